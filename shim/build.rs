@@ -1,0 +1,55 @@
+//! Turns `proto/provider.proto` into message types and a table of the fields to read in each method.
+
+use std::error::Error;
+use std::fmt::Write as _;
+use std::path::PathBuf;
+
+use prost_types::FileDescriptorProto;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=../proto");
+    let descriptors = protox::compile(["provider.proto"], ["../proto"])?;
+    let file = descriptors.file.last().ok_or("provider.proto is empty")?;
+    let out = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
+    std::fs::write(out.join("methods.rs"), method_table(file)?)?;
+    prost_build::Config::new().bytes(["."]).compile_fds(descriptors)?;
+    Ok(())
+}
+
+fn method_table(file: &FileDescriptorProto) -> Result<String, Box<dyn Error>> {
+    let mut table = String::from("&[\n");
+    for method in file.service.iter().flat_map(|service| &service.method) {
+        let (request, response) = (fields(file, method.input_type())?, fields(file, method.output_type())?);
+        writeln!(table, "Method {{ name: {:?}, request: &[{request}], response: &[{response}] }},", method.name())?;
+    }
+    Ok(table + "]")
+}
+
+fn fields(file: &FileDescriptorProto, type_name: &str) -> Result<String, Box<dyn Error>> {
+    let message = file
+        .message_type
+        .iter()
+        .find(|message| type_name.strip_prefix(".provider.") == Some(message.name()))
+        .ok_or_else(|| format!("{type_name} is not declared"))?;
+    let mut list = String::new();
+    for field in &message.field {
+        write!(list, "({}, Role::{}),", field.number(), role(field.name())?)?;
+    }
+    Ok(list)
+}
+
+fn role(field: &str) -> Result<&'static str, String> {
+    Ok(match field {
+        "type_name" | "target_type_name" | "action_type" | "name" => "TypeName",
+        "meta" => "ChunkMeta",
+        "terraform_version" => "CliVersion",
+        "prior_state" | "current_state" => "PriorState",
+        "planned_state" => "PlannedState",
+        "new_state" | "state" => "NewState",
+        "diagnostics" | "diagnostic" => "Diagnostic",
+        "completed" => "ActionCompleted",
+        "error" => "FunctionError",
+        "Error" => "StopError",
+        other => return Err(format!("the field `{other}` has no role; give it one in build.rs")),
+    })
+}

@@ -1,0 +1,86 @@
+//! Private temporary folders that go away with their owner, or with the next run if the owner was killed.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt as _;
+use std::path::{Path, PathBuf};
+
+use nix::sys::signal::kill;
+use nix::unistd::{Pid, geteuid};
+
+use super::{files, random_hex};
+
+const PREFIX: &str = "tfshim-";
+/// Leaves room for our folders and a socket's name within the 104 bytes that macOS allows a socket path.
+const LONGEST_PARENT: usize = 50;
+
+pub struct Scratch {
+    path: PathBuf,
+    /// Tells a sweeper in another pid namespace that the folder is in use.
+    _held: File,
+}
+
+impl Scratch {
+    pub fn new() -> io::Result<Self> {
+        let mut failure = io::Error::from(io::ErrorKind::NotFound);
+        for parent in parents() {
+            match Self::within(&parent) {
+                Ok(scratch) => return Ok(scratch),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+
+    pub fn within(parent: &Path) -> io::Result<Self> {
+        let path = parent.join(format!("{PREFIX}{}-{}", std::process::id(), random_hex(3)));
+        files::create_folder(&path)?;
+        let held = File::open(&path)?;
+        // Where locks are not supported, the process id in the name still protects the folder.
+        let _ = held.try_lock();
+        Ok(Self { path, _held: held })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.path);
+    }
+}
+
+/// Removes this user's scratch folders whose owners are gone.
+pub fn sweep() {
+    for parent in parents() {
+        for path in files::entries(&parent).into_iter().filter(|path| is_abandoned(path)) {
+            let _ = fs::remove_dir_all(path);
+        }
+    }
+}
+
+fn is_abandoned(path: &Path) -> bool {
+    let owner = files::name(path).strip_prefix(PREFIX).and_then(|rest| rest.split_once('-'));
+    let Some((Ok(pid @ 1..), suffix)) = owner.map(|(pid, suffix)| (pid.parse::<i32>(), suffix)) else {
+        return false;
+    };
+    suffix.len() == 6
+        && suffix.bytes().all(|digit| digit.is_ascii_hexdigit())
+        && fs::symlink_metadata(path).is_ok_and(|folder| folder.is_dir() && folder.uid() == geteuid().as_raw())
+        && (kill(Pid::from_raw(pid), None).is_err() || crate::platform::process_start(pid.unsigned_abs()).is_none())
+        && File::open(path).is_ok_and(|folder| !matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock)))
+}
+
+fn parents() -> Vec<PathBuf> {
+    // The handshake line cannot carry a `|`, and Terraform expands a `$` in an override's path.
+    let usable = |path: &PathBuf| {
+        path.is_absolute()
+            && path.to_str().is_some_and(|text| text.len() <= LONGEST_PARENT && !text.contains(['|', '$', ':']))
+    };
+    let mut parents: Vec<_> =
+        [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()].into_iter().filter(usable).collect();
+    parents.dedup();
+    parents
+}

@@ -1,0 +1,46 @@
+//! `tfshim install` and `tfshim uninstall`.
+
+use std::io::IsTerminal as _;
+
+use super::options::{Options, parse_choice};
+use super::{CliError, Context, output, working_directory};
+use crate::base::say;
+use crate::session::install;
+use crate::session::settings::Choice;
+
+#[derive(clap::Args)]
+#[command(before_help = "Example:\n  export TF_CLI_CONFIG_FILE=$(tfshim install)")]
+pub struct Install {
+    /// Trace only this provider; with a path, run that binary. Repeatable
+    #[arg(long, value_name = "ADDRESS[=BINARY]", value_parser = parse_choice)]
+    provider: Vec<Choice>,
+}
+
+#[derive(clap::Args)]
+pub struct Uninstall {
+    /// Remove the installs of every directory
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn install(context: &Context, arguments: Install) -> Result<(), CliError> {
+    let mut options = Options::default();
+    options.provider = arguments.provider;
+    let settings = options.into_settings().map_err(CliError::Usage)?;
+    let config = install::install(&context.home()?, &settings, &working_directory()?)?;
+    output::write(None, |out| writeln!(out, "{}", config.display()))?;
+    if std::io::stdout().is_terminal() {
+        say("to use it: export TF_CLI_CONFIG_FILE=$(tfshim install)");
+    }
+    Ok(())
+}
+
+pub fn uninstall(context: &Context, arguments: &Uninstall) -> Result<(), CliError> {
+    let directory = (!arguments.all).then(working_directory).transpose()?;
+    say(match install::uninstall(&context.home()?, directory.as_deref())? {
+        true => "removed; now unset TF_CLI_CONFIG_FILE, or set it to your own file again",
+        false if arguments.all => "nothing is installed",
+        false => "nothing is installed for this directory; --all removes the installs of others",
+    });
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! Where a command's result goes.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anstream::{AutoStream, ColorChoice};
+
+use crate::base::files;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write to {}", path.as_ref().map_or("standard output".into(), |path| path.display().to_string()))]
+pub struct OutputError {
+    path: Option<PathBuf>,
+    source: io::Error,
+}
+
+/// To the file, or else to stdout. A reader that stops early, such as `head`, is no error.
+pub fn write(path: Option<&Path>, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), OutputError> {
+    let path = path.filter(|path| *path != Path::new("-"));
+    let write = || {
+        let target: Box<dyn Write> = match path {
+            Some(path) => Box::new(files::private().create(true).truncate(true).open(path)?),
+            None => Box::new(io::stdout().lock()),
+        };
+        let mut out = BufWriter::with_capacity(64 * 1024, target);
+        content(&mut out).and_then(|()| out.flush())
+    };
+    match write() {
+        Err(source) if source.kind() != io::ErrorKind::BrokenPipe => {
+            Err(OutputError { path: path.map(PathBuf::from), source })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Keeps the colours only for a terminal that wants them.
+pub fn write_styled(path: Option<&Path>, text: &str) -> Result<(), OutputError> {
+    let coloured = path.is_none() && AutoStream::choice(&io::stdout()) != ColorChoice::Never;
+    write(path, |out| {
+        if coloured { out.write_all(text.as_bytes()) } else { write!(out, "{}", anstream::adapter::strip_str(text)) }
+    })
+}
+
+pub fn write_json(path: Option<&Path>, value: &impl serde::Serialize) -> Result<(), OutputError> {
+    write(path, |out| {
+        value.serialize(&mut serde_json::Serializer::with_formatter(BufWriter::new(&mut *out), InertJson))?;
+        out.write_all(b"\n")
+    })
+}
+
+/// Also escapes the control characters that JSON allows as they are, and that some terminals obey.
+struct InertJson;
+
+impl serde_json::ser::Formatter for InertJson {
+    fn write_string_fragment<W: ?Sized + Write>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
+        for part in fragment.split_inclusive(char::is_control) {
+            match part.char_indices().next_back() {
+                Some((at, last)) if last.is_control() => write!(writer, "{}\\u{:04x}", &part[..at], u32::from(last))?,
+                _ => writer.write_all(part.as_bytes())?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! `tfshim run`, `tfshim terraform` and `tfshim tofu`.
+
+use std::ffi::OsString;
+use std::io::Write as _;
+
+use super::options::Options;
+use super::{CliError, Context};
+use crate::base::text::shell_word;
+use crate::base::{describe, say};
+use crate::follower::{Followed, Follower};
+use crate::journal::Reader;
+use crate::journal::event::Exit;
+use crate::report;
+use crate::session::run::{OpenRun, plain_command};
+use crate::session::supervise::{self, SpawnError};
+
+const EXAMPLES: &str = "\
+Examples:
+  tfshim run -- terraform apply
+  tfshim run --provider aws -- terragrunt run --all plan
+  tfshim run --provider aws=./terraform-provider-aws -- tofu plan";
+
+const VARIABLES: &str = "Each option is also a variable: TFSHIM_ and its name in capitals, such as TFSHIM_QUIET=1.";
+
+#[derive(clap::Args)]
+#[command(before_help = EXAMPLES, after_help = VARIABLES)]
+pub struct Arguments {
+    #[command(flatten)]
+    options: Options,
+    /// Terraform, OpenTofu, or any program that starts them
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+/// Everything after the program's name is the program's, even what looks like an option of ours.
+pub fn short(context: &Context, program: &str) -> Result<Exit, CliError> {
+    let command = std::env::args_os().skip(1).skip_while(|word| word != program).collect();
+    run(context, Arguments { options: Options::default(), command })
+}
+
+pub fn run(context: &Context, Arguments { options, command }: Arguments) -> Result<Exit, CliError> {
+    let settings = options.into_settings().map_err(CliError::Usage)?;
+    let (program, arguments) = command.split_first().ok_or_else(|| CliError::Usage("name a command to run".into()))?;
+    let report_failure = |error: SpawnError| {
+        say(describe(&error));
+        error.exit()
+    };
+    let mut run = match OpenRun::begin(context.home(), settings, program, arguments) {
+        Ok(run) => run,
+        Err(error) => {
+            say(format!(
+                "the command runs untraced, because no temporary folder can be made ({}); check TMPDIR",
+                error.kind()
+            ));
+            return Ok(supervise::run(plain_command(program, arguments)).unwrap_or_else(report_failure));
+        }
+    };
+    let follower = Follower::start(&run.session);
+    let outcome = run.execute(program, arguments);
+    let started = outcome.is_ok();
+    let exit = outcome.unwrap_or_else(report_failure);
+    run.end(exit);
+    if started {
+        // Nothing that goes wrong with the summary may change the command's exit status.
+        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| conclude(context, &run, follower)));
+    }
+    Ok(exit)
+}
+
+fn conclude(context: &Context, open: &OpenRun, follower: Follower) {
+    let mut followed = match follower.finish() {
+        Ok(followed) => followed,
+        Err(error) => return say(describe(&error)),
+    };
+    followed.run.losses.extend(open.session.scratch.iter().flat_map(|scratch| Reader::marked_losses(scratch)));
+    if !open.session.settings.quiet {
+        // The hint must also work in a shell that lacks the option.
+        let by_option = context
+            .home
+            .as_ref()
+            .filter(|home| crate::base::variable("TFSHIM_HOME").as_deref() != Some(home.as_os_str()));
+        let home = by_option.map(|home| format!(" --home {}", shell_word(&home.to_string_lossy()))).unwrap_or_default();
+        let hint = open.not_kept.is_none().then(|| format!("tfshim report {}{home}", followed.run.id));
+        let _ = write!(anstream::stderr(), "\n{}", report::text::summary(&followed.run, hint.as_deref()));
+    }
+    losses(&followed, open.not_kept.as_deref()).into_iter().for_each(say);
+}
+
+/// One line for each kind of loss. These are said even under `--quiet`.
+pub fn losses(followed: &Followed, not_kept: Option<&str>) -> Vec<String> {
+    let remedy = match not_kept {
+        None => format!("send the trace later with `tfshim export {}`", followed.run.id),
+        Some(_) => "they cannot be sent later".to_owned(),
+    };
+    let not_kept =
+        not_kept.map(|reason| format!("this run was not kept, because {reason}; choose another --home next time"));
+    let unsent = followed.shortfalls.iter().map(|shortfall| format!("{shortfall}; {remedy}"));
+    not_kept.into_iter().chain(report::loss_line(&followed.run)).chain(unsent).collect()
+}

@@ -1,0 +1,9 @@
+//! A run as OpenTelemetry spans, in a file or at a collector.
+
+pub mod collector;
+pub mod destination;
+pub mod files;
+mod jaeger;
+pub mod live;
+pub mod spans;
+mod zipkin;

@@ -1,0 +1,186 @@
+//! The home folder: where runs are kept, how they are found, and when they are removed.
+
+use std::fs::{self, File};
+use std::io::{self, Read as _};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Source;
+use super::event::{Entry, Event, Exit, RunStart};
+use super::reader::{Parser, is_unlocked};
+use crate::base::clock::{self, Micros};
+use crate::base::files;
+
+const MOST_RUNS: usize = 200;
+const MOST_BYTES: u64 = 1024 * 1024 * 1024;
+/// A run's own journal holds a few lines; this only guards against a damaged one.
+const RUN_JOURNAL_LIMIT: u64 = 1024 * 1024;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("there is no home directory to keep runs in; pass --home or set TFSHIM_HOME")]
+    NoHome,
+    #[error("there are no runs in {}; trace one with `tfshim run -- terraform plan`", .0.display())]
+    Empty(PathBuf),
+    #[error("no run in {} has an id that starts with `{prefix}`; `tfshim runs` lists them", home.display())]
+    NotFound { prefix: String, home: PathBuf },
+    #[error("`{prefix}` could be any of the runs {}; give more of the id", ids.join(", "))]
+    Ambiguous { prefix: String, ids: Vec<String> },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Home(PathBuf);
+
+/// What can be said of a run without reading its launches.
+pub struct StoredRun {
+    pub id: String,
+    pub folder: PathBuf,
+    pub start: RunStart,
+    pub started_at: Micros,
+    pub ended: Option<(Micros, Option<Exit>)>,
+    pub live: bool,
+}
+
+impl Home {
+    pub fn locate(chosen: Option<&Path>) -> Result<Self, StoreError> {
+        let path = chosen.map(PathBuf::from).or_else(|| Some(crate::platform::state_folder()?.join("tfshim")));
+        // Plugins run in another directory.
+        path.and_then(|path| std::path::absolute(path).ok()).map(Self).ok_or(StoreError::NoHome)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn cache(&self, name: &str) -> PathBuf {
+        self.0.join("cache").join(name)
+    }
+
+    pub fn installs(&self) -> PathBuf {
+        self.0.join("installs")
+    }
+
+    pub fn run_folder(&self, id: &str) -> PathBuf {
+        self.0.join("runs").join(id)
+    }
+
+    /// Fails with `AlreadyExists` if another process has made the run.
+    pub fn create_run(&self, id: &str) -> io::Result<PathBuf> {
+        files::ensure_folder(&self.0.join("runs"))?;
+        let folder = self.run_folder(id);
+        files::create_folder(&folder).map(|()| folder)
+    }
+
+    /// The stored runs, newest first.
+    pub fn runs(&self) -> Vec<StoredRun> {
+        let folders = files::entries(&self.0.join("runs")).into_iter();
+        let mut runs: Vec<_> = folders.filter(|folder| folder.is_dir()).map(StoredRun::read).collect();
+        runs.sort_by_key(|run| std::cmp::Reverse(run.started_at));
+        runs
+    }
+
+    /// The folder of the run whose id starts with `prefix`, or of the newest run.
+    pub fn find(&self, prefix: Option<&str>) -> Result<PathBuf, StoreError> {
+        let mut runs = self.runs();
+        let Some(prefix) = prefix else {
+            return runs.into_iter().next().map(|run| run.folder).ok_or_else(|| StoreError::Empty(self.0.clone()));
+        };
+        runs.retain(|run| run.id.starts_with(prefix));
+        match &runs[..] {
+            [run] => Ok(run.folder.clone()),
+            [] => Err(StoreError::NotFound { prefix: prefix.to_owned(), home: self.0.clone() }),
+            _ => Err(StoreError::Ambiguous {
+                prefix: prefix.to_owned(),
+                ids: runs.into_iter().take(5).map(|run| run.id).collect(),
+            }),
+        }
+    }
+
+    /// Keeps the store within its cap.
+    pub fn enforce_cap(&self) {
+        self.prune(MOST_RUNS);
+    }
+
+    /// Removes the oldest runs beyond `keep` or beyond the size cap, and returns their number. A run that is still
+    /// going stays, and size alone never removes the newest two.
+    pub fn prune(&self, keep: usize) -> usize {
+        let mut bytes = 0;
+        let surplus = self.runs().into_iter().enumerate().filter(|(rank, run)| {
+            bytes += run.bytes();
+            !run.live && (*rank >= keep || (*rank > 1 && bytes > MOST_BYTES))
+        });
+        surplus.filter(|(_, run)| fs::remove_dir_all(&run.folder).is_ok()).count()
+    }
+}
+
+impl StoredRun {
+    fn read(folder: PathBuf) -> Self {
+        let made = fs::metadata(&folder).and_then(|folder| folder.modified()).ok();
+        let mut run = Self {
+            id: files::name(&folder).to_owned(),
+            start: RunStart::default(),
+            started_at: made.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).map_or(0, clock::micros),
+            ended: None,
+            live: false,
+            folder,
+        };
+        let mut content = Vec::new();
+        if let Ok(file) = File::open(run.folder.join(Source::Run.file_name())) {
+            let _ = (&file).take(RUN_JOURNAL_LIMIT).read_to_end(&mut content);
+            run.live = !content.is_empty() && is_unlocked(&file) == Some(false);
+        }
+        Parser::default().feed(&content, |Entry { at, event }| match event {
+            Event::RunStarted(start) => (run.start, run.started_at) = (*start, at),
+            Event::Ended { exit } => run.ended = Some((at, exit)),
+            _ => {}
+        });
+        run
+    }
+
+    pub fn duration(&self) -> Option<Micros> {
+        self.ended.map(|(at, _)| at.saturating_sub(self.started_at))
+    }
+
+    pub fn exit_code(&self) -> Option<i32> {
+        self.ended?.1?.shell_code()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        files::entries(&self.folder).iter().filter_map(|path| fs::metadata(path).ok()).map(|file| file.len()).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::journal::Writer;
+
+    fn store(home: &Home, id: &str, at: Micros, bytes: u64) -> Writer {
+        let folder = home.create_run(id).unwrap();
+        files::create(&folder.join("launch-1.jsonl")).unwrap().set_len(bytes).unwrap();
+        let writer = Writer::open(&folder, |_| Source::Run, None);
+        writer.journal().record_at(at, Event::RunStarted(Box::default()));
+        while !home.runs().iter().any(|run| run.started_at == at) {
+            std::thread::yield_now();
+        }
+        writer
+    }
+
+    #[test]
+    fn the_size_cap_removes_the_oldest_finished_runs() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::locate(Some(folder.path())).unwrap();
+        let _running = store(&home, "running", 1, 0);
+        for (id, at) in [("aa", 2), ("ab", 3), ("ba", 4), ("bb", 5)] {
+            store(&home, id, at, MOST_BYTES * 3 / 10).close(None);
+        }
+        while home.runs().iter().filter(|run| run.live).count() > 1 {
+            std::thread::yield_now();
+        }
+        home.enforce_cap();
+        assert_eq!(home.runs().iter().map(|run| &run.id).collect::<Vec<_>>(), ["bb", "ba", "ab", "running"]);
+        assert_eq!(home.find(Some("a")).unwrap(), home.run_folder("ab"));
+        assert!(matches!(home.find(Some("b")), Err(StoreError::Ambiguous { .. })));
+    }
+}

@@ -1,0 +1,22 @@
+//! tfshim traces the calls between Terraform or OpenTofu and their providers.
+//!
+//! The product is the command line. Every Rust item here is internal, and may change in any release.
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
+
+mod base;
+mod cli;
+mod export;
+mod follower;
+mod journal;
+mod model;
+mod platform;
+mod plugin;
+mod protocol;
+mod relay;
+mod report;
+mod roles;
+mod session;
+mod terraform;
+
+#[doc(hidden)]
+pub use roles::main;

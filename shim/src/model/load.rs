@@ -1,0 +1,56 @@
+//! From a run's folder to its model, at once or as it grows.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::Run;
+use super::fold::Fold;
+use crate::base::{clock, files};
+use crate::journal::{ReadError, Reader};
+
+/// How long the last journals of a run may take to close once its command has ended.
+const CLOSING_TIME: Duration = Duration::from_millis(1500);
+
+pub struct Tail {
+    folder: PathBuf,
+    reader: Reader,
+    fold: Fold,
+}
+
+impl Tail {
+    pub fn new(folder: &Path) -> Self {
+        let mut fold = Fold::default();
+        fold.run.id = files::name(folder).to_owned();
+        Self { folder: folder.to_owned(), reader: Reader::new(folder), fold }
+    }
+
+    pub fn catch_up(&mut self) -> Result<&Run, ReadError> {
+        self.reader.read_on(|source, entry| self.fold.apply(source, entry))?;
+        self.fold.settle(&self.reader.live().collect::<Vec<_>>(), clock::now());
+        Ok(&self.fold.run)
+    }
+
+    /// Reads to the end, waiting a moment for journals that are about to close.
+    pub fn finish(mut self) -> Result<Run, ReadError> {
+        let deadline = Instant::now() + CLOSING_TIME;
+        while is_closing(self.catch_up()?) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        let mut run = self.fold.run;
+        run.losses.extend(Reader::marked_losses(&self.folder));
+        if let unreadable @ 1.. = self.reader.unreadable_lines() {
+            run.losses.push((unreadable, "lines of the journal are damaged, or from a newer tfshim".to_owned()));
+        }
+        Ok(run)
+    }
+}
+
+fn is_closing(run: &Run) -> bool {
+    let unnoticed_end = run.life.live && run.start.watched.as_ref().is_some_and(|terraform| !terraform.is_running());
+    let orphaned = |launch| run.command_of(launch).is_some_and(|command| !command.life.live);
+    unnoticed_end || run.launches.iter().any(|launch| launch.life.live && orphaned(launch))
+}
+
+pub fn load(folder: &Path) -> Result<Run, ReadError> {
+    Tail::new(folder).finish()
+}

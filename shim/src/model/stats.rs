@@ -1,0 +1,93 @@
+//! Sums and percentiles over calls.
+
+use std::collections::BTreeMap;
+
+use super::{Call, Launch, Run};
+use crate::base::clock::Micros;
+
+pub type Interval = (Micros, Micros);
+
+/// The time during which at least one of the intervals is open.
+pub fn covered(intervals: impl IntoIterator<Item = Interval>) -> Micros {
+    let mut intervals: Vec<_> = intervals.into_iter().collect();
+    intervals.sort_unstable();
+    let (mut total, mut reached) = (0, 0);
+    for (from, until) in intervals {
+        total += until.saturating_sub(from.max(reached));
+        reached = reached.max(until);
+    }
+    total
+}
+
+pub fn total(amounts: impl IntoIterator<Item = u64>) -> u64 {
+    amounts.into_iter().fold(0, u64::saturating_add)
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Spread {
+    pub count: usize,
+    pub total: Micros,
+    pub p50: Micros,
+    pub p95: Micros,
+    pub max: Micros,
+}
+
+impl Spread {
+    /// Percentiles are by nearest rank, so each is a duration that really occurred.
+    pub fn of(durations: impl IntoIterator<Item = Micros>) -> Self {
+        let mut sorted: Vec<_> = durations.into_iter().collect();
+        sorted.sort_unstable();
+        let rank =
+            |percent: usize| sorted.get((sorted.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or(0);
+        Self { count: sorted.len(), total: total(sorted.iter().copied()), p50: rank(50), p95: rank(95), max: rank(100) }
+    }
+}
+
+pub fn group_by<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> BTreeMap<K, Vec<T>> {
+    let mut groups = BTreeMap::<K, Vec<T>>::new();
+    for item in items {
+        groups.entry(key(&item)).or_default().push(item);
+    }
+    groups
+}
+
+/// The groups that took the most time come first.
+pub fn spreads<'a, K: Ord>(calls: impl IntoIterator<Item = &'a Call>, key: impl Fn(&'a Call) -> K) -> Vec<(K, Spread)> {
+    let groups = group_by(calls, |call| key(call)).into_iter();
+    let mut spreads: Vec<_> =
+        groups.map(|(key, calls)| (key, Spread::of(calls.iter().map(|call| call.duration())))).collect();
+    spreads.sort_by_key(|(_, spread)| std::cmp::Reverse(spread.total));
+    spreads
+}
+
+/// The `count` items with the highest measure, highest first.
+pub fn top<T>(items: impl IntoIterator<Item = T>, count: usize, measure: impl Fn(&T) -> u64) -> Vec<T> {
+    let mut items: Vec<_> = items.into_iter().collect();
+    items.sort_by_key(|item| std::cmp::Reverse(measure(item)));
+    items.truncate(count);
+    items
+}
+
+impl Run {
+    /// The wall time during which some provider was starting or answering.
+    pub fn time_inside_providers(&self) -> Micros {
+        let calls = self.calls.iter().filter(|call| !call.is_plumbing()).map(Call::interval);
+        covered(self.launches.iter().map(Launch::start_up).chain(calls))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overlapping_time_counts_once() {
+        assert_eq!(covered([(20, 30), (0, 10), (2, 5), (8, 12)]), 22);
+    }
+
+    #[test]
+    fn percentiles_are_by_nearest_rank() {
+        assert_eq!(Spread::of((1..=20).rev()), Spread { count: 20, total: 210, p50: 10, p95: 19, max: 20 });
+        assert_eq!(Spread::of([]), Spread::default());
+    }
+}

@@ -1,0 +1,103 @@
+//! Linux: `/proc`, `prctl` and the XDG folders.
+
+use std::ffi::{CStr, OsString};
+use std::fs;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::os::unix::ffi::OsStringExt as _;
+use std::os::unix::process::CommandExt as _;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::sys::prctl;
+use nix::sys::signal::Signal;
+use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::unistd::{SysconfVar, getpid, getppid, sysconf};
+
+use super::Usage;
+use crate::base::clock::SECOND;
+use crate::base::variable;
+
+/// `getrusage` counts in KiB here.
+pub const MAX_RSS_UNIT: u64 = 1024;
+pub const OPENER: &str = "xdg-open";
+
+/// The kernel holds the tie, so there is nothing to keep.
+pub struct Lifeline;
+
+/// Starts a child that is killed if this process is. The tie is to the calling thread, so call it from the main one.
+/// `last` may add a step that runs after the tie is made.
+pub fn spawn_tied(
+    command: &mut Command,
+    last: impl FnOnce(&mut Command) -> io::Result<()>,
+) -> io::Result<(Child, Lifeline)> {
+    let parent = getpid();
+    let tie = move || {
+        prctl::set_pdeathsig(Signal::SIGKILL)?;
+        if getppid() == parent { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
+    };
+    #[expect(unsafe_code, reason = "the tie must be made between fork and exec")]
+    // SAFETY: the closure makes two system calls, and neither allocates nor locks.
+    unsafe {
+        command.pre_exec(tie);
+    }
+    last(command)?;
+    Ok((command.spawn()?, Lifeline))
+}
+
+/// Sets the name that `killall` goes by, so that it does not signal both a process and one that stands in for it.
+pub fn set_process_name(name: &CStr) {
+    let _ = prctl::set_name(name);
+}
+
+/// Lets a writer go on while the reader gathers its output.
+pub fn widen_pipe(pipe: BorrowedFd) {
+    let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(256 * 1024));
+}
+
+pub fn is_on_noexec_mount(path: &Path) -> bool {
+    statvfs(path).is_ok_and(|mount| mount.flags().contains(FsFlags::ST_NOEXEC))
+}
+
+/// The fields of `/proc/PID/stat` from the third on, unless the process has ended.
+fn live_stat(pid: u32) -> Option<Vec<u64>> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The second field is the program's name, which may hold spaces and brackets.
+    let fields = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?.trim_start();
+    (!fields.starts_with(['Z', 'X'])).then(|| fields.split(' ').map(|field| field.parse().unwrap_or(0)).collect())
+}
+
+pub fn usage(pid: u32) -> Option<Usage> {
+    let stat = live_stat(pid)?;
+    let constant = |name| sysconf(name).ok().flatten().and_then(|value| u64::try_from(value).ok());
+    // User and system time, of the process and of the children it has waited for.
+    let ticks: u64 = stat.get(11..15)?.iter().sum();
+    Some(Usage {
+        cpu: (ticks * SECOND).checked_div(constant(SysconfVar::CLK_TCK)?)?,
+        rss_bytes: stat.get(21)? * constant(SysconfVar::PAGE_SIZE)?,
+    })
+}
+
+/// Tells a live process from any other that has had its id.
+pub fn process_start(pid: u32) -> Option<String> {
+    let ticks = *live_stat(pid)?.get(19)?;
+    Some(format!("{} {ticks}", fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim()))
+}
+
+pub fn command_line(pid: u32) -> Vec<OsString> {
+    let words = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let words = words.strip_suffix(&[0]).map(|words| words.split(|&byte| byte == 0));
+    words.into_iter().flatten().map(|word| OsString::from_vec(word.to_vec())).collect()
+}
+
+pub fn state_folder() -> Option<PathBuf> {
+    variable("XDG_STATE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".local/state")))
+}
+
+/// The platform's folders in which Terraform looks for a local mirror of providers.
+pub fn terraform_data_folders() -> Vec<PathBuf> {
+    let own = variable("XDG_DATA_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".local/share")));
+    let shared = variable("XDG_DATA_DIRS").unwrap_or_else(|| "/usr/local/share:/usr/share".into());
+    own.into_iter().chain(std::env::split_paths(&shared)).map(|folder| folder.join("terraform")).collect()
+}

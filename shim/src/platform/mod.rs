@@ -1,0 +1,50 @@
+//! What differs between operating systems. `linux` and `portable` (for macOS) offer the same items.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(any(not(target_os = "linux"), test))]
+#[cfg_attr(target_os = "linux", expect(dead_code, reason = "built on Linux only to be tested"))]
+mod portable;
+pub mod unix;
+
+#[cfg(target_os = "linux")]
+pub use linux::*;
+#[cfg(not(target_os = "linux"))]
+pub use portable::*;
+
+use crate::base::clock::Micros;
+
+/// What a running process has used so far.
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub cpu: Micros,
+    pub rss_bytes: u64,
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    macro_rules! platform_tests {
+        ($name:ident, $platform:path) => {
+            #[test]
+            fn $name() {
+                use $platform as platform;
+                let (mut child, _lifeline) = platform::spawn_tied(Command::new("sleep").arg("30"), |_| Ok(())).unwrap();
+                let pid = child.id();
+                // The arguments appear a moment after the exec.
+                while platform::command_line(pid) != ["sleep", "30"] {
+                    std::thread::yield_now();
+                }
+                assert!(platform::usage(std::process::id()).unwrap().rss_bytes > 1 << 20);
+                assert!(platform::process_start(pid).is_some());
+                child.kill().unwrap();
+                child.wait().unwrap();
+                assert_eq!(platform::process_start(pid), None);
+            }
+        };
+    }
+
+    platform_tests!(this_platform_describes_a_process, super);
+    platform_tests!(the_portable_module_describes_a_process, super::portable);
+}

@@ -1,0 +1,102 @@
+//! macOS, by means that any Unix has.
+
+use std::ffi::{CStr, OsString};
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::os::unix::process::CommandExt as _;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+use super::Usage;
+use crate::base::clock::MILLISECOND;
+
+/// `getrusage` counts in bytes here.
+pub const MAX_RSS_UNIT: u64 = 1;
+pub const OPENER: &str = "open";
+
+/// A shell that kills the child when our end of its input closes. Dropping it cuts the tie.
+pub struct Lifeline(Option<Child>);
+
+impl Drop for Lifeline {
+    fn drop(&mut self) {
+        if let Some(shell) = &mut self.0 {
+            let _ = shell.kill();
+            let _ = shell.wait();
+        }
+    }
+}
+
+/// Starts a child that is killed if this process is. `last` may add a step that runs just before the exec.
+pub fn spawn_tied(
+    command: &mut Command,
+    last: impl FnOnce(&mut Command) -> io::Result<()>,
+) -> io::Result<(Child, Lifeline)> {
+    last(command)?;
+    let child = command.spawn()?;
+    let shell = Command::new("/bin/sh")
+        .args(["-c", r#"read -r _; kill -KILL "$0""#, &child.id().to_string()])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn();
+    Ok((child, Lifeline(shell.ok())))
+}
+
+pub fn set_process_name(_name: &CStr) {}
+
+pub fn widen_pipe(_pipe: BorrowedFd) {}
+
+pub fn is_on_noexec_mount(_path: &Path) -> bool {
+    false
+}
+
+fn inspect<T>(pid: u32, wanted: ProcessRefreshKind, read: impl FnOnce(&Process) -> T) -> Option<T> {
+    let pid = Pid::from_u32(pid);
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted.without_tasks());
+    system.process(pid).filter(|process| process.status() != ProcessStatus::Zombie).map(read)
+}
+
+pub fn usage(pid: u32) -> Option<Usage> {
+    inspect(pid, ProcessRefreshKind::nothing().with_cpu().with_memory(), |process| Usage {
+        cpu: process.accumulated_cpu_time() * MILLISECOND,
+        rss_bytes: process.memory(),
+    })
+}
+
+/// Tells a live process from any other that has had its id.
+pub fn process_start(pid: u32) -> Option<String> {
+    inspect(pid, ProcessRefreshKind::nothing(), |process| process.start_time().to_string())
+}
+
+pub fn command_line(pid: u32) -> Vec<OsString> {
+    inspect(pid, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always), |process| process.cmd().to_vec())
+        .unwrap_or_default()
+}
+
+pub fn state_folder() -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join("Library/Application Support"))
+}
+
+/// The platform's folders in which Terraform looks for a local mirror of providers.
+pub fn terraform_data_folders() -> Vec<PathBuf> {
+    let folders = state_folder().into_iter().chain(["/Library/Application Support".into()]);
+    folders.map(|folder| folder.join("io.terraform")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt as _;
+
+    use super::*;
+
+    #[test]
+    fn the_child_dies_when_our_end_of_the_lifeline_closes() {
+        let (mut child, mut lifeline) = spawn_tied(Command::new("sleep").arg("30"), |_| Ok(())).unwrap();
+        drop(lifeline.0.as_mut().unwrap().stdin.take());
+        assert_eq!(child.wait().unwrap().signal(), Some(9));
+    }
+}

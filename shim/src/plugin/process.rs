@@ -1,0 +1,140 @@
+//! The provider's process. Only this file starts, signals and reaps it.
+
+use std::os::fd::{AsFd as _, OwnedFd};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::time::TimeValLike as _;
+use nix::unistd::Pid;
+use tokio::io::{AsyncBufReadExt as _, AsyncReadExt as _, BufReader};
+use tokio::net::unix::pipe;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, watch};
+
+use super::handshake::{Handshake, LONGEST_LINE};
+use super::start_error::StartError;
+use super::stderr::Stderr;
+use crate::base::pump::Pump;
+use crate::base::text;
+use crate::journal::Journal;
+use crate::journal::event::{Event, Exit, KillReason, ProviderExit};
+use crate::platform;
+
+/// Providers write each log line on its own. Gathering them spares us and Terraform a wake-up for each.
+const GATHER_LOGS: Duration = Duration::from_millis(10);
+/// A provider that has closed its stdout and is still there after this long is not exiting.
+const EXIT_AFTER_CLOSE: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Process {
+    orders: mpsc::UnboundedSender<(Signal, Option<KillReason>)>,
+    ended: watch::Receiver<Option<Ended>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Ended {
+    pub exit: Exit,
+    last_words: String,
+}
+
+/// The provider's stdout, until its first line has been read.
+pub struct Greeting(BufReader<pipe::Receiver>);
+
+impl Process {
+    /// The provider gets pipes of its own: Terraform waits for as long as any process holds one of its pipes.
+    pub fn spawn(mut command: Command, journal: &Journal) -> Result<(Self, Greeting), StartError> {
+        let mut exits = signal(SignalKind::child()).map_err(StartError::system("watch the provider"))?;
+        let (stdout, stdout_end) = std::io::pipe().map_err(StartError::system("make a pipe"))?;
+        let (stderr, stderr_end) = std::io::pipe().map_err(StartError::system("make a pipe"))?;
+        platform::widen_pipe(stderr.as_fd());
+        command.stdin(Stdio::inherit()).stdout(stdout_end).stderr(stderr_end);
+        let spawned = platform::spawn_tied(&mut command, platform::unix::exec_without_shell);
+        let (mut child, lifeline) =
+            spawned.map_err(|error| StartError::spawn(Path::new(command.get_program()), error))?;
+        drop(command);
+        journal.record(Event::Spawned { pid: child.id() });
+        let stdout = pipe::Receiver::from_owned_fd(OwnedFd::from(stdout)).map_err(StartError::system("read a pipe"))?;
+        let logs = Pump::start(stderr.into(), GATHER_LOGS, Stderr::new(journal.clone()));
+        let logs = logs.map_err(StartError::system("start a thread"))?;
+
+        let (orders, mut inbox) = mpsc::unbounded_channel();
+        let (announce, ended) = watch::channel(None);
+        let journal = journal.clone();
+        tokio::spawn(async move {
+            let mut killed_because = None;
+            let exit = loop {
+                match child.try_wait() {
+                    Ok(None) => {}
+                    Ok(Some(status)) => break status.into(),
+                    Err(_) => break Exit::default(),
+                }
+                tokio::select! {
+                    _ = exits.recv() => {}
+                    Some((signal, reason)) = inbox.recv() => {
+                        killed_because = killed_because.or(reason);
+                        send(&child, signal);
+                    }
+                }
+            };
+            drop(lifeline);
+            let ended = record_end(&journal, exit, killed_because, logs);
+            announce.send_replace(Some(ended));
+        });
+        Ok((Self { orders, ended }, Greeting(BufReader::new(stdout))))
+    }
+
+    pub fn signal(&self, signal: Signal, reason: Option<KillReason>) {
+        let _ = self.orders.send((signal, reason));
+    }
+
+    /// Waits until it has exited and all of its stderr has been passed on.
+    pub async fn ended(&self) -> Ended {
+        let mut ended = self.ended.clone();
+        ended.wait_for(Option::is_some).await.ok().and_then(|ended| ended.clone()).unwrap_or_default()
+    }
+
+    pub async fn handshake(&self, Greeting(mut stdout): Greeting) -> Result<Handshake, StartError> {
+        let mut line = Vec::new();
+        let mut first_line = (&mut stdout).take(LONGEST_LINE as u64);
+        tokio::select! {
+            biased;
+            _ = first_line.read_until(b'\n', &mut line) => {}
+            // A child of the provider may hold the pipe open.
+            _ = self.ended() => {}
+        }
+        // Terraform discards all later lines.
+        tokio::spawn(async move { tokio::io::copy_buf(&mut stdout, &mut tokio::io::sink()).await });
+        if line.is_empty() {
+            return Err(match tokio::time::timeout(EXIT_AFTER_CLOSE, self.ended()).await {
+                Ok(Ended { exit, last_words }) => StartError::Exited { exit, last_words },
+                Err(_) => StartError::Output(String::new()),
+            });
+        }
+        let line = String::from_utf8_lossy(&line);
+        Handshake::parse(&line).ok_or_else(|| StartError::Output(text::for_journal(line.trim(), 200)))
+    }
+}
+
+/// The child has not been reaped, so its id is still its own.
+fn send(child: &Child, signal: Signal) {
+    let _ = kill(Pid::from_raw(child.id().cast_signed()), signal);
+}
+
+fn record_end(journal: &Journal, exit: Exit, killed_because: Option<KillReason>, logs: Pump<Stderr>) -> Ended {
+    // The provider is the only child that we wait for.
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).ok();
+    journal.record(Event::ProviderExited(ProviderExit {
+        exit,
+        cpu: usage.map(|usage| (usage.user_time() + usage.system_time()).num_microseconds().unsigned_abs()),
+        peak_rss_bytes: usage.map(|usage| usage.max_rss().unsigned_abs() * platform::MAX_RSS_UNIT),
+        killed_because,
+    }));
+    let remains = logs.finish().map(Stderr::into_remains).unwrap_or_default();
+    if let Some(text) = remains.crash.filter(|_| !exit.is_success() && killed_because.is_none()) {
+        journal.record(Event::Crash { text });
+    }
+    Ended { exit, last_words: remains.last_words }
+}

@@ -1,0 +1,92 @@
+//! The real provider as something to start and to connect to.
+
+use std::io;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use nix::sys::signal::Signal;
+use rustls::pki_types::ServerName;
+use tokio::net::{TcpStream, UnixStream};
+use tokio_rustls::TlsConnector;
+
+use super::handshake::{Endpoint, Handshake};
+use super::process::Process;
+use super::start_error::StartError;
+use super::tls::{Identity, SERVER_NAME};
+use crate::base::variable;
+use crate::relay::Socket;
+
+pub const CLIENT_CERTIFICATE: &str = "PLUGIN_CLIENT_CERT";
+const SOCKET_FOLDER: &str = "PLUGIN_UNIX_SOCKET_DIR";
+
+/// A provider that has completed its handshake.
+#[derive(Clone)]
+pub struct Provider {
+    pub protocol: u32,
+    address: Arc<Address>,
+}
+
+struct Address {
+    endpoint: Endpoint,
+    tls: Option<TlsConnector>,
+}
+
+/// A provider removes its socket only when it stops in good order.
+impl Drop for Address {
+    fn drop(&mut self) {
+        use std::os::unix::fs::FileTypeExt as _;
+        if let Endpoint::Unix(path) = &self.endpoint
+            && std::fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket())
+        {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+}
+
+/// The command that starts the provider with the shim as its client.
+pub fn command(binary: &Path, identity: Option<&Identity>, sockets: &Path) -> Command {
+    let mut command = Command::new(binary);
+    if let Some(identity) = identity {
+        command.env(CLIENT_CERTIFICATE, identity.pem());
+    }
+    // In our folder its socket is private, is short enough, and is removed even if both of us are killed.
+    if variable(SOCKET_FOLDER).is_none() {
+        command.env(SOCKET_FOLDER, sockets);
+    }
+    command
+}
+
+impl Provider {
+    pub fn new(handshake: Handshake, identity: Option<&Identity>) -> Result<Self, StartError> {
+        let mut address = Address { endpoint: handshake.endpoint, tls: None };
+        let offered = crate::base::text_variable("PLUGIN_PROTOCOL_VERSIONS").unwrap_or_else(|| "5,6".to_owned());
+        if !handshake.grpc || !offered.split(',').any(|version| version.trim().parse() == Ok(handshake.protocol)) {
+            return Err(StartError::Protocol(handshake.protocol));
+        }
+        if let Some(identity) = identity {
+            address.tls = Some(identity.connector(handshake.certificate.ok_or(StartError::NoCertificate)?)?);
+        }
+        Ok(Self { protocol: handshake.protocol, address: Arc::new(address) })
+    }
+
+    pub async fn dial(&self) -> io::Result<Socket> {
+        let socket: Socket = match &self.address.endpoint {
+            Endpoint::Unix(path) => Box::new(UnixStream::connect(path).await?),
+            Endpoint::Tcp(address) => {
+                let socket = TcpStream::connect(address).await?;
+                socket.set_nodelay(true)?;
+                Box::new(socket)
+            }
+        };
+        let Some(tls) = &self.address.tls else { return Ok(socket) };
+        let name = ServerName::try_from(SERVER_NAME).map_err(io::Error::other)?;
+        Ok(Box::new(tls.connect(name, socket).await?))
+    }
+}
+
+/// Ends a provider whose handshake was of no use. Terraform would have killed it too.
+pub async fn abandon(process: &Process) {
+    process.signal(Signal::SIGKILL, Some(crate::journal::event::KillReason::StartFailed));
+    process.ended().await;
+}

@@ -1,0 +1,46 @@
+//! What happens to a launch from outside: signals meant for the provider, and the end of Terraform.
+
+use std::io;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use nix::unistd::{Pid, getppid};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::time::sleep;
+
+use crate::journal::event::KillReason;
+use crate::platform::unix::is_ignored;
+
+/// A signal to the process group reaches the provider too. Waiting lets it act on that one undisturbed.
+const FORWARD_AFTER: Duration = Duration::from_millis(100);
+const PARENT_CHECK: Duration = Duration::from_millis(100);
+
+/// Signals that the provider should get.
+pub type Orders = mpsc::UnboundedReceiver<(Signal, Option<KillReason>)>;
+
+/// From here on no signal but SIGKILL ends the shim. It must outlive the provider, or the reply to a running apply
+/// and the state in it would be lost.
+pub fn watch(terraform: Pid) -> io::Result<Orders> {
+    let (send, orders) = mpsc::unbounded_channel();
+    for caught in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGABRT] {
+        if is_ignored(caught) {
+            continue;
+        }
+        let (mut arrivals, send) = (signal(SignalKind::from_raw(caught as i32))?, send.clone());
+        tokio::spawn(async move {
+            while arrivals.recv().await.is_some() {
+                sleep(FORWARD_AFTER).await;
+                let _ = send.send((caught, None));
+            }
+        });
+    }
+    // Asked for rather than tied: Linux ties a child to a thread, and Go's threads come and go.
+    tokio::spawn(async move {
+        while getppid() == terraform {
+            sleep(PARENT_CHECK).await;
+        }
+        let _ = send.send((Signal::SIGKILL, Some(KillReason::TerraformGone)));
+    });
+    Ok(orders)
+}

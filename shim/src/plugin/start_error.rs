@@ -1,0 +1,93 @@
+//! Why a provider did not start, in words that Terraform will show to the user.
+
+use std::fs::File;
+use std::io::{self, Read as _};
+use std::path::{Path, PathBuf};
+
+use nix::errno::Errno;
+
+use super::tls::TlsError;
+use crate::base::{describe, text};
+use crate::journal::event::{Exit, StartCause, StartFailure};
+use crate::session::assignment::ResolveError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Refused(#[from] ResolveError),
+    #[error("cannot run {}: {}", path.display(), spawn_reason(*cause, source))]
+    Spawn { path: PathBuf, cause: StartCause, source: io::Error },
+    #[error("the provider printed \"{0}\" instead of its handshake; nothing may write to stdout before it")]
+    Output(String),
+    #[error("the provider ended with {exit} before its handshake{}{last_words}", if last_words.is_empty() { "" } else { ": " })]
+    Exited { exit: Exit, last_words: String },
+    #[error("the provider speaks plugin protocol {0}, which this CLI does not; choose another version of the provider")]
+    Protocol(u32),
+    #[error("the provider offers no TLS certificate, though Terraform asks for one; choose a newer version of it")]
+    NoCertificate,
+    #[error(transparent)]
+    Tls(#[from] TlsError),
+    #[error("cannot {step}")]
+    System { step: &'static str, source: io::Error },
+}
+
+impl StartError {
+    pub fn system(step: &'static str) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::System { step, source }
+    }
+
+    /// Looks at the file to tell apart the causes that share an error number.
+    pub fn spawn(path: &Path, source: io::Error) -> Self {
+        let cause = match source.raw_os_error().map(Errno::from_raw) {
+            Some(Errno::ENOEXEC) if is_machine_code(path) => StartCause::OtherPlatform,
+            Some(Errno::ENOEXEC) => StartCause::NotAProgram,
+            Some(Errno::EACCES) if crate::platform::is_on_noexec_mount(path) => StartCause::NoexecMount,
+            Some(Errno::EACCES) if path.is_file() => StartCause::NoRunBit,
+            Some(Errno::ENOENT) if path.exists() => StartCause::MissingLoader,
+            Some(Errno::ETXTBSY) => StartCause::FileBusy,
+            _ => StartCause::Other,
+        };
+        Self::Spawn { path: path.to_owned(), cause, source }
+    }
+
+    pub fn to_failure(&self) -> StartFailure {
+        let cause = match self {
+            Self::Refused(_) => StartCause::Refused,
+            Self::Spawn { cause, .. } => *cause,
+            Self::Output(_) => StartCause::OutputBeforeHandshake,
+            Self::Exited { last_words, .. }
+                if last_words.contains("listen unix") && last_words.contains("invalid argument") =>
+            {
+                StartCause::SocketPathTooLong
+            }
+            Self::Exited { .. } => StartCause::ExitedEarly,
+            Self::Protocol(_) => StartCause::OldProtocol,
+            Self::NoCertificate | Self::Tls(_) | Self::System { .. } => StartCause::Other,
+        };
+        let message = if matches!(self, Self::Spawn { .. }) { self.to_string() } else { describe(self) };
+        StartFailure { cause, message: text::for_journal(&message, 4096) }
+    }
+}
+
+/// Each starts with Go's wording, which is what people search for.
+fn spawn_reason(cause: StartCause, error: &io::Error) -> String {
+    let reason = match cause {
+        StartCause::OtherPlatform => "exec format error: it is a program for another platform",
+        StartCause::NotAProgram => "exec format error: the file is not a program",
+        StartCause::NoexecMount => "permission denied: its file system is mounted noexec",
+        StartCause::NoRunBit => "permission denied: the file is not executable",
+        StartCause::MissingLoader => {
+            "no such file or directory: the file is there, but its loader or interpreter is not"
+        }
+        StartCause::FileBusy => "text file busy: another process is still writing it",
+        _ => return error.to_string(),
+    };
+    reason.to_owned()
+}
+
+/// ELF, Mach-O (thin or universal) or Windows.
+fn is_machine_code(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && matches!(&magic, b"\x7fELF" | b"\xcf\xfa\xed\xfe" | b"\xca\xfe\xba\xbe" | [b'M', b'Z', ..])
+}

@@ -1,0 +1,188 @@
+//! Passes the provider's stderr to Terraform unchanged, and picks out the little that is worth keeping.
+//!
+//! Providers log secrets here even with `TF_LOG` unset, so no ordinary log line is ever kept.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::os::fd::AsFd as _;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::base::lines::Lines;
+use crate::base::{pump, text};
+use crate::journal::Journal;
+
+const LONGEST_LINE: usize = 1024 * 1024;
+const LONGEST_CRASH: usize = 64 * 1024;
+/// How Go begins a crash report. Some of these come a few lines before the `fatal error:` that they explain.
+const CRASH_OPENINGS: [&str; 9] = [
+    "panic: ",
+    "fatal error: ",
+    "runtime: ",
+    "runtime/cgo: ",
+    "unexpected fault address",
+    "SIGSEGV: ",
+    "SIGABRT: ",
+    "SIGILL: ",
+    "SIGQUIT: ",
+];
+const LAST_WORDS: usize = 4;
+/// A provider that has written this many lines has started, and its later ones are not kept as last words.
+const START_UP_LINES: usize = 200;
+
+pub struct Stderr {
+    journal: Journal,
+    scanner: Option<Scanner>,
+}
+
+impl Stderr {
+    pub fn new(journal: Journal) -> Self {
+        Self { journal, scanner: Some(Scanner::default()) }
+    }
+
+    pub fn into_remains(self) -> Remains {
+        self.scanner.map(Scanner::finish).unwrap_or_default()
+    }
+}
+
+impl pump::Sink for Stderr {
+    fn take(&mut self, bytes: &[u8]) -> ControlFlow<()> {
+        // If Terraform has gone, the pipe is still emptied: the provider must not block on it.
+        let _ = pump::write_all(std::io::stderr().as_fd(), bytes);
+        if let Some(scanner) = &mut self.scanner
+            && catch_unwind(AssertUnwindSafe(|| scanner.feed(bytes))).is_err()
+        {
+            self.journal.lose("a bug in tfshim's reader of provider logs");
+            self.scanner = None;
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// What may explain the provider's end.
+#[derive(Debug, Default, PartialEq)]
+pub struct Remains {
+    pub crash: Option<String>,
+    /// Its last plain or error lines during start-up. Only for a provider that never completed the handshake.
+    pub last_words: String,
+}
+
+pub struct Scanner {
+    lines: Lines,
+    kept: Kept,
+}
+
+#[derive(Default)]
+struct Kept {
+    lines_seen: usize,
+    crash: Vec<u8>,
+    logs_since_crash: usize,
+    last_words: VecDeque<String>,
+}
+
+impl Default for Scanner {
+    fn default() -> Self {
+        Self { lines: Lines::new(LONGEST_LINE), kept: Kept::default() }
+    }
+}
+
+impl Scanner {
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.lines.feed(bytes, |line| self.kept.line(line));
+    }
+
+    pub fn finish(mut self) -> Remains {
+        self.kept.line(self.lines.unfinished());
+        let crash = text::for_journal(String::from_utf8_lossy(&self.kept.crash).trim_end(), LONGEST_CRASH);
+        Remains {
+            crash: Some(crash).filter(|crash| !crash.is_empty()),
+            last_words: Vec::from(self.kept.last_words).join(" / "),
+        }
+    }
+}
+
+impl Kept {
+    fn line(&mut self, line: &[u8]) {
+        self.lines_seen += 1;
+        if self.lines_seen <= START_UP_LINES {
+            self.note_last_words(line);
+        }
+        if is_log(line) {
+            // Other threads log for a moment after a crash. A provider that logs on and on did not crash: it only
+            // printed something that looked like it.
+            self.logs_since_crash += 1;
+            if self.logs_since_crash > 100 {
+                self.crash.clear();
+            }
+        } else if !self.crash.is_empty() || CRASH_OPENINGS.iter().any(|opening| line.starts_with(opening.as_bytes())) {
+            if self.crash.is_empty() {
+                self.logs_since_crash = 0;
+            }
+            self.crash.extend(line.iter().chain(b"\n").take((LONGEST_CRASH + 1).saturating_sub(self.crash.len())));
+        }
+    }
+
+    fn note_last_words(&mut self, line: &[u8]) {
+        let words = if line.starts_with(br#"{"@level":"error""#) {
+            let entry: serde_json::Value = serde_json::from_slice(line).unwrap_or_default();
+            ["@message", "error"].iter().filter_map(|key| entry[key].as_str()).collect::<Vec<_>>().join(": ")
+        } else if line.starts_with(b"{")
+            || memchr::memmem::find(line, b"[DEBUG]").or(memchr::memmem::find(line, b"[TRACE]")).is_some()
+        {
+            return;
+        } else {
+            String::from_utf8_lossy(line).trim().to_owned()
+        };
+        if !words.is_empty() {
+            self.last_words.push_back(text::for_journal(&words, 400));
+            self.last_words.drain(..self.last_words.len().saturating_sub(LAST_WORDS));
+        }
+    }
+}
+
+/// JSON, a `[LEVEL]` tag or a date: the three ways in which providers begin a log line.
+fn is_log(line: &[u8]) -> bool {
+    match line {
+        [b'{', ..] | [b'2', _, _, _, b'/' | b'-', ..] => true,
+        [b'[', first, ..] => first.is_ascii_uppercase(),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::base::testing::{cuts, pieces, seeded};
+
+    fn scan(text: &str) -> Remains {
+        let mut scanner = Scanner::default();
+        scanner.feed(text.as_bytes());
+        scanner.finish()
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_crash_is_kept_without_the_logs_around_it(log in "(\\{|\\[DEBUG\\] |2026/01/01 )[ -~]{0,40}", cuts in cuts()) {
+            let output = format!("{log}\npanic: boom\n{log}\n[signal SIGSEGV]\n\ngoroutine 1 [running]:\nmain.f()");
+            let mut scanner = Scanner::default();
+            pieces(output.as_bytes(), &cuts).into_iter().for_each(|piece| scanner.feed(piece));
+            let crash = "panic: boom\n[signal SIGSEGV]\n\ngoroutine 1 [running]:\nmain.f()";
+            prop_assert_eq!(scanner.finish().crash, Some(crash.to_owned()));
+        }
+    }
+
+    #[test]
+    fn text_that_only_looked_like_a_crash_is_forgotten() {
+        let output = format!("panic: in a logged body\nsecret\n{}fatal error: real\n", "{}\n".repeat(101));
+        assert_eq!(scan(&output).crash.as_deref(), Some("fatal error: real"));
+    }
+
+    #[test]
+    fn crash_text_is_bounded() {
+        let crash = scan(&format!("panic: deep\n{}", "main.f()\n".repeat(100_000))).crash.unwrap();
+        assert!(crash.len() <= LONGEST_CRASH && crash.ends_with('…'));
+    }
+}

@@ -1,0 +1,164 @@
+//! What one direction of a call says: how many messages, about what, and with which diagnostics.
+
+use prost::Message as _;
+
+use super::framing::{Framing, Piece};
+use super::sieve::Sieve;
+use super::{Fields, Role, declared};
+use crate::base::text;
+use crate::journal::event::{Change, Diagnostic, Severity, Subject};
+
+const MOST_DIAGNOSTICS: usize = 32;
+const LONGEST_NAME: usize = 256;
+const LONGEST_SUMMARY: usize = 2 * 1024;
+const LONGEST_DETAIL: usize = 8 * 1024;
+
+pub struct Messages {
+    fields: Fields,
+    framing: Framing,
+    /// Absent while a compressed message passes, which is counted but not read.
+    sieve: Option<Sieve>,
+    pub facts: Facts,
+}
+
+#[derive(Debug, Default)]
+pub struct Facts {
+    pub complete_messages: u64,
+    pub largest_message: u64,
+    pub subject: Subject,
+    pub diagnostics: Vec<Diagnostic>,
+    pub diagnostics_omitted: u32,
+    prior_is_null: bool,
+}
+
+impl Messages {
+    pub fn new(fields: Fields) -> Self {
+        Self { fields, framing: Framing::default(), sieve: None, facts: Facts::default() }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.framing.feed(bytes, |piece| match piece {
+            Piece::Start { length, compressed } => {
+                self.facts.largest_message = self.facts.largest_message.max(length.into());
+                self.sieve = (!compressed && !self.fields.is_empty()).then(|| Sieve::new(self.fields));
+            }
+            Piece::Content(content) => {
+                if let Some(sieve) = &mut self.sieve {
+                    sieve.feed(content, |role, field| self.facts.read(role, field));
+                }
+            }
+            Piece::End => self.facts.complete_messages += 1,
+        });
+    }
+}
+
+impl Facts {
+    fn read(&mut self, role: Role, field: &[u8]) {
+        let name = |bytes| Some(text::clip(&String::from_utf8_lossy(bytes), LONGEST_NAME).into_owned());
+        match role {
+            Role::TypeName => self.subject.type_name = name(field),
+            Role::ChunkMeta => self.subject.type_name = name(leniently::<declared::Typed>(field).type_name.as_bytes()),
+            Role::CliVersion => self.subject.cli_version = name(field),
+            Role::PriorState => self.prior_is_null = is_null(field),
+            Role::PlannedState => {
+                self.subject.change = Some(match (self.prior_is_null, is_null(field)) {
+                    (_, true) => Change::Delete,
+                    (true, false) => Change::Create,
+                    (false, false) => Change::Update,
+                });
+            }
+            Role::NewState => {}
+            Role::Diagnostic => self.add_declared(&leniently(field)),
+            Role::ActionCompleted => {
+                leniently::<declared::DiagnosticsAt1>(field)
+                    .diagnostics
+                    .iter()
+                    .for_each(|each| self.add_declared(each));
+            }
+            Role::FunctionError => self.add(Severity::Error, &leniently::<declared::FunctionError>(field).text, ""),
+            Role::StopError if field.is_empty() => {}
+            Role::StopError => self.add(Severity::Error, &String::from_utf8_lossy(field), ""),
+        }
+    }
+
+    fn add_declared(&mut self, diagnostic: &declared::Diagnostic) {
+        let severity = if diagnostic.severity == 1 { Severity::Error } else { Severity::Warning };
+        self.add(severity, &diagnostic.summary, &diagnostic.detail);
+    }
+
+    fn add(&mut self, severity: Severity, summary: &str, detail: &str) {
+        if self.diagnostics.len() == MOST_DIAGNOSTICS {
+            self.diagnostics_omitted = self.diagnostics_omitted.saturating_add(1);
+            // An error decides the call's outcome, so it takes a warning's place.
+            match self.diagnostics.iter().rposition(|kept| kept.severity == Severity::Warning) {
+                Some(warning) if severity == Severity::Error => self.diagnostics.remove(warning),
+                _ => return,
+            };
+        }
+        self.diagnostics.push(Diagnostic {
+            severity,
+            summary: text::for_journal(summary, LONGEST_SUMMARY),
+            detail: text::for_journal(detail, LONGEST_DETAIL),
+        });
+    }
+}
+
+/// Decodes as far as it can. The sieve may have cut the field, and what came before the cut still counts.
+fn leniently<M: prost::Message + Default>(field: &[u8]) -> M {
+    let mut message = M::default();
+    let _ = message.merge(field);
+    message
+}
+
+fn is_null(field: &[u8]) -> bool {
+    const NIL: u8 = 0xc0;
+    field.len() < 8 && declared::DynamicValue::decode(field).is_ok_and(|value| value.msgpack[..] == [NIL])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::Method;
+    use crate::protocol::framing::frame;
+    use crate::protocol::sieve::FIELD_LIMIT;
+
+    fn read(fields: Fields, message: &impl prost::Message) -> Facts {
+        let mut messages = Messages::new(fields);
+        messages.feed(&frame(&message.encode_to_vec()));
+        messages.facts
+    }
+
+    fn apply() -> &'static Method {
+        Method::at("/tfplugin5.Provider/ApplyResourceChange").unwrap()
+    }
+
+    fn diagnostic(severity: i32, detail: String) -> declared::Diagnostic {
+        declared::Diagnostic { severity, summary: "No".into(), detail }
+    }
+
+    #[test]
+    fn null_states_tell_the_kind_of_change() {
+        let value = |byte| Some(declared::DynamicValue { msgpack: vec![byte].into() });
+        for (prior, planned, change) in
+            [(0xc0, 0x80, Change::Create), (0x80, 0x80, Change::Update), (0x80, 0xc0, Change::Delete)]
+        {
+            let request = declared::ApplyRequest {
+                type_name: "t".into(),
+                prior_state: value(prior),
+                planned_state: value(planned),
+            };
+            let subject = read(apply().request, &request).subject;
+            assert_eq!((subject.type_name.as_deref(), subject.change), (Some("t"), Some(change)));
+        }
+    }
+
+    #[test]
+    fn an_error_is_kept_behind_any_number_of_warnings_and_at_any_size() {
+        let mut diagnostics = vec![diagnostic(2, String::new()); 40];
+        diagnostics.push(diagnostic(1, "x".repeat(2 * FIELD_LIMIT)));
+        let facts = read(apply().response, &declared::ApplyResponse { new_state: None, diagnostics });
+        let last = facts.diagnostics.last().unwrap();
+        assert_eq!((last.severity, last.summary.as_str()), (Severity::Error, "No"));
+        assert_eq!((facts.diagnostics.len(), facts.diagnostics_omitted), (MOST_DIAGNOSTICS, 9));
+    }
+}

@@ -1,0 +1,77 @@
+//! Reading copies of what crosses the wire: gRPC framing, the provider protocol's fields, and its values.
+
+pub mod codes;
+pub mod framing;
+pub mod messages;
+pub mod sieve;
+
+/// The types declared in `proto/provider.proto`.
+#[expect(dead_code, reason = "most messages only feed the method table")]
+mod declared {
+    include!(concat!(env!("OUT_DIR"), "/provider.rs"));
+}
+
+/// What a field of a request or response tells us.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    TypeName,
+    ChunkMeta,
+    CliVersion,
+    PriorState,
+    PlannedState,
+    NewState,
+    Diagnostic,
+    ActionCompleted,
+    FunctionError,
+    StopError,
+}
+
+/// Field numbers with their roles.
+pub type Fields = &'static [(u32, Role)];
+
+#[derive(Debug)]
+pub struct Method {
+    /// The name in protocol 6.
+    pub name: &'static str,
+    pub request: Fields,
+    pub response: Fields,
+}
+
+pub const METHODS: &[Method] = include!(concat!(env!("OUT_DIR"), "/methods.rs"));
+
+/// The methods that protocol 6 renamed.
+pub const RENAMED: &[(&str, &str)] = &[
+    ("GetSchema", "GetProviderSchema"),
+    ("PrepareProviderConfig", "ValidateProviderConfig"),
+    ("Configure", "ConfigureProvider"),
+    ("ValidateResourceTypeConfig", "ValidateResourceConfig"),
+    ("ValidateDataSourceConfig", "ValidateDataResourceConfig"),
+    ("Stop", "StopProvider"),
+];
+
+pub const SHUTDOWN: &str = "/plugin.GRPCController/Shutdown";
+
+impl Method {
+    pub fn at(path: &str) -> Option<&'static Self> {
+        let name = match path.strip_prefix("/tfplugin5.Provider/") {
+            Some(old) => RENAMED.iter().find(|(name, _)| *name == old).map_or(old, |(_, new)| new),
+            None => path.strip_prefix("/tfplugin6.Provider/")?,
+        };
+        METHODS.iter().find(|method| method.name == name)
+    }
+}
+
+/// A call's kind: its name in protocol 6, or else the last part of its path.
+pub fn rpc_name(path: &str) -> &str {
+    Method::at(path).map_or_else(|| path.rsplit('/').next().unwrap_or(path), |method| method.name)
+}
+
+/// Whether the call is one of go-plugin's own.
+pub fn is_plumbing(path: &str) -> bool {
+    ["/plugin.GRPC", "/grpc.health.", "/grpc.reflection."].iter().any(|prefix| path.starts_with(prefix))
+}
+
+/// Whether the call asks for a description of the provider, which does not depend on any configuration.
+pub fn describes_provider(rpc: &str) -> bool {
+    matches!(rpc, "GetProviderSchema" | "GetResourceIdentitySchemas" | "GetMetadata" | "GetFunctions")
+}

@@ -1,0 +1,159 @@
+//! The leg on which we are the server. Each stream becomes a call of the service, and ends as that call did.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use h2::server::{Connection, SendResponse};
+use h2::{Reason, RecvStream};
+use http::{Request, Response};
+use http_body::Body as _;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until, timeout};
+use tower::ServiceExt as _;
+
+use super::frames::Frame;
+use super::probe::Probe;
+use super::streams::{Incoming, Outgoing};
+use super::tap::Tap;
+use super::wire::{Sent, WireStream};
+use super::{Relay, Socket, with_limits};
+use crate::journal::event::{Abort, Party};
+
+/// How long data that came before an abort may take to reach a caller that is slow to read it.
+const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+
+/// What the other leg says of its whole connection, so that this one can do the same.
+pub enum Notice {
+    GoAway { code: u32, debug: Vec<u8> },
+    Closed(Abort),
+}
+
+pub type Notices = mpsc::UnboundedSender<Notice>;
+
+/// Serves one connection until either leg ends it.
+pub async fn serve(socket: Socket, caller: Party, service: Relay, notices: mpsc::UnboundedReceiver<Notice>) {
+    let tap = Tap::new(socket, caller, true);
+    let mut leg = Leg { tap: tap.clone(), calls: JoinSet::new(), cut_off: Vec::new(), newest: 0, sent_go_away: false };
+    let ending = match tap.drive(with_limits!(h2::server::Builder::new()).handshake(tap.clone())).await {
+        Ok(mut connection) => tap.drive(leg.run(&mut connection, service, notices)).await,
+        Err(error) => tap.wire.explain(&error),
+    };
+    tracing::debug!(%ending, "connection from {caller} ended");
+    tap.wire.close(ending);
+    tap.close().await;
+    while leg.calls.join_next().await.is_some() {}
+}
+
+struct Leg {
+    tap: Tap,
+    calls: JoinSet<Option<CutOff>>,
+    cut_off: Vec<CutOff>,
+    newest: u32,
+    sent_go_away: bool,
+}
+
+/// A call that ends with its connection. Its handle is held until then, because dropping it would send a reset.
+struct CutOff {
+    cause: Abort,
+    _respond: SendResponse<Bytes>,
+}
+
+impl Leg {
+    async fn run(
+        &mut self,
+        connection: &mut Connection<Tap, Bytes>,
+        service: Relay,
+        mut notices: mpsc::UnboundedReceiver<Notice>,
+    ) -> Abort {
+        // Once the callee is gone, the answers that it gave in time are still delivered.
+        let mut closing: Option<(Abort, Instant)> = None;
+        loop {
+            let deadline = async {
+                match closing {
+                    Some((_, deadline)) => sleep_until(deadline).await,
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                Some(notice) = notices.recv() => match notice {
+                    Notice::GoAway { code, debug } => self.go_away(code, &debug),
+                    Notice::Closed(cause) => closing = closing.or(Some((cause, Instant::now() + FLUSH_PATIENCE))),
+                },
+                Some(finished) = self.calls.join_next() => if let Ok(Some(call)) = finished {
+                    closing = closing.or(Some((call.cause, Instant::now() + FLUSH_PATIENCE)));
+                    self.cut_off.push(call);
+                },
+                next = connection.accept() => match next {
+                    Some(Ok((request, respond))) => self.start(request, respond, &service),
+                    Some(Err(error)) => return self.tap.wire.explain(&error),
+                    None => return self.tap.wire.peer_ending(),
+                },
+                () = deadline => {}
+            }
+            if let Some((cause, deadline)) = closing
+                && (self.calls.is_empty() || Instant::now() >= deadline)
+            {
+                if let (Abort::GoAway { code, .. }, false) = (cause, self.sent_go_away) {
+                    self.go_away(code, &[]);
+                }
+                return cause;
+            }
+        }
+    }
+
+    fn start(&mut self, request: Request<RecvStream>, mut respond: SendResponse<Bytes>, service: &Relay) {
+        let on_wire = self.tap.wire.track(respond.stream_id().as_u32());
+        // Our GOAWAY told the caller that later streams were not taken, so it sends them again elsewhere.
+        if self.sent_go_away {
+            return respond.send_reset(Reason::REFUSED_STREAM);
+        }
+        self.newest = on_wire.id;
+        self.calls.spawn(answer(request, respond, on_wire, service.clone()));
+    }
+
+    fn go_away(&mut self, code: u32, debug: &[u8]) {
+        self.sent_go_away = true;
+        self.tap.inject(&Frame::go_away(self.newest, code, debug));
+    }
+}
+
+async fn answer(
+    request: Request<RecvStream>,
+    mut respond: SendResponse<Bytes>,
+    on_wire: Arc<WireStream>,
+    service: Relay,
+) -> Option<CutOff> {
+    let mut request = request.map(|stream| Incoming::body(stream, on_wire.clone(), ()));
+    request.extensions_mut().insert(Probe { caller: Some(on_wire.clone()), ..Probe::default() });
+    let mut queued = Sent::default();
+    let relaying = async {
+        let (head, mut body) = service.oneshot(request).await?.into_parts();
+        // A response that is only trailers must stay one HEADERS frame.
+        let ended = body.is_end_stream();
+        let Ok(stream) = respond.send_response(Response::from_parts(head, ()), ended) else { return Ok(()) };
+        queued = Sent { header_blocks: 1, ended, ..Sent::default() };
+        let outgoing = Outgoing::new(stream, on_wire.clone());
+        outgoing.forward(&mut body, &mut queued).await
+    };
+    let result = tokio::select! {
+        biased;
+        result = relaying => result,
+        () = on_wire.aborted() => return None,
+    };
+    let Err(cause) = result else {
+        on_wire.flushed(queued).await;
+        return None;
+    };
+    // A reset discards whatever is still queued.
+    let _ = timeout(FLUSH_PATIENCE, on_wire.flushed(queued)).await;
+    respond.send_reset(match cause {
+        Abort::Reset { code, .. } => code.into(),
+        Abort::Refused { .. } => Reason::REFUSED_STREAM,
+        Abort::GoAway { .. } | Abort::Lost { .. } => return Some(CutOff { cause, _respond: respond }),
+    });
+    let _ = timeout(FLUSH_PATIENCE, on_wire.flushed(Sent { reset: true, ..Sent::default() })).await;
+    None
+}

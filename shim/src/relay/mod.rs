@@ -1,0 +1,56 @@
+//! Both HTTP/2 legs and the layers between them.
+//!
+//! The legs use `h2` directly, because only it tells which stream a call is on and which code a caller reset it with.
+
+mod deferred;
+mod downstream;
+pub mod frames;
+mod observe;
+mod probe;
+mod rpc_observer;
+mod stack;
+mod streams;
+mod tap;
+mod upstream;
+mod wire;
+
+use bytes::Bytes;
+pub use deferred::deferred;
+pub use downstream::{Notices, serve};
+use http::{Request, Response};
+pub use stack::Layers;
+use tokio::io::{AsyncRead, AsyncWrite};
+pub use upstream::Upstream;
+
+use crate::journal::event::Abort;
+
+pub type Body = http_body_util::combinators::UnsyncBoxBody<Bytes, Abort>;
+/// Whatever answers calls: a provider, or layers in front of one.
+pub type Relay = tower::util::BoxCloneService<Request<Body>, Response<Body>, Abort>;
+pub type Answer = std::pin::Pin<Box<dyn Future<Output = Result<Response<Body>, Abort>> + Send>>;
+
+pub trait Io: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Io for T {}
+pub type Socket = Box<dyn Io>;
+
+/// What a slow receiver can make us hold of one stream, besides `SEND_BUFFER`.
+const STREAM_WINDOW: u32 = 1024 * 1024;
+/// As large as HTTP/2 allows: in grpc-go one stalled stream never holds up another, and so it is here.
+const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
+const SEND_BUFFER: usize = 256 * 1024;
+/// grpc-go's limit.
+const HEADER_LIST_LIMIT: u32 = 16 * 1024 * 1024;
+
+/// Applies the settings that both legs share. The two `h2` builders have no trait in common.
+macro_rules! with_limits {
+    ($builder:expr) => {
+        $builder
+            .initial_window_size($crate::relay::STREAM_WINDOW)
+            .initial_connection_window_size($crate::relay::CONNECTION_WINDOW)
+            .max_send_buffer_size($crate::relay::SEND_BUFFER)
+            .max_header_list_size($crate::relay::HEADER_LIST_LIMIT)
+            .max_pending_accept_reset_streams(usize::MAX)
+            .max_local_error_reset_streams(None)
+    };
+}
+use with_limits;

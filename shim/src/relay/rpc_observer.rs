@@ -1,0 +1,93 @@
+//! Writes what it sees of one gRPC call to the journal.
+
+use bytes::Bytes;
+use http::{HeaderMap, response};
+
+use super::observe::{Ending, Observer};
+use super::probe::Probe;
+use crate::base::clock::{self, Micros};
+use crate::base::text;
+use crate::journal::Journal;
+use crate::journal::event::{CallEnd, Event, Subject, Traffic};
+use crate::protocol::Method;
+use crate::protocol::messages::{Facts, Messages};
+
+const LONGEST_PATH: usize = 512;
+const LONGEST_STATUS_MESSAGE: usize = 4 * 1024;
+
+pub struct RpcObserver {
+    journal: Journal,
+    started: Micros,
+    request: Messages,
+    response: Messages,
+    described: Subject,
+    end: CallEnd,
+}
+
+impl RpcObserver {
+    pub fn start(journal: Journal, call: u32, path: &str) -> Self {
+        let started = clock::now();
+        journal.record_at(started, Event::CallStarted { call, method: text::clip(path, LONGEST_PATH).into_owned() });
+        let (request, response) =
+            Method::at(path).map_or((&[][..], &[][..]), |method| (method.request, method.response));
+        Self {
+            journal,
+            started,
+            request: Messages::new(request),
+            response: Messages::new(response),
+            described: Subject::default(),
+            end: CallEnd { call, ..CallEnd::default() },
+        }
+    }
+
+    /// Read by hand, because tonic's reader panics on malformed status details.
+    fn read_status(&mut self, headers: &HeaderMap) {
+        let Some(status) = headers.get("grpc-status") else { return };
+        self.end.grpc_status = status.to_str().ok().and_then(|number| number.parse().ok());
+        self.end.grpc_message = headers.get("grpc-message").filter(|message| !message.is_empty()).map(|message| {
+            let decoded = percent_encoding::percent_decode(message.as_bytes()).decode_utf8_lossy();
+            text::for_journal(&decoded, LONGEST_STATUS_MESSAGE)
+        });
+    }
+}
+
+impl Observer for RpcObserver {
+    fn request_data(&mut self, data: &Bytes) {
+        self.request.feed(data);
+        // Said at once, so that a call that never ends still has its type.
+        if self.request.facts.subject != self.described {
+            self.described = self.request.facts.subject.clone();
+            self.journal.record(Event::CallDescribed { call: self.end.call, subject: self.described.clone() });
+        }
+    }
+
+    fn response_head(&mut self, head: &response::Parts) {
+        // No input can make an observer panic, so debug builds offer a switch for testing what happens if one does.
+        debug_assert!(std::env::var_os("_TFSHIM_BREAK_OBSERVER").is_none(), "the observer was told to break");
+        self.end.first_byte = Some(clock::now() - self.started);
+        self.read_status(&head.headers);
+    }
+
+    fn response_data(&mut self, data: &Bytes) {
+        self.response.feed(data);
+    }
+
+    fn ended(&mut self, ending: Ending, probe: &Probe) {
+        match ending {
+            Ending::Complete { trailers } => trailers.into_iter().for_each(|trailers| self.read_status(trailers)),
+            Ending::Aborted(abort) => self.end.abort = Some(abort),
+        }
+        let response = std::mem::take(&mut self.response.facts);
+        self.journal.record(Event::CallEnded(Box::new(CallEnd {
+            request: with_messages(probe.request(), &self.request.facts),
+            response: with_messages(probe.response(), &response),
+            diagnostics: response.diagnostics,
+            diagnostics_omitted: response.diagnostics_omitted,
+            ..std::mem::take(&mut self.end)
+        })));
+    }
+}
+
+fn with_messages(frames: Traffic, facts: &Facts) -> Traffic {
+    Traffic { messages: facts.complete_messages, largest_message: facts.largest_message, ..frames }
+}

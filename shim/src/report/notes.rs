@@ -1,0 +1,47 @@
+//! What a reader must know about the tracing itself: what was not traced, and what was lost.
+
+use crate::base::units::count;
+use crate::model::Run;
+
+pub fn tracing_notes(run: &Run) -> Vec<String> {
+    let mut notes: Vec<String> = Vec::new();
+    for command in &run.commands {
+        let launches = run.launches.iter().filter(|launch| launch.start.command == Some(command.number));
+        let configured = launches.flat_map(|launch| run.calls_of(launch)).any(|call| call.rpc == "ConfigureProvider");
+        if command.start.remote_backend && !configured && !command.life.live {
+            notes.push(format!(
+                "`{}` uses a remote backend, and configured no provider here. Under remote execution the providers run \
+                 on another machine, so nothing local can be traced; set the workspace's execution mode to local.",
+                command.name()
+            ));
+        }
+        notes.extend(command.untraced.iter().map(|reason| format!("Not traced: {reason}.")));
+    }
+    if notes.is_empty() && run.launches.is_empty() && !run.life.live && run.events_lost() == 0 {
+        notes.push(format!("No provider was traced: {}.", why_no_launch(run)));
+    }
+    let mut seen = std::collections::HashSet::new();
+    notes.retain(|note| seen.insert(note.clone()));
+    notes
+}
+
+fn why_no_launch(run: &Run) -> String {
+    let Some(last) = run.commands.iter().rfind(|command| command.start.starts_providers).or(run.commands.last()) else {
+        return format!(
+            "`{}` started no terraform or tofu that it found on PATH. If it calls one by its full path, or sets PATH \
+             itself, put `tfshim run --` in front of that call",
+            run.start.command
+        );
+    };
+    match (last.start.starts_providers, last.life.failed()) {
+        (false, _) => format!("`{}` starts no providers", last.name()),
+        (true, true) => format!("`{}` failed before it started one", last.name()),
+        (true, false) => format!("`{}` needed none", last.name()),
+    }
+}
+
+pub fn loss_line(run: &Run) -> Option<String> {
+    let (_, reason) = run.losses.first()?;
+    let events = count(usize::try_from(run.events_lost()).unwrap_or(usize::MAX), "event");
+    Some(format!("{events} could not be kept ({reason}), so this report is incomplete; the command was not affected"))
+}

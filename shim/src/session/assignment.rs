@@ -1,0 +1,109 @@
+//! The note beside each link to us that says which provider the link stands for. Terraform tells a plugin nothing.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+
+use super::Session;
+use crate::base::files;
+use crate::base::scratch::Scratch;
+use crate::journal::Home;
+use crate::terraform::address::Address;
+use crate::terraform::invocation::Invocation;
+use crate::terraform::workdir::{Binary, Refusal, Workdir};
+use crate::terraform::{Cli, FileError};
+
+const NOTE: &str = "tfshim.json";
+pub const CHECKSUM_CACHE: &str = "checksums";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub provider: Address,
+    pub cli: Cli,
+    /// A binary that the user named, which no lock file governs.
+    pub named: Option<PathBuf>,
+    pub scope: Scope,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Scope {
+    /// Made for one command, which has found `binary` to be the one for `directory`.
+    Command {
+        session: Box<Session>,
+        number: Option<u32>,
+        scratch: PathBuf,
+        directory: PathBuf,
+        binary: Binary,
+    },
+    Install {
+        home: Home,
+    },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ResolveError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{0}, without tfshim's CLI configuration (as `tfshim terraform init` and `tfshim tofu init` do)")]
+    Refused(#[from] Refusal),
+    #[error("cannot tell the working directory")]
+    Directory(#[from] io::Error),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {}; run `tfshim install` again, or unset TF_CLI_CONFIG_FILE", path.display())]
+pub struct NoAssignment {
+    path: PathBuf,
+    source: io::Error,
+}
+
+impl Assignment {
+    /// Makes the folder for `dev_overrides` to point at. Terraform names the link in its crash report.
+    pub fn write(&self, folder: &Path, link_name: &str) -> io::Result<()> {
+        files::ensure_folder(folder)?;
+        files::replace(&folder.join(NOTE), &serde_json::to_vec(self)?)?;
+        // Swapped in, because a run under an earlier install may be starting the old link right now.
+        let draft = folder.join(format!(".link-{}", std::process::id()));
+        std::os::unix::fs::symlink(std::env::current_exe()?, &draft)?;
+        std::fs::rename(draft, folder.join(link_name))
+    }
+
+    pub fn beside(link: &Path) -> Result<Self, NoAssignment> {
+        let path = link.with_file_name(NOTE);
+        let read = std::fs::read(&path).and_then(|note| Ok(serde_json::from_slice(&note)?));
+        read.map_err(|source| NoAssignment { path, source })
+    }
+
+    pub fn command(&self) -> Option<u32> {
+        match self.scope {
+            Scope::Command { number, .. } => number,
+            Scope::Install { .. } => Some(1),
+        }
+    }
+
+    /// The binary to run for the directory that Terraform started us in.
+    pub fn resolve(&self, session: &Session, terraform: Pid) -> Result<Binary, ResolveError> {
+        if let Some(path) = session.settings.binary_for(&self.provider).or_else(|| self.named.clone()) {
+            return Ok(Binary { path, version: None });
+        }
+        let here = std::env::current_dir()?;
+        if let Scope::Command { directory, binary, .. } = &self.scope
+            && *directory == here
+        {
+            return Ok(binary.clone());
+        }
+        let command_line = crate::platform::command_line(terraform.as_raw().unsigned_abs());
+        let invocation = Invocation::parse(command_line.get(1..).unwrap_or_default());
+        let workdir = Workdir::open(&here, self.cli, invocation.checks_constraints())?;
+        Ok(workdir.verified(&self.provider, &session.home.cache(CHECKSUM_CACHE))?)
+    }
+
+    pub fn socket_folder(&self) -> io::Result<Scratch> {
+        match &self.scope {
+            Scope::Command { scratch, .. } => Scratch::within(scratch).or_else(|_| Scratch::new()),
+            Scope::Install { .. } => Scratch::new(),
+        }
+    }
+}

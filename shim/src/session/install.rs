@@ -1,0 +1,147 @@
+//! Lasting overrides, under which plain `terraform` is traced and each of its commands is a run.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::ffi::OsStrExt as _;
+use std::os::unix::process::CommandExt as _;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+
+use super::assignment::{Assignment, Scope};
+use super::command::describe_command;
+use super::settings::Settings;
+use super::{Session, overrides, run_start};
+use crate::base::clock::Micros;
+use crate::base::{files, fingerprint};
+use crate::journal::event::{CommandStart, Event, RunStart, Watched};
+use crate::journal::{Home, Source, Writer};
+use crate::platform;
+use crate::terraform::cli_config::CliConfig;
+use crate::terraform::invocation::Invocation;
+use crate::terraform::workdir::Workdir;
+use crate::terraform::{Cli, FileError};
+
+pub const FOLLOWER_ROLE: &str = "tfshim-follower";
+const FOLLOWER_ORDERS: &str = "_TFSHIM_FOLLOW";
+
+#[derive(Debug, thiserror::Error)]
+pub enum InstallError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("there is nothing to trace: {0}")]
+    NothingToTrace(String),
+    #[error("Terraform cannot use an override under {}, because of the `$` or a byte that is not text; choose another --home", .0.display())]
+    UnusableHome(PathBuf),
+    #[error("cannot write to {}; choose another --home", path.display())]
+    Write { path: PathBuf, source: io::Error },
+}
+
+pub fn folder_for(home: &Home, directory: &Path) -> PathBuf {
+    home.installs().join(fingerprint(directory.as_os_str().as_bytes(), 8))
+}
+
+/// The CLI that initialised the directory, judged by the registry in its lock file.
+pub fn likely_cli(directory: &Path) -> Cli {
+    let workdir = Workdir::open(directory, Cli::Tofu, false);
+    let is_tofus = workdir.is_ok_and(|workdir| workdir.providers().any(|provider| provider.is_hosted_for(Cli::Tofu)));
+    let only_tofu = || Cli::ALL.map(|cli| super::wrapper::find_real(cli.program().as_ref()).is_some()) == [false, true];
+    if is_tofus || only_tofu() { Cli::Tofu } else { Cli::Terraform }
+}
+
+/// Returns the path of the CLI configuration to use.
+pub fn install(home: &Home, settings: &Settings, directory: &Path) -> Result<PathBuf, InstallError> {
+    let cli = likely_cli(directory);
+    let (config, workdir) = (CliConfig::load(cli)?, Workdir::open(directory, cli, false)?);
+    let chosen = overrides::choose(settings, cli, &workdir, &config);
+    if chosen.is_empty() {
+        return Err(InstallError::NothingToTrace(overrides::explain_none(settings, cli, &workdir)));
+    }
+    let root = folder_for(home, directory);
+    if root.to_str().is_none_or(|root| root.contains('$')) {
+        return Err(InstallError::UnusableHome(home.path().to_owned()));
+    }
+    let write = || {
+        let mut folders = BTreeMap::new();
+        for (provider, named) in chosen {
+            // No version in the link's name: it outlasts upgrades.
+            let (folder, link) = (root.join(provider.folder()), provider.program_name());
+            Assignment { provider: provider.clone(), cli, named, scope: Scope::Install { home: home.clone() } }
+                .write(&folder, &link)?;
+            folders.insert(provider, folder);
+        }
+        config.write(&root, &folders)
+    };
+    write().map_err(|source| InstallError::Write { path: root.clone(), source })
+}
+
+/// What the first launch of a run hands to the follower.
+#[derive(Serialize, Deserialize)]
+pub struct Orders {
+    pub session: Session,
+    started: Micros,
+    run: RunStart,
+    command: CommandStart,
+}
+
+/// Finds the run of the Terraform process that started us. Its first launch makes it, and starts its follower.
+pub fn join(home: Home, settings: Settings, cli: Cli, terraform: Pid, started: Micros) -> Session {
+    let pid = terraform.as_raw().unsigned_abs();
+    let watched = Watched { pid, start: platform::process_start(pid).unwrap_or_default() };
+    let id = fingerprint(format!("{watched:?}"), 6);
+    let session = Session { run_folder: home.run_folder(&id), scratch: None, home, settings };
+    let begun = session.home.create_run(&id).and_then(|_| {
+        let command_line = platform::command_line(pid);
+        let cli = command_line.first().and_then(|program| Cli::named(program.as_ref())).unwrap_or(cli);
+        let invocation = Invocation::parse(command_line.get(1..).unwrap_or_default());
+        let command = describe_command(cli, &invocation, &std::env::current_dir()?);
+        let run = RunStart { watched: Some(watched), ..run_start(command.line.clone(), true) };
+        start_follower(&Orders { session: session.clone(), started, run, command })
+    });
+    if let Some(error) =
+        begun.err().filter(|error| error.kind() != io::ErrorKind::AlreadyExists || !session.run_folder.is_dir())
+    {
+        let warning =
+            format!("this run is not being kept: {} is unusable ({})", session.home.path().display(), error.kind());
+        // Terraform shows a plugin's stderr only in its log.
+        let _ = io::Write::write_all(&mut io::stderr(), format!("[WARN] tfshim: {warning}\n").as_bytes());
+    }
+    session
+}
+
+/// It holds none of Terraform's pipes, and a group of its own keeps Ctrl-C from it.
+fn start_follower(orders: &Orders) -> io::Result<()> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg0(FOLLOWER_ROLE).env(FOLLOWER_ORDERS, serde_json::to_string(orders)?).process_group(0);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
+}
+
+impl Orders {
+    pub fn received() -> Option<Self> {
+        serde_json::from_str(&std::env::var(FOLLOWER_ORDERS).ok()?).ok()
+    }
+
+    /// Keeps the run's and the command's journals until Terraform has gone. Only its parent learns its exit status.
+    pub fn keep_journals(&self) {
+        let folder = &self.session.run_folder;
+        let writers = [Writer::open(folder, Source::Command, None), Writer::open(folder, |_| Source::Run, None)];
+        writers[0].journal().record_at(self.started, Event::CommandStarted(Box::new(self.command.clone())));
+        writers[1].journal().record_at(self.started, Event::RunStarted(Box::new(self.run.clone())));
+        while self.run.watched.as_ref().is_some_and(Watched::is_running) {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        writers.into_iter().for_each(|writer| writer.close(None));
+    }
+}
+
+/// Removes what `install` made for the directory, or with `None` for every directory. Says whether there was any.
+pub fn uninstall(home: &Home, directory: Option<&Path>) -> Result<bool, InstallError> {
+    let path = directory.map_or_else(|| home.installs(), |directory| folder_for(home, directory));
+    let existed = !files::entries(&path).is_empty();
+    match std::fs::remove_dir_all(&path) {
+        Err(source) if source.kind() != io::ErrorKind::NotFound => Err(InstallError::Write { path, source }),
+        _ => Ok(existed),
+    }
+}

@@ -1,0 +1,55 @@
+//! Decides which of a directory's providers to stand in for.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::settings::Settings;
+use crate::terraform::Cli;
+use crate::terraform::address::Address;
+use crate::terraform::cli_config::CliConfig;
+use crate::terraform::workdir::{Workdir, program_in};
+
+/// The providers to trace, each with the binary that the user named for it, if any.
+pub fn choose(
+    settings: &Settings,
+    cli: Cli,
+    workdir: &Workdir,
+    config: &CliConfig,
+) -> BTreeMap<Address, Option<PathBuf>> {
+    let mut chosen: BTreeMap<_, _> = workdir.providers().map(|address| (address.clone(), None)).collect();
+    for (address, folder) in config.dev_overrides(&workdir.directory) {
+        // An override with no program in it is left for Terraform to complain about.
+        match program_in(&folder, &address) {
+            Some(program) => chosen.insert(address, Some(program)),
+            None => chosen.remove(&address),
+        };
+    }
+    // A provider under development need not be in the lock file.
+    for choice in settings.providers.iter().filter(|choice| choice.binary.is_some()) {
+        if !chosen.keys().any(|address| address.is_meant_by(&choice.name)) {
+            chosen.extend(Address::parse(&choice.name, cli).map(|address| (address, None)));
+        }
+    }
+    chosen.retain(|address, _| settings.traces(address));
+    for (address, named) in &mut chosen {
+        *named = settings.binary_for(address).or(named.take());
+    }
+    chosen
+}
+
+/// Why there is nothing to choose.
+pub fn explain_none(settings: &Settings, cli: Cli, workdir: &Workdir) -> String {
+    let (directory, program) = (workdir.directory.display(), cli.program());
+    let locked: Vec<_> = workdir.providers().map(Address::to_string).collect();
+    match settings.providers.first() {
+        _ if workdir.locks.is_none() => {
+            format!("{directory} has no lock file; if its configuration uses providers, run `{program} init`")
+        }
+        Some(choice) if !locked.is_empty() => {
+            format!("--provider {} matches none of the providers in {directory}: {}", choice.name, locked.join(", "))
+        }
+        _ => format!(
+            "the lock file in {directory} names no provider; if the configuration uses one, run `{program} init`"
+        ),
+    }
+}

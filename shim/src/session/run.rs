@@ -1,0 +1,83 @@
+//! The start and the end of a run under `tfshim run`.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+use super::settings::Settings;
+use super::supervise::{self, SpawnError};
+use super::{Session, command, run_start, wrapper};
+use crate::base::scratch::Scratch;
+use crate::base::{describe, files, random_hex, say};
+use crate::journal::event::{Event, Exit};
+use crate::journal::{Home, Source, StoreError, Writer};
+use crate::terraform::Cli;
+use crate::terraform::invocation::Invocation;
+
+pub struct OpenRun {
+    pub session: Session,
+    /// Why the run is only in the temporary folder, and will not be kept.
+    pub not_kept: Option<String>,
+    writer: Option<Writer>,
+    scratch: Scratch,
+}
+
+impl OpenRun {
+    /// Fails only if there is no temporary folder to be had.
+    pub fn begin(
+        home: Result<Home, StoreError>,
+        settings: Settings,
+        program: &OsStr,
+        arguments: &[OsString],
+    ) -> io::Result<Self> {
+        let (scratch, id) = (Scratch::new()?, random_hex(6));
+        let stored = home.map_err(|error| describe(&error)).and_then(|home| match home.create_run(&id) {
+            Ok(folder) => Ok((folder, home)),
+            Err(error) => Err(format!("{} is unusable ({})", home.path().display(), error.kind())),
+        });
+        let not_kept = stored.as_ref().err().cloned();
+        let (run_folder, home) = stored.or_else(|_| {
+            let home = Home::locate(Some(scratch.path())).map_err(io::Error::other)?;
+            home.create_run(&id).map(|folder| (folder, home))
+        })?;
+
+        let name = files::name(program.as_ref());
+        let direct = Cli::named(program.as_ref()).is_some();
+        // The arguments of an unknown program could be anything.
+        let line = if direct { Invocation::parse(arguments).redacted(name) } else { name.to_owned() };
+        let writer = Writer::open(&run_folder, |_| Source::Run, Some(scratch.path()));
+        writer.journal().record(Event::RunStarted(Box::new(run_start(line, direct))));
+        let session = Session { run_folder, scratch: Some(scratch.path().to_owned()), home, settings };
+        Ok(Self { session, not_kept, writer: Some(writer), scratch })
+    }
+
+    pub fn execute(&self, program: &OsStr, arguments: &[OsString]) -> Result<Exit, SpawnError> {
+        let cli = Cli::named(Path::new(program));
+        let mut command = match cli {
+            Some(_) => wrapper::real_command(program, arguments)?,
+            None => plain_command(program, arguments),
+        };
+        // Also for a CLI, since a provisioner may start another.
+        if let Err(error) = wrapper::offer(&self.session, self.scratch.path(), &mut command) {
+            say(format!("cannot write to {} ({error}), so scripts run untraced", self.scratch.path().display()));
+        }
+        match cli {
+            Some(cli) => command::trace(&self.session, cli, command),
+            None => supervise::run(command),
+        }
+    }
+
+    /// Closes the journal. The temporary folder stays until this is dropped.
+    pub fn end(&mut self, exit: Exit) {
+        if let Some(writer) = self.writer.take() {
+            writer.close(Some(exit));
+        }
+    }
+}
+
+pub fn plain_command(program: &OsStr, arguments: &[OsString]) -> Command {
+    let mut command = Command::new(program);
+    command.args(arguments);
+    command
+}

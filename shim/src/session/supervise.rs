@@ -1,0 +1,83 @@
+//! Runs a command as our child so that, to anyone who signals us, we are that command.
+
+use std::ffi::OsStr;
+use std::io;
+use std::process::{Child, Command};
+use std::time::Duration;
+
+use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, getpgid, getpgrp};
+use signal_hook::iterator::Signals;
+
+use super::witness::{RELAYED, Witness};
+use crate::journal::event::Exit;
+use crate::platform;
+
+/// A signal to a group reaches its members one after another. By this time the witness has had its own.
+const GROUP_DELIVERY: Duration = Duration::from_millis(25);
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot run `{program}`{}", if source.kind() == io::ErrorKind::NotFound { "; is it installed and on PATH?" } else { "" })]
+pub struct SpawnError {
+    program: String,
+    source: io::Error,
+}
+
+impl SpawnError {
+    pub fn new(program: &OsStr, source: io::Error) -> Self {
+        Self { program: program.to_string_lossy().into_owned(), source }
+    }
+
+    /// What a shell would exit with.
+    pub fn exit(&self) -> Exit {
+        Exit::code(if self.source.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
+    }
+}
+
+pub fn run(mut command: Command) -> Result<Exit, SpawnError> {
+    let program = command.get_program().to_owned();
+    let failed = |source| SpawnError::new(&program, source);
+    let caught = RELAYED.into_iter().filter(|&signal| !platform::unix::is_ignored(signal)).chain([Signal::SIGCHLD]);
+    let mut signals = Signals::new(caught.map(|signal| signal as i32)).map_err(failed)?;
+    let (mut child, _lifeline) = platform::spawn_tied(&mut command, |_| Ok(())).map_err(failed)?;
+    drop(command);
+    let mut witness = Witness::start();
+    loop {
+        if let Some(status) = child.try_wait().map_err(failed)? {
+            return Ok(status.into());
+        }
+        let relayed = |number: i32| Signal::try_from(number).ok().filter(|signal| RELAYED.contains(signal));
+        let mut arrived: Vec<_> = signals.wait().filter_map(relayed).collect();
+        if !arrived.is_empty() {
+            std::thread::sleep(GROUP_DELIVERY);
+            arrived.extend(signals.pending().filter_map(relayed));
+            arrived.sort();
+            arrived.dedup();
+        }
+        for signal in arrived {
+            relay(signal, &child, witness.as_mut());
+        }
+    }
+}
+
+/// Passes on a signal that was sent to us alone. One that the child has had already must not be repeated: Terraform
+/// takes a second interrupt as the order to quit without waiting for its state.
+fn relay(signal: Signal, child: &Child, witness: Option<&mut Witness>) {
+    let pid = Pid::from_raw(child.id().cast_signed());
+    // With no witness to ask, an interrupt most likely came from the terminal, which signals the whole group.
+    let sent_to_group = witness.and_then(|witness| witness.saw(signal)).unwrap_or(signal == Signal::SIGINT);
+    if !sent_to_group || getpgid(Some(pid)) != Ok(getpgrp()) {
+        let _ = kill(pid, signal);
+    }
+}
+
+/// Ends as the child did. A shell stops a script when its child died of Ctrl-C, but not when it merely exited.
+pub fn repeat(exit: Exit) -> std::process::ExitCode {
+    if let Some(signal) = exit.signal {
+        // A core dump of ours would overwrite the child's.
+        let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
+    }
+    exit.shell_code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1).into()
+}

@@ -1,0 +1,79 @@
+//! The role of `terraform` and `tofu` on the `PATH` of a script that runs under `tfshim run`.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::supervise::{self, SpawnError};
+use super::{ACTIVE_COMMAND, Session, WRAPPERS, command, remove_from_path};
+use crate::base::{files, fingerprint, text_variable, variable};
+use crate::journal::event::Exit;
+use crate::terraform::Cli;
+
+const SESSION: &str = "tfshim-session.json";
+
+/// Makes the links, and puts them first on the command's `PATH`.
+pub fn offer(session: &Session, scratch: &Path, command: &mut Command) -> io::Result<()> {
+    let folder = scratch.join(WRAPPERS);
+    files::create_folder(&folder)?;
+    files::replace(&folder.join(SESSION), &serde_json::to_vec(session)?)?;
+    // Wrappers choose a CLI by which one they find, so only those that exist get a link.
+    for cli in Cli::ALL.into_iter().filter(|cli| find_real(cli.program().as_ref()).is_some()) {
+        std::os::unix::fs::symlink(std::env::current_exe()?, folder.join(cli.program()))?;
+    }
+    command.env("PATH", std::env::join_paths([folder].into_iter().chain(search_path())).map_err(io::Error::other)?);
+    Ok(())
+}
+
+fn search_path() -> Vec<PathBuf> {
+    std::env::split_paths(&variable("PATH").unwrap_or_default()).collect()
+}
+
+fn is_ours(folder: &Path) -> bool {
+    folder.join(SESSION).exists()
+}
+
+/// The program that a shell would find if our links were not there.
+pub fn find_real(program: &OsStr) -> Option<PathBuf> {
+    if Path::new(program).components().count() > 1 {
+        return Some(program.into());
+    }
+    let us = std::env::current_exe().ok();
+    let candidates = search_path().into_iter().map(|folder| Path::new(".").join(folder).join(program));
+    candidates
+        .filter(|path| files::is_executable(path))
+        .find(|path| path.canonicalize().ok() != us && !path.parent().is_some_and(is_ours))
+}
+
+/// The real CLI's command, marked so that [`run`] can tell if it is asked for the very same again.
+pub fn real_command(program: &OsStr, arguments: &[OsString]) -> Result<Command, SpawnError> {
+    let real = find_real(program).ok_or_else(|| SpawnError::new(program, io::ErrorKind::NotFound.into()))?;
+    let mut command = Command::new(real);
+    command.args(arguments).env(ACTIVE_COMMAND, digest(arguments));
+    Ok(command)
+}
+
+fn digest(arguments: &[OsString]) -> String {
+    fingerprint(format!("{:?} {arguments:?}", std::env::current_dir().ok()), 8)
+}
+
+pub fn run(cli: Cli, link: &Path, arguments: &[OsString]) -> Result<Exit, SpawnError> {
+    crate::platform::set_process_name(c"tfshim");
+    let mut command = real_command(cli.program().as_ref(), arguments)?;
+    let folders = link.parent().map(PathBuf::from).into_iter().chain(search_path());
+    let Some(folder) = folders.filter(|folder| folder.is_absolute()).find(|folder| is_ours(folder)) else {
+        return supervise::run(command);
+    };
+    let session = std::fs::read(folder.join(SESSION)).ok().and_then(|text| serde_json::from_slice(&text).ok());
+    match session {
+        Some(session) if text_variable(ACTIVE_COMMAND) != Some(digest(arguments)) => {
+            command::trace(&session, cli, command)
+        }
+        // A version manager's `terraform` looked for the next one on PATH and found us. Step out of its way.
+        _ => {
+            remove_from_path(&mut command, &folder);
+            supervise::run(command)
+        }
+    }
+}

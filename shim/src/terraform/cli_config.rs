@@ -1,0 +1,201 @@
+//! The user's CLI configuration, merged into one file with our overrides added.
+//!
+//! `TF_CLI_CONFIG_FILE` hides the main file and the whole configuration folder, and there is no way to include them.
+//! So the file that we point it at must hold all that they did, tokens included.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::{OsStrExt as _, OsStringExt as _};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::address::Address;
+use super::hcl1::{self, Item, Value};
+use super::{Cli, FileError, mirrors, read_optional};
+use crate::base::{files, variable};
+
+pub const VARIABLE: &str = "TF_CLI_CONFIG_FILE";
+const GENERATED: &str = "tfshim.tfrc";
+/// Beside a generated file: the value that `VARIABLE` had before.
+const ORIGIN: &str = "tfshim.origin";
+/// Blocks with one label, of which a later file's replaces an earlier one's.
+const LABELLED: [&str; 3] = ["credentials", "credentials_helper", "host"];
+
+pub struct CliConfig {
+    cli: Cli,
+    items: Vec<Item>,
+    pub files: Vec<PathBuf>,
+}
+
+/// The user's own value of `VARIABLE`, even where ours has taken its place.
+fn users_variable() -> Option<OsString> {
+    let current = variable(VARIABLE)?;
+    if files::name(Path::new(&current)) != GENERATED {
+        return Some(current);
+    }
+    let origin = std::fs::read(Path::new(&current).with_file_name(ORIGIN)).unwrap_or_default();
+    Some(OsString::from_vec(origin)).filter(|origin| !origin.is_empty())
+}
+
+/// Gives a command the user's own configuration back.
+pub fn restore(command: &mut Command) {
+    match users_variable() {
+        Some(path) => command.env(VARIABLE, path),
+        None if variable(VARIABLE).is_some() => command.env_remove(VARIABLE),
+        None => command,
+    };
+}
+
+/// `~/.terraform.d`, or what OpenTofu uses in its absence.
+pub fn config_folder(cli: Cli) -> Option<PathBuf> {
+    let classic = std::env::home_dir()?.join(".terraform.d");
+    Some(tofu_xdg_folder(cli).filter(|_| !classic.exists()).unwrap_or(classic))
+}
+
+fn tofu_xdg_folder(cli: Cli) -> Option<PathBuf> {
+    variable("XDG_CONFIG_HOME").filter(|_| cli == Cli::Tofu).map(|folder| Path::new(&folder).join("opentofu"))
+}
+
+fn sources(cli: Cli) -> Vec<PathBuf> {
+    if let Some(only) = users_variable().or_else(|| variable("TERRAFORM_CONFIG")) {
+        return vec![only.into()];
+    }
+    let names: &[&str] = if cli == Cli::Tofu { &[".tofurc", ".terraformrc"] } else { &[".terraformrc"] };
+    let in_home = std::env::home_dir().into_iter().flat_map(|home| names.iter().map(move |name| home.join(name)));
+    let main = in_home.chain(tofu_xdg_folder(cli).map(|folder| folder.join("tofurc"))).find(|path| path.exists());
+    let in_folder = config_folder(cli).into_iter().flat_map(|folder| files::entries(&folder));
+    let is_config = |path: &PathBuf| [".tfrc", ".tfrc.json"].iter().any(|ending| files::name(path).ends_with(ending));
+    main.into_iter().chain(in_folder.filter(is_config)).collect()
+}
+
+impl CliConfig {
+    pub fn load(cli: Cli) -> Result<Self, FileError> {
+        let mut config = Self { cli, items: Vec::new(), files: Vec::new() };
+        for path in sources(cli) {
+            let Some(text) = read_optional(&path)? else { continue };
+            match hcl1::parse(&text) {
+                Ok(items) => config.merge(items),
+                Err(error) => {
+                    return Err(FileError::Malformed { path, line: error.line, problem: error.problem.into() });
+                }
+            }
+            config.files.push(path);
+        }
+        Ok(config)
+    }
+
+    /// Follows the CLIs' rules for settings that two files both have.
+    fn merge(&mut self, file: Vec<Item>) {
+        let file: Vec<_> = file.into_iter().flat_map(with_labels).collect();
+        let unset = |value: &Value| matches!(value, Value::Text(text) | Value::Bare(text) if text.is_empty() || text == "false");
+        self.items.retain(|earlier| {
+            let replaceable = LABELLED.contains(&earlier.name()) || unset(&earlier.value);
+            !(replaceable && file.iter().any(|later| later.keys == earlier.keys))
+        });
+        let earlier_count = self.items.len();
+        for item in file {
+            let is_setting = matches!(item.value, Value::Text(_) | Value::Bare(_));
+            if !(is_setting && self.items[..earlier_count].iter().any(|earlier| earlier.keys == item.keys)) {
+                self.items.push(item);
+            }
+        }
+    }
+
+    /// The folders of the user's own `dev_overrides`, as the CLI would read them from `directory`.
+    pub fn dev_overrides(&self, directory: &Path) -> BTreeMap<Address, PathBuf> {
+        let methods =
+            self.items.iter().find(|item| item.name() == "provider_installation").into_iter().flat_map(children);
+        let entries = methods.filter(|method| method.name() == "dev_overrides").flat_map(children);
+        entries
+            .filter_map(|entry| {
+                let Value::Text(path) = &entry.value else { return None };
+                let path = if self.cli == Cli::Terraform { expand_variables(path) } else { path.clone() };
+                Some((Address::parse(entry.name(), self.cli)?, directory.join(path)))
+            })
+            .collect()
+    }
+
+    /// Writes the configuration into `folder` with `overrides` added, and returns the file's path.
+    pub fn write(mut self, folder: &Path, overrides: &BTreeMap<Address, PathBuf>) -> io::Result<PathBuf> {
+        let cli = self.cli;
+        // With more than one such block, the CLIs complain and use the first.
+        let position = self.items.iter().position(|item| item.name() == "provider_installation");
+        let methods =
+            position.map_or_else(|| mirrors::implied_methods(cli), |position| children(&self.items[position]).to_vec());
+        let (own, mut methods): (Vec<_>, Vec<_>) =
+            methods.into_iter().partition(|method| method.name() == "dev_overrides");
+        let is_ours =
+            |entry: &&Item| Address::parse(entry.name(), cli).is_some_and(|address| overrides.contains_key(&address));
+        let kept = own.iter().flat_map(children).filter(|entry| !is_ours(entry)).cloned();
+        let ours = overrides
+            .iter()
+            .map(|(address, path)| Item::new(address.to_string(), Value::Text(path.display().to_string())));
+        methods.insert(0, Item::new("dev_overrides", Value::Block(kept.chain(ours).collect())));
+        let block = Item::new("provider_installation", Value::Block(methods));
+        match position {
+            Some(position) => self.items[position] = block,
+            None => self.items.push(block),
+        }
+
+        let origin = users_variable().map(std::path::absolute).transpose()?.unwrap_or_default();
+        files::replace(&folder.join(ORIGIN), origin.as_os_str().as_bytes())?;
+        let text = format!(
+            "# Written by tfshim from your own CLI configuration. Edit that one.\n{}",
+            hcl1::render(&self.items)
+        );
+        files::replace(&folder.join(GENERATED), text.as_bytes())?;
+        Ok(folder.join(GENERATED))
+    }
+}
+
+fn children(item: &Item) -> &[Item] {
+    match &item.value {
+        Value::Block(items) => items,
+        _ => &[],
+    }
+}
+
+/// Turns `credentials { "host" { … } }`, which is how JSON must say it, into `credentials "host" { … }`.
+fn with_labels(item: Item) -> Vec<Item> {
+    let nested = children(&item).iter().all(|child| matches!(child.value, Value::Block(_)));
+    if item.keys.len() > 1 || !LABELLED.contains(&item.name()) || !nested {
+        return vec![item];
+    }
+    children(&item)
+        .iter()
+        .map(|child| Item { keys: [&item.keys[..], &child.keys].concat(), value: child.value.clone() })
+        .collect()
+}
+
+/// Replaces `$NAME` and `${NAME}`.
+fn expand_variables(path: &str) -> String {
+    let mut parts = path.split('$');
+    let mut expanded = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (name, rest) = part.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or_else(|| {
+            part.split_at(part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(part.len()))
+        });
+        expanded += &if name.is_empty() { "$".to_owned() } else { std::env::var(name).unwrap_or_default() };
+        expanded += rest;
+    }
+    expanded
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_merge_as_they_do_for_the_cli() {
+        let mut config = CliConfig { cli: Cli::Terraform, items: Vec::new(), files: Vec::new() };
+        for text in [
+            "plugin_cache_dir = \"/first\"\ndisable_checkpoint = false\ncredentials \"a.test\" { token = \"old\" }",
+            r#"{"plugin_cache_dir": "/second", "disable_checkpoint": true, "credentials": {"a.test": {"token": "new"}}}"#,
+        ] {
+            config.merge(hcl1::parse(text).unwrap());
+        }
+        let merged = "plugin_cache_dir = \"/first\"\ndisable_checkpoint = true\ncredentials \"a.test\" {\n  token = \"new\"\n}\n";
+        assert_eq!(hcl1::render(&config.items), merged);
+    }
+}

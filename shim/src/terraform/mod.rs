@@ -1,0 +1,86 @@
+//! What Terraform and OpenTofu keep on disk and take as arguments.
+
+pub mod address;
+pub mod checksum;
+pub mod cli_config;
+pub mod hcl1;
+pub mod invocation;
+pub mod lock_file;
+pub mod mirrors;
+pub mod requirements;
+pub mod workdir;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::files;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cli {
+    Terraform,
+    Tofu,
+}
+
+impl Cli {
+    pub const ALL: [Self; 2] = [Self::Terraform, Self::Tofu];
+
+    /// Recognises `terraform` and `tofu`, also with the version that managers such as Atlantis add to the name.
+    pub fn named(program: &Path) -> Option<Self> {
+        Self::ALL.into_iter().find(|cli| {
+            files::name(program).strip_prefix(cli.program()).is_some_and(|rest| {
+                let version = rest.trim_start_matches(['-', '_', 'v']);
+                rest.is_empty() || version.starts_with(|first: char| first.is_ascii_digit())
+            })
+        })
+    }
+
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Terraform => "terraform",
+            Self::Tofu => "tofu",
+        }
+    }
+
+    pub fn default_registry(self) -> &'static str {
+        match self {
+            Self::Terraform => "registry.terraform.io",
+            Self::Tofu => "registry.opentofu.org",
+        }
+    }
+}
+
+/// A file of the user's that could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("cannot read {}", path.display())]
+    Unreadable { path: PathBuf, source: std::io::Error },
+    #[error("{}, line {line}: {problem}", path.display())]
+    Malformed { path: PathBuf, line: usize, problem: String },
+}
+
+/// The text of a file, or `None` if there is no such file.
+fn read_optional(path: &Path) -> Result<Option<String>, FileError> {
+    match files::read_text(path) {
+        Ok(text) => Ok(Some(text)),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        Err(source) => Err(FileError::Unreadable { path: path.to_owned(), source }),
+    }
+}
+
+/// Parses HCL 2, the syntax of lock files and configurations.
+fn parse_hcl2(path: &Path, text: &str) -> Result<hcl_edit::structure::Body, FileError> {
+    // The parser recurses, and a stack overflow cannot be caught.
+    const DEEPEST: usize = 128;
+    let malformed = |line, problem| FileError::Malformed { path: path.to_owned(), line, problem };
+    let mut depth = 0usize;
+    for (index, line) in text.lines().enumerate() {
+        for byte in line.bytes() {
+            depth = (depth + usize::from(b"{[(".contains(&byte))).saturating_sub(usize::from(b"}])".contains(&byte)));
+            if depth > DEEPEST {
+                return Err(malformed(index + 1, format!("brackets are nested more than {DEEPEST} deep")));
+            }
+        }
+    }
+    hcl_edit::parser::parse_body(text).map_err(|error| malformed(error.location().line(), error.message().to_owned()))
+}

@@ -1,0 +1,122 @@
+//! An initialised working directory, and the checks that Terraform makes before it runs a provider from one.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::address::Address;
+use super::lock_file::{self, Locks};
+use super::requirements::{self, Requirement};
+use super::{Cli, FileError, checksum};
+use crate::base::{files, variable};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("{provider} is not in the lock file of {}; run `{cli} init`", directory.display())]
+    NotLocked { provider: String, directory: PathBuf, cli: &'static str },
+    #[error("{provider} is not installed in {}; run `{cli} init`", package.display())]
+    NotInstalled { provider: String, package: PathBuf, cli: &'static str },
+    #[error("the lock file has {provider}, but {} asks for {constraint}; run `{cli} init -upgrade`", file.display())]
+    WrongVersion { provider: String, constraint: String, file: PathBuf, cli: &'static str },
+    #[error(
+        "the package of {provider} in {} does not match any of the checksums recorded in the dependency lock file; \
+         delete it and run `{cli} init`",
+        package.display()
+    )]
+    WrongChecksum { provider: String, package: PathBuf, cli: &'static str },
+    #[error("cannot read the package in {} to verify its checksum", package.display())]
+    Unverifiable { package: PathBuf, source: io::Error },
+}
+
+/// A provider's program.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Binary {
+    pub path: PathBuf,
+    /// Unknown for a binary that the user named.
+    pub version: Option<String>,
+}
+
+pub struct Workdir {
+    pub directory: PathBuf,
+    /// Absent if there is no lock file.
+    pub locks: Option<Locks>,
+    cli: Cli,
+    requirements: Vec<Requirement>,
+}
+
+impl Workdir {
+    /// Only commands that build a graph from the configuration hold it against the lock file.
+    pub fn open(directory: &Path, cli: Cli, check_constraints: bool) -> Result<Self, FileError> {
+        let locks = lock_file::read(directory)?;
+        let requirements =
+            if check_constraints { requirements::read(directory, &data_folder(directory), cli) } else { Vec::new() };
+        Ok(Self { directory: directory.to_owned(), locks, cli, requirements })
+    }
+
+    pub fn providers(&self) -> impl Iterator<Item = &Address> {
+        self.locks.iter().flat_map(|locks| locks.keys())
+    }
+
+    /// The binary that Terraform would run, if it would run any.
+    pub fn verified(&self, address: &Address, checksum_cache: &Path) -> Result<Binary, Refusal> {
+        let cli = self.cli.program();
+        let Some(lock) = self.locks.as_ref().and_then(|locks| locks.get(address)) else {
+            return Err(Refusal::NotLocked { provider: address.to_string(), directory: self.directory.clone(), cli });
+        };
+        let provider = format!("{address} {}", lock.version);
+        let unmet = self.requirements.iter().find(|each| each.provider == *address && each.rules_out(&lock.version));
+        if let Some(Requirement { constraint, file, .. }) = unmet {
+            let file = file.components().collect();
+            return Err(Refusal::WrongVersion { provider, constraint: constraint.clone(), file, cli });
+        }
+        let versions = data_folder(&self.directory).join("providers").join(address.folder());
+        let package = versions.join(&lock.version).join(go_platform());
+        let Some(path) = program_in(&package, address) else {
+            return Err(Refusal::NotInstalled { provider, package, cli });
+        };
+        // Terraform skips the check when it knows none of the schemes.
+        if lock.hashes.iter().any(|hash| hash.starts_with("h1:") || hash.starts_with("zh:")) {
+            match checksum::of_package(&package, checksum_cache) {
+                Ok(checksum) if lock.hashes.contains(&checksum) => {}
+                Ok(_) => return Err(Refusal::WrongChecksum { provider, package, cli }),
+                Err(source) => return Err(Refusal::Unverifiable { package, source }),
+            }
+        }
+        Ok(Binary { path, version: Some(lock.version.clone()) })
+    }
+}
+
+/// The file that the CLI would take as this provider's program from a package or an override's folder.
+pub fn program_in(folder: &Path, address: &Address) -> Option<PathBuf> {
+    files::entries(folder).into_iter().find(|path| is_program_name(files::name(path), address) && !path.is_dir())
+}
+
+pub fn is_program_name(name: &str, address: &Address) -> bool {
+    name.strip_prefix(&address.program_name()).is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '.']))
+}
+
+/// Whether the directory's backend can run operations on another machine.
+pub fn has_remote_backend(directory: &Path) -> bool {
+    let state = requirements::read_json(&data_folder(directory).join("terraform.tfstate")).unwrap_or_default();
+    matches!(state["backend"]["type"].as_str(), Some("remote" | "cloud"))
+}
+
+fn data_folder(directory: &Path) -> PathBuf {
+    directory.join(variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()))
+}
+
+/// This platform as Go names it.
+pub fn go_platform() -> String {
+    let system = match std::env::consts::OS {
+        "macos" => "darwin",
+        other => other,
+    };
+    let processor = match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        "x86" => "386",
+        other => other,
+    };
+    format!("{system}_{processor}")
+}
