@@ -1,1 +1,59 @@
+//! What the end-to-end tests, the demo and the benchmark share. A helper that cannot do its job panics.
 
+pub mod jaeger;
+pub mod lab;
+pub mod moto;
+pub mod process;
+pub mod programs;
+pub mod scripted;
+pub mod server;
+
+use std::net::TcpListener;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+/// Only a guard against hanging for ever: no test passes or fails by its speed.
+pub const PATIENCE: Duration = Duration::from_secs(300);
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+#[track_caller]
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(90);
+    loop {
+        if let Some(found) = attempt() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Distinct loopback addresses that were free a moment ago.
+pub fn free_addresses<const N: usize>() -> [String; N] {
+    [(); N].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|held| held.local_addr().unwrap().to_string())
+}
+
+/// The body of a successful GET from a server on loopback.
+pub fn get(url: &str) -> Option<String> {
+    let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    client.get(url).send().ok()?.error_for_status().ok()?.text().ok()
+}
+
+/// The items of a JSON list.
+#[track_caller]
+pub fn list(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().unwrap_or_else(|| panic!("not a list: {value}"))
+}
+
+/// The content of every file under a folder.
+pub fn files_under(folder: &Path) -> Vec<(std::path::PathBuf, Vec<u8>)> {
+    let paths = std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    paths
+        .flat_map(
+            |path| if path.is_dir() { files_under(&path) } else { vec![(path.clone(), std::fs::read(path).unwrap())] },
+        )
+        .collect()
+}

@@ -24,9 +24,7 @@ pub struct Uninstall {
 }
 
 pub fn install(context: &Context, arguments: Install) -> Result<(), CliError> {
-    let mut options = Options::default();
-    options.provider = arguments.provider;
-    let settings = options.into_settings().map_err(CliError::Usage)?;
+    let settings = Options::for_providers(arguments.provider).into_settings().map_err(CliError::Usage)?;
     let config = install::install(&context.home()?, &settings, &working_directory()?)?;
     output::write(None, |out| writeln!(out, "{}", config.display()))?;
     if std::io::stdout().is_terminal() {

@@ -1,5 +1,6 @@
 //! The command line: a file for each command, which turns its arguments into plain settings.
 
+mod doctor;
 mod export;
 mod install;
 mod options;
@@ -51,6 +52,8 @@ enum Command {
     Install(install::Install),
     /// Remove what `install` made
     Uninstall(install::Uninstall),
+    /// Check the CLI, its config, the lock file, each provider's start and the collector
+    Doctor(doctor::Arguments),
     /// List the stored runs
     Runs(runs::Arguments),
     /// Describe a finished, killed or running run
@@ -106,6 +109,7 @@ fn dispatch(context: &Context, command: Command) -> Result<Exit, CliError> {
         Command::Terraform(_) => return run::short(context, "terraform"),
         Command::Tofu(_) => return run::short(context, "tofu"),
         Command::Report(arguments) => return report::run(context, &arguments),
+        Command::Doctor(arguments) => return doctor::run(context, arguments),
         Command::Install(arguments) => install::install(context, arguments),
         Command::Uninstall(arguments) => install::uninstall(context, &arguments),
         Command::Runs(arguments) => runs::run(context, &arguments),

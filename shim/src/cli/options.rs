@@ -19,13 +19,17 @@ const HOME: &str = "TFSHIM_HOME";
 pub struct Options {
     /// Trace only this provider; with a path, run that binary. Repeatable
     #[arg(long, value_name = "ADDRESS[=BINARY]", value_parser = parse_choice)]
-    pub provider: Vec<Choice>,
+    provider: Vec<Choice>,
     /// Print no summary and no notices
     #[arg(long, short)]
     quiet: bool,
 }
 
 impl Options {
+    pub fn for_providers(provider: Vec<Choice>) -> Self {
+        Self { provider, ..Self::default() }
+    }
+
     pub fn into_settings(self) -> Result<Settings, String> {
         Ok(Settings {
             providers: list(self.provider, "TFSHIM_PROVIDER", &[',', ';'], parse_choice)?,

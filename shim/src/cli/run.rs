@@ -33,12 +33,12 @@ pub struct Arguments {
 }
 
 /// Everything after the program's name is the program's, even what looks like an option of ours.
-pub fn short(context: &Context, program: &str) -> Result<Exit, CliError> {
+pub(super) fn short(context: &Context, program: &str) -> Result<Exit, CliError> {
     let command = std::env::args_os().skip(1).skip_while(|word| word != program).collect();
     run(context, Arguments { options: Options::default(), command })
 }
 
-pub fn run(context: &Context, Arguments { options, command }: Arguments) -> Result<Exit, CliError> {
+pub(super) fn run(context: &Context, Arguments { options, command }: Arguments) -> Result<Exit, CliError> {
     let settings = options.into_settings().map_err(CliError::Usage)?;
     let (program, arguments) = command.split_first().ok_or_else(|| CliError::Usage("name a command to run".into()))?;
     let report_failure = |error: SpawnError| {

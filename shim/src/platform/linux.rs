@@ -26,6 +26,10 @@ pub const OPENER: &str = "xdg-open";
 /// The kernel holds the tie, so there is nothing to keep.
 pub struct Lifeline;
 
+impl Lifeline {
+    pub fn cut(self) {}
+}
+
 /// Starts a child that is killed if this process is. The tie is to the calling thread, so call it from the main one.
 /// `last` may add a step that runs after the tie is made.
 pub fn spawn_tied(

@@ -19,6 +19,10 @@ pub const OPENER: &str = "open";
 /// A shell that kills the child when our end of its input closes. Dropping it cuts the tie.
 pub struct Lifeline(Option<Child>);
 
+impl Lifeline {
+    pub fn cut(self) {}
+}
+
 impl Drop for Lifeline {
     fn drop(&mut self) {
         if let Some(shell) = &mut self.0 {
@@ -55,7 +59,7 @@ pub fn is_on_noexec_mount(_path: &Path) -> bool {
 
 fn inspect<T>(pid: u32, wanted: ProcessRefreshKind, read: impl FnOnce(&Process) -> T) -> Option<T> {
     let pid = Pid::from_u32(pid);
-    let mut system = System::new();
+    let mut system = System::new().ok()?;
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted.without_tasks());
     system.process(pid).filter(|process| process.status() != ProcessStatus::Zombie).map(read)
 }

@@ -8,13 +8,14 @@ mod signals;
 mod start_error;
 pub mod stderr;
 pub mod tls;
+pub mod trial;
 
 use std::path::Path;
 
 use listener::Listener;
 pub use listener::refuse;
 use nix::unistd::Pid;
-use process::Process;
+use process::{Logs, Process};
 use provider::Provider;
 use start_error::StartError;
 use tls::Identity;
@@ -78,7 +79,8 @@ impl Launch<'_> {
     async fn relay(&self, binary: &Binary, sockets: &Scratch) -> Result<Exit, StartError> {
         let mut orders = signals::watch(self.terraform).map_err(StartError::system("watch for signals"))?;
         let identity = variable(provider::CLIENT_CERTIFICATE).map(|_| Identity::generate()).transpose()?;
-        let (process, greeting) = Process::spawn(self.command(&binary.path, identity.as_ref(), sockets), self.journal)?;
+        let (process, greeting) =
+            Process::spawn(self.command(&binary.path, identity.as_ref(), sockets), self.journal, Logs::PassedOn)?;
         let signalled = process.clone();
         tokio::spawn(async move {
             while let Some((signal, reason)) = orders.recv().await {

@@ -16,6 +16,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::handshake::{Handshake, LONGEST_LINE};
 use super::start_error::StartError;
+pub use super::stderr::Logs;
 use super::stderr::Stderr;
 use crate::base::pump::Pump;
 use crate::base::text;
@@ -45,7 +46,7 @@ pub struct Greeting(BufReader<pipe::Receiver>);
 
 impl Process {
     /// The provider gets pipes of its own: Terraform waits for as long as any process holds one of its pipes.
-    pub fn spawn(mut command: Command, journal: &Journal) -> Result<(Self, Greeting), StartError> {
+    pub fn spawn(mut command: Command, journal: &Journal, logs: Logs) -> Result<(Self, Greeting), StartError> {
         let mut exits = signal(SignalKind::child()).map_err(StartError::system("watch the provider"))?;
         let (stdout, stdout_end) = std::io::pipe().map_err(StartError::system("make a pipe"))?;
         let (stderr, stderr_end) = std::io::pipe().map_err(StartError::system("make a pipe"))?;
@@ -57,7 +58,7 @@ impl Process {
         drop(command);
         journal.record(Event::Spawned { pid: child.id() });
         let stdout = pipe::Receiver::from_owned_fd(OwnedFd::from(stdout)).map_err(StartError::system("read a pipe"))?;
-        let logs = Pump::start(stderr.into(), GATHER_LOGS, Stderr::new(journal.clone()));
+        let logs = Pump::start(stderr.into(), GATHER_LOGS, Stderr::new(journal.clone(), logs));
         let logs = logs.map_err(StartError::system("start a thread"))?;
 
         let (orders, mut inbox) = mpsc::unbounded_channel();
@@ -79,7 +80,7 @@ impl Process {
                     }
                 }
             };
-            drop(lifeline);
+            lifeline.cut();
             let ended = record_end(&journal, exit, killed_because, logs);
             announce.send_replace(Some(ended));
         });

@@ -25,6 +25,8 @@ pub enum StartError {
     Protocol(u32),
     #[error("the provider offers no TLS certificate, though Terraform asks for one; choose a newer version of it")]
     NoCertificate,
+    #[error("the provider printed no handshake within the 60 s that Terraform allows; give it more CPU or memory")]
+    Timeout,
     #[error(transparent)]
     Tls(#[from] TlsError),
     #[error("cannot {step}")]
@@ -62,7 +64,7 @@ impl StartError {
             }
             Self::Exited { .. } => StartCause::ExitedEarly,
             Self::Protocol(_) => StartCause::OldProtocol,
-            Self::NoCertificate | Self::Tls(_) | Self::System { .. } => StartCause::Other,
+            Self::NoCertificate | Self::Timeout | Self::Tls(_) | Self::System { .. } => StartCause::Other,
         };
         let message = if matches!(self, Self::Spawn { .. }) { self.to_string() } else { describe(self) };
         StartFailure { cause, message: text::for_journal(&message, 4096) }

@@ -29,14 +29,22 @@ const LAST_WORDS: usize = 4;
 /// A provider that has written this many lines has started, and its later ones are not kept as last words.
 const START_UP_LINES: usize = 200;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Logs {
+    PassedOn,
+    /// With no Terraform to read them, they would put secrets on the user's screen.
+    Discarded,
+}
+
 pub struct Stderr {
     journal: Journal,
+    logs: Logs,
     scanner: Option<Scanner>,
 }
 
 impl Stderr {
-    pub fn new(journal: Journal) -> Self {
-        Self { journal, scanner: Some(Scanner::default()) }
+    pub fn new(journal: Journal, logs: Logs) -> Self {
+        Self { journal, logs, scanner: Some(Scanner::default()) }
     }
 
     pub fn into_remains(self) -> Remains {
@@ -47,7 +55,9 @@ impl Stderr {
 impl pump::Sink for Stderr {
     fn take(&mut self, bytes: &[u8]) -> ControlFlow<()> {
         // If Terraform has gone, the pipe is still emptied: the provider must not block on it.
-        let _ = pump::write_all(std::io::stderr().as_fd(), bytes);
+        if self.logs == Logs::PassedOn {
+            let _ = pump::write_all(std::io::stderr().as_fd(), bytes);
+        }
         if let Some(scanner) = &mut self.scanner
             && catch_unwind(AssertUnwindSafe(|| scanner.feed(bytes))).is_err()
         {

@@ -6,7 +6,7 @@ pub mod messages;
 pub mod sieve;
 
 /// The types declared in `proto/provider.proto`.
-#[expect(dead_code, reason = "most messages only feed the method table")]
+#[allow(dead_code, reason = "most messages only feed the method table")]
 mod declared {
     include!(concat!(env!("OUT_DIR"), "/provider.rs"));
 }

@@ -11,6 +11,8 @@ mod rpc_observer;
 mod stack;
 mod streams;
 mod tap;
+#[cfg(test)]
+mod tests;
 mod upstream;
 mod wire;
 

@@ -69,6 +69,16 @@ pub fn report(run: &Run) -> String {
     page.0
 }
 
+/// One line of `doctor`.
+pub fn check(subject: &str, result: &Result<String, String>) -> String {
+    let mut page = Page::default();
+    match result {
+        Ok(found) => page.labelled("ok", AnsiColor::Green.on_default(), &format!("{subject}: {found}")),
+        Err(problem) => page.labelled("FAIL", ERROR, &format!("{subject}: {problem}")),
+    }
+    page.0
+}
+
 pub fn headline(run: &Run) -> String {
     format!(
         "{}, {}, {} in all; {} inside providers",

@@ -3,7 +3,7 @@
 pub mod assignment;
 pub mod command;
 pub mod install;
-mod overrides;
+pub mod overrides;
 pub mod run;
 pub mod settings;
 pub mod supervise;

@@ -1,0 +1,36 @@
+CARGO ?= cargo
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+DIST ?= $(TARGET)/dist
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+ARCHIVE := tfshim-$(VERSION)-$(shell uname -s | tr A-Z a-z)-$(shell uname -m)
+
+.PHONY: build demo jaeger test test-full lint bench fuzz dist
+
+build:
+	$(CARGO) build --locked --release --bin tfshim --bin tfshim-dev
+
+demo jaeger: build
+	$(TARGET)/release/tfshim-dev $@
+
+# PARTS picks some of the benchmarks; docs/performance.md names them.
+bench: build
+	$(TARGET)/release/tfshim-dev bench $(PARTS)
+
+test:
+	$(CARGO) test --locked --tests
+
+test-full:
+	$(CARGO) test --locked --tests -- --ignored
+
+lint:
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	shellcheck .ci/run
+
+dist:
+	$(CARGO) build --locked --release --package tfshim
+	mkdir -p "$(DIST)/$(ARCHIVE)"
+	cp -R "$(TARGET)/release/tfshim" README.md LICENSE docs "$(DIST)/$(ARCHIVE)"
+	tar -C "$(DIST)" -czf "$(DIST)/$(ARCHIVE).tar.gz" "$(ARCHIVE)"
+	rm -r "$(DIST)/$(ARCHIVE)"
+	@echo "$(DIST)/$(ARCHIVE).tar.gz"

@@ -1,0 +1,108 @@
+//! Tries each thing that a traced run depends on, without running Terraform on the configuration.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::base::scratch::Scratch;
+use crate::base::{describe, files, units};
+use crate::export::collector::{Batch, Collector};
+use crate::export::destination::Destination;
+use crate::journal::{Home, StoreError};
+use crate::session::assignment::CHECKSUM_CACHE;
+use crate::session::settings::Settings;
+use crate::session::{install, overrides, wrapper};
+use crate::terraform::Cli;
+use crate::terraform::address::Address;
+use crate::terraform::cli_config::CliConfig;
+use crate::terraform::workdir::{Binary, Workdir};
+
+pub struct Check {
+    pub subject: &'static str,
+    /// What was found, or what is wrong.
+    pub result: Result<String, String>,
+}
+
+/// The slow checks are made as the iterator reaches them.
+pub fn checks(home: Result<Home, StoreError>, settings: Settings, directory: PathBuf) -> impl Iterator<Item = Check> {
+    let cli = install::likely_cli(&directory);
+    let config = CliConfig::load(cli).map_err(|error| describe(&error));
+    let workdir = Workdir::open(&directory, cli, true).map_err(|error| describe(&error));
+    let chosen = config
+        .as_ref()
+        .ok()
+        .zip(workdir.as_ref().ok())
+        .map(|(config, workdir)| overrides::choose(&settings, cli, workdir, config));
+    let locks = workdir.as_ref().map_err(String::clone).and_then(|workdir| match &chosen {
+        Some(chosen) if chosen.is_empty() => Err(overrides::explain_none(&settings, cli, workdir)),
+        _ => Ok(format!("locks {}", units::count(workdir.providers().count(), "provider"))),
+    });
+    let cache = home.as_ref().map(|home| home.cache(CHECKSUM_CACHE)).unwrap_or_else(|_| "/dev/null".into());
+    let quick = [
+        ("CLI", version(cli)),
+        ("config", config.map(|config| name_files(&config.files))),
+        ("home", home.map_err(|error| describe(&error)).and_then(|home| writable(&home))),
+        ("lock file", locks),
+    ];
+    let providers = chosen
+        .into_iter()
+        .flatten()
+        .filter_map(move |(address, named)| Some(("provider", start(workdir.as_ref().ok()?, &address, named, &cache))));
+    let collector = std::iter::once_with(|| ("collector", reach_collectors()));
+    quick.into_iter().chain(providers).chain(collector).map(|(subject, result)| Check { subject, result })
+}
+
+fn version(cli: Cli) -> Result<String, String> {
+    let path = wrapper::find_real(cli.program().as_ref())
+        .ok_or_else(|| format!("{} is not on PATH; install it", cli.program()))?;
+    let output = Command::new(&path).arg("version").env("CHECKPOINT_DISABLE", "1").stdin(Stdio::null()).output();
+    let output = output.map_err(|error| format!("cannot run {}: {error}", path.display()))?;
+    match String::from_utf8_lossy(&output.stdout).lines().next() {
+        Some(version) => Ok(format!("{version} at {}", path.display())),
+        None => Err(format!("`{} version` printed no version; run it to see why", path.display())),
+    }
+}
+
+fn name_files(paths: &[PathBuf]) -> String {
+    let names: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+    if names.is_empty() { "there is none, and none is needed".to_owned() } else { names.join(", ") }
+}
+
+fn writable(home: &Home) -> Result<String, String> {
+    let path = home.path().display();
+    files::ensure_folder(home.path())
+        .and_then(|()| Scratch::within(home.path()))
+        .map(|_| path.to_string())
+        .map_err(|error| format!("cannot write to {path} ({}); choose another --home", error.kind()))
+}
+
+fn start(workdir: &Workdir, address: &Address, named: Option<PathBuf>, cache: &Path) -> Result<String, String> {
+    let binary = match named {
+        Some(path) => Binary { path, version: None },
+        None => workdir.verified(address, cache).map_err(|error| describe(&error))?,
+    };
+    let name = format!("{address} {}", binary.version.unwrap_or_else(|| binary.path.display().to_string()));
+    match crate::plugin::trial::start_once(&binary.path) {
+        Ok((protocol, time)) => {
+            Ok(format!("{name} starts in {} and speaks protocol {protocol}", units::duration(time)))
+        }
+        Err(error) => Err(format!("{name}: {}", error.to_failure().message)),
+    }
+}
+
+fn reach_collectors() -> Result<String, String> {
+    let destinations = Destination::configured().map_err(|error| describe(&error))?;
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| describe(&error))?;
+    for destination in &destinations {
+        let nothing = Batch { service: "tfshim".to_owned(), spans: Vec::new() };
+        runtime
+            .block_on(async { Collector::new(destination)?.send(&nothing).await })
+            .map_err(|error| format!("{destination}: {}; check the OTEL_EXPORTER_* variables", error.reason()))?;
+    }
+    let names: Vec<_> = destinations.iter().map(Destination::to_string).collect();
+    Ok(if names.is_empty() {
+        "none is set, so spans stay on this machine".to_owned()
+    } else {
+        format!("{} answers", names.join(" and "))
+    })
+}

@@ -1,0 +1,60 @@
+//! Starting a provider with no Terraform, in the way that Terraform would.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::process::{Logs, Process};
+use super::provider::{self, Provider};
+use super::start_error::StartError;
+use super::tls::Identity;
+use crate::base::clock::{self, Micros};
+use crate::base::scratch::Scratch;
+use crate::journal::Journal;
+
+/// Not a secret: a provider only checks it to tell that a person has not started it by hand.
+const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
+const TERRAFORMS_PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Trial {
+    pub provider: Provider,
+    pub process: Process,
+    _sockets: Scratch,
+}
+
+impl Trial {
+    pub async fn start(binary: &Path) -> Result<Self, StartError> {
+        let (identity, sockets) =
+            (Identity::generate()?, Scratch::new().map_err(StartError::system("make a folder for the socket"))?);
+        let mut command = provider::command(binary, Some(&identity), sockets.path());
+        command.env("TF_PLUGIN_MAGIC_COOKIE", COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
+        let (process, greeting) = Process::spawn(command, &Journal::default(), Logs::Discarded)?;
+        let handshake = tokio::time::timeout(TERRAFORMS_PATIENCE, process.handshake(greeting)).await;
+        match handshake
+            .unwrap_or(Err(StartError::Timeout))
+            .and_then(|handshake| Provider::new(handshake, Some(&identity)))
+        {
+            Ok(provider) => Ok(Self { provider, process, _sockets: sockets }),
+            Err(error) => {
+                provider::abandon(&process).await;
+                Err(error)
+            }
+        }
+    }
+
+    pub async fn stop(self) {
+        provider::abandon(&self.process).await;
+    }
+}
+
+/// Gives the provider's protocol and its time to the handshake.
+pub fn start_once(binary: &Path) -> Result<(u32, Micros), StartError> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(StartError::system("start the runtime"))?.block_on(async {
+        let started = clock::now();
+        let trial = Trial::start(binary).await?;
+        let found = (trial.provider.protocol, clock::now() - started);
+        let connected = trial.provider.dial().await.map_err(StartError::system("connect to the provider"));
+        trial.stop().await;
+        connected.map(|_| found)
+    })
+}

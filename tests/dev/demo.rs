@@ -1,0 +1,53 @@
+//! A real apply under the shim.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use tfshim_tests::jaeger::Jaeger;
+use tfshim_tests::lab::Lab;
+use tfshim_tests::programs::{self, TERRAFORM};
+
+/// The runs outlast the demo, so that there is something to explore afterwards.
+fn lab(tfshim: &Path) -> Lab {
+    let mut lab = Lab::new(tfshim, TERRAFORM);
+    lab.set("TFSHIM_HOME", programs::cache().join("demo"));
+    lab
+}
+
+fn healthy(tfshim: &Path) -> Lab {
+    lab(tfshim).with(&["random", "local", "time"], include_str!("../scenarios/demo.tf"))
+}
+
+fn perform(title: &str, mut command: Command, exit_code: i32) {
+    let words: Vec<_> = command.get_args().map(|word| word.to_string_lossy()).collect();
+    println!("\n=== {title}\n$ tfshim {}", words.join(" "));
+    assert_eq!(command.status().unwrap().code(), Some(exit_code), "the demo did not go as planned");
+}
+
+pub fn show(tfshim: &Path) {
+    perform("A healthy apply", healthy(tfshim).traced("", "apply -auto-approve"), 0);
+    println!("\nTo explore these runs: {} --home {} runs", tfshim.display(), programs::cache().join("demo").display());
+}
+
+pub fn in_jaeger(tfshim: &Path) {
+    let (jaeger, zipkin) = Jaeger::with_ui();
+    let mut lab = healthy(tfshim);
+    lab.set("OTEL_EXPORTER_ZIPKIN_ENDPOINT", &zipkin);
+    perform("A healthy apply", lab.traced("", "apply -auto-approve"), 0);
+    let trace = lab.report()["run"]["trace_id"].as_str().unwrap().to_owned();
+    drop(lab);
+    jaeger.trace(&trace, |spans| !spans.is_empty());
+    println!("\nThe trace: {}/trace/{trace}", jaeger.url);
+    println!("To send your own runs: export OTEL_EXPORTER_ZIPKIN_ENDPOINT={zipkin}\nCtrl-C stops Jaeger.");
+    // Jaeger has a process group of its own, so it is stopped by being dropped.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(async {
+        use tokio::signal::unix::{SignalKind, signal};
+        let [mut interrupt, mut terminate, mut hang_up] =
+            [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(|kind| signal(kind).unwrap());
+        tokio::select! { _ = interrupt.recv() => {} _ = terminate.recv() => {} _ = hang_up.recv() => {} }
+    });
+    jaeger.process.signal(nix::sys::signal::Signal::SIGTERM);
+    jaeger.process.wait_up_to(Duration::from_secs(30));
+}

@@ -1,0 +1,123 @@
+//! The trace, at real collectors and in files.
+
+use serde_json::json;
+use tfshim_tests::jaeger::{self, Jaeger, Span};
+use tfshim_tests::lab::Lab;
+use tfshim_tests::process::Run as _;
+use tfshim_tests::programs::{TERRAFORM, TOFU};
+use tfshim_tests::server::{Reply, Server, Speaks};
+use tfshim_tests::{eventually, list};
+
+use crate::{PET, lab, lab_for, pet, sleeper};
+
+pub fn stored_spans(lab: &Lab) -> Vec<Span> {
+    jaeger::spans(&lab.tfshim("export --format jaeger-json").ok().json())
+}
+
+pub fn whole_trace(jaeger: &Jaeger, lab: &Lab) -> Vec<Span> {
+    let expected = stored_spans(lab).len();
+    jaeger.trace(lab.report()["run"]["trace_id"].as_str().unwrap(), |spans| spans.len() == expected)
+}
+
+#[track_caller]
+pub fn named<'a>(spans: &'a [Span], name: &str) -> &'a Span {
+    spans.iter().find(|span| span.name == name).unwrap_or_else(|| panic!("no {name} in {spans:#?}"))
+}
+
+/// The names from the span up to the root.
+pub fn lineage<'a>(spans: &'a [Span], span: &'a Span) -> Vec<&'a str> {
+    let parent = |span: &&Span| spans.iter().find(|parent| Some(&parent.id) == span.parent.as_ref());
+    std::iter::successors(Some(span), parent).map(|span| span.name.as_str()).collect()
+}
+
+fn assert_healthy_trace(spans: &[Span], root: &str) {
+    let apply = named(spans, "ApplyResourceChange random_pet");
+    assert_eq!(lineage(spans, apply), ["ApplyResourceChange random_pet", "launch hashicorp/random", root]);
+    assert_eq!(lineage(spans, named(spans, "start-up"))[1], "launch hashicorp/random");
+    assert_eq!(apply.service, "terraform-provider-random");
+    let tags = ["rpc.system.name", "rpc.method", "rpc.response.status_code", "tfshim.request.messages"]
+        .map(|key| apply.tag(key));
+    assert_eq!(tags, ["grpc", "tfplugin5.Provider/ApplyResourceChange", "OK", "1"]);
+    assert!(spans.iter().all(|span| !span.is_error() && lineage(spans, span).last() == Some(&root)), "{spans:#?}");
+}
+
+#[test]
+fn jaeger_gets_one_connected_trace_from_either_cli() {
+    let (jaeger, zipkin) = Jaeger::with_ui();
+    for cli in [TERRAFORM, TOFU] {
+        let mut lab = lab_for(cli).with(&["random"], PET);
+        lab.set("OTEL_EXPORTER_ZIPKIN_ENDPOINT", &zipkin);
+        lab.apply("").exits(0).never_says("did not reach");
+        assert_healthy_trace(&whole_trace(&jaeger, &lab), &format!("{} apply", cli.program));
+    }
+}
+
+#[test]
+fn a_stored_failure_is_sent_later_and_joins_its_parent() {
+    let (jaeger, zipkin) = Jaeger::with_ui();
+    let mut lab =
+        lab().with(&["local"], "resource \"local_file\" \"a\" {\n filename = \"/dev/null/a\"\n content = \"a\"\n}");
+    lab.set("TRACEPARENT", "00-4bf92f3577b34da6a3ce929d0e0e4736-10f067aa0ba902b7-01");
+    lab.apply("").exits(1);
+    lab.tfshim("export").run().exits(2).says("no collector is set");
+    lab.tfshim("export").env("OTEL_EXPORTER_ZIPKIN_ENDPOINT", zipkin).ok().says("4bf92f3577b34da6a3ce929d0e0e4736");
+    let spans = whole_trace(&jaeger, &lab);
+    assert_eq!(named(&spans, "terraform apply").parent.as_deref(), Some("10f067aa0ba902b7"));
+    let failed = named(&spans, "ApplyResourceChange local_file");
+    assert!(failed.is_error());
+    assert_eq!(
+        (&failed.logs[0]["event"], &failed.logs[0]["summary"]),
+        (&json!("diagnostic"), &json!("Create local file error"))
+    );
+
+    let otlp = lab.tfshim("export --format otlp-json").ok().json();
+    let exported = list(&otlp["resourceSpans"]).iter().flat_map(|group| list(&group["scopeSpans"][0]["spans"]));
+    assert_eq!(exported.filter(|span| span["traceId"] == "4bf92f3577b34da6a3ce929d0e0e4736").count(), spans.len());
+}
+
+#[test]
+fn spans_leave_while_the_run_goes_on() {
+    let collector = Server::start(Speaks::Plain, |_| Reply::With(200, String::new()));
+    let mut lab = sleeper("10m");
+    lab.set("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", collector.address));
+    let _run = lab.traced("", "apply -auto-approve").start();
+    let has_plan = |seen: &tfshim_tests::server::Seen| {
+        String::from_utf8_lossy(&seen.body).contains("PlanResourceChange time_sleep")
+    };
+    assert_eq!(eventually("a span", || collector.seen().into_iter().find(has_plan)).target, "/v1/traces");
+}
+
+#[test]
+fn otlp_uses_tls_and_headers_over_both_transports() {
+    let mut lab = pet();
+    lab.apply("").exits(0);
+    lab.set("OTEL_EXPORTER_OTLP_HEADERS", "x-key=open%20sesame");
+    lab.set("OTEL_RESOURCE_ATTRIBUTES", "team=platform%20team");
+    for (protocol, speaks) in [("grpc", Speaks::Http2), ("http/protobuf", Speaks::Http1), ("http/json", Speaks::Http1)]
+    {
+        let collector =
+            Server::start(
+                speaks,
+                move |_| if protocol == "grpc" { Reply::Grpc } else { Reply::With(200, String::new()) },
+            );
+        lab.set("OTEL_EXPORTER_OTLP_PROTOCOL", protocol);
+        lab.set("OTEL_EXPORTER_OTLP_ENDPOINT", format!("https://{}", collector.address));
+        lab.tfshim("export").env("OTEL_EXPORTER_OTLP_CERTIFICATE", lab.write("ca.pem", &collector.authority)).ok();
+        let seen = collector.seen().remove(0);
+        assert_eq!(seen.headers["x-key"], "open sesame");
+        assert!(String::from_utf8_lossy(&seen.body).contains("platform team"));
+    }
+}
+
+#[test]
+#[ignore = "heavy"]
+fn the_current_jaeger_takes_otlp_over_both_transports() {
+    let (jaeger, endpoints) = Jaeger::current();
+    for (protocol, endpoint) in ["grpc", "http/protobuf"].into_iter().zip(endpoints) {
+        let mut lab = pet();
+        lab.set("OTEL_EXPORTER_OTLP_PROTOCOL", protocol);
+        lab.set("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint);
+        lab.apply("").exits(0).never_says("did not reach");
+        assert_healthy_trace(&whole_trace(&jaeger, &lab), "terraform apply");
+    }
+}

@@ -1,0 +1,66 @@
+//! No failure of observation fails a call.
+
+use tfshim_tests::free_addresses;
+use tfshim_tests::process::Run as _;
+use tfshim_tests::server::{Reply, Server, Speaks};
+
+use crate::{lab, pet};
+
+#[test]
+fn an_unusable_home_costs_only_the_stored_run() {
+    let lab = pet();
+    let ran = lab.apply("--home /dev/null/home").exits(0).says("1 added").says("tfshim: 4 launches");
+    ran.says("this run was not kept, because /dev/null/home is unusable");
+    lab.assert_nothing_is_left();
+}
+
+/// A limit on the size of files fails writes as a full disk does, and needs no privileges.
+#[test]
+fn a_journal_that_cannot_grow_is_counted_as_lost() {
+    let lab = lab().with(&["random"], "resource \"random_pet\" \"a\" { count = 100 }");
+    let script = "trap '' XFSZ; ulimit -f 16; exec tfshim terraform plan";
+    lab.command("sh")
+        .args(["-c", script])
+        .ok()
+        .says("100 to add")
+        .says("could not be kept")
+        .says("the command was not affected");
+    assert!(lab.report()["run"]["events_lost"].as_u64() > Some(100));
+}
+
+#[test]
+fn a_panic_in_an_observer_is_counted_as_lost() {
+    let mut lab = pet();
+    lab.set("_TFSHIM_BREAK_OBSERVER", "1");
+    lab.apply("")
+        .exits(0)
+        .says("1 added")
+        .says("could not be kept (a bug in one of tfshim's observers)")
+        .never_says("panicked");
+}
+
+#[test]
+fn a_collector_that_refuses_hangs_or_crawls_costs_one_line() {
+    let [closed] = free_addresses();
+    let hanging = Server::start(Speaks::Plain, |_| Reply::Never);
+    let rejecting = Server::start(Speaks::Plain, |_| Reply::With(503, String::new()));
+    let crawling = Server::start(Speaks::Plain, |_| {
+        std::thread::sleep(std::time::Duration::from_secs(5));
+        Reply::With(200, String::new())
+    });
+    let mut lab = pet();
+    for (address, protocol) in [
+        (&closed, "grpc"),
+        (&hanging.address, "http/protobuf"),
+        (&rejecting.address, "http/json"),
+        (&crawling.address, "http/json"),
+    ] {
+        lab.set("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{address}"));
+        lab.set("OTEL_EXPORTER_OTLP_PROTOCOL", protocol);
+        // Waiting for the exporter's own timeout would outlast the test's patience.
+        lab.set("OTEL_EXPORTER_OTLP_TIMEOUT", "3600000");
+        let ran = lab.apply("--quiet").exits(0).says("spans did not reach").says("later with `tfshim export ");
+        assert_eq!(ran.stderr.lines().count(), 1, "{}", ran.stderr);
+        lab.report().healthy();
+    }
+}

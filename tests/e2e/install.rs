@@ -1,0 +1,106 @@
+//! Lasting overrides, the checks of `doctor`, and getting tfshim onto a machine.
+
+use std::process::Command;
+
+use tfshim_tests::jaeger::Jaeger;
+use tfshim_tests::lab::Lab;
+use tfshim_tests::process::Run as _;
+use tfshim_tests::programs::{TERRAFORM, TOFU, succeed};
+use tfshim_tests::{files_under, free_addresses, list, repository};
+
+use crate::export::{lineage, whole_trace};
+use crate::{PET, lab, lab_for, pet};
+
+pub fn install(lab: &mut Lab) {
+    let config = lab.tfshim("install").ok().stdout;
+    lab.set("TF_CLI_CONFIG_FILE", config.strip_suffix('\n').unwrap());
+}
+
+#[test]
+fn plain_commands_are_one_run_and_one_trace_each() {
+    let (jaeger, zipkin) = Jaeger::with_ui();
+    for cli in [TERRAFORM, TOFU] {
+        let mut lab = lab_for(cli).with(&["random"], PET);
+        let before = files_under(&lab.path("home"));
+        install(&mut lab);
+        lab.set("OTEL_EXPORTER_ZIPKIN_ENDPOINT", &zipkin);
+        lab.plain("plan").ok();
+        lab.plain("apply -auto-approve").ok().says("1 added");
+        lab.assert_nothing_is_left();
+        assert_eq!(lab.report().healthy().launches().len(), 4);
+        assert_eq!(list(&lab.tfshim("runs --format json").ok().json()).len(), 2);
+        let spans = whole_trace(&jaeger, &lab);
+        assert!(spans.iter().all(|span| *lineage(&spans, span).last().unwrap() == format!("{} apply", cli.program)));
+
+        lab.traced("", "plan").ok();
+        assert_eq!(lab.report().healthy().launches().len(), 3, "a run under an install is traced once");
+        lab.tfshim("uninstall").ok().says("removed");
+        assert!(files_under(&lab.path("store/installs")).is_empty());
+        assert_eq!(files_under(&lab.path("home")), before);
+    }
+}
+
+#[test]
+fn doctor_checks_each_part_and_names_what_is_wrong() {
+    let lab = pet();
+    lab.tfshim("doctor").ok().says("Terraform v1.15.5").says(".terraformrc").says("hashicorp/random 3.9.0 starts in");
+    let [closed] = free_addresses();
+    lab.tfshim("doctor")
+        .env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{closed}"))
+        .run()
+        .exits(1)
+        .says("FAIL collector");
+    let noisy = lab.script("noisy", "echo hello");
+    lab.tfshim(&format!("doctor --provider random={}", noisy.display())).run().exits(1).says("printed \"hello\"");
+    std::fs::remove_dir_all(lab.work.join(".terraform")).unwrap();
+    lab.tfshim("doctor").run().exits(1).says("run `terraform init`");
+    lab.tfshim("runs").ok().says("there are no runs");
+    lab.assert_nothing_is_left();
+}
+
+#[test]
+fn a_typing_mistake_stops_the_run_before_it_starts() {
+    let lab = pet();
+    lab.apply("--quite").exits(2).says("--quiet");
+    lab.traced("", "apply -auto-approve").env("TFSHIM_QUITE", "1").run().exits(2).says("did you mean TFSHIM_QUIET?");
+    lab.traced("", "apply -auto-approve").env("TFSHIM_QUIET", "maybe").run().exits(2).says("use 1 or 0");
+    assert!(!lab.work.join("terraform.tfstate").exists());
+    lab.tfshim("run -- no-such-program").run().exits(127).says("is it installed");
+}
+
+#[test]
+fn help_opens_with_examples_and_completions_load() {
+    let lab = lab();
+    assert!(["--help", "run --help"].iter().all(|words| lab.tfshim(words).ok().stdout.starts_with("Examples:")));
+    lab.command("bash").args(["-c", "source <(tfshim completions bash) && complete -p tfshim"]).ok();
+    lab.tfshim("completions zsh").ok().says("#compdef tfshim");
+}
+
+#[test]
+#[ignore = "heavy"]
+fn each_way_of_installing_traces_an_apply() {
+    let places = tempfile::tempdir().unwrap();
+    let place = |name: &str| places.path().join(name);
+    let in_checkout = |program: &str| {
+        let mut command = Command::new(program);
+        command.current_dir(repository());
+        command
+    };
+    let cargo_install = |root: &str| {
+        let mut command = in_checkout(env!("CARGO"));
+        // The one target folder, so that the dependencies are built once.
+        let target = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+        command.args(["install", "--locked", "--target-dir"]).arg(target).arg("--root").arg(place(root));
+        command
+    };
+    succeed(cargo_install("git").args(["--git", &format!("file://{}", repository().display()), "tfshim"]));
+    succeed(cargo_install("path").args(["--path", "shim"]));
+    succeed(in_checkout("make").arg("dist").arg(format!("DIST={}", place("dist").display())));
+    let (archive, _) = files_under(&place("dist")).remove(0);
+    succeed(Command::new("tar").arg("-xf").arg(archive).arg("--strip-components=1").current_dir(places.path()));
+    for binary in ["path/bin/tfshim", "git/bin/tfshim", "tfshim"] {
+        let lab = Lab::new(&place(binary), TERRAFORM).with(&["random"], PET);
+        lab.apply("").exits(0).says("tfshim: 4 launches");
+        lab.report().healthy();
+    }
+}

@@ -1,0 +1,37 @@
+//! The product as its users run it. Tests marked `ignore` are the heavy ones of `make test-full`.
+
+mod export;
+mod harmless;
+mod install;
+mod limits;
+mod privacy;
+mod reflection;
+mod relay;
+mod setups;
+mod signals;
+mod tracing;
+mod unchanged;
+mod wrappers;
+
+use std::path::Path;
+
+use tfshim_tests::lab::Lab;
+use tfshim_tests::programs::{Cli, TERRAFORM};
+
+fn lab_for(cli: Cli) -> Lab {
+    Lab::new(Path::new(env!("CARGO_BIN_EXE_tfshim-under-test")), cli)
+}
+
+fn lab() -> Lab {
+    lab_for(TERRAFORM)
+}
+
+const PET: &str = r#"resource "random_pet" "a" {}"#;
+
+fn pet() -> Lab {
+    lab().with(&["random"], PET)
+}
+
+fn sleeper(duration: &str) -> Lab {
+    lab().with(&["time"], &format!(r#"resource "time_sleep" "slow" {{ create_duration = "{duration}" }}"#))
+}

@@ -1,0 +1,62 @@
+//! Scripts and tools that start the CLI themselves.
+
+use tfshim_tests::list;
+use tfshim_tests::process::Run as _;
+use tfshim_tests::programs::{self, TOFU};
+
+use crate::export::{lineage, stored_spans};
+use crate::{PET, lab, lab_for, pet};
+
+#[test]
+fn a_script_that_makes_its_own_directories_is_one_trace() {
+    let lab = lab();
+    lab.offer("hashicorp", "random");
+    std::os::unix::fs::symlink(TOFU.path(), lab.path("bin/tofu")).unwrap();
+    let deploy = format!("mkdir $1 && cd $1 && echo '{PET}' > main.tf && $1 init && $1 apply -auto-approve");
+    lab.script("deploy.sh", &format!("deploy() {{ {deploy}; }}\ndeploy terraform & deploy tofu & wait\nexit 7"));
+    lab.tfshim("run -- ./deploy.sh CANARY").run().exits(7).says("tfshim: 8 launches");
+
+    assert_eq!(list(&lab.report().healthy()["commands"]).len(), 4);
+    let spans = stored_spans(&lab);
+    let applies = spans.iter().filter(|span| span.name == "ApplyResourceChange random_pet");
+    let mut parents: Vec<_> = applies.map(|span| lineage(&spans, span)[2..].join(" < ")).collect();
+    parents.sort();
+    assert_eq!(parents, ["terraform apply < deploy.sh", "tofu apply < deploy.sh"]);
+    assert!(lab.read("terraform/.terraform.lock.hcl").contains("hashicorp/random"));
+    crate::privacy::assert_no_canary(&lab);
+    lab.assert_nothing_is_left();
+}
+
+#[test]
+fn init_behaves_as_without_us_even_under_an_install() {
+    let mut lab = pet();
+    let plain = lab.plain("init -upgrade").ok().stdout;
+    crate::install::install(&mut lab);
+    assert_eq!(lab.tfshim("terraform init -upgrade").ok().stdout, plain);
+}
+
+#[test]
+fn a_version_managers_terraform_is_traced_once() {
+    let mut lab = pet();
+    lab.script(
+        lab.path("manager/terraform"),
+        "PATH=$(echo \"$PATH\" | sed 's|[^:]*/manager:||') exec terraform \"$@\"",
+    );
+    lab.set("PATH", format!("{}:{}:/usr/bin:/bin", lab.path("manager").display(), lab.path("bin").display()));
+    lab.apply("").exits(0).says("tfshim: 4 launches");
+    assert_eq!(list(&lab.report().healthy()["commands"]).len(), 1);
+}
+
+#[test]
+fn terragrunt_units_are_one_trace() {
+    let lab = lab_for(TOFU);
+    lab.offer("hashicorp", "random");
+    lab.write(lab.path("module/main.tf"), PET);
+    for unit in ["one", "two"] {
+        lab.write(format!("{unit}/terragrunt.hcl"), format!("terraform {{\n source = {:?}\n}}", lab.path("module")));
+    }
+    lab.tfshim("run --").arg(programs::terragrunt()).args(["run", "--all", "--non-interactive", "apply"]).ok();
+    assert_eq!(lab.report().healthy().calls("ApplyResourceChange").len(), 2);
+    let spans = stored_spans(&lab);
+    assert_eq!(spans.iter().filter(|span| lineage(&spans, span) == ["tofu apply", "terragrunt"]).count(), 2);
+}

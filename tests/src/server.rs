@@ -1,0 +1,158 @@
+//! A local HTTP server that stands in for a cloud API or a collector, and remembers what it was sent.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderMap, Request, Response, Version};
+use http_body_util::{BodyExt as _, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
+use hyper::server::conn::{http1, http2};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::pki_types::PrivateKeyDer;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_rustls::TlsAcceptor;
+use tokio_stream::StreamExt as _;
+
+/// Go never sends a loopback address through a proxy, so the tests give their API a name.
+pub const API_HOST: &str = "api.example.test";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Speaks {
+    Plain,
+    Http1,
+    Http2,
+}
+
+#[derive(Clone, Debug)]
+pub struct Seen {
+    pub method: String,
+    pub target: String,
+    pub version: Version,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+pub enum Reply {
+    With(u16, String),
+    /// An empty message, and status OK.
+    Grpc,
+    /// INTERNAL_ERROR, after the headers.
+    Reset,
+    Never,
+}
+
+type Handler = Arc<dyn Fn(Seen) -> Reply + Send + Sync>;
+type Body = http_body_util::combinators::UnsyncBoxBody<Bytes, h2::Error>;
+
+pub struct Server {
+    pub address: String,
+    /// The certificate, in PEM, that signed the server's.
+    pub authority: String,
+    seen: Arc<Mutex<Vec<Seen>>>,
+    _stop: tokio::sync::oneshot::Sender<()>,
+}
+
+impl Server {
+    pub fn start(speaks: Speaks, reply: impl Fn(&Seen) -> Reply + Send + Sync + 'static) -> Self {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let ((authority, tls), (stop, stopped)) = (certify(speaks), tokio::sync::oneshot::channel());
+        let server =
+            Self { address: listener.local_addr().unwrap().to_string(), authority, seen: Arc::default(), _stop: stop };
+        let seen = server.seen.clone();
+        let handler: Handler = Arc::new(move |request| {
+            seen.lock().unwrap().push(request.clone());
+            reply(&request)
+        });
+        std::thread::spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+            runtime.spawn(accept(listener, speaks, tls, handler));
+            let _ = runtime.block_on(stopped);
+        });
+        server
+    }
+
+    pub fn seen(&self) -> Vec<Seen> {
+        self.seen.lock().unwrap().clone()
+    }
+}
+
+fn certify(speaks: Speaks) -> (String, TlsAcceptor) {
+    let mut parameters = CertificateParams::default();
+    parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    parameters.distinguished_name.push(DnType::CommonName, "test authority");
+    let authority = CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap();
+    let key = KeyPair::generate().unwrap();
+    let names = CertificateParams::new([API_HOST, "127.0.0.1"].map(String::from)).unwrap();
+    let leaf = names.signed_by(&key, &authority).unwrap();
+
+    let mut config = server_tls().with_single_cert(vec![leaf.into()], PrivateKeyDer::from(key)).unwrap();
+    config.alpn_protocols = vec![if speaks == Speaks::Http2 { "h2" } else { "http/1.1" }.into()];
+    (authority.pem(), Arc::new(config).into())
+}
+
+async fn accept(listener: std::net::TcpListener, speaks: Speaks, tls: TlsAcceptor, handler: Handler) {
+    let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+    while let Ok((socket, _)) = listener.accept().await {
+        let (tls, handler) = (tls.clone(), handler.clone());
+        tokio::spawn(async move {
+            if speaks == Speaks::Plain {
+                serve(socket, speaks, handler).await;
+            } else if let Ok(socket) = tls.accept(socket).await {
+                serve(socket, speaks, handler).await;
+            }
+        });
+    }
+}
+
+async fn serve(socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, speaks: Speaks, handler: Handler) {
+    let service = hyper::service::service_fn(move |request| answer(request, handler.clone()));
+    let _ = match speaks {
+        Speaks::Http2 => {
+            http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(socket), service).await
+        }
+        _ => http1::Builder::new().serve_connection(TokioIo::new(socket), service).await,
+    };
+}
+
+async fn answer(request: Request<Incoming>, handler: Handler) -> Result<Response<Body>, hyper::Error> {
+    let (head, body) = request.into_parts();
+    let (method, target) = (head.method.to_string(), head.uri.to_string());
+    let seen =
+        Seen { method, target, version: head.version, headers: head.headers, body: body.collect().await?.to_bytes() };
+    let frames = |frames: Vec<Result<Frame<Bytes>, h2::Error>>| {
+        // A reset would discard headers that are still queued.
+        let paced = tokio_stream::iter(frames).then(|frame| async {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            frame
+        });
+        StreamBody::new(paced).boxed_unsync()
+    };
+    let (status, content_type, body) = match handler(seen) {
+        Reply::With(status, body) => {
+            (status, "application/json", Full::from(body).map_err(|never| match never {}).boxed_unsync())
+        }
+        Reply::Grpc => {
+            let trailers = HeaderMap::from_iter([("grpc-status".parse().unwrap(), 0.into())]);
+            (200, "application/grpc", frames(vec![Ok(Frame::data(vec![0; 5].into())), Ok(Frame::trailers(trailers))]))
+        }
+        Reply::Reset => (200, "application/json", frames(vec![Err(h2::Reason::INTERNAL_ERROR.into())])),
+        Reply::Never => std::future::pending().await,
+    };
+    Ok(Response::builder().status(status).header("content-type", content_type).body(body).unwrap())
+}
+
+pub fn server_tls() -> rustls::ConfigBuilder<rustls::ServerConfig, rustls::server::WantsServerCert> {
+    let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    rustls::ServerConfig::builder_with_provider(crypto)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+}
+
+pub fn client_tls() -> rustls::ConfigBuilder<rustls::ClientConfig, rustls::WantsVerifier> {
+    let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    rustls::ClientConfig::builder_with_provider(crypto).with_safe_default_protocol_versions().unwrap()
+}
