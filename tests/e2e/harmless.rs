@@ -18,7 +18,7 @@ fn an_unusable_home_costs_only_the_stored_run() {
 #[test]
 fn a_journal_that_cannot_grow_is_counted_as_lost() {
     let lab = lab().with(&["random"], "resource \"random_pet\" \"a\" { count = 100 }");
-    let script = "trap '' XFSZ; ulimit -f 16; exec tfshim terraform plan";
+    let script = "ulimit -f 16; exec tfshim terraform plan";
     lab.command("sh")
         .args(["-c", script])
         .ok()

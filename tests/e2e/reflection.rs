@@ -91,5 +91,16 @@ async fn every_declared_field_is_a_real_one() {
             unchecked.retain(|unchecked| *unchecked != name);
         }
     }
-    assert_eq!(unchecked, [""; 0], "no provider here serves these");
+    // State stores are newer than any protocol 6 provider that conda-forge has.
+    let state_stores = [
+        "ValidateStateStoreConfig",
+        "ConfigureStateStore",
+        "ReadStateBytes",
+        "WriteStateBytes",
+        "LockState",
+        "UnlockState",
+        "GetStates",
+        "DeleteState",
+    ];
+    assert_eq!(unchecked, state_stores);
 }

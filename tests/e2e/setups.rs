@@ -89,7 +89,14 @@ fn mirrors_and_the_plugin_cache_serve_init_under_an_install() {
     lab.write("more.tf", r#"resource "time_static" "a" {}"#);
     lab.plain("init").ok().says("Installed hashicorp/time");
     assert!(lab.path("cache/registry.terraform.io/hashicorp/time").exists());
+    assert!(
+        !lab.read(".terraform.lock.hcl").contains("random"),
+        "Terraform keeps the entry now; update docs/setups.md"
+    );
     lab.plain("apply -auto-approve").ok().says("2 added");
+    lab.tfshim("terraform init").ok();
+    assert!(lab.read(".terraform.lock.hcl").contains("random"));
+    lab.plain("plan").ok();
     assert_eq!(providers(&lab), ["registry.terraform.io/hashicorp/random"]);
 }
 

@@ -90,8 +90,12 @@ pub struct Client {
 
 impl Client {
     pub async fn over(socket: impl tokio::io::AsyncRead + tokio::io::AsyncWrite + Unpin + Send + 'static) -> Self {
-        let (requests, connection) =
-            h2::client::Builder::new().max_header_list_size(1 << 24).handshake(socket).await.unwrap();
+        let (requests, connection) = h2::client::Builder::new()
+            .initial_connection_window_size(1 << 30)
+            .max_header_list_size(1 << 24)
+            .handshake(socket)
+            .await
+            .unwrap();
         Self { requests, connection: tokio::spawn(connection) }
     }
 
@@ -247,7 +251,11 @@ async fn provide(
     mut endings: mpsc::UnboundedReceiver<Option<Reason>>,
 ) {
     while let Ok((socket, _)) = listener.accept().await {
-        let Ok(mut connection) = h2::server::Builder::new().max_header_list_size(1 << 24).handshake(socket).await
+        let Ok(mut connection) = h2::server::Builder::new()
+            .initial_connection_window_size(1 << 30)
+            .max_header_list_size(1 << 24)
+            .handshake(socket)
+            .await
         else {
             continue;
         };
