@@ -1,24 +1,28 @@
-//! The one reader that runs beside a run: it exports spans, and tidies up after earlier runs.
+//! The one reader that runs beside a run: it gives notices, exports spans, and tidies up after earlier runs.
 
 use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crate::base::{describe, scratch};
 use crate::export::destination::Destination;
 use crate::export::live::LiveExport;
+use crate::findings::notices::{self, Schedule};
 use crate::journal::ReadError;
-use crate::model::{self, Run};
+use crate::model::{Run, Tail};
 use crate::session::Session;
 
 /// The most that a collector can add to a run.
 const COLLECTOR_PATIENCE: Duration = Duration::from_millis(1500);
+const READING_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Follower {
     folder: PathBuf,
     exports: Vec<LiveExport>,
     misconfigured: Option<String>,
     tidying: Option<JoinHandle<()>>,
+    watching: Option<(mpsc::Sender<()>, JoinHandle<Tail>)>,
 }
 
 pub struct Followed {
@@ -28,7 +32,8 @@ pub struct Followed {
 }
 
 impl Follower {
-    pub fn start(session: &Session) -> Self {
+    /// `notify` tells the user something while the run goes on.
+    pub fn start(session: &Session, notify: fn(String)) -> Self {
         let destinations = Destination::configured();
         let misconfigured =
             destinations.as_ref().err().map(|error| format!("no spans were sent ({})", describe(error)));
@@ -39,14 +44,27 @@ impl Follower {
             scratch::sweep();
             home.enforce_cap();
         });
-        Self { folder: session.run_folder.clone(), exports: exports.collect(), misconfigured, tidying: tidying.ok() }
+        let ((stop, stopped), tail) = (mpsc::channel(), Tail::new(&session.run_folder));
+        let notify = if session.settings.quiet { drop } else { notify };
+        let watching = std::thread::Builder::new().name("notices".into()).spawn(move || watch(tail, &stopped, notify));
+        Self {
+            folder: session.run_folder.clone(),
+            exports: exports.collect(),
+            misconfigured,
+            tidying: tidying.ok(),
+            watching: watching.ok().map(|thread| (stop, thread)),
+        }
     }
 
     /// Call it once the run's journal is closed.
     pub fn finish(self) -> Result<Followed, ReadError> {
         let deadline = Instant::now() + COLLECTOR_PATIENCE;
         self.exports.iter().for_each(LiveExport::run_ended);
-        let run = model::load(&self.folder)?;
+        let read_so_far = self.watching.and_then(|(stop, thread)| {
+            drop(stop);
+            thread.join().ok()
+        });
+        let run = read_so_far.unwrap_or_else(|| Tail::new(&self.folder)).finish()?;
         let shortfalls = self.exports.into_iter().filter_map(|export| export.shortfall(&run, deadline));
         let shortfalls = shortfalls.chain(self.misconfigured).collect();
         while self.tidying.as_ref().is_some_and(|thread| !thread.is_finished()) && Instant::now() < deadline {
@@ -54,4 +72,16 @@ impl Follower {
         }
         Ok(Followed { run, shortfalls })
     }
+}
+
+/// Hands back what it has read, so that the summary need not read it again.
+fn watch(mut tail: Tail, stopped: &mpsc::Receiver<()>, notify: fn(String)) -> Tail {
+    let mut schedule = Schedule::default();
+    while stopped.recv_timeout(READING_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        let due = tail.catch_up().map(|run| schedule.due(run)).unwrap_or_default();
+        if !due.is_empty() {
+            notices::word(tail.connected(), &due).into_iter().for_each(notify);
+        }
+    }
+    tail
 }

@@ -3,10 +3,13 @@
 //! The product is the command line. Every Rust item here is internal, and may change in any release.
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
 
+mod api;
 mod base;
 mod cli;
 mod doctor;
 mod export;
+mod fault;
+mod findings;
 mod follower;
 mod journal;
 mod model;

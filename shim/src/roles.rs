@@ -17,6 +17,7 @@ pub fn main() -> ExitCode {
     let mut arguments = std::env::args_os();
     let program = PathBuf::from(arguments.next().unwrap_or_default());
     let arguments: Vec<OsString> = arguments.collect();
+    survive_file_size_limit();
     start_debug_log();
     supervise::repeat(match (files::name(&program), Cli::named(&program)) {
         (name, _) if name.starts_with("terraform-provider-") => be_plugin(&program),
@@ -28,6 +29,14 @@ pub fn main() -> ExitCode {
         }),
         _ => cli::main(),
     })
+}
+
+/// A write past `ulimit -f` must fail like any other. Unlike ignoring the signal, a handler is not inherited.
+fn survive_file_size_limit() {
+    let signal = nix::sys::signal::Signal::SIGXFSZ;
+    if !crate::platform::unix::is_ignored(signal) {
+        let _ = signal_hook::flag::register(signal as i32, std::sync::Arc::default());
+    }
 }
 
 /// To a file, since in most roles stderr belongs to someone else.
@@ -49,7 +58,7 @@ fn be_plugin(link: &Path) -> Exit {
     let prepared = Assignment::beside(link).map_err(|error| describe(&error)).and_then(|assignment| {
         let session = match &assignment.scope {
             Scope::Command { session, .. } => (**session).clone(),
-            Scope::Install { home } => {
+            Scope::Install { home, .. } => {
                 let (chosen_home, settings) = cli::settings_from_variables()?;
                 install::join(chosen_home.unwrap_or_else(|| home.clone()), settings, assignment.cli, terraform, started)
             }
@@ -67,15 +76,18 @@ fn be_plugin(link: &Path) -> Exit {
 
 fn be_follower() -> Exit {
     let Some(orders) = install::Orders::received() else { return Exit::code(2) };
-    let follower = Follower::start(&orders.session);
+    orders.session.announcements().into_iter().for_each(say_on_terminal);
+    let follower = Follower::start(&orders.session, say_on_terminal);
     orders.keep_journals();
     let followed = follower.finish();
     scratch::sweep();
-    // We hold none of Terraform's streams, so the terminal is the only way to the user.
-    if let (Ok(followed), Ok(mut terminal)) = (followed, std::fs::OpenOptions::new().write(true).open("/dev/tty")) {
-        for line in cli::run::losses(&followed, None) {
-            let _ = writeln!(terminal, "tfshim: {}", crate::base::text::printable(&line));
-        }
-    }
+    followed.iter().flat_map(|followed| cli::run::losses(followed, None)).for_each(say_on_terminal);
     Exit::code(0)
+}
+
+/// The follower of an install holds none of Terraform's streams, so the terminal is its only way to the user.
+fn say_on_terminal(line: String) {
+    if let Ok(mut terminal) = std::fs::OpenOptions::new().write(true).open("/dev/tty") {
+        let _ = writeln!(terminal, "tfshim: {}", crate::base::text::printable(&line));
+    }
 }

@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use tfshim_tests::jaeger::Jaeger;
 use tfshim_tests::lab::Lab;
+use tfshim_tests::process::Run as _;
 use tfshim_tests::programs::{self, TERRAFORM};
+use tfshim_tests::scenarios;
+use tfshim_tests::server::{Reply, Server, Speaks};
 
 /// The runs outlast the demo, so that there is something to explore afterwards.
 fn lab(tfshim: &Path) -> Lab {
@@ -27,7 +30,20 @@ fn perform(title: &str, mut command: Command, exit_code: i32) {
 
 pub fn show(tfshim: &Path) {
     perform("A healthy apply", healthy(tfshim).traced("", "apply -auto-approve"), 0);
-    println!("\nTo explore these runs: {} --home {} runs", tfshim.display(), programs::cache().join("demo").display());
+
+    let files = lab(tfshim).with(&["local"], &scenarios::files(&[("small", 4_000), ("large", 18_000)]));
+    let fault = "--fault reset=INTERNAL_ERROR,rpc=ApplyResourceChange,over=16KiB";
+    perform("INTERNAL_ERROR between Terraform and the provider", files.traced(fault, "apply -auto-approve"), 1);
+
+    let api = Server::start(Speaks::Http2, |_| Reply::With(200, "{}".into()));
+    let mut uploads = lab(tfshim).with(&["http"], &scenarios::uploads(&[("small", 7_680), ("large", 18_432)]));
+    let fault = format!("{} --fault reset=INTERNAL_ERROR,on=api,over=16KiB,at=headers", uploads.use_api(&api));
+    perform("INTERNAL_ERROR between the provider and its API", uploads.traced(&fault, "plan"), 1);
+
+    let page = programs::cache().join("demo/timeline.html");
+    uploads.tfshim("report --format html -o").arg(&page).ok();
+    println!("\nThe timeline of the last run: {}", page.display());
+    println!("To explore these runs: {} --home {} runs", tfshim.display(), programs::cache().join("demo").display());
 }
 
 pub fn in_jaeger(tfshim: &Path) {

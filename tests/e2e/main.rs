@@ -1,9 +1,14 @@
 //! The product as its users run it. Tests marked `ignore` are the heavy ones of `make test-full`.
 
+mod addresses;
+mod api;
 mod export;
+mod faults;
+mod findings;
 mod harmless;
 mod install;
 mod limits;
+mod notices;
 mod privacy;
 mod reflection;
 mod relay;

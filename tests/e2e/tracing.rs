@@ -82,8 +82,23 @@ fn the_aws_provider_applies_plans_and_destroys() {
     for (command, words) in
         [("apply -auto-approve", "10 added"), ("plan", "No changes"), ("destroy -auto-approve", "10 destroyed")]
     {
+        let before = moto.requests();
         lab.traced("", command).ok().says(words);
         let report = lab.report().healthy();
+        let requests = list(&report["api_requests"]);
+        assert_eq!(requests.len(), moto.requests() - before, "moto's own log has another count");
+        for request in requests {
+            assert!(
+                request["operation"].as_str().unwrap().starts_with("SSM/")
+                    && request["status"].is_u64()
+                    && request["attempt"] == 1,
+                "{request}"
+            );
+        }
+        let placed = requests.iter().filter(|request| request["call"].is_string()).count();
+        assert!(placed * 2 > requests.len(), "only {placed} of {} requests have a call", requests.len());
+        let named = report.calls(if command == "plan" { "ReadResource" } else { "ApplyResourceChange" });
+        assert_eq!(named.iter().filter(|call| call["address"].is_string()).count(), 10);
         assert!(report.calls("GetProviderSchema")[0]["response"]["frames"].as_u64() > Some(400));
     }
     crate::privacy::assert_no_canary(&lab);

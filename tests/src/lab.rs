@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use crate::process::{Ran, Run as _};
 use crate::programs::{self, Cli};
+use crate::server::{API_HOST, Server};
 use crate::{eventually, list};
 
 pub struct Lab {
@@ -68,6 +69,12 @@ impl Lab {
 
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
         self.variables.push((name.to_owned(), value.as_ref().to_owned()));
+    }
+
+    /// Trusts the server's certificate, and gives the option that sends the API's name to it.
+    pub fn use_api(&mut self, server: &Server) -> String {
+        self.set("SSL_CERT_FILE", self.write(self.path("authority.pem"), &server.authority));
+        format!("--connect-to {API_HOST}={}", server.address)
     }
 
     /// A relative path is in the working directory.

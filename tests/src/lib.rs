@@ -5,6 +5,7 @@ pub mod lab;
 pub mod moto;
 pub mod process;
 pub mod programs;
+pub mod scenarios;
 pub mod scripted;
 pub mod server;
 
@@ -52,8 +53,9 @@ pub fn list(value: &serde_json::Value) -> &[serde_json::Value] {
 pub fn files_under(folder: &Path) -> Vec<(std::path::PathBuf, Vec<u8>)> {
     let paths = std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
     paths
-        .flat_map(
-            |path| if path.is_dir() { files_under(&path) } else { vec![(path.clone(), std::fs::read(path).unwrap())] },
-        )
+        .flat_map(|path| match path.is_file() {
+            true => vec![(path.clone(), std::fs::read(path).unwrap())],
+            false => files_under(&path),
+        })
         .collect()
 }

@@ -8,6 +8,7 @@ pub mod scratch;
 #[cfg(test)]
 pub mod testing;
 pub mod text;
+pub mod token;
 pub mod units;
 
 use std::error::Error;
@@ -50,6 +51,13 @@ pub fn random_hex(bytes: usize) -> String {
     let seed = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), clock::now());
     let mut random = fastrand::Rng::with_seed(seed);
     hex::encode((0..bytes).map(|_| random.u8(..)).collect::<Vec<_>>())
+}
+
+/// Hexadecimal digits that nobody can guess.
+pub fn secret() -> std::io::Result<String> {
+    let mut bytes = [0; 16];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| std::io::Error::other("the system has no randomness to give"))?;
+    Ok(hex::encode(bytes))
 }
 
 /// The candidate that `word` is most likely a misspelling of, if any is close.

@@ -37,6 +37,13 @@ pub fn count(number: usize, noun: &str) -> String {
 pub enum UnitError {
     #[error("`{0}` is not a duration; write a number with its unit, such as 500ms, 1.5s or 2m")]
     Duration(String),
+    #[error("`{0}` is not a size; write one such as 512, 16KiB or 1.5MB")]
+    Size(String),
+}
+
+/// A KiB is 1024 bytes and a KB is 1000, in either case of letters.
+pub fn parse_size(text: &str) -> Result<u64, UnitError> {
+    parse_size::parse_size(text.trim()).map_err(|_| UnitError::Size(text.to_owned()))
 }
 
 pub fn parse_duration(text: &str) -> Result<Micros, UnitError> {
@@ -54,6 +61,15 @@ mod tests {
         let shown = [420, 9_990, 999_700, 31_240_000, 1_193_000_000, 7_500_000_000].map(duration);
         assert_eq!(shown, ["0.4 ms", "10 ms", "1.0 s", "31.2 s", "19m53s", "2h05m"]);
         assert_eq!([0, 1023, 18_432, 1_048_575].map(size), ["0 B", "1023 B", "18.0 KiB", "1.0 MiB"]);
+    }
+
+    #[test]
+    fn sizes_are_read_as_typed() {
+        assert_eq!(
+            ["16KiB", "16kb", " 18 KB", "1.5mib", "7"].map(|typed| parse_size(typed).unwrap()),
+            [16_384, 16_000, 18_000, 1_572_864, 7]
+        );
+        assert!(["", "-1", "16 KX", "99999999999999999999"].iter().all(|typed| parse_size(typed).is_err()));
     }
 
     #[test]

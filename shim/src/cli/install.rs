@@ -27,6 +27,11 @@ pub fn install(context: &Context, arguments: Install) -> Result<(), CliError> {
     let settings = Options::for_providers(arguments.provider).into_settings().map_err(CliError::Usage)?;
     let config = install::install(&context.home()?, &settings, &working_directory()?)?;
     output::write(None, |out| writeln!(out, "{}", config.display()))?;
+    if install::likely_cli(&working_directory()?) == crate::terraform::Cli::Terraform {
+        say(
+            "while this is in use, run `tfshim terraform init` for `terraform init`: Terraform 1.15 drops overridden providers from the lock file",
+        );
+    }
     if std::io::stdout().is_terminal() {
         say("to use it: export TF_CLI_CONFIG_FILE=$(tfshim install)");
     }

@@ -4,9 +4,13 @@ use std::path::Path;
 
 use clap::{CommandFactory as _, Parser};
 
+use crate::base::clock::Micros;
+use crate::base::units::parse_duration;
 use crate::base::{text_variable, variable};
+use crate::fault::{self, Connection, Rule};
 use crate::journal::Home;
-use crate::session::settings::{Choice, Settings};
+use crate::journal::event::Thresholds;
+use crate::session::settings::{ApiSettings, Choice, Settings};
 use crate::terraform::Cli;
 use crate::terraform::address::Address;
 
@@ -23,7 +27,33 @@ pub struct Options {
     /// Print no summary and no notices
     #[arg(long, short)]
     quiet: bool,
+    /// When a call becomes a notice and a finding [default: 60s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    long_call: Option<Micros>,
+    /// When a provider's start becomes a notice and a finding [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    slow_start: Option<Micros>,
+    /// Inject a fault: an action, then selectors, separated by commas. Repeatable
+    #[arg(long, value_name = "RULE", long_help = fault::HELP, help_heading = "Faults")]
+    fault: Vec<String>,
+    /// Decides which calls `chance` strikes [default: differs from run to run]
+    #[arg(long, value_name = "N", help_heading = "Faults")]
+    seed: Option<u64>,
+    /// Allow a fault that can cut off a change that the provider has begun
+    #[arg(long, help_heading = "Faults")]
+    allow_lost_state: bool,
+    /// Intercept the provider's own HTTP requests
+    #[arg(long, help_heading = API)]
+    api: bool,
+    /// Send one host name to a stand-in, such as api.example.com=127.0.0.1:8443. Implies --api. Repeatable
+    #[arg(long, value_name = "HOST=ADDRESS", value_parser = parse_route, help_heading = API)]
+    connect_to: Vec<(String, String)>,
+    /// Pass hosts that match this pattern through unread. Implies --api. Repeatable
+    #[arg(long, value_name = "HOST", help_heading = API)]
+    tunnel: Vec<String>,
 }
+
+const API: &str = "The provider's own requests";
 
 impl Options {
     pub fn for_providers(provider: Vec<Choice>) -> Self {
@@ -31,7 +61,37 @@ impl Options {
     }
 
     pub fn into_settings(self) -> Result<Settings, String> {
+        self.into_settings_for(true)
+    }
+
+    /// `may_apply` is false for a command that is known to change nothing.
+    pub fn into_settings_for(self, may_apply: bool) -> Result<Settings, String> {
+        let as_typed = |text: &str| Ok::<_, String>(text.to_owned());
+        let faults = list(self.fault, "TFSHIM_FAULT", &[';'], as_typed)?;
+        let faults = faults.iter().map(|text| Rule::parse(text).map_err(|error| error.to_string()));
+        let faults = faults.collect::<Result<Vec<_>, _>>()?;
+        if !flag(self.allow_lost_state, "TFSHIM_ALLOW_LOST_STATE")? {
+            faults
+                .iter()
+                .try_for_each(|rule| fault::check_safety(rule, may_apply))
+                .map_err(|error| error.to_string())?;
+        }
+        let api = ApiSettings {
+            connect_to: list(self.connect_to, "TFSHIM_CONNECT_TO", &[',', ';'], parse_route)?,
+            tunnelled: list(self.tunnel, "TFSHIM_TUNNEL", &[',', ';'], as_typed)?,
+        };
+        let implied =
+            faults.iter().any(|rule| rule.on == Connection::Api) || api.connect_to.len() + api.tunnelled.len() > 0;
         Ok(Settings {
+            api: (flag(self.api, "TFSHIM_API")? || implied).then_some(api),
+            seed: single(self.seed, "TFSHIM_SEED", str::parse)?,
+            faults,
+            thresholds: Thresholds {
+                long_call: single(self.long_call, "TFSHIM_LONG_CALL", parse_duration)?
+                    .unwrap_or(Thresholds::default().long_call),
+                slow_start: single(self.slow_start, "TFSHIM_SLOW_START", parse_duration)?
+                    .unwrap_or(Thresholds::default().slow_start),
+            },
             providers: list(self.provider, "TFSHIM_PROVIDER", &[',', ';'], parse_choice)?,
             quiet: flag(self.quiet, "TFSHIM_QUIET")?,
         })
@@ -49,11 +109,29 @@ fn list<T, E: ToString>(
     items.map(|item| parse(item).map_err(|error| format!("{name}: {}", error.to_string()))).collect()
 }
 
+fn single<T, E: ToString>(
+    given: Option<T>,
+    name: &str,
+    parse: impl Fn(&str) -> Result<T, E>,
+) -> Result<Option<T>, String> {
+    list(given.into_iter().collect(), name, &[], parse).map(|mut values| values.pop())
+}
+
 fn flag(given: bool, name: &str) -> Result<bool, String> {
     match text_variable(name).map(|text| text.to_lowercase()).as_deref() {
         Some("1" | "true" | "yes" | "on") => Ok(true),
         Some("0" | "false" | "no" | "off") | None => Ok(given),
         Some(other) => Err(format!("{name} is `{other}`; use 1 or 0")),
+    }
+}
+
+fn parse_route(text: &str) -> Result<(String, String), String> {
+    let is_address = |part: &str| part.parse::<http::uri::Authority>().is_ok() && !part.contains('@');
+    match text.split_once('=').map(|(host, address)| (host.trim(), address.trim())) {
+        Some((host, address)) if is_address(host) && is_address(address) => {
+            Ok((host.to_lowercase(), address.to_owned()))
+        }
+        _ => Err(format!("`{text}` is not HOST=ADDRESS, such as api.example.com=127.0.0.1:8443")),
     }
 }
 

@@ -10,14 +10,18 @@ use crate::base::{describe, say};
 use crate::follower::{Followed, Follower};
 use crate::journal::Reader;
 use crate::journal::event::Exit;
-use crate::report;
 use crate::session::run::{OpenRun, plain_command};
 use crate::session::supervise::{self, SpawnError};
+use crate::terraform::Cli;
+use crate::terraform::invocation::Invocation;
+use crate::{findings, report};
 
 const EXAMPLES: &str = "\
 Examples:
   tfshim run -- terraform apply
   tfshim run --provider aws -- terragrunt run --all plan
+  tfshim run --api -- terraform apply
+  tfshim run --fault reset=INTERNAL_ERROR,rpc=ApplyResourceChange,over=16KiB -- terraform apply
   tfshim run --provider aws=./terraform-provider-aws -- tofu plan";
 
 const VARIABLES: &str = "Each option is also a variable: TFSHIM_ and its name in capitals, such as TFSHIM_QUIET=1.";
@@ -39,8 +43,9 @@ pub(super) fn short(context: &Context, program: &str) -> Result<Exit, CliError> 
 }
 
 pub(super) fn run(context: &Context, Arguments { options, command }: Arguments) -> Result<Exit, CliError> {
-    let settings = options.into_settings().map_err(CliError::Usage)?;
     let (program, arguments) = command.split_first().ok_or_else(|| CliError::Usage("name a command to run".into()))?;
+    let may_apply = Cli::named(program.as_ref()).is_none() || Invocation::parse(arguments).may_apply();
+    let settings = options.into_settings_for(may_apply).map_err(CliError::Usage)?;
     let report_failure = |error: SpawnError| {
         say(describe(&error));
         error.exit()
@@ -55,7 +60,8 @@ pub(super) fn run(context: &Context, Arguments { options, command }: Arguments) 
             return Ok(supervise::run(plain_command(program, arguments)).unwrap_or_else(report_failure));
         }
     };
-    let follower = Follower::start(&run.session);
+    run.session.announcements().into_iter().for_each(say);
+    let follower = Follower::start(&run.session, say);
     let outcome = run.execute(program, arguments);
     let started = outcome.is_ok();
     let exit = outcome.unwrap_or_else(report_failure);
@@ -81,7 +87,11 @@ fn conclude(context: &Context, open: &OpenRun, follower: Follower) {
             .filter(|home| crate::base::variable("TFSHIM_HOME").as_deref() != Some(home.as_os_str()));
         let home = by_option.map(|home| format!(" --home {}", shell_word(&home.to_string_lossy()))).unwrap_or_default();
         let hint = open.not_kept.is_none().then(|| format!("tfshim report {}{home}", followed.run.id));
-        let _ = write!(anstream::stderr(), "\n{}", report::text::summary(&followed.run, hint.as_deref()));
+        let _ = write!(
+            anstream::stderr(),
+            "\n{}",
+            report::text::summary(&followed.run, &findings::of(&followed.run), hint.as_deref())
+        );
     }
     losses(&followed, open.not_kept.as_deref()).into_iter().for_each(say);
 }

@@ -77,7 +77,8 @@ async fn follow(
     let mut collector = Collector::new(destination).map_err(|error| error.reason())?;
     let mut handled = HashSet::new();
     while tokio::time::timeout(INTERVAL, ended.wait_for(|ended| *ended)).await.is_err() {
-        let run = tail.catch_up().map_err(|error| describe(&error))?;
+        tail.catch_up().map_err(|error| describe(&error))?;
+        let run = tail.connected();
         let ready = spans::parts(run).filter(|part| is_settled(run, *part) && handled.insert(*part));
         send_all(&mut collector, batches(run, ready), &ended, progress).await;
     }
@@ -128,6 +129,13 @@ fn is_settled(run: &Run, part: Part) -> bool {
         Part::Command(position) => !run.commands[position].life.live,
         Part::Launch(position) => !run.launches[position].life.live,
         Part::StartUp(position) => run.launches[position].handshake_at.is_some() || !run.launches[position].life.live,
+        Part::Api(position) => {
+            let request = &run.api_requests[position];
+            // Its call is certain only once the calls that it could belong to have ended.
+            long_ago(request.until)
+                && request.end.is_some()
+                && (request.call.is_some() || !run.launches[request.launch].life.live)
+        }
         Part::Call(position) => long_ago(run.calls[position].until),
     }
 }

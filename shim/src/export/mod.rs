@@ -2,6 +2,7 @@
 
 pub mod collector;
 pub mod destination;
+mod drafts;
 pub mod files;
 mod jaeger;
 pub mod live;

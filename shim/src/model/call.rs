@@ -8,6 +8,7 @@ use crate::protocol::{self, codes};
 pub struct Call {
     /// Such as `L2.7`: the seventh call of the second launch.
     pub id: String,
+    pub position: usize,
     /// Its launch's position in the run.
     pub launch: usize,
     pub method: String,
@@ -20,6 +21,8 @@ pub struct Call {
     pub until: Micros,
     pub end: Option<Box<CallEnd>>,
     pub outcome: Outcome,
+    /// Positions of the rules that struck it.
+    pub faults: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,11 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::{Call, Command, Launch, Life, Outcome, Run};
+use super::{ApiRequest, Call, Command, Launch, Life, Outcome, Run};
 use crate::base::clock::Micros;
 use crate::journal::Source;
-use crate::journal::event::{Entry, Event};
+use crate::journal::event::{ApiSource, ApiStart, Entry, Event, Exchange};
 use crate::protocol;
+
+/// Longer than the rest between two samples, which are proof of a launch's own time.
+const LOG_LEAD: Micros = 60 * crate::base::clock::SECOND;
 
 #[derive(Default)]
 pub struct Fold {
@@ -14,11 +17,19 @@ pub struct Fold {
     positions: HashMap<Source, usize>,
     /// By the launch's position and the call's number.
     open_calls: HashMap<(usize, u32), usize>,
+    open_requests: HashMap<(usize, bool, u32), usize>,
 }
 
 impl Fold {
     pub fn apply(&mut self, source: Source, Entry { at, event }: Entry) {
         let life = self.life(source);
+        // A time from a provider's log may be anything.
+        let at = match &event {
+            Event::ApiStarted(_) | Event::ApiEnded(_) if life.until > 0 => {
+                at.clamp(life.from, life.until.saturating_add(LOG_LEAD))
+            }
+            _ => at,
+        };
         life.include(at);
         if let Event::Ended { exit } = event {
             (life.ended, life.exit) = (true, exit);
@@ -30,7 +41,7 @@ impl Fold {
             (_, Event::Lost { events, reason }) => self.run.losses.push((events, reason)),
             (Source::Run, Event::RunStarted(start)) => self.run.start = *start,
             (Source::Run, _) => {}
-            (Source::Command(_), event) => apply_to_command(&mut self.run.commands[self.positions[&source]], event),
+            (Source::Command(_), event) => apply_to_command(&mut self.run.commands[self.positions[&source]], at, event),
             (Source::Launch(_), event) => self.apply_to_launch(self.positions[&source], at, event),
         }
     }
@@ -47,6 +58,10 @@ impl Fold {
         for (&(launch, _), &call) in &self.open_calls {
             self.run.calls[call].until = self.run.launches[launch].life.until;
         }
+        // A log has no line for a request that got no response, so there the end is simply not known.
+        for (&(launch, ..), &request) in self.open_requests.iter().filter(|((_, proxied, _), _)| *proxied) {
+            self.run.api_requests[request].until = self.run.launches[launch].life.until;
+        }
     }
 
     fn life(&mut self, source: Source) -> &mut Life {
@@ -62,12 +77,30 @@ impl Fold {
             }
             Source::Launch(number) => {
                 let position = *self.positions.entry(source).or_insert_with(|| {
-                    launches.push(Launch { number, ..Launch::default() });
+                    launches.push(Launch { position: launches.len(), number, ..Launch::default() });
                     launches.len() - 1
                 });
                 &mut launches[position].life
             }
         }
+    }
+
+    fn start_request(&mut self, launch: usize, at: Micros, start: ApiStart) {
+        let (position, proxied) = (self.run.api_requests.len(), start.source == ApiSource::Proxy);
+        self.open_requests.insert((launch, proxied, start.request), position);
+        let id = format!("{}.{}{}", self.run.launches[launch].id(), if proxied { 'A' } else { 'G' }, start.request);
+        self.run.api_requests.push(ApiRequest {
+            id,
+            position,
+            launch,
+            call: None,
+            start,
+            end: None,
+            from: at,
+            until: at,
+            duplicate: false,
+            faults: Vec::new(),
+        });
     }
 
     fn apply_to_launch(&mut self, position: usize, at: Micros, event: Event) {
@@ -82,14 +115,42 @@ impl Fold {
             Event::ConnectionFailed { with, reason } => launch.connection_failures.push((with, reason)),
             Event::Crash { text } => launch.crash = Some(text),
             Event::ProviderExited(exit) => launch.exit = Some((at, exit)),
+            Event::Limits(limits) => launch.limits = limits,
+            Event::Sample(sample) => launch.samples.push((at, sample)),
+            Event::OomKills { count } => launch.oom_kills = count,
+            Event::InterceptionRejected { host, reason } => launch.rejections.push((host, reason)),
+            Event::ApiStarted(start) => self.start_request(position, at, *start),
+            Event::ApiEnded(end) => {
+                if let Some(request) =
+                    self.open_requests.remove(&(position, end.source == ApiSource::Proxy, end.request))
+                {
+                    let request = &mut self.run.api_requests[request];
+                    (request.until, request.end) = (at.max(request.from), Some(*end));
+                }
+            }
+            Event::FaultInjected { rule, into } => {
+                let struck = match into {
+                    Exchange::Start => Some(&mut launch.faults),
+                    Exchange::Call(call) => self.open_calls.get(&(position, call)).map(|&call| &mut calls[call].faults),
+                    Exchange::ApiRequest(request) => self
+                        .open_requests
+                        .get(&(position, true, request))
+                        .map(|&request| &mut self.run.api_requests[request].faults),
+                };
+                struck.into_iter().for_each(|faults| faults.push(rule));
+            }
             Event::CallStarted { call, method } => {
                 if method == protocol::SHUTDOWN {
                     launch.shutdown_at.get_or_insert(at);
+                }
+                if protocol::rpc_name(&method) == "StopProvider" {
+                    launch.interrupted_at.get_or_insert(at);
                 }
                 self.open_calls.insert((position, call), calls.len());
                 launch.calls.push(calls.len());
                 calls.push(Call {
                     id: format!("{}.{call}", launch.id()),
+                    position: calls.len(),
                     launch: position,
                     rpc: protocol::rpc_name(&method).to_owned(),
                     method,
@@ -99,6 +160,7 @@ impl Fold {
                     until: at,
                     end: None,
                     outcome: Outcome::Open,
+                    faults: Vec::new(),
                 });
             }
             Event::CallDescribed { call, subject } => {
@@ -117,10 +179,12 @@ impl Fold {
     }
 }
 
-fn apply_to_command(command: &mut Command, event: Event) {
+fn apply_to_command(command: &mut Command, at: Micros, event: Event) {
     match event {
         Event::CommandStarted(start) => command.start = *start,
         Event::Untraced { reason } => command.untraced.push(reason),
+        Event::Progress(line) => command.progress.push((at, *line)),
+        Event::Prompt { waiting } => command.at_prompt = waiting,
         _ => {}
     }
 }

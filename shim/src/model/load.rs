@@ -30,6 +30,12 @@ impl Tail {
         Ok(&self.fold.run)
     }
 
+    /// The run as it was last read, with addresses and the calls of API requests worked out.
+    pub fn connected(&mut self) -> &Run {
+        self.fold.run.connect();
+        &self.fold.run
+    }
+
     /// Reads to the end, waiting a moment for journals that are about to close.
     pub fn finish(mut self) -> Result<Run, ReadError> {
         let deadline = Instant::now() + CLOSING_TIME;
@@ -41,6 +47,7 @@ impl Tail {
         if let unreadable @ 1.. = self.reader.unreadable_lines() {
             run.losses.push((unreadable, "lines of the journal are damaged, or from a newer tfshim".to_owned()));
         }
+        run.connect();
         Ok(run)
     }
 }

@@ -1,16 +1,26 @@
 //! A run's events folded into commands, launches and calls.
 
+mod addresses;
+mod api_request;
+mod attribution;
 mod call;
 mod fold;
 mod load;
 pub mod stats;
+#[cfg(test)]
+pub mod testing;
+mod usage;
+pub mod wall_time;
 
+pub use api_request::ApiRequest;
 pub use call::{Call, Outcome};
 pub use load::{Tail, load};
 
 use crate::base::clock::Micros;
 use crate::journal::Source;
-use crate::journal::event::{CommandStart, Exit, LaunchStart, Party, ProviderExit, RunStart, StartFailure};
+use crate::journal::event::{
+    CommandStart, Exit, LaunchStart, Limits, Party, Progress, ProviderExit, RunStart, Sample, StartFailure,
+};
 
 #[derive(Debug, Default)]
 pub struct Run {
@@ -20,6 +30,7 @@ pub struct Run {
     pub commands: Vec<Command>,
     pub launches: Vec<Launch>,
     pub calls: Vec<Call>,
+    pub api_requests: Vec<ApiRequest>,
     /// Numbers of events, each with the reason that they were lost.
     pub losses: Vec<(u64, String)>,
 }
@@ -42,10 +53,13 @@ pub struct Command {
     pub start: CommandStart,
     pub life: Life,
     pub untraced: Vec<String>,
+    pub progress: Vec<(Micros, Progress)>,
+    pub at_prompt: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Launch {
+    pub position: usize,
     pub number: u32,
     pub start: LaunchStart,
     pub life: Life,
@@ -59,8 +73,25 @@ pub struct Launch {
     pub shutdown_at: Option<Micros>,
     pub exit: Option<(Micros, ProviderExit)>,
     pub crash: Option<String>,
+    /// When Terraform asked it to stop its work, which it does on an interrupt.
+    pub interrupted_at: Option<Micros>,
+    pub limits: Limits,
+    pub samples: Vec<(Micros, Sample)>,
+    pub oom_kills: Option<u64>,
+    /// Hosts for which the provider refused the proxy's certificate, each with its reason.
+    pub rejections: Vec<(String, String)>,
+    /// Positions of the rules that struck its start.
+    pub faults: Vec<usize>,
     /// Positions in [`Run::calls`], in the order of their starts.
     pub calls: Vec<usize>,
+}
+
+/// What Terraform used a launch for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Schema,
+    Validation,
+    Work,
 }
 
 impl Life {
@@ -74,6 +105,32 @@ impl Life {
 }
 
 impl Run {
+    /// Works out what no single event says: the addresses of calls, and the calls of API requests.
+    fn connect(&mut self) {
+        addresses::name_calls(self);
+        attribution::attribute(self);
+    }
+
+    /// Each API request once.
+    pub fn api(&self) -> impl Iterator<Item = &ApiRequest> {
+        self.api_requests.iter().filter(|request| !request.duplicate)
+    }
+
+    /// Each fault rule, with how often it struck.
+    pub fn faults(&self) -> Vec<(&str, usize)> {
+        let mut counts: Vec<_> = self.start.faults.iter().map(|rule| (rule.as_str(), 0)).collect();
+        let struck = self.launches.iter().map(|each| &each.faults).chain(self.calls.iter().map(|each| &each.faults));
+        for &rule in struck.chain(self.api_requests.iter().map(|each| &each.faults)).flatten() {
+            counts.get_mut(rule).into_iter().for_each(|(_, count)| *count += 1);
+        }
+        counts
+    }
+
+    /// The text of the rules at these positions.
+    pub fn rules(&self, positions: &[usize]) -> Vec<&str> {
+        positions.iter().filter_map(|&position| self.start.faults.get(position)).map(String::as_str).collect()
+    }
+
     pub fn events_lost(&self) -> u64 {
         self.losses.iter().fold(0, |sum, (events, _)| sum.saturating_add(*events))
     }
@@ -85,6 +142,20 @@ impl Run {
 
     pub fn calls_of<'a>(&'a self, launch: &'a Launch) -> impl Iterator<Item = &'a Call> {
         launch.calls.iter().map(|&position| &self.calls[position])
+    }
+
+    pub fn purpose(&self, launch: &Launch) -> Purpose {
+        let mut asked = self
+            .calls_of(launch)
+            .filter(|call| !call.is_plumbing() && !crate::protocol::describes_provider(&call.rpc))
+            .peekable();
+        if asked.peek().is_none() {
+            Purpose::Schema
+        } else if asked.all(|call| call.rpc.starts_with("Validate") || call.rpc == "StopProvider") {
+            Purpose::Validation
+        } else {
+            Purpose::Work
+        }
     }
 
     pub fn launch_of(&self, call: &Call) -> &Launch {
@@ -126,6 +197,11 @@ impl Launch {
     /// The address without its registry, which differs between the two CLIs.
     pub fn provider(&self) -> &str {
         self.start.provider.split_once('/').map_or(&self.start.provider, |(_, rest)| rest)
+    }
+
+    /// Such as `hashicorp/local 2.9.0`.
+    pub fn title(&self) -> String {
+        format!("{} {}", self.provider(), self.start.version.as_deref().unwrap_or_default()).trim_end().to_owned()
     }
 
     /// From Terraform's exec to the handshake, or for as long as it has been trying.

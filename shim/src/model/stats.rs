@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Call, Launch, Run};
+use super::Call;
 use crate::base::clock::Micros;
 
 pub type Interval = (Micros, Micros);
@@ -66,14 +66,6 @@ pub fn top<T>(items: impl IntoIterator<Item = T>, count: usize, measure: impl Fn
     items.sort_by_key(|item| std::cmp::Reverse(measure(item)));
     items.truncate(count);
     items
-}
-
-impl Run {
-    /// The wall time during which some provider was starting or answering.
-    pub fn time_inside_providers(&self) -> Micros {
-        let calls = self.calls.iter().filter(|call| !call.is_plumbing()).map(Call::interval);
-        covered(self.launches.iter().map(Launch::start_up).chain(calls))
-    }
 }
 
 #[cfg(test)]

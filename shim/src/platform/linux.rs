@@ -77,9 +77,12 @@ pub fn usage(pid: u32) -> Option<Usage> {
     let constant = |name| sysconf(name).ok().flatten().and_then(|value| u64::try_from(value).ok());
     // User and system time, of the process and of the children it has waited for.
     let ticks: u64 = stat.get(11..15)?.iter().sum();
+    let pages = fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
+    let bytes = |field| Some(pages.split(' ').nth(field)?.parse::<u64>().ok()? * constant(SysconfVar::PAGE_SIZE)?);
     Some(Usage {
         cpu: (ticks * SECOND).checked_div(constant(SysconfVar::CLK_TCK)?)?,
-        rss_bytes: stat.get(21)? * constant(SysconfVar::PAGE_SIZE)?,
+        rss_bytes: bytes(1)?,
+        shared_bytes: bytes(2)?,
     })
 }
 

@@ -1,5 +1,6 @@
 //! What differs between operating systems. `linux` and `portable` (for macOS) offer the same items.
 
+pub mod cgroup;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(any(not(target_os = "linux"), test))]
@@ -19,6 +20,8 @@ use crate::base::clock::Micros;
 pub struct Usage {
     pub cpu: Micros,
     pub rss_bytes: u64,
+    /// The part of that which is files, such as its program, that other processes share.
+    pub shared_bytes: u64,
 }
 
 #[cfg(test)]

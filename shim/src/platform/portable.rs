@@ -68,6 +68,7 @@ pub fn usage(pid: u32) -> Option<Usage> {
     inspect(pid, ProcessRefreshKind::nothing().with_cpu().with_memory(), |process| Usage {
         cpu: process.accumulated_cpu_time() * MILLISECOND,
         rss_bytes: process.memory(),
+        shared_bytes: 0,
     })
 }
 

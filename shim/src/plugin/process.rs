@@ -15,6 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 
 use super::handshake::{Handshake, LONGEST_LINE};
+use super::sampler::Sampler;
 use super::start_error::StartError;
 pub use super::stderr::Logs;
 use super::stderr::Stderr;
@@ -57,6 +58,7 @@ impl Process {
             spawned.map_err(|error| StartError::spawn(Path::new(command.get_program()), error))?;
         drop(command);
         journal.record(Event::Spawned { pid: child.id() });
+        let sampler = Sampler::start(child.id(), journal.clone());
         let stdout = pipe::Receiver::from_owned_fd(OwnedFd::from(stdout)).map_err(StartError::system("read a pipe"))?;
         let logs = Pump::start(stderr.into(), GATHER_LOGS, Stderr::new(journal.clone(), logs));
         let logs = logs.map_err(StartError::system("start a thread"))?;
@@ -81,6 +83,9 @@ impl Process {
                 }
             };
             lifeline.cut();
+            if !exit.is_success() {
+                sampler.look_for_oom_kills();
+            }
             let ended = record_end(&journal, exit, killed_because, logs);
             announce.send_replace(Some(ended));
         });

@@ -7,9 +7,11 @@ use std::ops::ControlFlow;
 use std::os::fd::AsFd as _;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::api_log::ApiLog;
 use crate::base::lines::Lines;
 use crate::base::{pump, text};
 use crate::journal::Journal;
+use crate::journal::event::Entry;
 
 const LONGEST_LINE: usize = 1024 * 1024;
 const LONGEST_CRASH: usize = 64 * 1024;
@@ -59,7 +61,10 @@ impl pump::Sink for Stderr {
             let _ = pump::write_all(std::io::stderr().as_fd(), bytes);
         }
         if let Some(scanner) = &mut self.scanner
-            && catch_unwind(AssertUnwindSafe(|| scanner.feed(bytes))).is_err()
+            && catch_unwind(AssertUnwindSafe(|| {
+                scanner.feed(bytes, |entry| self.journal.record_at(entry.at, entry.event))
+            }))
+            .is_err()
         {
             self.journal.lose("a bug in tfshim's reader of provider logs");
             self.scanner = None;
@@ -79,6 +84,7 @@ pub struct Remains {
 pub struct Scanner {
     lines: Lines,
     kept: Kept,
+    api: ApiLog,
 }
 
 #[derive(Default)]
@@ -91,13 +97,17 @@ struct Kept {
 
 impl Default for Scanner {
     fn default() -> Self {
-        Self { lines: Lines::new(LONGEST_LINE), kept: Kept::default() }
+        Self { lines: Lines::new(LONGEST_LINE), kept: Kept::default(), api: ApiLog::default() }
     }
 }
 
 impl Scanner {
-    pub fn feed(&mut self, bytes: &[u8]) {
-        self.lines.feed(bytes, |line| self.kept.line(line));
+    /// `each` gets the events of the API requests that the provider logs.
+    pub fn feed(&mut self, bytes: &[u8], mut each: impl FnMut(Entry)) {
+        self.lines.feed(bytes, |line| {
+            self.kept.line(line);
+            self.api.read(line, &mut each);
+        });
     }
 
     pub fn finish(mut self) -> Remains {
@@ -167,7 +177,7 @@ mod tests {
 
     fn scan(text: &str) -> Remains {
         let mut scanner = Scanner::default();
-        scanner.feed(text.as_bytes());
+        scanner.feed(text.as_bytes(), drop);
         scanner.finish()
     }
 
@@ -178,7 +188,7 @@ mod tests {
         fn a_crash_is_kept_without_the_logs_around_it(log in "(\\{|\\[DEBUG\\] |2026/01/01 )[ -~]{0,40}", cuts in cuts()) {
             let output = format!("{log}\npanic: boom\n{log}\n[signal SIGSEGV]\n\ngoroutine 1 [running]:\nmain.f()");
             let mut scanner = Scanner::default();
-            pieces(output.as_bytes(), &cuts).into_iter().for_each(|piece| scanner.feed(piece));
+            pieces(output.as_bytes(), &cuts).into_iter().for_each(|piece| scanner.feed(piece, drop));
             let crash = "panic: boom\n[signal SIGSEGV]\n\ngoroutine 1 [running]:\nmain.f()";
             prop_assert_eq!(scanner.finish().crash, Some(crash.to_owned()));
         }

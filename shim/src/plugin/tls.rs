@@ -109,6 +109,8 @@ macro_rules! verify_signatures {
     };
 }
 
+pub(crate) use verify_signatures;
+
 impl ServerCertVerifier for Pinned {
     fn verify_server_cert(
         &self,

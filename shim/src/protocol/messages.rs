@@ -28,6 +28,8 @@ pub struct Facts {
     pub subject: Subject,
     pub diagnostics: Vec<Diagnostic>,
     pub diagnostics_omitted: u32,
+    /// In clear, so it must not be recorded as it is.
+    pub id: Option<Vec<u8>>,
     prior_is_null: bool,
 }
 
@@ -59,7 +61,7 @@ impl Facts {
             Role::TypeName => self.subject.type_name = name(field),
             Role::ChunkMeta => self.subject.type_name = name(leniently::<declared::Typed>(field).type_name.as_bytes()),
             Role::CliVersion => self.subject.cli_version = name(field),
-            Role::PriorState => self.prior_is_null = is_null(field),
+            Role::PriorState => (self.prior_is_null, self.id) = (is_null(field), id_in(field)),
             Role::PlannedState => {
                 self.subject.change = Some(match (self.prior_is_null, is_null(field)) {
                     (_, true) => Change::Delete,
@@ -67,7 +69,7 @@ impl Facts {
                     (false, false) => Change::Update,
                 });
             }
-            Role::NewState => {}
+            Role::NewState => self.id = id_in(field),
             Role::Diagnostic => self.add_declared(&leniently(field)),
             Role::ActionCompleted => {
                 leniently::<declared::DiagnosticsAt1>(field)
@@ -108,6 +110,14 @@ fn leniently<M: prost::Message + Default>(field: &[u8]) -> M {
     let mut message = M::default();
     let _ = message.merge(field);
     message
+}
+
+/// Read in place, since the sieve may have cut the value and prost would refuse it.
+fn id_in(field: &[u8]) -> Option<Vec<u8>> {
+    const MSGPACK_FIELD: u8 = 0x0a;
+    let mut value = field.strip_prefix(&[MSGPACK_FIELD])?;
+    prost::decode_length_delimiter(&mut value).ok()?;
+    super::identity::id_of(value).map(<[u8]>::to_vec)
 }
 
 fn is_null(field: &[u8]) -> bool {

@@ -2,6 +2,7 @@
 
 pub mod codes;
 pub mod framing;
+pub mod identity;
 pub mod messages;
 pub mod sieve;
 
@@ -74,4 +75,20 @@ pub fn is_plumbing(path: &str) -> bool {
 /// Whether the call asks for a description of the provider, which does not depend on any configuration.
 pub fn describes_provider(rpc: &str) -> bool {
     matches!(rpc, "GetProviderSchema" | "GetResourceIdentitySchemas" | "GetMetadata" | "GetFunctions")
+}
+
+/// Whether the call can change infrastructure or stored state.
+pub fn changes_things(rpc: &str) -> bool {
+    matches!(
+        rpc,
+        "ApplyResourceChange" | "InvokeAction" | "WriteStateBytes" | "DeleteState" | "LockState" | "UnlockState"
+    )
+}
+
+/// Whether an API's error is one of the usual ways of saying "too many requests".
+pub fn names_throttling(error: &str) -> bool {
+    let error = error.to_lowercase().replace([' ', '_'], "");
+    ["throttl", "toomanyrequests", "ratelimit", "rateexceeded", "requestlimitexceeded", "slowdown"]
+        .iter()
+        .any(|words| error.contains(words))
 }

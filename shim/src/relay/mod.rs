@@ -2,11 +2,12 @@
 //!
 //! The legs use `h2` directly, because only it tells which stream a call is on and which code a caller reset it with.
 
+pub mod bodies;
 mod deferred;
 mod downstream;
 pub mod frames;
-mod observe;
-mod probe;
+pub mod observe;
+pub mod probe;
 mod rpc_observer;
 mod stack;
 mod streams;

@@ -7,6 +7,7 @@ use super::observe::{Ending, Observer};
 use super::probe::Probe;
 use crate::base::clock::{self, Micros};
 use crate::base::text;
+use crate::base::token::TokenKey;
 use crate::journal::Journal;
 use crate::journal::event::{CallEnd, Event, Subject, Traffic};
 use crate::protocol::Method;
@@ -17,6 +18,7 @@ const LONGEST_STATUS_MESSAGE: usize = 4 * 1024;
 
 pub struct RpcObserver {
     journal: Journal,
+    key: Option<TokenKey>,
     started: Micros,
     request: Messages,
     response: Messages,
@@ -25,13 +27,14 @@ pub struct RpcObserver {
 }
 
 impl RpcObserver {
-    pub fn start(journal: Journal, call: u32, path: &str) -> Self {
+    pub fn start(journal: Journal, key: Option<TokenKey>, call: u32, path: &str) -> Self {
         let started = clock::now();
         journal.record_at(started, Event::CallStarted { call, method: text::clip(path, LONGEST_PATH).into_owned() });
         let (request, response) =
             Method::at(path).map_or((&[][..], &[][..]), |method| (method.request, method.response));
         Self {
             journal,
+            key,
             started,
             request: Messages::new(request),
             response: Messages::new(response),
@@ -54,6 +57,9 @@ impl RpcObserver {
 impl Observer for RpcObserver {
     fn request_data(&mut self, data: &Bytes) {
         self.request.feed(data);
+        if let Some(id) = self.request.facts.id.take() {
+            self.request.facts.subject.id = self.key.as_ref().map(|key| key.token(&id));
+        }
         // Said at once, so that a call that never ends still has its type.
         if self.request.facts.subject != self.described {
             self.described = self.request.facts.subject.clone();
@@ -81,6 +87,7 @@ impl Observer for RpcObserver {
         self.journal.record(Event::CallEnded(Box::new(CallEnd {
             request: with_messages(probe.request(), &self.request.facts),
             response: with_messages(probe.response(), &response),
+            result_id: self.key.as_ref().zip(response.id).map(|(key, id)| key.token(&id)),
             diagnostics: response.diagnostics,
             diagnostics_omitted: response.diagnostics_omitted,
             ..std::mem::take(&mut self.end)

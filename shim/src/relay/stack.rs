@@ -7,27 +7,34 @@ use tower::ServiceBuilder;
 use super::Relay;
 use super::observe::ObserveLayer;
 use super::rpc_observer::RpcObserver;
+use crate::base::token::TokenKey;
+use crate::fault::FaultLayer;
 use crate::journal::Journal;
-use crate::journal::event::Party;
+use crate::journal::event::{Exchange, Party};
 
 #[derive(Clone)]
 pub struct Layers {
     observe: ObserveLayer,
+    faults: Option<FaultLayer>,
 }
 
 impl Layers {
-    pub fn new(journal: &Journal) -> Self {
+    pub fn new(journal: &Journal, key: Option<TokenKey>, faults: Option<FaultLayer>) -> Self {
         let (calls, recorder) = (AtomicU32::new(1), journal.clone());
         let observe = ObserveLayer::new(Party::Terraform, journal.clone(), move |head| {
-            RpcObserver::start(recorder.clone(), calls.fetch_add(1, Ordering::Relaxed), head.uri.path())
+            let call = calls.fetch_add(1, Ordering::Relaxed);
+            head.extensions.insert(Exchange::Call(call));
+            RpcObserver::start(recorder.clone(), key.clone(), call, head.uri.path())
         });
-        Self { observe }
+        Self { observe, faults }
     }
 
     pub fn around(&self, provider: Relay) -> Relay {
         let stack = ServiceBuilder::new()
             // Outermost, so that the journal shows each call as Terraform saw it.
             .layer(self.observe.clone())
+            // Next, so that a struck request never reaches the provider.
+            .option_layer(self.faults.clone())
             .service(provider);
         Relay::new(stack)
     }

@@ -15,7 +15,12 @@ async fn a_call_that_is_quiet_for_twenty_minutes_is_answered_and_ends_once() {
     let ((terraform, front), (back, provider)) = (duplex(1 << 16), duplex(1 << 16));
     let (journal, (notify, notices)) = (Journal::default(), tokio::sync::mpsc::unbounded_channel());
     let upstream = Upstream::connect(Box::new(back), Party::Provider, notify).await.unwrap();
-    tokio::spawn(serve(Box::new(front), Party::Terraform, Layers::new(&journal).around(Relay::new(upstream)), notices));
+    tokio::spawn(serve(
+        Box::new(front),
+        Party::Terraform,
+        Layers::new(&journal, None, None).around(Relay::new(upstream)),
+        notices,
+    ));
     tokio::spawn(async move {
         let mut connection = h2::server::handshake(provider).await.unwrap();
         let (_request, mut respond) = connection.accept().await.unwrap().unwrap();

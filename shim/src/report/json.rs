@@ -6,8 +6,10 @@ use serde::Serialize;
 
 use super::tracing_notes;
 use crate::base::clock::{self, millis};
-use crate::journal::event::{Abort, Change, Diagnostic, Exit, Traffic};
-use crate::model::{Call, Command, Launch, Run};
+use crate::findings::{Finding, Level};
+use crate::journal::event::{Abort, ApiSource, Change, Diagnostic, Exit, Traffic};
+use crate::model::wall_time::{WallTime, parallelism_limit};
+use crate::model::{ApiRequest, Call, Command, Launch, Run};
 use crate::protocol::codes;
 
 const FORMAT: u32 = 1;
@@ -19,8 +21,68 @@ pub struct Report<'a> {
     commands: Vec<CommandJson<'a>>,
     launches: Vec<LaunchJson<'a>>,
     calls: Vec<CallJson<'a>>,
-    api_requests: [(); 0],
-    findings: [(); 0],
+    api_requests: Vec<ApiRequestJson<'a>>,
+    findings: Vec<FindingJson<'a>>,
+    faults: Vec<FaultJson<'a>>,
+    wall_time: WallTimeJson,
+}
+
+#[derive(Serialize)]
+struct ApiRequestJson<'a> {
+    id: &'a str,
+    launch: String,
+    call: Option<&'a str>,
+    source: ApiSource,
+    method: &'a str,
+    host: &'a str,
+    port: Option<u16>,
+    path: Option<&'a str>,
+    protocol: Option<&'a str>,
+    operation: Option<&'a str>,
+    attempt: Option<u32>,
+    tunnelled: Option<&'a str>,
+    status: Option<u16>,
+    error: Option<&'a str>,
+    request_bytes: Option<u64>,
+    response_bytes: Option<u64>,
+    request_frames: Option<u64>,
+    response_frames: Option<u64>,
+    start_ms: f64,
+    duration_ms: Option<f64>,
+    connect_ms: Option<f64>,
+    tls_ms: Option<f64>,
+    first_byte_ms: Option<f64>,
+    reset: Option<ResetJson>,
+    closed_by: Option<&'static str>,
+    injected: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+struct FindingJson<'a> {
+    kind: &'static str,
+    severity: Level,
+    summary: &'a str,
+    evidence: &'a [String],
+    advice: &'a str,
+    injected: bool,
+    launches: Vec<String>,
+    calls: Vec<&'a str>,
+    api_requests: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+struct FaultJson<'a> {
+    rule: &'a str,
+    fired: usize,
+}
+
+#[derive(Serialize)]
+struct WallTimeJson {
+    start_up_ms: f64,
+    schema_ms: f64,
+    calls_ms: f64,
+    idle_ms: f64,
+    parallelism_limited_ms: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -36,6 +98,7 @@ struct RunJson<'a> {
     running: bool,
     events_lost: u64,
     notes: Vec<String>,
+    seed: Option<u64>,
     tfshim_version: &'a str,
 }
 
@@ -68,6 +131,7 @@ struct LaunchJson<'a> {
     cpu_ms: Option<f64>,
     start_error: Option<&'a str>,
     crash: Option<&'a str>,
+    injected: Vec<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -90,6 +154,7 @@ struct CallJson<'a> {
     response: TrafficJson,
     diagnostics: &'a [Diagnostic],
     diagnostics_omitted: u32,
+    injected: Vec<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -112,7 +177,8 @@ struct TrafficJson {
 }
 
 impl<'a> Report<'a> {
-    pub fn of(run: &'a Run) -> Self {
+    pub fn of(run: &'a Run, findings: &'a [Finding]) -> Self {
+        let time = WallTime::of(run);
         let mut launches: Vec<_> = run.launches.iter().collect();
         launches.sort_by_key(|launch| launch.number);
         let mut calls: Vec<_> = run.calls.iter().collect();
@@ -131,13 +197,22 @@ impl<'a> Report<'a> {
                 running: run.life.live,
                 events_lost: run.events_lost(),
                 notes: tracing_notes(run),
+                seed: run.start.seed,
                 tfshim_version: &run.start.tfshim_version,
             },
             commands: run.commands.iter().map(|each| command(run, each)).collect(),
             launches: launches.into_iter().map(|each| launch(run, each)).collect(),
             calls: calls.into_iter().map(|each| call(run, each)).collect(),
-            api_requests: [],
-            findings: [],
+            api_requests: run.api().map(|each| api_request(run, each)).collect(),
+            findings: findings.iter().map(|each| finding(run, each)).collect(),
+            faults: run.faults().into_iter().map(|(rule, fired)| FaultJson { rule, fired }).collect(),
+            wall_time: WallTimeJson {
+                start_up_ms: millis(time.start_up),
+                schema_ms: millis(time.schema),
+                calls_ms: millis(time.calls),
+                idle_ms: millis(time.idle),
+                parallelism_limited_ms: parallelism_limit(run).map(|(_, time)| millis(time)),
+            },
         }
     }
 }
@@ -153,7 +228,7 @@ fn command<'a>(run: &Run, command: &'a Command) -> CommandJson<'a> {
     }
 }
 
-fn launch<'a>(run: &Run, launch: &'a Launch) -> LaunchJson<'a> {
+fn launch<'a>(run: &'a Run, launch: &'a Launch) -> LaunchJson<'a> {
     let exit = launch.exit.map(|(_, exit)| exit).unwrap_or_default();
     LaunchJson {
         id: launch.id(),
@@ -169,14 +244,15 @@ fn launch<'a>(run: &Run, launch: &'a Launch) -> LaunchJson<'a> {
         duration_ms: millis(launch.life.duration()),
         handshake_ms: launch.time_to_handshake().map(millis),
         exit: exit.exit,
-        peak_rss_bytes: exit.peak_rss_bytes,
-        cpu_ms: exit.cpu.map(millis),
+        peak_rss_bytes: launch.peak_rss(),
+        cpu_ms: launch.cpu().map(millis),
         start_error: launch.start_failure.as_ref().map(|failure| failure.message.as_str()),
         crash: launch.crash.as_deref(),
+        injected: run.rules(&launch.faults),
     }
 }
 
-fn call<'a>(run: &Run, call: &'a Call) -> CallJson<'a> {
+fn call<'a>(run: &'a Run, call: &'a Call) -> CallJson<'a> {
     let end = call.end.as_deref();
     CallJson {
         id: &call.id,
@@ -197,6 +273,56 @@ fn call<'a>(run: &Run, call: &'a Call) -> CallJson<'a> {
         response: traffic(call.response()),
         diagnostics: call.diagnostics(),
         diagnostics_omitted: end.map_or(0, |end| end.diagnostics_omitted),
+        injected: run.rules(&call.faults),
+    }
+}
+
+fn api_request<'a>(run: &'a Run, request: &'a ApiRequest) -> ApiRequestJson<'a> {
+    let (start, end) = (&request.start, request.end.as_ref());
+    let frames = |traffic: Option<Traffic>| {
+        traffic.filter(|_| start.protocol.as_deref() == Some("HTTP/2")).map(|traffic| traffic.frames)
+    };
+    ApiRequestJson {
+        id: &request.id,
+        launch: run.launches[request.launch].id(),
+        call: request.call.map(|call| &*run.calls[call].id),
+        source: start.source,
+        method: &start.method,
+        host: &start.host,
+        port: start.port,
+        path: start.path.as_deref(),
+        protocol: start.protocol.as_deref(),
+        operation: start.operation.as_deref(),
+        attempt: start.attempt,
+        tunnelled: start.tunnelled.as_deref(),
+        status: request.status(),
+        error: end.and_then(|end| end.error.as_deref()),
+        request_bytes: request.request_bytes(),
+        response_bytes: request.response_bytes(),
+        request_frames: frames(end.and_then(|end| end.sent)),
+        response_frames: frames(end.and_then(|end| end.received)),
+        start_ms: millis(run.offset(request.from)),
+        duration_ms: Some(request.duration()).filter(|&time| time > 0).map(millis),
+        connect_ms: start.connect.map(millis),
+        tls_ms: start.tls.map(millis),
+        first_byte_ms: end.and_then(|end| end.first_byte).map(millis),
+        reset: request.abort().and_then(reset),
+        closed_by: request.abort().filter(|abort| abort.frame().is_none()).map(|abort| abort.by().key()),
+        injected: run.rules(&request.faults),
+    }
+}
+
+fn finding<'a>(run: &'a Run, finding: &'a Finding) -> FindingJson<'a> {
+    FindingJson {
+        kind: finding.kind,
+        severity: finding.level,
+        summary: &finding.summary,
+        evidence: &finding.evidence,
+        advice: &finding.advice,
+        injected: finding.injected,
+        launches: finding.launches.iter().map(|&launch| run.launches[launch].id()).collect(),
+        calls: finding.calls.iter().map(|&call| &*run.calls[call].id).collect(),
+        api_requests: finding.requests.iter().map(|&request| &*run.api_requests[request].id).collect(),
     }
 }
 

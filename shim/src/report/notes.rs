@@ -1,7 +1,9 @@
 //! What a reader must know about the tracing itself: what was not traced, and what was lost.
 
-use crate::base::units::count;
+use crate::base::units::{count, duration};
+use crate::journal::event::ApiSource;
 use crate::model::Run;
+use crate::model::wall_time::parallelism_limit;
 
 pub fn tracing_notes(run: &Run) -> Vec<String> {
     let mut notes: Vec<String> = Vec::new();
@@ -20,9 +22,29 @@ pub fn tracing_notes(run: &Run) -> Vec<String> {
     if notes.is_empty() && run.launches.is_empty() && !run.life.live && run.events_lost() == 0 {
         notes.push(format!("No provider was traced: {}.", why_no_launch(run)));
     }
+    let tunnelled = run.api().filter_map(|request| Some((&request.start.host, request.start.tunnelled.as_ref()?)));
+    notes.extend(
+        tunnelled
+            .map(|(host, reason)| format!("{host} was tunnelled, so only its timing and bytes are known: {reason}.")),
+    );
+    if run.start.intercepts_api
+        && !run.life.live
+        && !run.launches.is_empty()
+        && run.api().all(|request| request.start.source == ApiSource::Log)
+    {
+        notes.push("--api saw no request. That does not prove that there was none: Go sends nothing for a loopback address through a proxy, and a provider may ignore proxy settings.".to_owned());
+    }
     let mut seen = std::collections::HashSet::new();
     notes.retain(|note| seen.insert(note.clone()));
     notes
+}
+
+/// What goes with the table of wall time.
+pub fn time_notes(run: &Run) -> Vec<String> {
+    let limit = parallelism_limit(run).map(|(limit, time)| {
+        format!("-parallelism={limit} was the limit for {}; a higher one may shorten the run.", duration(time))
+    });
+    limit.into_iter().collect()
 }
 
 fn why_no_launch(run: &Run) -> String {

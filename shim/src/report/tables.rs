@@ -3,7 +3,8 @@
 use super::table::Table;
 use crate::base::units::{duration, size};
 use crate::model::stats::{self, Spread, group_by, spreads, top};
-use crate::model::{Call, Launch, Outcome, Run};
+use crate::model::wall_time::WallTime;
+use crate::model::{Call, Outcome, Run};
 
 const SPREAD: [&str; 5] = ["Calls", "Total", "p50", "p95", "Max"];
 
@@ -15,16 +16,12 @@ fn or_unknown(cell: Option<String>) -> String {
     cell.unwrap_or_else(|| "?".to_owned())
 }
 
-fn named(launch: &Launch) -> String {
-    format!("{} {}", launch.provider(), launch.start.version.as_deref().unwrap_or_default()).trim_end().to_owned()
-}
-
 fn provider_calls(run: &Run) -> impl Iterator<Item = &Call> {
     run.calls.iter().filter(|call| !call.is_plumbing())
 }
 
 pub fn providers(run: &Run, most: usize) -> Table {
-    let groups = group_by(&run.launches, |launch| named(launch)).into_iter().map(|(name, launches)| {
+    let groups = group_by(&run.launches, |launch| launch.title()).into_iter().map(|(name, launches)| {
         let calls = launches.iter().flat_map(|launch| run.calls_of(launch)).filter(|call| !call.is_plumbing());
         (name, launches.len(), Spread::of(calls.map(Call::duration)))
     });
@@ -89,11 +86,11 @@ pub fn launches(run: &Run, most: usize) -> Table {
         let ending = exit.and_then(|exit| exit.exit.signal_name().or(exit.exit.code.map(|code| code.to_string())));
         vec![
             launch.id(),
-            named(launch),
+            launch.title(),
             or_unknown(launch.time_to_handshake().map(duration)),
             run.calls_of(launch).filter(|call| !call.is_plumbing()).count().to_string(),
-            or_unknown(exit.and_then(|exit| exit.cpu).map(duration)),
-            or_unknown(exit.and_then(|exit| exit.peak_rss_bytes).map(size)),
+            or_unknown(launch.cpu().map(duration)),
+            or_unknown(launch.peak_rss().map(size)),
             or_unknown(ending.or(launch.life.live.then(|| "running".to_owned()))),
         ]
     });
@@ -111,4 +108,57 @@ pub fn commands(run: &Run, most: usize) -> Table {
         vec![command.name(), place, duration(command.life.duration()), or_unknown(exit)]
     });
     Table::new(&["Command", "Directory"], &["Time", "Exit"], rows)
+}
+
+pub fn wall_time(run: &Run) -> Table {
+    let share = |time: u64| format!("{:.0}%", time as f64 * 100.0 / run.life.duration().max(1) as f64);
+    let rows = WallTime::of(run).parts().map(|(name, time)| vec![name.to_owned(), duration(time), share(time)]);
+    Table::new(&["Wall time"], &["Time", "Share"], rows)
+}
+
+pub fn api(run: &Run, most: usize) -> Table {
+    let name = |request: &&crate::model::ApiRequest| {
+        format!("{}{}", request.name(), if request.start.tunnelled.is_some() { " (tunnel)" } else { "" })
+    };
+    let groups = group_by(run.api(), name).into_iter().map(|(name, requests)| {
+        let failed = requests.iter().filter(|request| request.failure().is_some()).count();
+        (name, failed, Spread::of(requests.iter().map(|request| request.duration())))
+    });
+    let rows = top(groups, most, |(.., spread)| spread.total).into_iter().map(|(name, failed, spread)| {
+        vec![
+            name,
+            spread.count.to_string(),
+            failed.to_string(),
+            duration(spread.total),
+            duration(spread.p50),
+            duration(spread.max),
+        ]
+    });
+    Table::new(&["API request"], &["Count", "Failed", "Total", "p50", "Max"], rows)
+}
+
+pub fn failed_requests(run: &Run, most: usize) -> Table {
+    let rows = run.api().filter_map(|request| {
+        let name = format!(
+            "{}{}",
+            request.name(),
+            request.start.path.as_deref().filter(|_| request.start.operation.is_none()).unwrap_or_default()
+        );
+        let injected = if request.faults.is_empty() || request.was_cut_off() { "" } else { " (injected)" };
+        Some(vec![
+            name,
+            format!("{}{injected}", request.failure()?),
+            request.id.clone(),
+            or_unknown(request.request_bytes().map(size)),
+        ])
+    });
+    Table::new(&["Failed API request", "Ending", "Id"], &["Sent"], rows.take(most))
+}
+
+pub fn faults(run: &Run) -> Table {
+    Table::new(
+        &["Injected fault"],
+        &["Fired"],
+        run.faults().into_iter().map(|(rule, fired)| vec![rule.to_owned(), fired.to_string()]),
+    )
 }

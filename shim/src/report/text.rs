@@ -9,18 +9,22 @@ use super::{loss_line, tables, tracing_notes};
 use crate::base::clock;
 use crate::base::text::{printable, printable_lines};
 use crate::base::units::{count, duration};
+use crate::findings::{Finding, Level};
 use crate::model::Run;
+use crate::model::wall_time::WallTime;
 
 const INDENT: usize = 2;
 const LABEL: usize = 9;
 const ERROR: Style = AnsiColor::Red.on_default().bold();
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 const NOTE: Style = AnsiColor::Cyan.on_default().bold();
 
 /// What `run` prints at the end. `hint` says how to see more.
-pub fn summary(run: &Run, hint: Option<&str>) -> String {
+pub fn summary(run: &Run, findings: &[Finding], hint: Option<&str>) -> String {
     let mut page = Page::default();
     page.paragraph("", Style::new(), &format!("tfshim: {}", headline(run)), 0);
-    page.problems(run, 5);
+    page.findings(run, findings, 5);
+    page.wall_time(run);
     page.tables([
         tables::open_calls(run, 5),
         tables::commands(run, 5),
@@ -28,15 +32,23 @@ pub fn summary(run: &Run, hint: Option<&str>) -> String {
         tables::call_kinds(run, 5),
         tables::slowest(run, 3),
         tables::largest(run, 2),
+        tables::api(run, 3),
+        tables::faults(run),
     ]);
     if let Some(hint) = hint.filter(|_| !run.launches.is_empty()) {
         page.0.push('\n');
-        page.labelled("More", Style::new().bold(), hint);
+        // Not wrapped, so that they can be copied.
+        let bold = Style::new().bold();
+        let _ = writeln!(
+            page.0,
+            "  {bold}More{bold:#}     {0}\n  {bold}Timeline{bold:#} {0} --format html --open",
+            printable(hint)
+        );
     }
     page.0
 }
 
-pub fn report(run: &Run) -> String {
+pub fn report(run: &Run, findings: &[Finding]) -> String {
     let mut page = Page::default();
     page.paragraph("", Style::new(), &format!("Run {}: {}", run.id, run.start.command), 0);
     page.paragraph(
@@ -50,7 +62,8 @@ pub fn report(run: &Run) -> String {
         page.0.push('\n');
         page.labelled("note", NOTE, &format!("{loss}."));
     }
-    page.problems(run, 50);
+    page.findings(run, findings, usize::MAX);
+    page.wall_time(run);
     page.tables([
         tables::open_calls(run, 100),
         tables::commands(run, 50),
@@ -59,6 +72,9 @@ pub fn report(run: &Run) -> String {
         tables::types(run, 15),
         tables::slowest(run, 10),
         tables::largest(run, 5),
+        tables::api(run, 20),
+        tables::failed_requests(run, 10),
+        tables::faults(run),
         tables::launches(run, 50),
     ]);
     for (launch, crash) in run.launches.iter().filter_map(|launch| Some((launch, launch.crash.as_ref()?))) {
@@ -85,7 +101,7 @@ pub fn headline(run: &Run) -> String {
         count(run.launches.len(), "launch"),
         count(run.shown_calls().count(), "call"),
         duration(run.life.duration()),
-        duration(run.time_inside_providers()),
+        duration(run.life.duration() - WallTime::of(run).idle),
     )
 }
 
@@ -125,15 +141,31 @@ impl Page {
         }
     }
 
-    fn problems(&mut self, run: &Run, most: usize) {
-        let launches =
-            run.launches.iter().filter_map(|launch| Some(format!("{}: {}", launch.provider(), launch.failure()?)));
-        let calls =
-            run.calls.iter().filter_map(|call| Some(format!("{}: {}", call.title(), printable(&call.failure()?))));
-        let errors = launches.chain(calls).take(most).map(|error| ("error", ERROR, error));
-        for (label, style, text) in errors.chain(tracing_notes(run).into_iter().map(|note| ("note", NOTE, note))) {
+    fn findings(&mut self, run: &Run, findings: &[Finding], most: usize) {
+        for finding in findings.iter().take(most) {
+            let style = match finding.level {
+                Level::Error => ERROR,
+                Level::Warning => WARNING,
+                Level::Note => NOTE,
+            };
             self.0.push('\n');
-            self.labelled(label, style, &text);
+            self.labelled(finding.level.key(), style, &printable(&finding.summary));
+            for line in finding.evidence.iter().chain([&format!("Try: {} [{}]", finding.advice, finding.kind)]) {
+                self.labelled("", Style::new(), &printable(line));
+            }
+        }
+        let more = findings.len().checked_sub(most).filter(|&more| more > 0);
+        let more = more.map(|more| format!("The report has {}.", count(more, "more finding")));
+        for note in more.into_iter().chain(tracing_notes(run)) {
+            self.0.push('\n');
+            self.labelled("note", NOTE, &note);
+        }
+    }
+
+    fn wall_time(&mut self, run: &Run) {
+        if !run.launches.is_empty() {
+            self.tables([tables::wall_time(run)]);
+            super::notes::time_notes(run).iter().for_each(|note| self.paragraph("", Style::new(), note, INDENT));
         }
     }
 }

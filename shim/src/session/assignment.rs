@@ -12,6 +12,7 @@ use crate::base::scratch::Scratch;
 use crate::journal::Home;
 use crate::terraform::address::Address;
 use crate::terraform::invocation::Invocation;
+use crate::terraform::lock_file::Lock;
 use crate::terraform::workdir::{Binary, Refusal, Workdir};
 use crate::terraform::{Cli, FileError};
 
@@ -30,15 +31,12 @@ pub struct Assignment {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Scope {
     /// Made for one command, which has found `binary` to be the one for `directory`.
-    Command {
-        session: Box<Session>,
-        number: Option<u32>,
-        scratch: PathBuf,
-        directory: PathBuf,
-        binary: Binary,
-    },
+    Command { session: Box<Session>, number: Option<u32>, scratch: PathBuf, directory: PathBuf, binary: Binary },
     Install {
         home: Home,
+        directory: PathBuf,
+        /// The provider's entry at the time. Terraform 1.15's `init` drops those of overridden providers.
+        lock: Option<Lock>,
     },
 }
 
@@ -96,7 +94,12 @@ impl Assignment {
         }
         let command_line = crate::platform::command_line(terraform.as_raw().unsigned_abs());
         let invocation = Invocation::parse(command_line.get(1..).unwrap_or_default());
-        let workdir = Workdir::open(&here, self.cli, invocation.checks_constraints())?;
+        let mut workdir = Workdir::open(&here, self.cli, invocation.checks_constraints())?;
+        if let (Scope::Install { directory, lock: Some(lock), .. }, Some(locks)) = (&self.scope, &mut workdir.locks)
+            && *directory == here
+        {
+            locks.entry(self.provider.clone()).or_insert_with(|| lock.clone());
+        }
         Ok(workdir.verified(&self.provider, &session.home.cache(CHECKSUM_CACHE))?)
     }
 

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::assignment::{Assignment, CHECKSUM_CACHE, Scope};
+use super::output::OutputTap;
 use super::supervise::{self, SpawnError};
 use super::{Session, overrides};
 use crate::base::scratch::Scratch;
@@ -38,11 +39,16 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
 
     cli_config::restore(&mut command);
     let preparation = Preparation { session, cli, invocation: &invocation, directory: &directory, writer: &writer };
-    let _override_folder = invocation
+    let override_folder = invocation
         .starts_providers()
         .then(|| preparation.add_override(&mut command).inspect_err(|error| preparation.untraced(describe(error))));
 
+    let names_resources = invocation.walks_resources() && matches!(override_folder, Some(Ok(_)));
+    let key = session.id_key.clone().filter(|_| names_resources);
+    let output = key.and_then(|key| OutputTap::attach(&mut command, writer.journal(), key).ok());
+
     let exit = supervise::run(command);
+    output.into_iter().for_each(OutputTap::finish);
     writer.close(exit.as_ref().ok().copied());
     exit
 }

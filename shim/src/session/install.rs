@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::assignment::{Assignment, Scope};
 use super::command::describe_command;
 use super::settings::Settings;
-use super::{Session, overrides, run_start};
+use super::{Session, overrides};
 use crate::base::clock::Micros;
 use crate::base::{files, fingerprint};
 use crate::journal::event::{CommandStart, Event, RunStart, Watched};
@@ -68,8 +68,9 @@ pub fn install(home: &Home, settings: &Settings, directory: &Path) -> Result<Pat
         for (provider, named) in chosen {
             // No version in the link's name: it outlasts upgrades.
             let (folder, link) = (root.join(provider.folder()), provider.program_name());
-            Assignment { provider: provider.clone(), cli, named, scope: Scope::Install { home: home.clone() } }
-                .write(&folder, &link)?;
+            let lock = workdir.locks.as_ref().and_then(|locks| locks.get(&provider)).cloned();
+            let scope = Scope::Install { home: home.clone(), directory: directory.to_owned(), lock };
+            Assignment { provider: provider.clone(), cli, named, scope }.write(&folder, &link)?;
             folders.insert(provider, folder);
         }
         config.write(&root, &folders)
@@ -91,13 +92,13 @@ pub fn join(home: Home, settings: Settings, cli: Cli, terraform: Pid, started: M
     let pid = terraform.as_raw().unsigned_abs();
     let watched = Watched { pid, start: platform::process_start(pid).unwrap_or_default() };
     let id = fingerprint(format!("{watched:?}"), 6);
-    let session = Session { run_folder: home.run_folder(&id), scratch: None, home, settings };
+    let session = Session { run_folder: home.run_folder(&id), scratch: None, home, settings, id_key: None };
     let begun = session.home.create_run(&id).and_then(|_| {
         let command_line = platform::command_line(pid);
         let cli = command_line.first().and_then(|program| Cli::named(program.as_ref())).unwrap_or(cli);
         let invocation = Invocation::parse(command_line.get(1..).unwrap_or_default());
         let command = describe_command(cli, &invocation, &std::env::current_dir()?);
-        let run = RunStart { watched: Some(watched), ..run_start(command.line.clone(), true) };
+        let run = RunStart { watched: Some(watched), ..session.run_start(command.line.clone(), true) };
         start_follower(&Orders { session: session.clone(), started, run, command })
     });
     if let Some(error) =

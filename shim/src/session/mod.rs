@@ -3,6 +3,7 @@
 pub mod assignment;
 pub mod command;
 pub mod install;
+mod output;
 pub mod overrides;
 pub mod run;
 pub mod settings;
@@ -16,7 +17,9 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 use settings::Settings;
 
-use crate::base::{random_hex, text_variable, variable};
+use crate::base::token::TokenKey;
+use crate::base::{files, random_hex, text_variable, variable};
+use crate::fault::Rule;
 use crate::journal::Home;
 use crate::journal::event::RunStart;
 use crate::terraform::cli_config;
@@ -34,9 +37,43 @@ pub struct Session {
     pub scratch: Option<PathBuf>,
     pub home: Home,
     pub settings: Settings,
+    /// For the tokens that stand for ids. A lasting install cannot read the output that they are matched with.
+    pub id_key: Option<TokenKey>,
 }
 
 impl Session {
+    /// Without `--seed`, it follows from the run's id, so that all the launches of an install agree on it.
+    pub fn seed(&self) -> u64 {
+        self.settings
+            .seed
+            .or_else(|| u64::from_str_radix(files::name(&self.run_folder).get(..6)?, 16).ok())
+            .unwrap_or(0)
+    }
+
+    /// What to tell the user before the first command starts.
+    pub fn announcements(&self) -> Vec<String> {
+        let seed = |rule: &Rule| rule.chance.map(|_| format!(" (--seed {})", self.seed())).unwrap_or_default();
+        self.settings.faults.iter().map(|rule| format!("injecting the fault {}{}", rule.text, seed(rule))).collect()
+    }
+
+    fn run_start(&self, command: String, direct: bool) -> RunStart {
+        let (trace_id, parent_span_id) = text_variable("TRACEPARENT").as_deref().and_then(parse_traceparent).unzip();
+        RunStart {
+            tfshim_version: env!("CARGO_PKG_VERSION").to_owned(),
+            platform: crate::terraform::workdir::go_platform(),
+            trace_id: trace_id.unwrap_or_else(|| random_hex(16)),
+            parent_span_id,
+            command,
+            direct,
+            directory: std::env::current_dir().unwrap_or_default().display().to_string(),
+            faults: self.settings.faults.iter().map(|rule| rule.text.clone()).collect(),
+            seed: self.settings.faults.iter().find_map(|rule| rule.chance).map(|_| self.seed()),
+            thresholds: self.settings.thresholds,
+            intercepts_api: self.settings.api.is_some(),
+            ..RunStart::default()
+        }
+    }
+
     /// Gives a command the environment that it would have had without us.
     pub fn leave(&self, command: &mut Command) {
         cli_config::restore(command);
@@ -51,20 +88,6 @@ fn remove_from_path(command: &mut Command, folder: &Path) {
     let Some(path) = variable("PATH") else { return };
     if let Ok(path) = std::env::join_paths(std::env::split_paths(&path).filter(|entry| entry != folder)) {
         command.env("PATH", path);
-    }
-}
-
-fn run_start(command: String, direct: bool) -> RunStart {
-    let (trace_id, parent_span_id) = text_variable("TRACEPARENT").as_deref().and_then(parse_traceparent).unzip();
-    RunStart {
-        tfshim_version: env!("CARGO_PKG_VERSION").to_owned(),
-        platform: crate::terraform::workdir::go_platform(),
-        trace_id: trace_id.unwrap_or_else(|| random_hex(16)),
-        parent_span_id,
-        command,
-        direct,
-        directory: std::env::current_dir().unwrap_or_default().display().to_string(),
-        ..RunStart::default()
     }
 }
 

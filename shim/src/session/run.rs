@@ -7,8 +7,9 @@ use std::process::Command;
 
 use super::settings::Settings;
 use super::supervise::{self, SpawnError};
-use super::{Session, command, run_start, wrapper};
+use super::{Session, command, wrapper};
 use crate::base::scratch::Scratch;
+use crate::base::token::TokenKey;
 use crate::base::{describe, files, random_hex, say};
 use crate::journal::event::{Event, Exit};
 use crate::journal::{Home, Source, StoreError, Writer};
@@ -47,8 +48,14 @@ impl OpenRun {
         // The arguments of an unknown program could be anything.
         let line = if direct { Invocation::parse(arguments).redacted(name) } else { name.to_owned() };
         let writer = Writer::open(&run_folder, |_| Source::Run, Some(scratch.path()));
-        writer.journal().record(Event::RunStarted(Box::new(run_start(line, direct))));
-        let session = Session { run_folder, scratch: Some(scratch.path().to_owned()), home, settings };
+        let session = Session {
+            run_folder,
+            scratch: Some(scratch.path().to_owned()),
+            home,
+            settings,
+            id_key: TokenKey::generate().ok(),
+        };
+        writer.journal().record(Event::RunStarted(Box::new(session.run_start(line, direct))));
         Ok(Self { session, not_kept, writer: Some(writer), scratch })
     }
 

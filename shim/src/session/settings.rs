@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::fault::Rule;
+use crate::journal::event::Thresholds;
 use crate::terraform::address::Address;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -11,6 +13,19 @@ pub struct Settings {
     /// Empty means all.
     pub providers: Vec<Choice>,
     pub quiet: bool,
+    pub thresholds: Thresholds,
+    pub faults: Vec<Rule>,
+    pub seed: Option<u64>,
+    /// Present if the provider's own requests are to be intercepted.
+    pub api: Option<ApiSettings>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ApiSettings {
+    /// Host names, with or without a port, and the addresses to use for them.
+    pub connect_to: Vec<(String, String)>,
+    /// Patterns of the hosts that are not to be intercepted.
+    pub tunnelled: Vec<String>,
 }
 
 /// A provider to trace.

@@ -94,6 +94,10 @@ impl Invocation {
         (self.walks_resources() && !saved_plan) || matches!(&*self.subcommand, "console" | "graph" | "query")
     }
 
+    pub fn may_apply(&self) -> bool {
+        matches!(&*self.subcommand, "apply" | "destroy" | "test")
+    }
+
     fn asks_for_help(&self) -> bool {
         self.options.iter().any(|(name, _)| name == "help" || name == "h")
     }

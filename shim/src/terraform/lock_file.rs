@@ -13,7 +13,7 @@ pub const NAME: &str = ".terraform.lock.hcl";
 
 pub type Locks = BTreeMap<Address, Lock>;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Lock {
     pub version: String,
     pub hashes: Vec<String>,

@@ -7,6 +7,7 @@ pub mod hcl1;
 pub mod invocation;
 pub mod lock_file;
 pub mod mirrors;
+pub mod progress;
 pub mod requirements;
 pub mod workdir;
 

@@ -1,0 +1,111 @@
+//! Reaches a server as the provider would have: directly, or through the user's own proxy.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use http::Uri;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+use tower::ServiceExt as _;
+
+use super::Target;
+use super::environment::either_case;
+use super::trust::Trust;
+use crate::base::{describe, text_variable};
+use crate::relay::Socket;
+use crate::session::settings::ApiSettings;
+
+pub struct Dialer {
+    stand_ins: Vec<(String, String)>,
+    proxies: Matcher,
+    trust: Arc<Trust>,
+}
+
+impl Dialer {
+    pub fn new(settings: &ApiSettings, trust: Arc<Trust>) -> Self {
+        let [http, https, no] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].map(|name| either_case(&text_variable, name));
+        Self {
+            stand_ins: settings.connect_to.clone(),
+            proxies: Matcher::builder().http(http).https(https).no(no).build(),
+            trust,
+        }
+    }
+
+    /// A connection whose bytes reach the target.
+    pub async fn tunnel(&self, target: &Target, scheme: &str) -> io::Result<Socket> {
+        let (Some(proxy), Ok(uri)) = (self.proxy_for(target, scheme), format!("{scheme}://{target}").parse::<Uri>())
+        else {
+            return connect(&self.stand_in(target).unwrap_or_else(|| target.clone())).await;
+        };
+        let failed = |reason| io::Error::other(format!("through your proxy {}: {reason}", proxy.uri()));
+        through(&proxy, uri, self.trust.clone()).await.map_err(failed)
+    }
+
+    /// A connection for plain HTTP, and the user's proxy if that is what is at its other end.
+    pub async fn plain(&self, target: &Target) -> io::Result<(Socket, Option<Intercept>)> {
+        match self.proxy_for(target, "http").filter(|proxy| !is_socks(proxy)) {
+            Some(proxy) => Ok((connect_to_proxy(proxy.uri().clone(), self.trust.clone()).await?, Some(proxy))),
+            None => Ok((self.tunnel(target, "http").await?, None)),
+        }
+    }
+
+    fn proxy_for(&self, target: &Target, scheme: &str) -> Option<Intercept> {
+        self.proxies
+            .intercept(&format!("{scheme}://{target}").parse().ok()?)
+            .filter(|_| self.stand_in(target).is_none())
+    }
+
+    fn stand_in(&self, target: &Target) -> Option<Target> {
+        let (_, address) =
+            self.stand_ins.iter().rfind(|(host, _)| *host == target.host || *host == target.to_string())?;
+        Target::of(&format!("any://{address}").parse().ok()?, target.port)
+    }
+}
+
+fn is_socks(proxy: &Intercept) -> bool {
+    proxy.uri().scheme_str().is_some_and(|scheme| scheme.starts_with("socks"))
+}
+
+async fn connect_to_proxy(proxy: Uri, trust: Arc<Trust>) -> io::Result<Socket> {
+    let default_port = match proxy.scheme_str() {
+        Some("https") => 443,
+        Some("http") => 80,
+        _ => 1080,
+    };
+    let target = Target::of(&proxy, default_port).ok_or(io::ErrorKind::InvalidInput)?;
+    let socket = connect(&target).await?;
+    Ok(if default_port == 443 { Box::new(trust.secure(socket, &target.host, Vec::new()).await?) } else { socket })
+}
+
+async fn connect(target: &Target) -> io::Result<Socket> {
+    let socket = TcpStream::connect((&*target.host, target.port)).await?;
+    socket.set_nodelay(true)?;
+    Ok(Box::new(socket))
+}
+
+/// Boxed, because the compiler cannot prove these futures to be `Send` inside another.
+fn through(
+    proxy: &Intercept,
+    target: Uri,
+    trust: Arc<Trust>,
+) -> Pin<Box<dyn Future<Output = Result<Socket, String>> + Send>> {
+    let to_proxy = tower::service_fn(move |proxy| {
+        let connecting = connect_to_proxy(proxy, trust.clone());
+        Box::pin(async { connecting.await.map(TokioIo::new) })
+    });
+    if is_socks(proxy) {
+        let mut socks = SocksV5::new(proxy.uri().clone(), to_proxy);
+        if let Some((user, password)) = proxy.raw_auth() {
+            socks = socks.with_auth(user.to_owned(), password.to_owned());
+        }
+        return Box::pin(socks.map_response(TokioIo::into_inner).map_err(|error| describe(&error)).oneshot(target));
+    }
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), to_proxy);
+    if let Some(credentials) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(credentials.clone());
+    }
+    Box::pin(tunnel.map_response(TokioIo::into_inner).map_err(|error| describe(&error)).oneshot(target))
+}

@@ -1,0 +1,218 @@
+//! What the span of each part of a run says. Span and attribute names are promised to stay.
+
+use opentelemetry::trace::Event;
+use opentelemetry::{KeyValue, Value};
+
+use super::spans::is_root;
+use crate::base::clock::{self, Micros};
+use crate::findings::{self, Finding};
+use crate::journal::event::{Abort, ApiSource, Exit, Severity, Traffic};
+use crate::model::stats::Interval;
+use crate::model::{ApiRequest, Call, Command, Launch, Life, Outcome, Run};
+use crate::protocol::{Method, codes};
+
+/// A span before it has been given ids.
+#[derive(Default)]
+pub struct Draft {
+    pub name: String,
+    pub interval: Interval,
+    pub attributes: Vec<KeyValue>,
+    pub events: Vec<Event>,
+    /// The `error.type`, and a description.
+    pub error: Option<(String, String)>,
+}
+
+impl Draft {
+    fn new(name: impl Into<String>, interval: Interval) -> Self {
+        Self { name: name.into(), interval, ..Self::default() }
+    }
+
+    fn set(&mut self, key: &'static str, value: impl Into<Value>) {
+        self.attributes.push(KeyValue::new(key, value));
+    }
+
+    pub fn set_known(&mut self, key: &'static str, value: Option<impl Into<Value>>) {
+        self.attributes.extend(value.map(|value| KeyValue::new(key, value)));
+    }
+
+    fn event<const N: usize>(&mut self, name: &'static str, at: Micros, attributes: [(&'static str, String); N]) {
+        let attributes = attributes.into_iter().filter(|(_, value)| !value.is_empty());
+        let attributes = attributes.map(|(key, value)| KeyValue::new(key, value)).collect();
+        self.events.push(Event::new(name, clock::system_time(at), attributes, 0));
+    }
+
+    fn set_faults(&mut self, rules: &[&str]) {
+        self.set_known("tfshim.injected", (!rules.is_empty()).then_some(true));
+        rules.iter().for_each(|&rule| self.event("fault injected", self.interval.0, [("rule", rule.to_owned())]));
+    }
+
+    fn set_abort(&mut self, abort: Option<Abort>) {
+        if let Some((abort, (frame, code))) = abort.zip(abort.and_then(Abort::frame)) {
+            let (code, by) = (codes::http2_name(code).into_owned(), abort.by().key().to_owned());
+            self.event("reset", self.interval.1, [("frame", frame.to_owned()), ("code", code), ("by", by)]);
+        }
+    }
+
+    fn set_life(&mut self, life: Life, exit: Option<Exit>) {
+        self.set_known("process.exit.code", exit.and_then(|exit| exit.code).map(i64::from));
+        self.set_known("tfshim.exit.signal", exit.and_then(Exit::signal_name));
+        self.set_known("tfshim.unfinished", (!life.ended).then_some(true));
+    }
+}
+
+fn int(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+pub fn root(run: &Run) -> Draft {
+    let mut draft = match run.commands.iter().find(|command| is_root(run, command)) {
+        Some(only) => command(only),
+        None => process(run.start.command.clone(), run.life, run.life.failed()),
+    };
+    draft.interval = (run.life.from, run.life.until);
+    draft.set("tfshim.run.id", run.id.clone());
+    draft.set_known("tfshim.events_lost", Some(int(run.events_lost())).filter(|&lost| lost > 0));
+    for Finding { kind, level, summary, evidence, advice, .. } in findings::of(run) {
+        let (kind, severity) = (kind.to_owned(), level.key().to_owned());
+        let fields = [
+            ("kind", kind),
+            ("severity", severity),
+            ("summary", summary),
+            ("evidence", evidence.join("\n")),
+            ("advice", advice),
+        ];
+        draft.event("finding", run.life.until, fields);
+    }
+    draft
+}
+
+fn process(name: String, life: Life, failed: bool) -> Draft {
+    let mut draft = Draft::new(name, (life.from, life.until));
+    draft.set_life(life, life.exit);
+    draft.error = life.exit.filter(|_| failed).map(|exit| ("exit".to_owned(), format!("ended with {exit}")));
+    draft
+}
+
+pub fn command(command: &Command) -> Draft {
+    let mut draft = process(command.name(), command.life, command.failed());
+    draft.set("process.command_line", command.start.line.clone());
+    draft.set("process.working_directory", command.start.directory.clone());
+    draft
+}
+
+pub fn launch(launch: &Launch) -> Draft {
+    let mut draft = Draft::new(format!("launch {}", launch.provider()), (launch.life.from, launch.life.until));
+    let exit = launch.exit.map(|(_, exit)| exit);
+    draft.set("tfshim.launch.id", launch.id());
+    draft.set("tfshim.provider", launch.start.provider.clone());
+    draft.set_known("tfshim.provider.version", launch.start.version.clone());
+    draft.set_known("tfshim.protocol", launch.protocol.map(i64::from));
+    draft.set_known("process.pid", launch.pid.map(i64::from));
+    draft.set_known("tfshim.cpu_ms", launch.cpu().map(clock::millis));
+    draft.set_known("tfshim.peak_rss_bytes", launch.peak_rss().map(int));
+    draft.set_life(launch.life, exit.map(|exit| exit.exit));
+    draft.error = launch.failure().map(|failure| ("provider".to_owned(), failure));
+    if let Some(crash) = &launch.crash {
+        let message = crash.lines().next().unwrap_or_default().to_owned();
+        let at = launch.exit.map_or(launch.life.until, |(at, _)| at);
+        draft.event("exception", at, [("exception.message", message), ("exception.stacktrace", crash.clone())]);
+    }
+    draft
+}
+
+pub fn start_up(run: &Run, launch: &Launch) -> Draft {
+    let mut draft = Draft::new("start-up", launch.start_up());
+    draft.set_faults(&run.rules(&launch.faults));
+    draft.set_known("tfshim.binary.bytes", launch.start.binary_bytes.map(int));
+    draft.error = launch.failure().filter(|_| launch.protocol.is_none()).map(|failure| ("start".to_owned(), failure));
+    draft
+}
+
+pub fn call(run: &Run, call: &Call) -> Draft {
+    let name = call
+        .subject
+        .type_name
+        .as_ref()
+        .map_or_else(|| call.rpc.clone(), |type_name| format!("{} {type_name}", call.rpc));
+    let mut draft = Draft::new(name, call.interval());
+    let method = call.method.trim_start_matches('/').to_owned();
+    draft.set("rpc.system.name", "grpc");
+    if Method::at(&call.method).is_some() || call.is_plumbing() {
+        draft.set("rpc.method", method);
+    } else {
+        draft.set("rpc.method", "_OTHER");
+        draft.set("rpc.method_original", method);
+    }
+    draft.set_known("rpc.response.status_code", call.grpc_status().map(codes::grpc_name));
+    draft.set("tfshim.call.id", call.id.clone());
+    draft.set("tfshim.outcome", call.outcome.key());
+    draft.set_known("tfshim.resource.type", call.subject.type_name.clone());
+    draft.set_known("tfshim.resource.address", call.address.clone());
+    if let Some(end) = &call.end {
+        draft.set_known("tfshim.first_byte_ms", end.first_byte.map(clock::millis));
+        set_traffic(&mut draft, "request", end.request);
+        set_traffic(&mut draft, "response", end.response);
+    }
+    for diagnostic in call.diagnostics() {
+        let severity = if diagnostic.severity == Severity::Error { "error" } else { "warning" };
+        let (summary, detail) = (diagnostic.summary.clone(), diagnostic.detail.clone());
+        draft.event(
+            "diagnostic",
+            call.until,
+            [("severity", severity.to_owned()), ("summary", summary), ("detail", detail)],
+        );
+    }
+    draft.set_abort(call.abort());
+    draft.set_faults(&run.rules(&call.faults));
+    let error_type = match call.grpc_status() {
+        Some(status) if call.outcome == Outcome::Status => codes::grpc_name(status),
+        _ => call.outcome.key().into(),
+    };
+    draft.error = call.failure().map(|failure| (error_type.into_owned(), failure));
+    draft
+}
+
+pub fn api_request(run: &Run, request: &ApiRequest) -> Draft {
+    let (mut draft, start) = (Draft::new(request.name(), request.interval()), &request.start);
+    draft.set("tfshim.api.id", request.id.clone());
+    draft.set("tfshim.api.source", if start.source == ApiSource::Proxy { "proxy" } else { "log" });
+    draft.set("http.request.method", start.method.clone());
+    draft.set("server.address", start.host.clone());
+    draft.set_known("server.port", start.port.map(i64::from));
+    draft.set_known("url.path", start.path.clone());
+    draft.set_known("network.protocol.version", start.protocol.as_ref().map(|protocol| protocol.replace("HTTP/", "")));
+    draft.set_known(
+        "http.request.resend_count",
+        start.attempt.filter(|&attempt| attempt > 1).map(|attempt| i64::from(attempt - 1)),
+    );
+    draft.set_known("http.response.status_code", request.status().map(i64::from));
+    draft.set_known("http.request.body.size", request.request_bytes().map(int));
+    draft.set_known("http.response.body.size", request.response_bytes().map(int));
+    draft.set_known("tfshim.api.tunnelled", start.tunnelled.clone());
+    draft.set_known("tfshim.connect_ms", start.connect.map(clock::millis));
+    draft.set_known("tfshim.tls_ms", start.tls.map(clock::millis));
+    draft.set_known("tfshim.first_byte_ms", request.end.as_ref().and_then(|end| end.first_byte).map(clock::millis));
+    draft.set_abort(request.abort());
+    draft.set_faults(&run.rules(&request.faults));
+    let error_type = request
+        .status()
+        .filter(|_| !request.was_cut_off())
+        .map_or("connection".to_owned(), |status| status.to_string());
+    draft.error = request.failure().map(|failure| (error_type, failure));
+    draft
+}
+
+fn set_traffic(draft: &mut Draft, direction: &str, traffic: Traffic) {
+    let counts = [
+        ("messages", traffic.messages),
+        ("bytes", traffic.bytes),
+        ("frames", traffic.frames),
+        ("largest_frame", traffic.largest_frame),
+    ];
+    draft
+        .attributes
+        .extend(counts.map(|(name, count)| KeyValue::new(format!("tfshim.{direction}.{name}"), int(count))));
+    if traffic.stalled > 0 {
+        draft.attributes.push(KeyValue::new(format!("tfshim.{direction}.stalled_ms"), clock::millis(traffic.stalled)));
+    }
+}

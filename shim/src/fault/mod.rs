@@ -1,0 +1,78 @@
+//! Failures on demand: one rule language and one layer, for both of a provider's connections.
+
+mod layer;
+mod open_calls;
+mod parse;
+mod peek;
+mod rule;
+mod safety;
+mod strike;
+mod tally;
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use layer::FaultLayer;
+use nix::sys::signal::Signal;
+use open_calls::OpenCalls;
+pub use parse::HELP;
+use rule::Action;
+pub use rule::{Connection, Rule};
+pub use safety::check as check_safety;
+use tally::Tally;
+
+use crate::journal::Journal;
+use crate::journal::event::{Event, Exchange};
+use crate::session::Session;
+use crate::terraform::address::Address;
+
+/// Signals the provider, and ends when the provider has.
+pub type Killer = Box<dyn Fn(Signal) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send + Sync>;
+
+/// The rules that concern one launch, each with its position in the run's list.
+pub struct Faults {
+    rules: Vec<(usize, Rule)>,
+    tally: Tally,
+    open_calls: OpenCalls,
+    journal: Journal,
+    kill: Killer,
+}
+
+impl Faults {
+    pub fn new(session: &Session, provider: &Address, journal: &Journal, kill: Killer) -> Arc<Self> {
+        let rules = session.settings.faults.iter().cloned().enumerate().filter(|(_, rule)| rule.concerns(provider));
+        let tally = Tally::new(&session.run_folder, session.seed());
+        Arc::new(Self {
+            rules: rules.collect(),
+            tally,
+            open_calls: OpenCalls::default(),
+            journal: journal.clone(),
+            kill,
+        })
+    }
+
+    /// With no rule there is no layer, and nothing to pay for.
+    pub fn layer(self: &Arc<Self>, on: Connection) -> Option<FaultLayer> {
+        (!self.rules.is_empty()).then(|| FaultLayer::new(self.clone(), on))
+    }
+
+    pub async fn delay_start(&self) {
+        for (position, rule) in &self.rules {
+            if let Action::StartDelay(length) = rule.action
+                && self.fires(*position, rule, Exchange::Start)
+            {
+                tokio::time::sleep(Duration::from_micros(length)).await;
+            }
+        }
+    }
+
+    /// Counts a match, and records it if this is one that the rule strikes.
+    fn fires(&self, position: usize, rule: &Rule, into: Exchange) -> bool {
+        let fires = self.tally.count(position, rule);
+        if fires {
+            self.journal.record(Event::FaultInjected { rule: position, into });
+        }
+        fires
+    }
+}

@@ -1,0 +1,92 @@
+//! Counts each rule's matches across all the launches of a run, in a file that they share.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::fs::FileExt as _;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use super::rule::Rule;
+use crate::base::{files, lock};
+
+pub struct Tally {
+    path: PathBuf,
+    seed: u64,
+    /// For when the file cannot be used.
+    own: Mutex<BTreeMap<usize, Count>>,
+}
+
+#[derive(Default)]
+struct Count {
+    matched: u64,
+    fired: u64,
+}
+
+impl Tally {
+    pub fn new(run_folder: &Path, seed: u64) -> Self {
+        Self { path: run_folder.join("fault-counts"), seed, own: Mutex::default() }
+    }
+
+    /// Counts one match, and says whether the rule strikes it.
+    pub fn count(&self, position: usize, rule: &Rule) -> bool {
+        if rule.nth.is_none() && rule.times.is_none() && rule.chance.is_none() {
+            return true;
+        }
+        self.count_in_file(position, rule)
+            .unwrap_or_else(|_| self.advance(lock(&self.own).entry(position).or_default(), position, rule))
+    }
+
+    fn count_in_file(&self, position: usize, rule: &Rule) -> io::Result<bool> {
+        let file = files::private().read(true).create(true).open(&self.path)?;
+        file.lock()?;
+        let (mut stored, offset) = ([[0; 8]; 2], position as u64 * 16);
+        // Beyond the end of the file, the counts are zero.
+        let _short = file.read_at(stored.as_flattened_mut(), offset)?;
+        let [matched, fired] = stored.map(u64::from_le_bytes);
+        let mut count = Count { matched, fired };
+        let fires = self.advance(&mut count, position, rule);
+        file.write_all_at([count.matched, count.fired].map(u64::to_le_bytes).as_flattened(), offset)?;
+        Ok(fires)
+    }
+
+    fn advance(&self, count: &mut Count, position: usize, rule: &Rule) -> bool {
+        count.matched += 1;
+        let most = rule.times.or(rule.nth.map(|_| 1)).unwrap_or(u64::MAX);
+        let lucky = rule.chance.is_none_or(|chance| roll(self.seed, position, count.matched) < chance);
+        let fires = count.matched >= rule.nth.unwrap_or(1) && count.fired < most && lucky;
+        count.fired += u64::from(fires);
+        fires
+    }
+}
+
+/// From 0 up to 1. A digest and not a generator, so that it needs no state and is the same in every release.
+fn roll(seed: u64, position: usize, ordinal: u64) -> f64 {
+    let digits = crate::base::fingerprint(format!("{seed} {position} {ordinal}"), 4);
+    f64::from(u32::from_str_radix(&digits, 16).unwrap_or(0)) / 2f64.powi(32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each match is counted by a launch of its own.
+    fn struck(selectors: &str, seed: u64) -> Vec<u32> {
+        let (folder, rule) = (tempfile::tempdir().unwrap(), Rule::parse(&format!("hang,{selectors}")).unwrap());
+        (1..=200).filter(|_| Tally::new(folder.path(), seed).count(1, &rule)).collect()
+    }
+
+    #[test]
+    fn counts_are_shared_between_launches() {
+        assert_eq!(struck("nth=3", 0), [3]);
+        assert_eq!(struck("times=2", 0), [1, 2]);
+        assert_eq!(struck("nth=3,times=2", 0), [3, 4]);
+    }
+
+    #[test]
+    fn a_seed_decides_which_are_struck() {
+        assert_eq!(struck("chance=0.25", 7), struck("chance=0.25", 7));
+        assert_ne!(struck("chance=0.25", 7), struck("chance=0.25", 8));
+        assert!((30..70).contains(&struck("chance=0.25", 7).len()));
+        assert_eq!((struck("chance=0", 7).len(), struck("chance=1", 7).len()), (0, 200));
+    }
+}

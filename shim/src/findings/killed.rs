@@ -1,0 +1,65 @@
+//! A signal from outside ended the provider.
+
+use super::{Case, Finding, Level, evidence};
+use crate::model::{Launch, Run};
+
+const SIGINT: i32 = 2;
+
+pub(super) fn find(case: &Case) -> Vec<Finding> {
+    let explain = |launch: &Launch| {
+        let (signal, open) = (signal(case.run, launch)?, evidence::casualties(case.run, launch));
+        let kills = match launch.oom_kills {
+            _ if signal != "SIGKILL" => None,
+            Some(0) => Some("Its control group counted no OOM kill, so it was not the kernel's doing."),
+            _ => Some("Whether the kernel killed it for memory is not known; `dmesg` would say."),
+        };
+        let finding = Finding::new("killed", Level::Error, format!("{} was killed by {signal} from outside{}.", launch.title(), evidence::during(&open)))
+            .because(["It left no stack, and Terraform had not asked it to stop.".to_owned()])
+            .because(kills.map(String::from))
+            .because(evidence::memory(launch).map(|memory| format!("Its memory {memory}.")))
+            .because(evidence::died_with_it(&open))
+            .advising("look for what sends signals here: a CI timeout or cancellation, a supervisor, security software, or a script that the provider runs.");
+        Some(finding.explaining_end(case.run, launch))
+    };
+    case.unexplained_launches().filter(|launch| launch.shutdown_at.is_none()).filter_map(explain).collect()
+}
+
+fn signal(run: &Run, launch: &Launch) -> Option<String> {
+    match launch.exit {
+        // Ctrl-C ends a provider that has not yet begun to ignore it.
+        Some((_, exit)) => {
+            exit.exit.signal_name().filter(|_| exit.killed_because.is_none() && exit.exit.signal != Some(SIGINT))
+        }
+        // Only SIGKILL ends the shim without a word, and the provider goes with it. A journal with gaps proves nothing.
+        None => {
+            let terraform_lived_on = run
+                .command_of(launch)
+                .is_some_and(|command| command.life.live || command.life.exit.is_some_and(|exit| exit.code.is_some()));
+            (!launch.life.live
+                && !launch.life.ended
+                && launch.pid.is_some()
+                && terraform_lived_on
+                && run.losses.is_empty())
+            .then(|| "SIGKILL".to_owned())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::findings::testing::*;
+
+    #[test]
+    fn a_signal_in_mid_call_is_a_kill() {
+        let run = Story::launched().call(APPLY, 11..30, lost()).exits(30, signal(15)).finish();
+        assert_found(&run, &["killed"], &["by SIGTERM from outside during ApplyResourceChange of demo_thing"]);
+        assert_eq!(kinds(&Story::launched().then(1, Event::Spawned { pid: 1 }).open(APPLY, 11).finish()), ["killed"]);
+    }
+
+    #[test]
+    fn terraforms_own_kill_and_ctrl_c_are_not() {
+        let shutdown = Event::CallStarted { call: 9, method: crate::protocol::SHUTDOWN.into() };
+        assert_quiet(Story::launched().then(20, shutdown).exits(2020, signal(9)));
+        assert_quiet(Story::new().starting(0).exits(5, signal(2)));
+    }
+}

@@ -1,0 +1,87 @@
+//! Errors that the provider reported itself and that nothing else explains.
+
+use super::{Case, Finding, Level, evidence};
+use crate::model::stats::{group_by, top};
+use crate::model::{Call, Outcome};
+
+const MOST: usize = 20;
+
+pub(super) fn find(case: &Case) -> Vec<Finding> {
+    let failed = case.unexplained_failures().filter(|call| call.outcome == Outcome::Diagnostics);
+    let mut groups = top(
+        group_by(failed, |call| (case.run.launch_of(call).provider(), shape(call))).into_values(),
+        usize::MAX,
+        |calls| u64::MAX - calls[0].until,
+    );
+    if groups.len() > MOST {
+        let rest = groups.split_off(MOST - 1).concat();
+        groups.push(rest);
+    }
+    let explain = |calls: Vec<&Call>| {
+        let last_failure = case
+            .run
+            .api()
+            .filter(|request| request.call == Some(calls[0].position))
+            .last()
+            .filter(|request| request.failure().is_some() || request.status() >= Some(400));
+        Finding::new(
+            "provider-error",
+            Level::Error,
+            format!("{} failed: {}", evidence::calls(&calls), evidence::complaint(calls[0])),
+        )
+        .because([format!(
+            "This is an error of {} itself; the connection to it was healthy.",
+            case.run.launch_of(calls[0]).title()
+        )])
+        .because(
+            last_failure.map(|request| format!("Its last API request was {} ({}).", request.name(), request.result())),
+        )
+        .because(evidence::affected(&calls))
+        .advising(
+            "follow the provider's message: the cause is likely in the configuration, the credentials or the service.",
+        )
+        .explaining(&calls)
+    };
+    groups.into_iter().map(explain).collect()
+}
+
+/// The summary without the ids and names that differ from one resource to the next.
+fn shape(call: &Call) -> String {
+    let summary = call.errors().next().map_or("", |error| &error.summary);
+    summary
+        .split_whitespace()
+        .filter(|word| word.trim_end_matches([':', ',', '.']).chars().all(char::is_alphabetic))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::findings::testing::*;
+
+    #[test]
+    fn errors_that_differ_only_in_ids_are_grouped() {
+        let story = ["creating Thing (t-1): denied", "creating Thing (t-2): denied", "bad name"]
+            .iter()
+            .fold(Story::launched(), |story, words| story.call(APPLY, 11..20, error(words)));
+        assert_found(
+            &story.shuts_down(30).finish(),
+            &["provider-error"; 2],
+            &["and 1 other call failed: creating Thing (t-1)"],
+        );
+    }
+
+    #[test]
+    fn warnings_and_what_ctrl_c_cancels_are_not_errors() {
+        let warning = Diagnostic { severity: Severity::Warning, summary: "old".into(), detail: String::new() };
+        assert_quiet(
+            Story::launched().call(APPLY, 11..20, CallEnd { diagnostics: vec![warning], ..ok() }).shuts_down(30),
+        );
+        assert_quiet(
+            Story::launched()
+                .call(APPLY, 11..20, error("context canceled"))
+                .call("StopProvider", 15..16, ok())
+                .shuts_down(30),
+        );
+    }
+}

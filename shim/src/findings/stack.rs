@@ -1,0 +1,59 @@
+//! Reads a Go crash report.
+
+/// Frames of the libraries that every provider is built on.
+const FRAMEWORKS: [&str; 5] = [
+    "github.com/hashicorp/terraform-plugin-",
+    "github.com/hashicorp/go-plugin",
+    "google.golang.org/grpc",
+    "golang.org/x/",
+    "github.com/zclconf/",
+];
+
+pub struct Frame<'a> {
+    pub function: &'a str,
+    /// The file and line.
+    pub place: &'a str,
+}
+
+/// The line that says what went wrong. Go may print others before it.
+pub fn message(crash: &str) -> &str {
+    let said = crash.lines().find(|line| line.starts_with("panic: ") || line.starts_with("fatal error: "));
+    said.or(crash.lines().next()).unwrap_or_default()
+}
+
+/// The frames of the goroutine that crashed, innermost first.
+pub fn frames(crash: &str) -> Vec<Frame<'_>> {
+    let from_first = crash.lines().skip_while(|line| !(line.starts_with("goroutine ") && line.ends_with("]:"))).skip(1);
+    let lines: Vec<_> = from_first.take_while(|line| !line.is_empty()).collect();
+    let frames = lines.windows(2).filter_map(|pair| {
+        let place = pair[1].strip_prefix('\t')?;
+        Some(Frame { function: function(pair[0]), place: place.split(" +0x").next().unwrap_or(place) })
+    });
+    frames.collect()
+}
+
+/// A frame's first line without its arguments.
+pub fn function(line: &str) -> &str {
+    let line = line.strip_prefix("created by ").map_or(line, |line| line.split(" in goroutine").next().unwrap_or(line));
+    line.strip_suffix(')').and_then(|line| line.rsplit_once('(')).map_or(line, |(function, _)| function)
+}
+
+pub fn is_providers(function: &str) -> bool {
+    function.contains("terraform-provider-") || function.starts_with("main.")
+}
+
+/// The first frame in a module that is named as providers are, or else the first outside Go and the frameworks.
+pub fn first_own<'a>(frames: &'a [Frame<'a>]) -> Option<&'a Frame<'a>> {
+    let is_foreign = |frame: &&Frame| {
+        frame.function.split_once('/').is_some_and(|(host, _)| host.contains('.'))
+            && !FRAMEWORKS.iter().any(|name| frame.function.starts_with(name))
+    };
+    frames.iter().find(|frame| is_providers(frame.function)).or_else(|| frames.iter().find(is_foreign))
+}
+
+impl std::fmt::Display for Frame<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let [function, file] = [self.function, self.place].map(|path| path.rsplit('/').next().unwrap_or(path));
+        write!(f, "{function} at {file}")
+    }
+}

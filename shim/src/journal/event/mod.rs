@@ -1,0 +1,209 @@
+//! What a journal can say. These types are a stored format: add to them, and give each new field a default.
+
+mod api;
+mod call;
+mod process;
+
+pub use api::*;
+pub use call::*;
+pub use process::*;
+use serde::{Deserialize, Serialize};
+
+use crate::base::clock::{Micros, SECOND};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: Micros,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    RunStarted(Box<RunStart>),
+    CommandStarted(Box<CommandStart>),
+    /// Why a command, or one of its providers, goes untraced.
+    Untraced {
+        reason: String,
+    },
+    Progress(Box<Progress>),
+    /// The command has begun or ceased to wait for the user's answer.
+    Prompt {
+        waiting: bool,
+    },
+    LaunchStarted(Box<LaunchStart>),
+    Limits(Limits),
+    Sample(Sample),
+    /// How many processes of its control group the kernel killed for memory while the provider ran.
+    OomKills {
+        count: Option<u64>,
+    },
+    Spawned {
+        pid: u32,
+    },
+    Handshake {
+        protocol: u32,
+        tls: bool,
+    },
+    StartFailed(StartFailure),
+    ConnectionFailed {
+        with: Party,
+        reason: String,
+    },
+    CallStarted {
+        call: u32,
+        method: String,
+    },
+    /// What the request has revealed so far. A later one replaces an earlier one.
+    CallDescribed {
+        call: u32,
+        subject: Subject,
+    },
+    CallEnded(Box<CallEnd>),
+    ApiStarted(Box<ApiStart>),
+    ApiEnded(Box<ApiEnd>),
+    /// The provider refused the certificate with which the proxy stood in for this host.
+    InterceptionRejected {
+        host: String,
+        reason: String,
+    },
+    /// `rule` is a position in [`RunStart::faults`].
+    FaultInjected {
+        rule: usize,
+        into: Exchange,
+    },
+    Crash {
+        text: String,
+    },
+    ProviderExited(ProviderExit),
+    /// Events that could not be kept.
+    Lost {
+        events: u64,
+        reason: String,
+    },
+    /// The last event of every journal. `exit` is that of the run's or the command's process, where it is known.
+    Ended {
+        exit: Option<Exit>,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunStart {
+    pub tfshim_version: String,
+    pub platform: String,
+    pub trace_id: String,
+    /// The span of an incoming `TRACEPARENT`.
+    pub parent_span_id: Option<String>,
+    /// The command with every value that could be a secret left out.
+    pub command: String,
+    /// Whether that command is Terraform or OpenTofu itself, rather than something that may start several.
+    pub direct: bool,
+    pub directory: String,
+    /// Under a lasting install, the Terraform process whose end is the run's.
+    pub watched: Option<Watched>,
+    /// The fault rules, as typed.
+    pub faults: Vec<String>,
+    pub seed: Option<u64>,
+    pub intercepts_api: bool,
+    pub thresholds: Thresholds,
+}
+
+/// When a call or a start is worth a notice and a finding.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Thresholds {
+    pub long_call: Micros,
+    pub slow_start: Micros,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self { long_call: 60 * SECOND, slow_start: 5 * SECOND }
+    }
+}
+
+/// A line in which the CLI named a resource.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub address: String,
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub work: Work,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub done: bool,
+    /// A token for the resource's id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub id: Option<String>,
+    /// It may have been printed long before it was read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub late: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    Refresh,
+    Read,
+    Create,
+    Update,
+    Delete,
+}
+
+/// Something within a launch that a fault can strike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exchange {
+    Start,
+    Call(u32),
+    ApiRequest(u32),
+}
+
+impl Exchange {
+    pub fn call(self) -> Option<u32> {
+        if let Self::Call(call) = self { Some(call) } else { None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Watched {
+    pub pid: u32,
+    pub start: String,
+}
+
+impl Watched {
+    pub fn is_running(&self) -> bool {
+        crate::platform::process_start(self.pid).is_some_and(|start| start == self.start)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CommandStart {
+    pub program: String,
+    pub subcommand: String,
+    /// The command with every value that could be a secret left out.
+    pub line: String,
+    pub directory: String,
+    pub parallelism: Option<u32>,
+    /// Whether the backend is one that can run the operation on another machine.
+    pub remote_backend: bool,
+    /// False for a subcommand such as `init`.
+    pub starts_providers: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LaunchStart {
+    pub command: Option<u32>,
+    pub provider: String,
+    pub version: Option<String>,
+    pub binary: Option<String>,
+    pub binary_bytes: Option<u64>,
+    /// The shim's process, which is the one that Terraform knows.
+    pub shim_pid: u32,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

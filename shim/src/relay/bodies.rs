@@ -1,0 +1,79 @@
+//! Bodies that the shim makes itself, or puts back together after looking at their start.
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Response};
+use http_body::Frame;
+use http_body_util::BodyExt as _;
+
+use super::Body;
+use crate::journal::event::Abort;
+
+pub type Item = Result<Frame<Bytes>, Abort>;
+
+/// Gives `first`, then whatever `rest` has.
+pub fn prepend(first: impl IntoIterator<Item = Item>, rest: Body) -> Body {
+    Prepended { first: first.into_iter().collect(), rest }.boxed_unsync()
+}
+
+struct Prepended {
+    first: VecDeque<Item>,
+    rest: Body,
+}
+
+impl http_body::Body for Prepended {
+    type Data = Bytes;
+    type Error = Abort;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Item>> {
+        match self.first.pop_front() {
+            Some(item) => Poll::Ready(Some(item)),
+            None => Pin::new(&mut self.rest).poll_frame(context),
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.first.is_empty() && self.rest.is_end_stream()
+    }
+}
+
+/// A body that `produce` writes, one frame ahead of its reader. It stops when the body is dropped.
+pub fn generate<F: Future<Output = ()> + Send + 'static>(
+    produce: impl FnOnce(tokio::sync::mpsc::Sender<Item>) -> F,
+) -> Body {
+    let (sender, frames) = tokio::sync::mpsc::channel(1);
+    let (reader, producing) = (sender.clone(), produce(sender));
+    tokio::spawn(async move {
+        tokio::select! {
+            () = producing => {}
+            () = reader.closed() => {}
+        }
+    });
+    http_body_util::StreamBody::new(tokio_stream::wrappers::ReceiverStream::new(frames)).boxed_unsync()
+}
+
+pub fn grpc_response(body: Body) -> Response<Body> {
+    let mut response = Response::new(body);
+    response.headers_mut().insert("content-type", HeaderValue::from_static("application/grpc"));
+    response
+}
+
+pub fn grpc_trailers(status: u32, message: &str) -> HeaderMap {
+    const ESCAPED: &percent_encoding::AsciiSet = &percent_encoding::CONTROLS.add(b'%');
+    let mut trailers = HeaderMap::new();
+    trailers.insert("grpc-status", status.into());
+    if let Ok(message) = percent_encoding::utf8_percent_encode(message, ESCAPED).to_string().try_into() {
+        trailers.insert("grpc-message", message);
+    }
+    trailers
+}
+
+/// A response that is only trailers.
+pub fn grpc_failure(status: u32, message: &str) -> Response<Body> {
+    let mut response = grpc_response(Body::default());
+    response.headers_mut().extend(grpc_trailers(status, message));
+    response
+}
