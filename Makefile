@@ -26,6 +26,8 @@ lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck .ci/run
+	cd shim/src/report/html && npx --yes @biomejs/biome@2.2.4 ci --error-on-warnings .
+	npx --yes --package typescript@5.9.3 tsc --project shim/src/report/html
 
 dist:
 	$(CARGO) build --locked --release --package tfshim

@@ -6,6 +6,7 @@
 mod api;
 mod base;
 mod cli;
+mod comparison;
 mod doctor;
 mod export;
 mod fault;

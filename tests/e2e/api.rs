@@ -38,12 +38,12 @@ fn a_large_body_is_reset_by_a_fault_or_by_the_server() {
             let mut lab = lab().with(&[provider], &configuration);
             let options = format!("{} {fault}", lab.use_api(&api));
             let said = lab.traced(&options, "apply -auto-approve -parallelism=1").run().exits(1).flowing();
-            assert!(
-                regex_lite::Regex::new(r"[^\x22]: stream error: stream ID \d+; INTERNAL_ERROR")
-                    .unwrap()
-                    .is_match(&said),
-                "{said}"
-            );
+            // restapi 3.0.0 speaks only HTTP/1.1, where all that can be done to a stream is to close its connection.
+            let (wording, ending) = match provider {
+                "http" => (r"body: stream error: stream ID \d+; INTERNAL_ERROR", json!(["INTERNAL_ERROR", by, null])),
+                _ => ("unexpected EOF", json!([null, null, by])),
+            };
+            assert!(regex_lite::Regex::new(wording).unwrap().is_match(&said), "{said}");
             assert_eq!(api.seen().len(), if by == "fault" { 1 } else { 2 });
 
             let report = lab.report();
@@ -54,11 +54,9 @@ fn a_large_body_is_reset_by_a_fault_or_by_the_server() {
             );
             assert_eq!(finding["injected"], by == "fault");
             report.finding("size-threshold", &["from 18.0 KiB failed", "up to 7.5 KiB succeeded"]);
-            let reset = list(&report["api_requests"]).iter().find(|request| request["reset"].is_object()).unwrap();
-            assert_eq!(
-                json!([reset["reset"]["code"], reset["reset"]["by"], reset["call"], reset["source"]]),
-                json!(["INTERNAL_ERROR", by, finding["calls"][0], "proxy"])
-            );
+            let reset = list(&report["api_requests"]).iter().find(|request| request["request_bytes"].as_u64() > Some(16_384)).unwrap();
+            assert_eq!(json!([reset["reset"]["code"], reset["reset"]["by"], reset["closed_by"]]), ending);
+assert_eq!((&reset["call"], &reset["source"]), (&finding["calls"][0], &json!("proxy")));
             assert!(
                 report
                     .calls(if provider == "http" { "ReadDataSource" } else { "ApplyResourceChange" })

@@ -70,7 +70,7 @@ fn counts_and_seeds_span_the_launches_of_a_run() {
             .map(|call| format!("{} {}", call["launch"], call["rpc"]))
             .collect::<Vec<_>>()
     };
-    assert_eq!(struck("--fault delay=1ms,rpc=ValidateProviderConfig,nth=2"), [r#""L3" "ValidateProviderConfig""#]);
+    assert_eq!(struck("--fault delay=1ms,rpc=ValidateResourceConfig,nth=2"), [r#""L3" "ValidateResourceConfig""#]);
     assert_eq!(struck("--fault delay=1ms,rpc=Validate*,provider=hashicorp/r*,times=3").len(), 3);
     assert_eq!(struck("--fault delay=1ms,provider=aws --fault delay=1ms,type=random_id"), [""; 0]);
     let seeded = |seed| struck(&format!("--fault delay=1ms,chance=0.5 --seed {seed}"));

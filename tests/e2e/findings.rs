@@ -96,7 +96,7 @@ fn each_cause_of_a_failed_start_reaches_terraforms_error_and_has_its_remedy() {
         (
             "old",
             b"#!/bin/sh\necho '1|4|unix|/dev/null|netrpc'\nexec sleep 60",
-            "Incompatible API version",
+            "incompatible API version",
             "protocol 5 or 6",
         ),
         (

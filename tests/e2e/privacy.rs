@@ -115,7 +115,7 @@ fn identity() -> rcgen::CertifiedKey<rcgen::KeyPair> {
     rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap()
 }
 
-async fn connect(plugin: &Plugin, identity: Option<&rcgen::CertifiedKey<rcgen::KeyPair>>) -> Client {
+async fn connect(plugin: &Plugin, identity: Option<&rcgen::CertifiedKey<rcgen::KeyPair>>) -> Result<Client, h2::Error> {
     let mut roots = rustls::RootCertStore::empty();
     roots.add(STANDARD_NO_PAD.decode(&plugin.certificate).unwrap().into()).unwrap();
     let builder = client_tls().with_root_certificates(roots);
@@ -148,9 +148,10 @@ async fn only_the_client_with_terraforms_certificate_is_served() {
     assert_eq!(plugin.socket.parent().unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o700);
     const SCHEMA: &str = "/tfplugin5.Provider/GetSchema";
     assert!(plugin.connect().await.unary(SCHEMA, b"").await.is_err());
-    assert!(connect(&plugin, None).await.unary(SCHEMA, b"").await.is_err());
-    assert!(connect(&plugin, Some(&identity())).await.unary(SCHEMA, b"").await.is_err());
-    let client = connect(&plugin, Some(&terraform)).await;
+    for stranger in [None, Some(identity())] {
+        assert!(async { connect(&plugin, stranger.as_ref()).await?.unary(SCHEMA, b"").await }.await.is_err());
+    }
+    let client = connect(&plugin, Some(&terraform)).await.unwrap();
     assert!(client.unary(SCHEMA, b"").await.unwrap().len() > 1000);
     plugin.shut_down(client).await;
     stage.finish();
@@ -167,7 +168,7 @@ async fn a_server_without_the_announced_certificate_gets_no_call() {
     let mut command = lab.command(&stage.link);
     command.env("PLUGIN_CLIENT_CERT", terraform.cert.pem());
     let plugin = Plugin::launch(command);
-    let client = connect(&plugin, Some(&terraform)).await;
+    let client = connect(&plugin, Some(&terraform)).await.unwrap();
     let config = server_tls().with_single_cert(vec![impostor.cert.into()], impostor.signing_key.into());
     let refused =
         tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap())).accept(listener.accept().await.unwrap().0).await;

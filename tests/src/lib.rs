@@ -1,5 +1,6 @@
 //! What the end-to-end tests, the demo and the benchmark share. A helper that cannot do its job panics.
 
+pub mod browser;
 pub mod jaeger;
 pub mod lab;
 pub mod moto;
@@ -8,6 +9,7 @@ pub mod programs;
 pub mod scenarios;
 pub mod scripted;
 pub mod server;
+pub mod synthetic;
 
 use std::net::TcpListener;
 use std::path::Path;

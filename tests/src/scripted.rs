@@ -65,7 +65,7 @@ impl Plugin {
     }
 
     pub async fn connect(&self) -> Client {
-        Client::over(UnixStream::connect(&self.socket).await.unwrap()).await
+        Client::over(UnixStream::connect(&self.socket).await.unwrap()).await.unwrap()
     }
 
     /// As go-plugin does.
@@ -89,14 +89,15 @@ pub struct Client {
 }
 
 impl Client {
-    pub async fn over(socket: impl tokio::io::AsyncRead + tokio::io::AsyncWrite + Unpin + Send + 'static) -> Self {
+    pub async fn over(
+        socket: impl tokio::io::AsyncRead + tokio::io::AsyncWrite + Unpin + Send + 'static,
+    ) -> Result<Self, h2::Error> {
         let (requests, connection) = h2::client::Builder::new()
             .initial_connection_window_size(1 << 30)
             .max_header_list_size(1 << 24)
             .handshake(socket)
-            .await
-            .unwrap();
-        Self { requests, connection: tokio::spawn(connection) }
+            .await?;
+        Ok(Self { requests, connection: tokio::spawn(connection) })
     }
 
     pub fn send(&self, request: Request<()>) -> (ResponseFuture, SendStream<Bytes>) {

@@ -101,7 +101,8 @@ async fn accept(listener: std::net::TcpListener, speaks: Speaks, tls: TlsAccepto
             if speaks == Speaks::Plain {
                 serve(socket, speaks, handler).await;
             } else if let Ok(socket) = tls.accept(socket).await {
-                serve(socket, speaks, handler).await;
+                let is_http2 = socket.get_ref().1.alpn_protocol() == Some(b"h2");
+                serve(socket, if is_http2 { Speaks::Http2 } else { Speaks::Http1 }, handler).await;
             }
         });
     }

@@ -1,5 +1,6 @@
 //! The command line: a file for each command, which turns its arguments into plain settings.
 
+mod diff;
 mod doctor;
 mod export;
 mod install;
@@ -25,7 +26,7 @@ const EXAMPLES: &str = "\
 Examples:
   tfshim terraform apply                  Trace an apply, and print a summary
   tfshim run -- ./deploy.sh               Trace every command of a script
-  tfshim report                           Look at the newest run again
+  tfshim report --format html --open      See the newest run's timeline
   export TF_CLI_CONFIG_FILE=$(tfshim install)
                                           Trace plain `terraform` in this shell";
 
@@ -58,6 +59,8 @@ enum Command {
     Runs(runs::Arguments),
     /// Describe a finished, killed or running run
     Report(report::Arguments),
+    /// Show where two runs differ
+    Diff(diff::Arguments),
     /// Send a run to the collector, or write its trace to a file
     Export(export::Arguments),
     /// Print a completion script for a shell
@@ -112,6 +115,7 @@ fn dispatch(context: &Context, command: Command) -> Result<Exit, CliError> {
         Command::Doctor(arguments) => return doctor::run(context, arguments),
         Command::Install(arguments) => install::install(context, arguments),
         Command::Uninstall(arguments) => install::uninstall(context, &arguments),
+        Command::Diff(arguments) => diff::run(context, &arguments),
         Command::Runs(arguments) => runs::run(context, &arguments),
         Command::Export(arguments) => export::run(context, &arguments),
         Command::Completions { shell } => {

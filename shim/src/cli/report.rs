@@ -1,8 +1,11 @@
 //! `tfshim report`.
 
-use std::path::PathBuf;
+use std::io::IsTerminal as _;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use super::{CliError, Context, output};
+use crate::base::{files, say};
 use crate::findings::{self, Level};
 use crate::journal::event::Exit;
 use crate::report;
@@ -11,8 +14,12 @@ use crate::report;
 pub struct Arguments {
     /// A run's id, or the start of one [default: the newest run]
     run: Option<String>,
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
+    /// [default: text, or html with --open]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// Open the HTML page in a browser
+    #[arg(long)]
+    open: bool,
     /// Write to this file instead of standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -27,22 +34,57 @@ enum FailOn {
     Warning,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
     Text,
     Json,
+    Markdown,
+    /// One file, with a timeline
+    Html,
 }
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
+    let format = arguments.format.unwrap_or(if arguments.open { Format::Html } else { Format::Text });
+    if arguments.open && format != Format::Html {
+        return Err(CliError::Usage("--open needs --format html".into()));
+    }
     let (run, path) = (context.load(arguments.run.as_deref())?, arguments.output.as_deref());
     let findings = findings::of(&run);
-    match arguments.format {
+    match format {
         Format::Text => output::write_styled(path, &report::text::report(&run, &findings))?,
         Format::Json => output::write_json(path, &report::json::Report::of(&run, &findings))?,
+        Format::Markdown => output::write_styled(path, &report::markdown::report(&run, &findings))?,
+        Format::Html => {
+            // A page is of no use on a terminal.
+            let needs_file = path.is_none() && (arguments.open || std::io::stdout().is_terminal());
+            let kept = needs_file.then(|| place_for_page(context, &run.id)).transpose()?;
+            output::write(path.or(kept.as_deref()), |out| report::html::write(&run, &findings, out))?;
+            kept.iter().for_each(|page| say(format!("the page is {}", page.display())));
+            path.or(kept.as_deref()).filter(|_| arguments.open).into_iter().for_each(open);
+        }
     }
     let threshold = arguments.fail_on.map(|level| match level {
         FailOn::Error => Level::Error,
         FailOn::Warning => Level::Warning,
     });
     Ok(Exit::code(findings.iter().any(|finding| Some(finding.level) <= threshold).into()))
+}
+
+fn place_for_page(context: &Context, run: &str) -> Result<PathBuf, CliError> {
+    const KEPT_BYTES: u64 = 64 * 1024 * 1024;
+    let folder = context.home()?.cache("pages");
+    // If the folder cannot be made, writing the page says so.
+    let _ = files::ensure_folder(&folder);
+    files::trim_cache(&folder, KEPT_BYTES);
+    Ok(folder.join(format!("{run}.html")))
+}
+
+fn open(page: &Path) {
+    let opener = crate::platform::OPENER;
+    let started = std::path::absolute(page).and_then(|page| {
+        Command::new(opener).arg(page).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+    });
+    if let Err(error) = started {
+        say(format!("cannot run {opener} ({}); open {} in a browser", error.kind(), page.display()));
+    }
 }

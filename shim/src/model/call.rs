@@ -23,6 +23,8 @@ pub struct Call {
     pub outcome: Outcome,
     /// Positions of the rules that struck it.
     pub faults: Vec<usize>,
+    /// If the schema cache answered it, how long the provider once took to.
+    pub cached: Option<Micros>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -160,6 +160,7 @@ impl Fold {
                     until: at,
                     end: None,
                     outcome: Outcome::Open,
+                    cached: None,
                     faults: Vec::new(),
                 });
             }

@@ -41,7 +41,7 @@ impl WallTime {
 }
 
 /// A process that is not asked for its schema builds it in its first call, which is this one.
-fn is_warm_up(call: &Call) -> bool {
+pub fn is_warm_up(call: &Call) -> bool {
     protocol::describes_provider(&call.rpc) || call.rpc == "ValidateProviderConfig"
 }
 

@@ -1,6 +1,9 @@
 //! A run as something to read.
 
+pub mod diff;
+pub mod html;
 pub mod json;
+pub mod markdown;
 mod notes;
 pub mod table;
 mod tables;

@@ -47,6 +47,21 @@ pub fn time_notes(run: &Run) -> Vec<String> {
     limit.into_iter().collect()
 }
 
+/// Of tfshim, the CLI and each provider.
+pub fn versions(run: &Run) -> Vec<String> {
+    let own = format!("tfshim {} on {}", run.start.tfshim_version, run.start.platform);
+    let clis = run.launches.iter().filter_map(|launch| {
+        let version = run.calls_of(launch).find_map(|call| call.subject.cli_version.as_ref())?;
+        Some(format!("{} {version}", run.command_of(launch)?.start.program))
+    });
+    let sorted = |names: Vec<String>| std::collections::BTreeSet::from_iter(names);
+    [own]
+        .into_iter()
+        .chain(sorted(clis.collect()))
+        .chain(sorted(run.launches.iter().map(|launch| launch.title()).collect()))
+        .collect()
+}
+
 fn why_no_launch(run: &Run) -> String {
     let Some(last) = run.commands.iter().rfind(|command| command.start.starts_providers).or(run.commands.last()) else {
         return format!(

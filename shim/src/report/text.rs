@@ -85,6 +85,13 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
     page.0
 }
 
+pub fn with_tables(opening: &str, tables: impl IntoIterator<Item = Table>) -> String {
+    let mut page = Page::default();
+    page.paragraph("", Style::new(), &printable(opening), 0);
+    page.tables(tables);
+    page.0
+}
+
 /// One line of `doctor`.
 pub fn check(subject: &str, result: &Result<String, String>) -> String {
     let mut page = Page::default();

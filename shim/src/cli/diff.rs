@@ -1,0 +1,35 @@
+//! `tfshim diff`.
+
+use super::{CliError, Context, output};
+use crate::comparison::compare;
+use crate::report::diff;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The run to compare with: an id, the start of one, or a bundle
+    a: String,
+    /// The other run [default: the newest run]
+    b: Option<String>,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Write to this file instead of standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<std::path::PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
+    let (a, b) = (context.load(Some(&arguments.a))?, context.load(arguments.b.as_deref())?);
+    let (comparison, path) = (compare([&a, &b]), arguments.output.as_deref());
+    Ok(match arguments.format {
+        Format::Text => output::write_styled(path, &diff::text(&comparison)),
+        Format::Json => output::write_json(path, &diff::json(&comparison)),
+        Format::Markdown => output::write_styled(path, &diff::markdown(&comparison)),
+    }?)
+}

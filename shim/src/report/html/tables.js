@@ -1,0 +1,95 @@
+// Calls summed by resource, type or kind, in a table that sorts by any column.
+import { button, byId, duration, element, size, tableRow } from "./format.js";
+import { calls, groupBy } from "./run.js";
+import { update } from "./state.js";
+
+/** @import { Call } from "./run.js" */
+
+const MOST_ROWS = 200;
+
+/** @type {Record<string, (call: Call) => string>} */
+const GROUPINGS = { Resource: (call) => call.address, Type: (call) => call.type, "Call kind": (call) => call.rpc };
+
+/** @type {[string, (value: number) => string][]} */
+const COLUMNS = [
+  ["Calls", String],
+  ["Failed", String],
+  ["Total", duration],
+  ["p95", duration],
+  ["Max", duration],
+  ["Largest", size],
+];
+
+/** Column -1 is the name. */
+const order = { grouping: calls.some((call) => call.address) ? "Resource" : "Call kind", column: 2, descending: true };
+
+/** @param {Call[]} group */
+function figuresOf(group) {
+  const times = Float64Array.from(group, (call) => call.until - call.from).sort();
+  const largest = group.reduce((most, call) => Math.max(most, call.bytes ?? 0, call.figures?.[4] ?? 0), 0);
+  const failed = group.filter((call) => call.failed).length;
+  return [
+    group.length,
+    failed,
+    times.reduce((sum, time) => sum + time),
+    times[Math.ceil(times.length * 0.95) - 1],
+    times[times.length - 1],
+    largest,
+  ];
+}
+
+/** @param {string} title @param {number} column */
+function heading(title, column) {
+  const isSorted = order.column === column;
+  const sort = () => {
+    Object.assign(order, { column, descending: isSorted ? !order.descending : column >= 0 });
+    showTable();
+    byId("table").querySelectorAll("button")[column + 1].focus();
+  };
+  const cell = element("th", "", button("link", sort, title, isSorted ? (order.descending ? " ▾" : " ▴") : ""));
+  if (isSorted) cell.setAttribute("aria-sort", order.descending ? "descending" : "ascending");
+  return cell;
+}
+
+function showTable() {
+  const groups = [...groupBy(calls, GROUPINGS[order.grouping])].filter(([name]) => name);
+  const rows = groups.map(([name, group]) => ({ name, group, figures: figuresOf(group) }));
+  const collator = new Intl.Collator("en", { numeric: true });
+  const sign = order.descending ? -1 : 1;
+  rows.sort(
+    (a, b) =>
+      sign * (order.column < 0 ? collator.compare(a.name, b.name) : a.figures[order.column] - b.figures[order.column]),
+  );
+  const body = rows.slice(0, MOST_ROWS).map(({ name, group, figures }) => {
+    const pick = () => {
+      update({
+        query: "",
+        finding: null,
+        highlighted: new Set(group),
+        selected: group.find((call) => call.failed) ?? group[0],
+      });
+      byId("timeline").focus();
+    };
+    return tableRow([button("link", pick, name), ...figures.map((figure, column) => COLUMNS[column][1](figure))]);
+  });
+  const head = element(
+    "tr",
+    "",
+    heading(order.grouping, -1),
+    ...COLUMNS.map(([title], column) => heading(title, column)),
+  );
+  byId("table").replaceChildren(element("thead", "", head), element("tbody", "", ...body));
+  byId("table-note").textContent =
+    rows.length > MOST_ROWS ? `The first ${MOST_ROWS} of ${rows.length} in this order.` : "";
+  for (const tab of byId("groupings").children)
+    tab.setAttribute("aria-pressed", String(tab.textContent === order.grouping));
+}
+
+for (const grouping of Object.keys(GROUPINGS)) {
+  const choose = () => {
+    order.grouping = grouping;
+    showTable();
+  };
+  byId("groupings").append(button("", choose, grouping));
+}
+showTable();

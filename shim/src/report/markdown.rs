@@ -1,0 +1,107 @@
+//! The report for a bug tracker or a CI job's summary.
+
+use std::fmt::Write as _;
+
+use super::table::{Align, Table};
+use super::text::{ending, headline};
+use super::{loss_line, notes, tables, tracing_notes};
+use crate::base::text::{printable, printable_lines};
+use crate::base::units::count;
+use crate::findings::Finding;
+use crate::model::Run;
+
+const MOST_FINDINGS: usize = 10;
+const CRASH_LINES: usize = 40;
+
+pub fn report(run: &Run, findings: &[Finding]) -> String {
+    let mut page = format!(
+        "## tfshim: {}\n\n{}\n\n",
+        escape(&run.start.command),
+        escape(&format!("{}; {}.", headline(run), ending(run)))
+    );
+    let _ = writeln!(page, "Versions: {}\n", escape(&notes::versions(run).join(", ")));
+    for finding in findings.iter().take(MOST_FINDINGS) {
+        let _ = writeln!(page, "**{}** (`{}`): {}\n", finding.level.key(), finding.kind, escape(&finding.summary));
+        finding.evidence.iter().for_each(|line| _ = writeln!(page, "- {}", escape(line)));
+        let _ = writeln!(page, "- Try: {}\n", escape(&finding.advice));
+    }
+    let more = findings
+        .len()
+        .checked_sub(MOST_FINDINGS)
+        .filter(|&more| more > 0)
+        .map(|more| format!("Left out: {}.", count(more, "more finding")));
+    for note in more.into_iter().chain(loss_line(run)).chain(tracing_notes(run)).chain(notes::time_notes(run)) {
+        let _ = writeln!(page, "> {}\n", escape(&note));
+    }
+    if let Some(crash) = run.launches.iter().find_map(|launch| launch.crash.as_ref()) {
+        page += &code_block(&crash.lines().take(CRASH_LINES).collect::<Vec<_>>().join("\n"));
+    }
+    if !run.launches.is_empty() {
+        let shown = [
+            tables::wall_time(run),
+            tables::open_calls(run, 5),
+            tables::providers(run, 5),
+            tables::slowest(run, 5),
+            tables::largest(run, 3),
+            tables::api(run, 5),
+            tables::faults(run),
+        ];
+        page.extend(shown.iter().map(table));
+    }
+    page.trim_end().to_owned() + "\n"
+}
+
+/// Nothing for a table with no rows.
+pub fn table(table: &Table) -> String {
+    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+    let header = line(table.columns.iter().map(|(name, _)| escape(name)).collect());
+    let rule = line(
+        table.columns.iter().map(|(_, align)| if *align == Align::Left { "---" } else { "---:" }.to_owned()).collect(),
+    );
+    let rows: String = table.rows.iter().map(|row| line(row.iter().map(|cell| escape(cell)).collect())).collect();
+    if rows.is_empty() { rows } else { format!("{header}{rule}{rows}\n") }
+}
+
+/// One line in which nothing is markup.
+pub fn escape(text: &str) -> String {
+    let characters: Vec<_> = printable(text).trim().chars().collect();
+    let mut escaped = String::new();
+    for (index, &character) in characters.iter().enumerate() {
+        let within_word = || {
+            index > 0
+                && characters[index - 1].is_alphanumeric()
+                && characters.get(index + 1).is_some_and(|next| next.is_alphanumeric())
+        };
+        match character {
+            '<' => escaped += "&lt;",
+            '&' => escaped += "&amp;",
+            // A backslash does not stop a tracker from notifying whoever is mentioned.
+            '@' => escaped += "@&#8203;",
+            '_' if within_word() => escaped.push('_'),
+            '-' | '+' | '=' if index == 0 => escaped.extend(['\\', character]),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '>' | '|' | '#' | '~' | '$' => escaped.extend(['\\', character]),
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+fn code_block(text: &str) -> String {
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat((longest + 1).max(3));
+    format!("{fence}text\n{}\n{fence}\n\n", printable_lines(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_in_its_cell_and_its_block() {
+        assert_eq!(
+            escape("a|b\n<img> [x](y) `c` _d_ aws_vpc \\|"),
+            r"a\|b &lt;img\> \[x\](y) \`c\` \_d\_ aws_vpc \\\|"
+        );
+        assert_eq!(code_block("a\n````\nb"), "`````text\na\n````\nb\n`````\n\n");
+    }
+}
