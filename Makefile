@@ -24,10 +24,22 @@ test-full:
 
 lint:
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(CARGO) clippy --locked --workspace --all-targets --all-features -- -D warnings
+	rustfmt --check --edition 2024 fuzz/parsers.rs
 	shellcheck .ci/run
 	cd shim/src/report/html && npx --yes @biomejs/biome@2.2.4 ci --error-on-warnings .
 	npx --yes --package typescript@5.9.3 tsc --project shim/src/report/html
+
+# Needs a nightly compiler and cargo-fuzz. The parsers have no unsafe code, so no sanitizer is used.
+FUZZ_SECONDS ?= 30
+PARSERS ?= handshake frames grpc msgpack cli_config stderr progress fault_rule journal
+fuzz:
+	for parser in $(PARSERS); do \
+		mkdir -p $(TARGET)/corpus/$$parser && \
+		PARSER=$$parser $(CARGO) +nightly fuzz run --sanitizer none --target-dir $(TARGET) parsers $(TARGET)/corpus/$$parser \
+			$$([ $$parser = journal ] && echo tests/fixtures/journal-1/runs/*) -- \
+			-dict=fuzz/words.dict -max_len=16384 -timeout=10 -max_total_time=$(FUZZ_SECONDS) || exit 1; \
+	done
 
 dist:
 	$(CARGO) build --locked --release --package tfshim

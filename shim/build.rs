@@ -1,9 +1,10 @@
-//! Turns `proto/provider.proto` into message types and a table of the fields to read in each method.
+//! Turns `proto/` into message types, a table of the fields to read in each method, and descriptors.
 
 use std::error::Error;
 use std::fmt::Write as _;
 use std::path::PathBuf;
 
+use prost::Message as _;
 use prost_types::FileDescriptorProto;
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -12,7 +13,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let file = descriptors.file.last().ok_or("provider.proto is empty")?;
     let out = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
     std::fs::write(out.join("methods.rs"), method_table(file)?)?;
+    std::fs::write(out.join("values.descriptors"), protox::compile(["values.proto"], ["../proto"])?.encode_to_vec())?;
     prost_build::Config::new().bytes(["."]).compile_fds(descriptors)?;
+    prost_build::Config::new().compile_fds(protox::compile(["schema.proto"], ["../proto"])?)?;
     Ok(())
 }
 

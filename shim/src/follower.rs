@@ -64,7 +64,7 @@ impl Follower {
             drop(stop);
             thread.join().ok()
         });
-        let run = read_so_far.unwrap_or_else(|| Tail::new(&self.folder)).finish()?;
+        let run = crate::recording::finish(read_so_far.unwrap_or_else(|| Tail::new(&self.folder)))?;
         let shortfalls = self.exports.into_iter().filter_map(|export| export.shortfall(&run, deadline));
         let shortfalls = shortfalls.chain(self.misconfigured).collect();
         while self.tidying.as_ref().is_some_and(|thread| !thread.is_finished()) && Instant::now() < deadline {

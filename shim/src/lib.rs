@@ -5,6 +5,7 @@
 
 mod api;
 mod base;
+mod bundle;
 mod cli;
 mod comparison;
 mod doctor;
@@ -12,12 +13,17 @@ mod export;
 mod fault;
 mod findings;
 mod follower;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod journal;
 mod model;
 mod platform;
 mod plugin;
 mod protocol;
+mod recording;
 mod relay;
+mod replay;
 mod report;
 mod roles;
 mod session;

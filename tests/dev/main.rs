@@ -1,5 +1,6 @@
 //! What `make demo`, `make jaeger` and `make bench` run. It uses the `tfshim` that was built beside it.
 
+mod bench;
 mod demo;
 
 use std::process::ExitCode;
@@ -10,6 +11,7 @@ fn main() -> ExitCode {
     match arguments.first().map(String::as_str) {
         Some("demo") => demo::show(&tfshim),
         Some("jaeger") => demo::in_jaeger(&tfshim),
+        Some("bench") => bench::run(&tfshim, &arguments[1..]),
         _ => {
             eprintln!("usage: tfshim-dev demo | jaeger | bench [PART]...");
             return ExitCode::FAILURE;

@@ -54,9 +54,12 @@ fn a_large_body_is_reset_by_a_fault_or_by_the_server() {
             );
             assert_eq!(finding["injected"], by == "fault");
             report.finding("size-threshold", &["from 18.0 KiB failed", "up to 7.5 KiB succeeded"]);
-            let reset = list(&report["api_requests"]).iter().find(|request| request["request_bytes"].as_u64() > Some(16_384)).unwrap();
+            let reset = list(&report["api_requests"])
+                .iter()
+                .find(|request| request["request_bytes"].as_u64() > Some(16_384))
+                .unwrap();
             assert_eq!(json!([reset["reset"]["code"], reset["reset"]["by"], reset["closed_by"]]), ending);
-assert_eq!((&reset["call"], &reset["source"]), (&finding["calls"][0], &json!("proxy")));
+            assert_eq!((&reset["call"], &reset["source"]), (&finding["calls"][0], &json!("proxy")));
             assert!(
                 report
                     .calls(if provider == "http" { "ReadDataSource" } else { "ApplyResourceChange" })

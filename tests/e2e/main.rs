@@ -2,6 +2,7 @@
 
 mod addresses;
 mod api;
+mod bundle;
 mod export;
 mod faults;
 mod findings;
@@ -11,9 +12,12 @@ mod limits;
 mod notices;
 mod page;
 mod privacy;
+mod recording;
 mod reflection;
 mod relay;
+mod replay;
 mod reports;
+mod schema_cache;
 mod setups;
 mod signals;
 mod tracing;

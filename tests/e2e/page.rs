@@ -72,13 +72,7 @@ fn a_healthy_run_can_be_clicked_searched_zoomed_and_sorted() {
 #[ignore = "heavy"]
 fn a_reset_is_selected_from_its_finding_and_its_threshold_is_plotted() {
     let api = Server::start(Speaks::Http2, crate::api::echo);
-    let sizes = [
-        ("init", 900),
-        ("agent", 3_100),
-        ("users", 5_200),
-        ("primary", 7_680),
-        ("replica", 18_432),
-    ];
+    let sizes = [("init", 900), ("agent", 3_100), ("users", 5_200), ("primary", 7_680), ("replica", 18_432)];
     let mut lab = lab().with(&["http"], &scenarios::uploads(&sizes));
     let options = format!("{} {}", lab.use_api(&api), crate::api::FAULT);
     lab.traced(&options, "plan").run().exits(1);

@@ -1,4 +1,4 @@
-//! Holds `proto/provider.proto` against the descriptors that real providers serve.
+//! Holds the files in `proto/` against the descriptors that real providers serve.
 
 use std::collections::HashMap;
 
@@ -46,8 +46,16 @@ fn compare(ours: (&Messages, &str), theirs: (&Messages, &str), seen: &mut Vec<St
     seen.push(format!("{} {}", ours.1, theirs.1));
     for declared in &ours.0[ours.1].field {
         let real = theirs.0[theirs.1].field.iter().find(|real| real.number == declared.number);
+        if real.is_none() && declared.name() == "prepared_config" && theirs.1.starts_with(".tfplugin6") {
+            continue;
+        }
         let real = real.unwrap_or_else(|| panic!("{} has no field {}", theirs.1, declared.number()));
-        let real_type = if real.r#type() == Type::Enum { Type::Int32 } else { real.r#type() };
+        // On the wire an enum is a number, and a message is bytes.
+        let real_type = match (real.r#type(), declared.r#type()) {
+            (Type::Enum, _) => Type::Int32,
+            (Type::Message, Type::Bytes) => Type::Bytes,
+            (other, _) => other,
+        };
         assert_eq!(
             (declared.name(), declared.r#type(), declared.label()),
             (real.name(), real_type, real.label()),
@@ -60,35 +68,53 @@ fn compare(ours: (&Messages, &str), theirs: (&Messages, &str), seen: &mut Vec<St
     }
 }
 
+async fn reflect(provider: &str, package: &str) -> FileDescriptorProto {
+    let lab = crate::lab();
+    let stage = Stage::new(&lab, &programs::provider(provider), "");
+    let plugin = Plugin::launch(lab.command(&stage.link));
+    let (client, question) = (plugin.connect().await, field(4, format!("{package}.Provider")));
+    let answer =
+        client.unary("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", &question).await.unwrap();
+    plugin.shut_down(client).await;
+    Reflected::decode(&answer[5..]).unwrap().found.unwrap().files.remove(0)
+}
+
+fn declared(name: &str) -> FileDescriptorProto {
+    protox::compile([format!("{name}.proto")], [repository().join("proto")]).unwrap().file.remove(0)
+}
+
 #[tokio::test]
 async fn every_declared_field_is_a_real_one() {
-    let declared = protox::compile(["provider.proto"], [repository().join("proto")]).unwrap().file.remove(0);
-    let ours = index(".provider", &declared.message_type);
-    let mut unchecked: Vec<_> = declared.service[0].method.iter().map(|method| method.name()).collect();
-    for (provider, package) in [("random", "tfplugin5"), ("restapi", "tfplugin6")] {
-        let lab = crate::lab();
-        let stage = Stage::new(&lab, &programs::provider(provider), "");
-        let plugin = Plugin::launch(lab.command(&stage.link));
-        let client = plugin.connect().await;
-        let question = field(4, format!("{package}.Provider"));
-        let answer =
-            client.unary("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", &question).await.unwrap();
-        plugin.shut_down(client).await;
-        let real = Reflected::decode(&answer[5..]).unwrap().found.unwrap().files.remove(0);
+    let (gist, values, schema) = (declared("provider"), declared("values"), declared("schema"));
+    let ours: Messages = [&gist, &values, &schema]
+        .iter()
+        .flat_map(|file| index(&format!(".{}", file.package()), &file.message_type))
+        .collect();
+    let mut unchecked: Vec<_> = gist.service[0].method.iter().chain(&values.service[0].method).collect();
+    for (provider, protocol) in [("random", 5), ("restapi", 6)] {
+        let package = format!("tfplugin{protocol}");
+        let real = reflect(provider, &package).await;
         let theirs = index(&format!(".{package}"), &real.message_type);
+        let check = |our: &str, their: &str| compare((&ours, our), (&theirs, their), &mut Vec::new());
 
         for method in &real.service.iter().find(|service| service.name() == "Provider").unwrap().method {
             let name = RENAMED_IN_6.iter().find(|(old, _)| *old == method.name()).map_or(method.name(), |(_, new)| new);
-            let our = declared.service[0].method.iter().find(|our| our.name() == name);
-            let our = our.unwrap_or_else(|| panic!("{name} is not declared"));
-            assert_eq!(
-                (our.client_streaming(), our.server_streaming()),
-                (method.client_streaming(), method.server_streaming()),
-                "{name}"
-            );
-            compare((&ours, our.input_type()), (&theirs, method.input_type()), &mut Vec::new());
-            compare((&ours, our.output_type()), (&theirs, method.output_type()), &mut Vec::new());
-            unchecked.retain(|unchecked| *unchecked != name);
+            assert!(gist.service[0].method.iter().any(|our| our.name() == name), "{name} is not declared");
+            for our in gist.service[0].method.iter().chain(&values.service[0].method).filter(|our| our.name() == name) {
+                assert_eq!(
+                    (our.client_streaming(), our.server_streaming()),
+                    (method.client_streaming(), method.server_streaming()),
+                    "{name}"
+                );
+                check(our.input_type(), method.input_type());
+                check(our.output_type(), method.output_type());
+            }
+            if name == "GetProviderSchema" {
+                check(".schema.Schemas", method.output_type());
+                check(".schema.Capable", method.output_type());
+                check(&format!(".schema.Attribute{protocol}"), &format!(".{package}.Schema.Attribute"));
+            }
+            unchecked.retain(|our| our.name() != name);
         }
     }
     // State stores are newer than any protocol 6 provider that conda-forge has.
@@ -102,5 +128,5 @@ async fn every_declared_field_is_a_real_one() {
         "GetStates",
         "DeleteState",
     ];
-    assert_eq!(unchecked, state_stores);
+    assert_eq!(unchecked.iter().map(|method| method.name()).collect::<Vec<_>>(), state_stores);
 }

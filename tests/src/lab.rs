@@ -229,7 +229,10 @@ impl Report {
         assert_eq!((&self["run"]["complete"], &self["run"]["events_lost"]), (&true.into(), &0.into()));
         assert!(!self.launches().is_empty(), "nothing was traced: {}", self["run"]["notes"]);
         for launch in self.launches() {
-            assert_eq!(launch["exit"]["code"], 0, "{launch:#}");
+            assert!(
+                launch["exit"]["code"] == 0 || (launch["pid"].is_null() && launch["start_error"].is_null()),
+                "{launch:#}"
+            );
         }
         for call in list(&self["calls"]) {
             assert!(call["outcome"] == "ok" || call["grpc_status"] == "UNIMPLEMENTED", "{call:#}");

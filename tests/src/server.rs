@@ -96,6 +96,7 @@ fn certify(speaks: Speaks) -> (String, TlsAcceptor) {
 async fn accept(listener: std::net::TcpListener, speaks: Speaks, tls: TlsAcceptor, handler: Handler) {
     let listener = tokio::net::TcpListener::from_std(listener).unwrap();
     while let Ok((socket, _)) = listener.accept().await {
+        socket.set_nodelay(true).unwrap();
         let (tls, handler) = (tls.clone(), handler.clone());
         tokio::spawn(async move {
             if speaks == Speaks::Plain {

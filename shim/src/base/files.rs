@@ -69,6 +69,26 @@ pub fn decode_text(bytes: &[u8]) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
+/// Resolves `.` and `..` as text, without following links.
+pub fn normalised(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut so_far, part| {
+        match part {
+            std::path::Component::ParentDir => drop(so_far.pop()),
+            other => so_far.push(other),
+        }
+        so_far
+    })
+}
+
+/// Adds a private file with no owner and no time, which would say who made it.
+pub fn append_to_tar(tar: &mut tar::Builder<impl io::Write>, name: impl AsRef<Path>, content: &[u8]) -> io::Result<()> {
+    let mut header = tar::Header::new_gnu();
+    header.set_size(content.len() as u64);
+    header.set_mode(0o600);
+    header.set_mtime(0);
+    tar.append_data(&mut header, name, content)
+}
+
 /// Removes the least recently written files of a cache folder until it holds at most `limit` bytes.
 pub fn trim_cache(folder: &Path, limit: u64) {
     const BLOCK: u64 = 4096;

@@ -40,9 +40,3 @@ pub fn values() -> impl Strategy<Value = rmpv::Value> {
         ]
     })
 }
-
-pub fn packed(value: &rmpv::Value) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    rmpv::encode::write_value(&mut bytes, value).unwrap();
-    bytes
-}

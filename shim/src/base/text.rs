@@ -24,7 +24,7 @@ pub fn for_journal(text: &str, limit: usize) -> String {
 fn mask_urls(text: &str) -> String {
     #[expect(clippy::expect_used, reason = "the patterns are constants")]
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [r#"://[^\s/"<>]*@"#, r#"(/[^\s"<>?]*\?|\?[\w.%\[\]-]+=)[^\s"<>]*"#]
+        [r#"://[^\s/"<>]*@"#, r#"(/[^\s"<>?]*\?[^\s"<>,)}]|\?[\w.%\[\]-]+=)[^\s"<>]*"#]
             .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
     });
     if !text.contains(['@', '?']) {
@@ -86,6 +86,7 @@ mod tests {
             ("dial postgres://u:pw@db/app failed", "dial postgres://***@db/app failed"),
             ("GET /objects?token=abc 404", "GET /objects?token=*** 404"),
             ("https://api.test?baretoken", "https://api.test?***"),
+            ("a/b.F(0x1?, {0x2?}, 0x3?)", "a/b.F(0x1?, {0x2?}, 0x3?)"),
             ("api.test?sig=abc", "api.test?sig=***"),
             ("Did you mean a/b? Write to me@example.test", "Did you mean a/b? Write to me@example.test"),
         ] {

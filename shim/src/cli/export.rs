@@ -14,7 +14,7 @@ use crate::model::Run;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A run's id, or the start of one [default: the newest run]
+    #[arg(help = super::RUN_HELP)]
     run: Option<String>,
     /// Write the trace in this format instead of sending it
     #[arg(long, value_enum)]

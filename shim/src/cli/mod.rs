@@ -1,32 +1,39 @@
 //! The command line: a file for each command, which turns its arguments into plain settings.
 
+mod bundle;
 mod diff;
 mod doctor;
 mod export;
 mod install;
 mod options;
 mod output;
+mod replay;
 mod report;
 pub mod run;
 mod runs;
+mod show;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory as _, Parser, Subcommand};
 pub use options::{DEBUG_LOG, settings_from_variables};
 
+use crate::base::scratch::Scratch;
 use crate::base::{describe, say};
 use crate::journal::event::Exit;
 use crate::journal::{Home, ReadError, StoreError};
-use crate::model::{self, Run};
+use crate::model::{Run, Tail};
 use crate::session::install::InstallError;
+
+const RUN_HELP: &str = "A run's id, the start of one, or a bundle [default: the newest run]";
 
 const EXAMPLES: &str = "\
 Examples:
   tfshim terraform apply                  Trace an apply, and print a summary
   tfshim run -- ./deploy.sh               Trace every command of a script
   tfshim report --format html --open      See the newest run's timeline
+  tfshim run --record -- tofu apply       Keep payloads, to replay or share
   export TF_CLI_CONFIG_FILE=$(tfshim install)
                                           Trace plain `terraform` in this shell";
 
@@ -63,6 +70,12 @@ enum Command {
     Diff(diff::Arguments),
     /// Send a run to the collector, or write its trace to a file
     Export(export::Arguments),
+    /// Show one call, with its values if they were recorded
+    Show(show::Arguments),
+    /// Answer Terraform from a recording, or send a recording's requests to a provider
+    Replay(replay::Arguments),
+    /// Write one redacted file to attach to a bug report
+    Bundle(bundle::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -88,6 +101,16 @@ enum CliError {
     Export(#[from] export::Error),
     #[error(transparent)]
     Output(#[from] output::OutputError),
+    #[error(transparent)]
+    Recording(#[from] crate::recording::RecordingError),
+    #[error(transparent)]
+    Stage(#[from] crate::replay::stage::StageError),
+    #[error(transparent)]
+    Spawn(#[from] crate::session::supervise::SpawnError),
+    #[error(transparent)]
+    OpenBundle(#[from] crate::bundle::OpenError),
+    #[error(transparent)]
+    WriteBundle(#[from] crate::bundle::WriteError),
     #[error("cannot tell the working directory")]
     Directory(#[source] std::io::Error),
 }
@@ -116,6 +139,9 @@ fn dispatch(context: &Context, command: Command) -> Result<Exit, CliError> {
         Command::Install(arguments) => install::install(context, arguments),
         Command::Uninstall(arguments) => install::uninstall(context, &arguments),
         Command::Diff(arguments) => diff::run(context, &arguments),
+        Command::Replay(arguments) => return replay::run(context, &arguments),
+        Command::Show(arguments) => show::run(context, &arguments),
+        Command::Bundle(arguments) => bundle::run(context, &arguments),
         Command::Runs(arguments) => runs::run(context, &arguments),
         Command::Export(arguments) => export::run(context, &arguments),
         Command::Completions { shell } => {
@@ -137,8 +163,36 @@ impl Context {
     }
 
     fn load(&self, run: Option<&str>) -> Result<Run, CliError> {
-        Ok(model::load(&self.home()?.find(run)?)?)
+        Ok(self.open(run)?.run)
     }
+
+    fn open(&self, run: Option<&str>) -> Result<Opened, CliError> {
+        let (scratch, folder) = match run.map(Path::new) {
+            Some(path) if path.is_file() => {
+                crate::bundle::open(path).map(|(scratch, folder)| (Some(scratch), folder))?
+            }
+            Some(path) if path.extension().is_some() || path.components().count() > 1 => {
+                return Err(CliError::Usage(format!("there is no bundle at {}", path.display())));
+            }
+            _ => (None, self.home()?.find(run)?),
+        };
+        Ok(Opened { run: crate::recording::finish(Tail::new(&folder))?, folder, _scratch: scratch })
+    }
+
+    /// A replay is a run too, but never the one that is meant to be replayed or shared.
+    fn open_original(&self, run: Option<&str>) -> Result<Opened, CliError> {
+        let newest = || {
+            self.home().ok()?.runs().into_iter().find(|stored| stored.start.replay_of.is_none()).map(|stored| stored.id)
+        };
+        self.open(run.map(String::from).or_else(newest).as_deref())
+    }
+}
+
+struct Opened {
+    run: Run,
+    folder: PathBuf,
+    /// Holds the folder of a bundle.
+    _scratch: Option<Scratch>,
 }
 
 fn working_directory() -> Result<PathBuf, CliError> {

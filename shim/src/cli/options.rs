@@ -33,6 +33,12 @@ pub struct Options {
     /// When a provider's start becomes a notice and a finding [default: 5s]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     slow_start: Option<Micros>,
+    /// Keep payloads, configuration and state, for `show`, `replay` and `bundle`. They hold secrets
+    #[arg(long)]
+    record: bool,
+    /// Answer schema requests from disk, and start a provider only when it is needed
+    #[arg(long)]
+    schema_cache: bool,
     /// Inject a fault: an action, then selectors, separated by commas. Repeatable
     #[arg(long, value_name = "RULE", long_help = fault::HELP, help_heading = "Faults")]
     fault: Vec<String>,
@@ -86,6 +92,9 @@ impl Options {
             api: (flag(self.api, "TFSHIM_API")? || implied).then_some(api),
             seed: single(self.seed, "TFSHIM_SEED", str::parse)?,
             faults,
+            replay: None,
+            record: flag(self.record, "TFSHIM_RECORD")?,
+            schema_cache: flag(self.schema_cache, "TFSHIM_SCHEMA_CACHE")?,
             thresholds: Thresholds {
                 long_call: single(self.long_call, "TFSHIM_LONG_CALL", parse_duration)?
                     .unwrap_or(Thresholds::default().long_call),

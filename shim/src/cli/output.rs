@@ -7,6 +7,13 @@ use anstream::{AutoStream, ColorChoice};
 
 use crate::base::files;
 
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write to {}", path.as_ref().map_or("standard output".into(), |path| path.display().to_string()))]
 pub struct OutputError {

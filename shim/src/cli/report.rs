@@ -12,7 +12,7 @@ use crate::report;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A run's id, or the start of one [default: the newest run]
+    #[arg(help = super::RUN_HELP)]
     run: Option<String>,
     /// [default: text, or html with --open]
     #[arg(long, value_enum)]

@@ -46,23 +46,32 @@ pub(super) fn run(context: &Context, Arguments { options, command }: Arguments) 
     let (program, arguments) = command.split_first().ok_or_else(|| CliError::Usage("name a command to run".into()))?;
     let may_apply = Cli::named(program.as_ref()).is_none() || Invocation::parse(arguments).may_apply();
     let settings = options.into_settings_for(may_apply).map_err(CliError::Usage)?;
-    let report_failure = |error: SpawnError| {
-        say(describe(&error));
-        error.exit()
-    };
-    let mut run = match OpenRun::begin(context.home(), settings, program, arguments) {
-        Ok(run) => run,
+    match OpenRun::begin(context.home(), settings, program, arguments) {
+        Ok(run) => Ok(follow(context, run, |run| run.execute(program, arguments))),
         Err(error) => {
             say(format!(
                 "the command runs untraced, because no temporary folder can be made ({}); check TMPDIR",
                 error.kind()
             ));
-            return Ok(supervise::run(plain_command(program, arguments)).unwrap_or_else(report_failure));
+            Ok(supervise::run(plain_command(program, arguments)).unwrap_or_else(report_failure))
         }
-    };
+    }
+}
+
+fn report_failure(error: SpawnError) -> Exit {
+    say(describe(&error));
+    error.exit()
+}
+
+/// Gives notices while `execute` runs, and the summary after it.
+pub(super) fn follow(
+    context: &Context,
+    mut run: OpenRun,
+    execute: impl FnOnce(&OpenRun) -> Result<Exit, SpawnError>,
+) -> Exit {
     run.session.announcements().into_iter().for_each(say);
     let follower = Follower::start(&run.session, say);
-    let outcome = run.execute(program, arguments);
+    let outcome = execute(&run);
     let started = outcome.is_ok();
     let exit = outcome.unwrap_or_else(report_failure);
     run.end(exit);
@@ -70,7 +79,7 @@ pub(super) fn run(context: &Context, Arguments { options, command }: Arguments) 
         // Nothing that goes wrong with the summary may change the command's exit status.
         let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| conclude(context, &run, follower)));
     }
-    Ok(exit)
+    exit
 }
 
 fn conclude(context: &Context, open: &OpenRun, follower: Follower) {

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{CliError, Context, output};
+use super::output::{self, Format};
+use super::{CliError, Context};
 use crate::base::{clock, say, scratch, units};
 use crate::journal::StoredRun;
 use crate::report::table::Table;
@@ -17,12 +18,6 @@ pub struct Arguments {
     keep: usize,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {

@@ -146,6 +146,7 @@ pub fn call(run: &Run, call: &Call) -> Draft {
     draft.set_known("rpc.response.status_code", call.grpc_status().map(codes::grpc_name));
     draft.set("tfshim.call.id", call.id.clone());
     draft.set("tfshim.outcome", call.outcome.key());
+    draft.set_known("tfshim.cached", call.cached.map(|_| true));
     draft.set_known("tfshim.resource.type", call.subject.type_name.clone());
     draft.set_known("tfshim.resource.address", call.address.clone());
     if let Some(end) = &call.end {

@@ -82,7 +82,7 @@ async fn follow(
         let ready = spans::parts(run).filter(|part| is_settled(run, *part) && handled.insert(*part));
         send_all(&mut collector, batches(run, ready), &ended, progress).await;
     }
-    let run = tail.finish().map_err(|error| describe(&error))?;
+    let run = crate::recording::finish(tail).map_err(|error| describe(&error))?;
     send_all(&mut collector, batches(&run, spans::parts(&run).filter(|part| handled.insert(*part))), &ended, progress)
         .await;
     Ok(())

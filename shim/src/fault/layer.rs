@@ -54,7 +54,11 @@ impl FaultLayer {
                     Action::Throttle(bytes) => rate = Some(bytes),
                     _ => {
                         request.discard().await;
-                        return strike::in_place_of_response(faults, rule).await;
+                        let is_form = head
+                            .headers
+                            .get("content-type")
+                            .is_some_and(|kind| kind.as_bytes().starts_with(b"application/x-www-form"));
+                        return strike::in_place_of_response(faults, rule, is_form).await;
                     }
                 }
             }

@@ -62,7 +62,11 @@ impl Faults {
             if let Action::StartDelay(length) = rule.action
                 && self.fires(*position, rule, Exchange::Start)
             {
-                tokio::time::sleep(Duration::from_micros(length)).await;
+                let until = tokio::time::Instant::now() + Duration::from_micros(length);
+                // Terraform may kill us before the end, and the journal must show how long we lasted.
+                while tokio::time::timeout_at(until, tokio::time::sleep(Duration::from_secs(1))).await.is_ok() {
+                    self.journal.record(Event::Sample(Default::default()));
+                }
             }
         }
     }

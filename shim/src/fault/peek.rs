@@ -7,7 +7,7 @@ use http_body_util::BodyExt as _;
 use super::rule::Connection;
 use crate::protocol::Fields;
 use crate::protocol::framing::PREFIX;
-use crate::protocol::messages::Messages;
+use crate::protocol::gist::Messages;
 use crate::relay::Body;
 use crate::relay::bodies::{self, Item};
 

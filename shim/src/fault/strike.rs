@@ -19,10 +19,10 @@ const MESSAGE: &str = "injected by tfshim";
 /// Go's client reports a reset that arrives with the headers as if there had been none.
 const TIME_TO_READ_HEADERS: Duration = Duration::from_millis(50);
 
-pub async fn in_place_of_response(faults: &Arc<Faults>, rule: &Rule) -> Result<Response<Body>, Abort> {
+pub async fn in_place_of_response(faults: &Arc<Faults>, rule: &Rule, is_form: bool) -> Result<Response<Body>, Abort> {
     let success = |body| if rule.on == Connection::Rpc { bodies::grpc_response(body) } else { Response::new(body) };
     match (rule.action, rule.on, rule.at) {
-        (Action::Status(status), Connection::Api, _) => Ok(http_status(status)),
+        (Action::Status(status), Connection::Api, _) => Ok(http_status(status, is_form)),
         (Action::Status(status), Connection::Rpc, Moment::Request) => Ok(bodies::grpc_failure(status, MESSAGE)),
         (action, _, Moment::Request) => Err(cut_off(faults, action).await),
         (action, ..) => Ok(success(interrupt(faults.clone(), action, Body::default(), false))),
@@ -42,12 +42,19 @@ pub async fn at_response(faults: &Arc<Faults>, rule: &Rule, response: Response<B
         {
             Ok(response.map(|body| interrupt(faults.clone(), action, body, rule.at == Moment::Body)))
         }
-        _ => in_place_of_response(faults, rule).await,
+        _ => in_place_of_response(faults, rule, false).await,
     }
 }
 
-fn http_status(status: u32) -> Response<Body> {
+/// The AWS SDK retries a 429 only if it names a throttling error: in a header for its JSON APIs, and in XML, at one
+/// of two places, for those that take a form.
+fn http_status(status: u32, is_form: bool) -> Response<Body> {
+    const XML: &str = "<Response><Error><Code>Throttling</Code></Error><Errors><Error><Code>Throttling</Code></Error></Errors></Response>";
     let mut response = Response::new(Body::default());
+    if status == 429 {
+        response.headers_mut().insert("x-amzn-errortype", HeaderValue::from_static("ThrottlingException"));
+        *response.body_mut() = bodies::prepend(is_form.then(|| Ok(Frame::data(XML.into()))), Body::default());
+    }
     *response.status_mut() =
         u16::try_from(status).ok().and_then(|status| status.try_into().ok()).unwrap_or(StatusCode::IM_A_TEAPOT);
     response.headers_mut().insert("x-tfshim-fault", HeaderValue::from_static(MESSAGE));

@@ -55,7 +55,7 @@ fn seen(requests: &[&ApiRequest], failed: &[&Call]) -> Option<Finding> {
         }
         .to_owned()])
         .because([format!(
-            "It hit {}. The first was {} with {} sent, {moment}.",
+            "It hit {}, first {} with {} sent, {moment}.",
             count(requests.len(), "request"),
             first.name(),
             size(first.request_bytes().unwrap_or(0))

@@ -50,7 +50,12 @@ fn seen(case: &Case, host: &str, mut requests: Vec<&ApiRequest>) -> Option<Findi
     let first = throttled.first()?;
     let own: BTreeSet<_> = throttled.iter().filter_map(|request| request.call).collect();
     let last_of_call: HashMap<_, _> = requests.iter().filter_map(|request| Some((request.call?, *request))).collect();
-    let gave_up = |call: &&Call| last_of_call.get(&call.position).is_some_and(|last| last.is_throttled());
+    let launches: BTreeSet<_> = throttled.iter().map(|request| request.launch).collect();
+    let gave_up = |call: &&Call| {
+        last_of_call
+            .get(&call.position)
+            .map_or_else(|| launches.contains(&call.launch) && complains(call), |last| last.is_throttled())
+    };
     let failed: Vec<_> = case.unexplained_failures().filter(gave_up).collect();
     let waited = duration(covered(waits(case.run, &requests)));
     let calls: Vec<_> = own.iter().map(|&call| &case.run.calls[call]).collect();

@@ -89,6 +89,12 @@ pub fn api_activity(run: &Run, call: &Call) -> String {
     )
 }
 
+/// Known only with a recording.
+pub fn largest_attribute(calls: &[&Call]) -> Option<String> {
+    let (name, bytes) = calls.iter().find_map(|call| call.insight.as_ref()?.largest_attribute.as_ref())?;
+    Some(format!("The largest attribute is {name}, at {}.", size(*bytes)))
+}
+
 /// The provider's own words for a failure, on one line.
 pub fn complaint(call: &Call) -> String {
     let words = call.errors().next().map(|error| format!("{}: {}", error.summary, error.detail));

@@ -36,10 +36,11 @@ fn explain(run: &Run, launches: &[&Launch]) -> Option<Finding> {
             && !validating.is_empty();
     let configurations = validating.len().max(working.len() / if plans_then_applies { 2 } else { 1 });
     let finding = if schema.len() >= MANY && schema.len() > configurations {
+        let is_cured = schema.iter().filter(|launch| launch.stood_in_at.is_none()).count() < MANY;
         let time = duration(covered(schema.iter().map(|launch| (launch.life.from, launch.life.until))));
         Finding::new(
             "launch-storm",
-            Level::Warning,
+            if is_cured { Level::Note } else { Level::Warning },
             format!(
                 "{name} was launched {all} times, {} of them only to fetch its schema, which took {time}.",
                 schema.len()

@@ -81,6 +81,7 @@ fn explain(case: &Case, group: &[(&Call, Limit, u64, u64)]) -> Finding {
     )
     .because([format!("{bytes} bytes against a limit of {limit}, with {}.", case.run.launch_of(call).title())])
     .because(copies.filter(|_| whose == Limit::ProviderReceives).map(String::from))
+    .because(evidence::largest_attribute(&calls))
     .because(evidence::affected(&calls))
     .advising(advice)
     .explaining(&calls)

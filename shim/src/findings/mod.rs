@@ -5,6 +5,7 @@ mod api_throttled;
 mod evidence;
 mod exited;
 mod fault_not_fired;
+mod inconsistent_result;
 mod injection;
 mod interception_rejected;
 mod killed;
@@ -48,6 +49,7 @@ const RULES: &[fn(&Case) -> Vec<Finding>] = &[
     api_stream_reset::find,
     api_throttled::find,
     rpc_error::find,
+    inconsistent_result::find,
     provider_error::find,
     size_threshold::find,
     launch_storm::find,
@@ -164,6 +166,7 @@ impl<'a> Case<'a> {
             let launch = self.run.launch_of(call);
             let stopped = launch.interrupted_at.or(launch.shutdown_at).is_some_and(|at| at <= call.until);
             let matters = !call.is_plumbing() || !call.faults.is_empty();
+            let matters = matters && launch.start_failure.is_none();
             call.failed() && matters && !stopped && !self.calls.contains(&call.position)
         })
     }

@@ -8,6 +8,9 @@ use crate::protocol::codes;
 pub(super) fn find(case: &Case) -> Vec<Finding> {
     let explain = |calls: Vec<&Call>| {
         let advice = match calls[0].grpc_status() {
+            _ if evidence::complaint(calls[0]).contains("tfshim replay: ") => {
+                "give the replay the same command and variables as the recording, or record again."
+            }
             Some(codes::UNIMPLEMENTED) => "this version of the provider lacks the feature; upgrade it.",
             _ => {
                 "providers report their usual errors as diagnostics, so this is likely a bug in it; try another version."
@@ -19,7 +22,7 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
             format!("{} ended with the gRPC error {}", evidence::calls(&calls), evidence::complaint(calls[0])),
         )
         .because([format!(
-            "{} kept running, and the connection to it stayed open.",
+            "It came from the launch of {}, whose connection stayed open.",
             case.run.launch_of(calls[0]).title()
         )])
         .because(evidence::affected(&calls))

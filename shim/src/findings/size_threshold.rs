@@ -38,9 +38,8 @@ fn among_requests(case: &Case, requests: &[&ApiRequest]) -> Option<Finding> {
     let is_telling = failed.iter().all(|request| request.was_cut_off() || request.status() == Some(413));
     let finding = compare(&format!("{} requests", requests[0].name()), &sizes(&failed), &sizes(&passed), is_telling)?;
     let calls: std::collections::BTreeSet<_> = failed.iter().filter_map(|request| request.call).collect();
-    Some(
-        finding.about_requests(&failed).about(&calls.into_iter().map(|call| &case.run.calls[call]).collect::<Vec<_>>()),
-    )
+    let calls: Vec<_> = calls.into_iter().map(|call| &case.run.calls[call]).collect();
+    Some(finding.because(evidence::largest_attribute(&calls)).about_requests(&failed).about(&calls))
 }
 
 fn among_calls(case: &Case, calls: &[&Call]) -> Option<Finding> {
@@ -57,7 +56,12 @@ fn among_calls(case: &Case, calls: &[&Call]) -> Option<Finding> {
     let kind = format!("{} calls for {}", calls[0].rpc, calls[0].subject.type_name.as_deref()?);
     let finding = compare(&kind, &sizes(&failed), &sizes(&passed), is_telling)?;
     let note = "These are the sizes of Terraform's requests, which hold each value up to three times.".to_owned();
-    Some(finding.because([note, format!("Failed: {}.", evidence::list(&failed))]).about(&failed))
+    Some(
+        finding
+            .because([note, format!("Failed: {}.", evidence::list(&failed))])
+            .because(evidence::largest_attribute(&failed))
+            .about(&failed),
+    )
 }
 
 /// A failure in transport is `telling`. Any other error must come with a wide gap, or it may be chance.

@@ -16,7 +16,7 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
             launches
                 .iter()
                 .flat_map(|launch| run.calls_of(launch))
-                .filter(|call| call.rpc == "GetProviderSchema" && call.faults.is_empty())
+                .filter(|call| call.rpc == "GetProviderSchema" && call.faults.is_empty() && call.cached.is_none())
         };
         let time = covered(launches.iter().map(|launch| (launch.life.from, launch.life.until)));
         let is_costly = fetches().any(|call| call.duration() >= SECOND / 2) && time * 10 >= run.life.duration();

@@ -7,10 +7,12 @@ mod writer;
 
 use std::fmt;
 
+#[cfg(feature = "fuzzing")]
+pub use reader::Parser;
 pub use reader::{ReadError, Reader};
 use serde::{Deserialize, Serialize};
 pub use store::{Home, StoreError, StoredRun};
-pub use writer::{Journal, Writer};
+pub use writer::{Journal, Writer, write_whole};
 
 /// The version of the journal format that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
@@ -47,6 +49,10 @@ impl Source {
             _ => None,
         }
     }
+}
+
+pub fn is_file_name(name: &str) -> bool {
+    Source::from_file_name(name).is_some_and(|source| source.file_name() == name)
 }
 
 /// The id that reports show.

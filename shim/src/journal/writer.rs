@@ -151,6 +151,12 @@ impl Writer {
     }
 }
 
+/// Writes a journal that is already complete.
+pub fn write_whole(folder: &Path, source: Source, entries: &[Entry]) -> io::Result<()> {
+    let mut output = Output::new(files::create(&folder.join(source.file_name())));
+    output.write(entries).map_err(|(_, reason)| io::Error::other(reason))
+}
+
 fn claim(folder: &Path, source: fn(u32) -> Source) -> io::Result<(u32, File)> {
     let mut number = 1;
     loop {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::stats::{Interval, group_by};
 use super::{ApiRequest, Call, Run};
-use crate::base::clock::MILLISECOND;
+use crate::base::clock::{MILLISECOND, Micros};
 use crate::journal::event::ApiSource;
 
 pub fn attribute(run: &mut Run) {
@@ -13,7 +13,11 @@ pub fn attribute(run: &mut Run) {
         let calls = run.launches[launch].calls.iter().map(|&position| &run.calls[position]);
         merge_sources(&mut requests);
         requests.retain(|request| !request.duplicate);
-        find_calls(&calls.filter(|call| !call.is_plumbing()).collect::<Vec<_>>(), &mut requests);
+        find_calls(
+            &calls.filter(|call| !call.is_plumbing()).collect::<Vec<_>>(),
+            &run.launches[launch].served,
+            &mut requests,
+        );
     }
 }
 
@@ -41,7 +45,7 @@ fn merge_sources(requests: &mut [&mut ApiRequest]) {
     }
 }
 
-fn find_calls(calls: &[&Call], requests: &mut [&mut ApiRequest]) {
+fn find_calls(calls: &[&Call], served: &HashMap<String, Micros>, requests: &mut [&mut ApiRequest]) {
     let outer: Vec<_> =
         calls.iter().map(|call| (call.from, if call.end.is_some() { call.until } else { u64::MAX })).collect();
     let (logged, unlabelled): (Vec<_>, Vec<_>) =
@@ -53,7 +57,8 @@ fn find_calls(calls: &[&Call], requests: &mut [&mut ApiRequest]) {
             .into_values()
             .collect();
     let extent = |group: &Vec<&mut &mut ApiRequest>| {
-        group.iter().fold((u64::MAX, 0), |all, one| (all.0.min(one.from), all.1.max(one.until)))
+        let done = group[0].start.serving.as_ref().and_then(|serving| served.get(&serving.group)).copied().unwrap_or(0);
+        group.iter().fold((u64::MAX, done), |all, one| (all.0.min(one.from), all.1.max(one.until)))
     };
     let fits = |call: usize, group: usize| {
         groups[group][0].start.serving.as_ref().is_some_and(|serving| {

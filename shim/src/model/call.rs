@@ -8,6 +8,7 @@ use crate::protocol::{self, codes};
 pub struct Call {
     /// Such as `L2.7`: the seventh call of the second launch.
     pub id: String,
+    pub number: u32,
     pub position: usize,
     /// Its launch's position in the run.
     pub launch: usize,
@@ -25,6 +26,16 @@ pub struct Call {
     pub faults: Vec<usize>,
     /// If the schema cache answered it, how long the provider once took to.
     pub cached: Option<Micros>,
+    pub insight: Option<Box<Insight>>,
+}
+
+/// What a recording shows of a call. It names attributes, and holds none of their values.
+#[derive(Debug, Default)]
+pub struct Insight {
+    /// With its size in one copy.
+    pub largest_attribute: Option<(String, u64)>,
+    /// The attributes whose applied values differ from their plan.
+    pub inconsistent: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{ApiRequest, Call, Command, Launch, Life, Outcome, Run};
 use crate::base::clock::Micros;
 use crate::journal::Source;
-use crate::journal::event::{ApiSource, ApiStart, Entry, Event, Exchange};
+use crate::journal::event::{Abort, ApiSource, ApiStart, Entry, Event, Exchange, Party};
 use crate::protocol;
 
 /// Longer than the rest between two samples, which are proof of a launch's own time.
@@ -25,7 +25,7 @@ impl Fold {
         let life = self.life(source);
         // A time from a provider's log may be anything.
         let at = match &event {
-            Event::ApiStarted(_) | Event::ApiEnded(_) if life.until > 0 => {
+            Event::ApiStarted(_) | Event::ApiEnded(_) | Event::ApiServed { .. } if life.until > 0 => {
                 at.clamp(life.from, life.until.saturating_add(LOG_LEAD))
             }
             _ => at,
@@ -107,14 +107,30 @@ impl Fold {
         let (launch, calls) = (&mut self.run.launches[position], &mut self.run.calls);
         match event {
             Event::LaunchStarted(start) => launch.start = *start,
-            Event::Spawned { pid } => launch.pid = Some(pid),
+            Event::Spawned { pid } => (launch.pid, launch.spawned_at) = (Some(pid), Some(at)),
+            Event::StoodIn { protocol, tls, saved } => {
+                (launch.stood_in_at, launch.protocol, launch.tls, launch.saved) = (Some(at), Some(protocol), tls, saved)
+            }
+            Event::Cached { call, saved } => {
+                self.open_calls.get(&(position, call)).into_iter().for_each(|&call| calls[call].cached = Some(saved))
+            }
             Event::Handshake { protocol, tls } => {
                 (launch.handshake_at, launch.protocol, launch.tls) = (Some(at), Some(protocol), tls)
             }
             Event::StartFailed(failure) => launch.start_failure = Some(failure),
             Event::ConnectionFailed { with, reason } => launch.connection_failures.push((with, reason)),
             Event::Crash { text } => launch.crash = Some(text),
-            Event::ProviderExited(exit) => launch.exit = Some((at, exit)),
+            Event::ProviderExited(exit) => {
+                launch.exit = Some((at, exit));
+                // Terraform also asks a provider that has just died to shut down.
+                let lost_before = |&call: &usize| calls[call].abort() == Some(Abort::Lost { by: Party::Provider });
+                if !exit.exit.is_success() {
+                    launch.shutdown_at = launch.shutdown_at.filter(|&asked| {
+                        !launch.calls.iter().any(|call| lost_before(call) && calls[*call].until <= asked)
+                    });
+                }
+            }
+            Event::ApiServed { group } => drop(launch.served.insert(group, at)),
             Event::Limits(limits) => launch.limits = limits,
             Event::Sample(sample) => launch.samples.push((at, sample)),
             Event::OomKills { count } => launch.oom_kills = count,
@@ -140,7 +156,7 @@ impl Fold {
                 struck.into_iter().for_each(|faults| faults.push(rule));
             }
             Event::CallStarted { call, method } => {
-                if method == protocol::SHUTDOWN {
+                if method == protocol::SHUTDOWN && launch.exit.is_none() {
                     launch.shutdown_at.get_or_insert(at);
                 }
                 if protocol::rpc_name(&method) == "StopProvider" {
@@ -150,6 +166,7 @@ impl Fold {
                 launch.calls.push(calls.len());
                 calls.push(Call {
                     id: format!("{}.{call}", launch.id()),
+                    number: call,
                     position: calls.len(),
                     launch: position,
                     rpc: protocol::rpc_name(&method).to_owned(),
@@ -161,6 +178,7 @@ impl Fold {
                     end: None,
                     outcome: Outcome::Open,
                     cached: None,
+                    insight: None,
                     faults: Vec::new(),
                 });
             }
@@ -184,6 +202,7 @@ fn apply_to_command(command: &mut Command, at: Micros, event: Event) {
     match event {
         Event::CommandStarted(start) => command.start = *start,
         Event::Untraced { reason } => command.untraced.push(reason),
+        Event::NotKept { reason } => command.not_kept.push(reason),
         Event::Progress(line) => command.progress.push((at, *line)),
         Event::Prompt { waiting } => command.at_prompt = waiting,
         _ => {}

@@ -24,6 +24,10 @@ impl Tail {
         Self { folder: folder.to_owned(), reader: Reader::new(folder), fold }
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     pub fn catch_up(&mut self) -> Result<&Run, ReadError> {
         self.reader.read_on(|source, entry| self.fold.apply(source, entry))?;
         self.fold.settle(&self.reader.live().collect::<Vec<_>>(), clock::now());
@@ -60,4 +64,21 @@ fn is_closing(run: &Run) -> bool {
 
 pub fn load(folder: &Path) -> Result<Run, ReadError> {
     Tail::new(folder).finish()
+}
+
+/// Each event goes to the run, to a command and to a launch, and each of those takes what is its own.
+#[cfg(feature = "fuzzing")]
+pub fn from_one_journal<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Run {
+    use crate::journal::{Parser, Source};
+    let (mut parser, mut fold) = (Parser::default(), Fold::default());
+    for piece in pieces {
+        parser.feed(piece, |entry| {
+            [Source::Run, Source::Command(1), Source::Launch(1)]
+                .into_iter()
+                .for_each(|source| fold.apply(source, entry.clone()))
+        });
+    }
+    fold.settle(&[], 0);
+    fold.run.connect();
+    fold.run
 }

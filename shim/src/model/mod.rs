@@ -13,7 +13,9 @@ mod usage;
 pub mod wall_time;
 
 pub use api_request::ApiRequest;
-pub use call::{Call, Outcome};
+pub use call::{Call, Insight, Outcome};
+#[cfg(feature = "fuzzing")]
+pub use load::from_one_journal;
 pub use load::{Tail, load};
 
 use crate::base::clock::Micros;
@@ -54,6 +56,7 @@ pub struct Command {
     pub life: Life,
     pub untraced: Vec<String>,
     pub progress: Vec<(Micros, Progress)>,
+    pub not_kept: Vec<String>,
     pub at_prompt: bool,
 }
 
@@ -64,7 +67,13 @@ pub struct Launch {
     pub start: LaunchStart,
     pub life: Life,
     pub pid: Option<u32>,
+    pub spawned_at: Option<Micros>,
+    /// The provider's own.
     pub handshake_at: Option<Micros>,
+    /// When the shim gave the handshake in its place.
+    pub stood_in_at: Option<Micros>,
+    /// What a start took when the schema cache was filled.
+    pub saved: Option<Micros>,
     pub protocol: Option<u32>,
     pub tls: bool,
     pub start_failure: Option<StartFailure>,
@@ -75,6 +84,8 @@ pub struct Launch {
     pub crash: Option<String>,
     /// When Terraform asked it to stop its work, which it does on an interrupt.
     pub interrupted_at: Option<Micros>,
+    /// When the provider was done with the call behind each group of logged requests.
+    pub served: std::collections::HashMap<String, Micros>,
     pub limits: Limits,
     pub samples: Vec<(Micros, Sample)>,
     pub oom_kills: Option<u64>,
@@ -204,13 +215,19 @@ impl Launch {
         format!("{} {}", self.provider(), self.start.version.as_deref().unwrap_or_default()).trim_end().to_owned()
     }
 
-    /// From Terraform's exec to the handshake, or for as long as it has been trying.
+    /// From Terraform's exec to the handshake, or for as long as it has been trying. A late start counts from its spawn.
     pub fn start_up(&self) -> (Micros, Micros) {
-        (self.life.from, self.handshake_at.unwrap_or(self.life.until))
+        match (self.stood_in_at, self.spawned_at) {
+            (Some(ready), None) => (self.life.from, ready),
+            (Some(_), Some(late)) => {
+                (late, self.handshake_at.unwrap_or(self.exit.map_or(self.life.until, |(at, _)| at)))
+            }
+            (None, _) => (self.life.from, self.handshake_at.unwrap_or(self.life.until)),
+        }
     }
 
     pub fn time_to_handshake(&self) -> Option<Micros> {
-        self.handshake_at.map(|at| at.saturating_sub(self.life.from))
+        self.handshake_at.or(self.stood_in_at).map(|_| self.start_up().1.saturating_sub(self.start_up().0))
     }
 
     /// Why the launch counts as failed, if it does. Once Terraform has asked it to stop, any exit is fine.

@@ -2,7 +2,7 @@
 //!
 //! Those lines hold bodies and credentials. Only the fields named in [`Line`] are ever read out of them.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::time::SystemTime;
 
 use serde::Deserialize;
@@ -26,15 +26,18 @@ enum Kind {
     Response,
     /// go-retryablehttp says only that an attempt failed.
     Retry,
+    /// The end of a call, which helps to tell whose its requests were.
+    Served,
 }
 
 /// The AWS provider's wording, then the plugin SDK's.
-const MESSAGES: [(&str, Kind); 5] = [
+const MESSAGES: [(&str, Kind); 6] = [
     ("HTTP Request Sent\"", Kind::Request),
     ("HTTP Response Received\"", Kind::Response),
     ("Sending HTTP Request\"", Kind::Request),
     ("Received HTTP Response\"", Kind::Response),
     ("retrying request\"", Kind::Retry),
+    ("Served request\"", Kind::Served),
 ];
 
 #[derive(Default, Deserialize)]
@@ -73,6 +76,8 @@ struct Line {
 pub struct ApiLog {
     requests: u32,
     unanswered: VecDeque<(String, u32)>,
+    /// The calls that have made requests and are not done.
+    serving: HashSet<String>,
 }
 
 impl ApiLog {
@@ -80,6 +85,9 @@ impl ApiLog {
         let Some(at) = memchr::memmem::find(&line[..line.len().min(MESSAGE_WITHIN)], MESSAGE_KEY) else { return };
         let message = &line[at + MESSAGE_KEY.len()..];
         let Some((_, kind)) = MESSAGES.iter().find(|(words, _)| message.starts_with(words.as_bytes())) else { return };
+        if matches!(kind, Kind::Served) && self.serving.is_empty() {
+            return;
+        }
         let Ok(line) = serde_json::from_slice::<Line>(line) else { return };
         let at = parse_timestamp(&line.timestamp).unwrap_or_else(clock::now);
         let pair = line.tf_http_trans_id.clone().unwrap_or_else(|| format!("{} {:?}", line.tf_req_id, line.operation));
@@ -103,6 +111,11 @@ impl ApiLog {
                     ..end(request)
                 })));
             }
+            Kind::Served => self
+                .serving
+                .take(&line.tf_req_id)
+                .into_iter()
+                .for_each(|call| record(Event::ApiServed { group: fingerprint(call, 4) })),
             Kind::Retry => {
                 let words: Vec<_> = line.request.as_str().unwrap_or_default().split(' ').collect();
                 let [method, url, ref outcome @ ..] = words[..] else { return };
@@ -119,6 +132,10 @@ impl ApiLog {
 
     fn start(&mut self, line: &Line, method: &str, place: &str) -> Event {
         self.requests += 1;
+        if self.serving.len() >= MOST_UNANSWERED {
+            self.serving.clear();
+        }
+        self.serving.insert(line.tf_req_id.clone());
         let name = |text: &str| text::clip(text, LONGEST_NAME).into_owned();
         let authority = place.split_once("://").map_or(place, |(_, rest)| rest).split(['/', '?', '#']).next();
         let authority = authority.and_then(|authority| authority.parse::<http::uri::Authority>().ok());

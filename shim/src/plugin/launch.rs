@@ -1,82 +1,220 @@
 //! Puts the parts of one launch together: the listener, the layers, and what stands behind them.
 
+use std::path::Path;
+use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
+use tower::Layer as _;
 
 use super::listener::Listener;
+use super::on_demand::OnDemand;
 use super::process::{Logs, Process};
-use super::provider::{self, Provider};
-use super::signals;
+use super::provider::{self, Provider, TERRAFORMS_PATIENCE};
+use super::schema_cache::{Handshake, SchemaCache};
+use super::schema_store::Store;
+use super::signals::{self, Orders};
 use super::start_error::StartError;
 use super::tls::Identity;
 use crate::api;
 use crate::base::scratch::Scratch;
-use crate::base::{describe, variable};
+use crate::base::{clock, variable};
 use crate::fault::{Connection, Faults, Killer};
 use crate::journal::Journal;
-use crate::journal::event::{Abort, Event, Exit, Party};
-use crate::relay::{self, Layers, Notices, Relay, Upstream};
+use crate::journal::event::{Event, Exit};
+use crate::recording::Recorder;
+use crate::relay::Layers;
+use crate::replay::player::Player;
 use crate::session::Session;
+use crate::session::assignment::CHECKSUM_CACHE;
 use crate::terraform::address::Address;
+use crate::terraform::checksum;
 use crate::terraform::workdir::Binary;
 
 pub struct Launch<'a> {
     pub session: &'a Session,
     pub journal: &'a Journal,
     pub provider: &'a Address,
+    /// Absent if it has no journal file.
+    pub number: Option<u32>,
     pub terraform: Pid,
+}
+
+/// What is made once and used by each way of answering.
+struct Parts<'a> {
+    launch: &'a Launch<'a>,
+    binary: &'a Binary,
+    folder: &'a Path,
+    identity: Option<Identity>,
+    layers: Layers,
+    faults: Arc<Faults>,
+    running: Arc<OnceLock<Process>>,
 }
 
 impl Launch<'_> {
     pub async fn relay(&self, binary: &Binary, sockets: &Scratch) -> Result<Exit, StartError> {
         let mut orders = signals::watch(self.terraform).map_err(StartError::system("watch for signals"))?;
-        let identity = variable(provider::CLIENT_CERTIFICATE).map(|_| Identity::generate()).transpose()?;
         let running = Arc::new(OnceLock::new());
         let faults = Faults::new(self.session, self.provider, self.journal, killer(running.clone()));
         tokio::select! {
             biased;
             () = faults.delay_start() => {}
-            // With no provider yet, a signal ends us as it would have ended one that was starting.
-            Some((signal, _)) = orders.recv() => return Ok(Exit { code: None, signal: Some(signal as i32) }),
+            Some((signal, _)) = orders.recv() => return Ok(died_of(signal)),
         }
+        let recorder = self.number.filter(|_| self.session.settings.record).map(|number| {
+            Recorder::start(&self.session.run_folder, number, &format!("{} {binary:?}", self.provider), self.journal)
+        });
+        let parts = Parts {
+            launch: self,
+            binary,
+            folder: sockets.path(),
+            identity: variable(provider::CLIENT_CERTIFICATE).map(|_| Identity::generate()).transpose()?,
+            layers: Layers::new(
+                self.journal,
+                self.session.id_key.clone(),
+                recorder.as_ref().map(Recorder::layer),
+                faults.layer(Connection::Rpc),
+            ),
+            faults,
+            running,
+        };
+        let exit =
+            if self.session.settings.replay.is_some() { parts.replay(orders).await } else { parts.serve(orders).await };
+        recorder.into_iter().for_each(Recorder::finish);
+        exit
+    }
+}
 
-        let mut command = provider::command(&binary.path, identity.as_ref(), sockets.path());
-        self.session.leave(&mut command);
-        if let Some(settings) = &self.session.settings.api {
-            let (folder, faults) = (sockets.path(), faults.layer(Connection::Api));
+impl Parts<'_> {
+    async fn serve(&self, orders: Orders) -> Result<Exit, StartError> {
+        let (journal, cache, provider) = (self.launch.journal, self.schema_cache(), OnDemand::default());
+        let service = |notices| {
+            let real = provider.service(notices, journal);
+            self.layers.around(cache.iter().fold(real, |real, cache| cache.layer(real)))
+        };
+        let listener = Listener::bind(self.folder, self.identity.as_ref())?;
+        if let Some(Handshake { protocol, took }) = cache.as_ref().and_then(SchemaCache::handshake) {
+            journal.record(Event::StoodIn { protocol, tls: self.identity.is_some(), saved: Some(took) });
+            listener.announce(protocol);
+            return Ok(listener.serve(journal, service, self.start_when_needed(&provider, protocol, orders)).await);
+        }
+        let started = clock::now();
+        let (process, real) = self.start(orders).await?;
+        listener.announce(real.protocol);
+        cache.iter().for_each(|cache| {
+            cache.remember_handshake(&Handshake { protocol: real.protocol, took: clock::now() - started })
+        });
+        provider.ready(real);
+        Ok(listener.serve(journal, service, process.ended()).await.exit)
+    }
+
+    async fn start_when_needed(&self, provider: &OnDemand, protocol: u32, mut orders: Orders) -> Exit {
+        tokio::select! {
+            needed = provider.is_needed() => if !needed { return Exit::code(0) },
+            exit = fatal_order(&mut orders) => return exit,
+        }
+        let failure = match tokio::time::timeout(TERRAFORMS_PATIENCE, self.start(orders)).await {
+            Ok(Ok((process, real))) if real.protocol == protocol => {
+                provider.ready(real);
+                return process.ended().await.exit;
+            }
+            Ok(Ok((_, real))) => StartError::Protocol(real.protocol).to_failure(),
+            Ok(Err(error)) => error.to_failure(),
+            Err(_) => StartError::Timeout.to_failure(),
+        };
+        if let Some(process) = self.running.get() {
+            provider::abandon(process).await;
+        }
+        provider.failed(format!("tfshim: {}: {}", self.launch.provider, failure.message));
+        self.launch.journal.record(Event::StartFailed(failure));
+        let Ok(mut orders) = signals::watch(self.launch.terraform) else { return Exit::code(1) };
+        tokio::select! {
+            () = provider.dismissed() => Exit::code(1),
+            exit = fatal_order(&mut orders) => exit,
+        }
+    }
+
+    async fn start(&self, mut orders: Orders) -> Result<(Process, Provider), StartError> {
+        let (Launch { session, journal, provider, .. }, mut command) = (self.launch, self.command());
+        if let Some(settings) = &session.settings.api {
             api::start(
-                api::Setup { settings, provider: self.provider, folder, journal: self.journal, faults },
+                api::Setup {
+                    settings,
+                    provider,
+                    folder: self.folder,
+                    journal,
+                    faults: self.faults.layer(Connection::Api),
+                },
                 &mut command,
             )
             .await?;
         }
-        let (process, greeting) = Process::spawn(command, self.journal, Logs::PassedOn)?;
-        let signalled = running.get_or_init(|| process.clone()).clone();
+        let (process, greeting) = Process::spawn(command, journal, Logs::PassedOn)?;
+        let signalled = self.running.get_or_init(|| process.clone()).clone();
         tokio::spawn(async move {
             while let Some((signal, reason)) = orders.recv().await {
                 signalled.signal(signal, reason);
             }
         });
+        let started =
+            process.handshake(greeting).await.and_then(|handshake| Provider::new(handshake, self.identity.as_ref()));
+        match &started {
+            Ok(real) => journal.record(Event::Handshake { protocol: real.protocol, tls: self.identity.is_some() }),
+            Err(_) => provider::abandon(&process).await,
+        }
+        Ok((process, started?))
+    }
 
-        let started = async {
-            let listener = Listener::bind(sockets.path(), identity.as_ref())?;
-            Ok((listener, Provider::new(process.handshake(greeting).await?, identity.as_ref())?))
-        };
-        let (listener, provider) = match started.await {
-            Ok(started) => started,
-            Err(error) => {
-                provider::abandon(&process).await;
-                return Err(error);
+    async fn replay(&self, mut orders: Orders) -> Result<Exit, StartError> {
+        let Launch { session, journal, provider, number, .. } = self.launch;
+        let (player, listener) =
+            (Player::load(session, provider, *number, journal)?, Listener::bind(self.folder, self.identity.as_ref())?);
+        journal.record(Event::StoodIn { protocol: player.protocol(), tls: self.identity.is_some(), saved: None });
+        listener.announce(player.protocol());
+        let done = async {
+            tokio::select! {
+                exit = player.ended() => exit,
+                exit = fatal_order(&mut orders) => exit,
             }
         };
-        self.journal.record(Event::Handshake { protocol: provider.protocol, tls: identity.is_some() });
-        listener.announce(provider.protocol);
+        Ok(listener.serve(journal, |_| self.layers.around(player.service()), done).await)
+    }
 
-        let layers = Layers::new(self.journal, self.session.id_key.clone(), faults.layer(Connection::Rpc));
-        let service = |notices| layers.around(connect(provider.clone(), notices, self.journal.clone()));
-        Ok(listener.serve(self.journal, service, process.ended()).await.exit)
+    fn command(&self) -> Command {
+        let mut command = provider::command(&self.binary.path, self.identity.as_ref(), self.folder);
+        self.launch.session.leave(&mut command);
+        command
+    }
+
+    fn schema_cache(&self) -> Option<SchemaCache> {
+        let (session, path) = (self.launch.session, &self.binary.path);
+        let (checksums, package) =
+            (session.home.cache(CHECKSUM_CACHE), path.parent().filter(|_| self.binary.version.is_some()));
+        let checksum = session.settings.schema_cache.then(|| {
+            package.map_or_else(
+                || checksum::of_file(path, &checksums),
+                |package| checksum::of_package(package, &checksums),
+            )
+        });
+        Some(SchemaCache::new(
+            Store::new(session.home.cache("schemas"), &checksum?.ok()?, &self.command()),
+            self.launch.journal,
+        ))
+    }
+}
+
+fn died_of(signal: Signal) -> Exit {
+    Exit { code: None, signal: Some(signal as i32) }
+}
+
+/// With no process to pass signals to, we do as a provider would: ignore Ctrl-C, and die of the others.
+async fn fatal_order(orders: &mut Orders) -> Exit {
+    loop {
+        match orders.recv().await {
+            Some((Signal::SIGINT, _)) => {}
+            order => return died_of(order.map_or(Signal::SIGKILL, |(signal, _)| signal)),
+        }
     }
 }
 
@@ -89,16 +227,5 @@ fn killer(running: Arc<OnceLock<Process>>) -> Killer {
                 process.ended().await;
             }
         })
-    })
-}
-
-/// Each connection from Terraform gets its own to the provider, so that the two can end in the same way.
-fn connect(provider: Provider, notices: Notices, journal: Journal) -> Relay {
-    relay::deferred(async move {
-        let socket = provider.dial().await.map_err(|error| {
-            journal.record(Event::ConnectionFailed { with: Party::Provider, reason: describe(&error) });
-            Abort::Lost { by: Party::Provider }
-        })?;
-        Upstream::connect(socket, Party::Provider, notices).await
     })
 }

@@ -4,11 +4,14 @@ mod api_log;
 pub mod handshake;
 mod launch;
 mod listener;
+mod on_demand;
 mod process;
-mod provider;
+pub mod provider;
 mod sampler;
+mod schema_cache;
+mod schema_store;
 mod signals;
-mod start_error;
+pub mod start_error;
 pub mod stderr;
 pub mod tls;
 pub mod trial;
@@ -42,7 +45,13 @@ pub fn run(assignment: &Assignment, session: &Session, terraform: Pid, started: 
             shim_pid: std::process::id(),
         })),
     );
-    let launch = Launch { session, journal: writer.journal(), provider: &assignment.provider, terraform };
+    let launch = Launch {
+        session,
+        journal: writer.journal(),
+        provider: &assignment.provider,
+        number: writer.number(),
+        terraform,
+    };
     let outcome = binary.map_err(StartError::from).and_then(|binary| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(StartError::system("start the runtime"))?;

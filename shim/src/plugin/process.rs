@@ -39,6 +39,7 @@ pub struct Process {
 #[derive(Clone, Default)]
 pub struct Ended {
     pub exit: Exit,
+    pub crash: Option<String>,
     last_words: String,
 }
 
@@ -115,7 +116,7 @@ impl Process {
         tokio::spawn(async move { tokio::io::copy_buf(&mut stdout, &mut tokio::io::sink()).await });
         if line.is_empty() {
             return Err(match tokio::time::timeout(EXIT_AFTER_CLOSE, self.ended()).await {
-                Ok(Ended { exit, last_words }) => StartError::Exited { exit, last_words },
+                Ok(Ended { exit, last_words, .. }) => StartError::Exited { exit, last_words },
                 Err(_) => StartError::Output(String::new()),
             });
         }
@@ -139,8 +140,9 @@ fn record_end(journal: &Journal, exit: Exit, killed_because: Option<KillReason>,
         killed_because,
     }));
     let remains = logs.finish().map(Stderr::into_remains).unwrap_or_default();
-    if let Some(text) = remains.crash.filter(|_| !exit.is_success() && killed_because.is_none()) {
+    let crash = remains.crash.filter(|_| !exit.is_success() && killed_because.is_none());
+    if let Some(text) = crash.clone() {
         journal.record(Event::Crash { text });
     }
-    Ended { exit, last_words: remains.last_words }
+    Ended { exit, crash, last_words: remains.last_words }
 }

@@ -18,6 +18,7 @@ use crate::base::variable;
 use crate::relay::Socket;
 
 pub const CLIENT_CERTIFICATE: &str = "PLUGIN_CLIENT_CERT";
+pub const TERRAFORMS_PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
 const SOCKET_FOLDER: &str = "PLUGIN_UNIX_SOCKET_DIR";
 
 /// A provider that has completed its handshake.
@@ -30,6 +31,7 @@ pub struct Provider {
 struct Address {
     endpoint: Endpoint,
     tls: Option<TlsConnector>,
+    is_ours: bool,
 }
 
 /// A provider removes its socket only when it stops in good order.
@@ -37,6 +39,7 @@ impl Drop for Address {
     fn drop(&mut self) {
         use std::os::unix::fs::FileTypeExt as _;
         if let Endpoint::Unix(path) = &self.endpoint
+            && self.is_ours
             && std::fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket())
         {
             let _ = std::fs::remove_file(path);
@@ -59,7 +62,7 @@ pub fn command(binary: &Path, identity: Option<&Identity>, sockets: &Path) -> Co
 
 impl Provider {
     pub fn new(handshake: Handshake, identity: Option<&Identity>) -> Result<Self, StartError> {
-        let mut address = Address { endpoint: handshake.endpoint, tls: None };
+        let mut address = Address { endpoint: handshake.endpoint, tls: None, is_ours: true };
         let offered = crate::base::text_variable("PLUGIN_PROTOCOL_VERSIONS").unwrap_or_else(|| "5,6".to_owned());
         if !handshake.grpc || !offered.split(',').any(|version| version.trim().parse() == Ok(handshake.protocol)) {
             return Err(StartError::Protocol(handshake.protocol));
@@ -82,6 +85,13 @@ impl Provider {
         let Some(tls) = &self.address.tls else { return Ok(socket) };
         let name = ServerName::try_from(SERVER_NAME).map_err(io::Error::other)?;
         Ok(Box::new(tls.connect(name, socket).await?))
+    }
+}
+
+impl Provider {
+    /// One that is waiting in a debugger, which has no TLS.
+    pub fn attached(protocol: u32, endpoint: Endpoint) -> Self {
+        Self { protocol, address: Arc::new(Address { endpoint, tls: None, is_ours: false }) }
     }
 }
 

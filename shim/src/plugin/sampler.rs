@@ -25,7 +25,7 @@ impl Sampler {
                     Err(RecvTimeoutError::Disconnected) => return,
                     Ok(done) => break done,
                 }
-                if let Some(usage) = platform::usage(pid) {
+                if let Some(usage) = platform::usage(pid).filter(|usage| usage.rss_bytes > 0) {
                     let throttled = cgroup.counters().since(before).throttled;
                     journal.record(Event::Sample(Sample {
                         cpu: usage.cpu,

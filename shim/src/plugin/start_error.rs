@@ -31,6 +31,8 @@ pub enum StartError {
     Tls(#[from] TlsError),
     #[error(transparent)]
     Proxy(#[from] crate::api::ProxyError),
+    #[error(transparent)]
+    Replay(#[from] crate::replay::player::LoadError),
     #[error("cannot {step}")]
     System { step: &'static str, source: io::Error },
 }
@@ -66,9 +68,12 @@ impl StartError {
             }
             Self::Exited { .. } => StartCause::ExitedEarly,
             Self::Protocol(_) => StartCause::OldProtocol,
-            Self::NoCertificate | Self::Timeout | Self::Tls(_) | Self::Proxy(_) | Self::System { .. } => {
-                StartCause::Other
-            }
+            Self::NoCertificate
+            | Self::Timeout
+            | Self::Tls(_)
+            | Self::Proxy(_)
+            | Self::Replay(_)
+            | Self::System { .. } => StartCause::Other,
         };
         let message = if matches!(self, Self::Spawn { .. }) { self.to_string() } else { describe(self) };
         StartFailure { cause, message: text::for_journal(&message, 4096) }

@@ -1,10 +1,9 @@
 //! Starting a provider with no Terraform, in the way that Terraform would.
 
 use std::path::Path;
-use std::time::Duration;
 
 use super::process::{Logs, Process};
-use super::provider::{self, Provider};
+use super::provider::{self, Provider, TERRAFORMS_PATIENCE};
 use super::start_error::StartError;
 use super::tls::Identity;
 use crate::base::clock::{self, Micros};
@@ -13,7 +12,6 @@ use crate::journal::Journal;
 
 /// Not a secret: a provider only checks it to tell that a person has not started it by hand.
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
-const TERRAFORMS_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Trial {
     pub provider: Provider,

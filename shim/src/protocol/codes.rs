@@ -39,6 +39,7 @@ pub const GRPC: &[&str] = &[
     "UNAUTHENTICATED",
 ];
 
+pub const FAILED_PRECONDITION: u32 = 9;
 pub const UNIMPLEMENTED: u32 = 12;
 
 pub fn http2_name(code: u32) -> Cow<'static, str> {

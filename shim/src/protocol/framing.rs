@@ -50,8 +50,16 @@ pub fn take<'a>(bytes: &mut &'a [u8], count: usize) -> &'a [u8] {
     taken
 }
 
+/// The whole messages of a body that is all in memory.
+pub fn messages(mut body: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let ([0, length @ ..], rest) = body.split_first_chunk::<PREFIX>()? else { return None };
+        body = rest;
+        body.split_off(..u32::from_be_bytes(*length) as usize)
+    })
+}
+
 /// Puts the prefix on a message.
-#[cfg(test)]
 pub fn frame(message: &[u8]) -> Vec<u8> {
     [&[0][..], &(message.len() as u32).to_be_bytes(), message].concat()
 }

@@ -2,9 +2,12 @@
 
 pub mod codes;
 pub mod framing;
-pub mod identity;
-pub mod messages;
+pub mod gist;
+pub mod message;
+pub mod schema;
 pub mod sieve;
+pub mod skim;
+pub mod value;
 
 /// The types declared in `proto/provider.proto`.
 #[allow(dead_code, reason = "most messages only feed the method table")]
@@ -60,6 +63,12 @@ impl Method {
         };
         METHODS.iter().find(|method| method.name == name)
     }
+}
+
+/// The path of a call in one protocol or the other.
+pub fn path(rpc: &str, protocol: u32) -> String {
+    let older = RENAMED.iter().find(|(_, new)| *new == rpc && protocol == 5).map(|(old, _)| *old);
+    format!("/tfplugin{protocol}.Provider/{}", older.unwrap_or(rpc))
 }
 
 /// A call's kind: its name in protocol 6, or else the last part of its path.

@@ -5,12 +5,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Response};
+use http::{HeaderMap, HeaderValue, Request, Response};
 use http_body::Frame;
 use http_body_util::BodyExt as _;
 
 use super::Body;
-use crate::journal::event::Abort;
+use crate::journal::event::{Abort, Party};
 
 pub type Item = Result<Frame<Bytes>, Abort>;
 
@@ -53,6 +53,18 @@ pub fn generate<F: Future<Output = ()> + Send + 'static>(
         }
     });
     http_body_util::StreamBody::new(tokio_stream::wrappers::ReceiverStream::new(frames)).boxed_unsync()
+}
+
+pub fn whole(data: impl Into<Bytes>, last: Option<Item>) -> Body {
+    let data = Some(data.into()).filter(|data| !data.is_empty());
+    prepend(data.map(|data| Ok(Frame::data(data))).into_iter().chain(last), Body::default())
+}
+
+pub fn grpc_request(path: &str, body: impl Into<Bytes>) -> Result<Request<Body>, Abort> {
+    let request = Request::post(format!("https://localhost{path}"))
+        .header("content-type", "application/grpc")
+        .header("te", "trailers");
+    request.body(whole(body, None)).map_err(|_| Abort::Lost { by: Party::Shim })
 }
 
 pub fn grpc_response(body: Body) -> Response<Body> {

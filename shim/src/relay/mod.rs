@@ -3,7 +3,6 @@
 //! The legs use `h2` directly, because only it tells which stream a call is on and which code a caller reset it with.
 
 pub mod bodies;
-mod deferred;
 mod downstream;
 pub mod frames;
 pub mod observe;
@@ -18,12 +17,13 @@ mod upstream;
 mod wire;
 
 use bytes::Bytes;
-pub use deferred::deferred;
 pub use downstream::{Notices, serve};
 use http::{Request, Response};
 pub use stack::Layers;
 use tokio::io::{AsyncRead, AsyncWrite};
 pub use upstream::Upstream;
+#[cfg(feature = "fuzzing")]
+pub use wire::Wire;
 
 use crate::journal::event::Abort;
 

@@ -11,7 +11,7 @@ use crate::base::token::TokenKey;
 use crate::journal::Journal;
 use crate::journal::event::{CallEnd, Event, Subject, Traffic};
 use crate::protocol::Method;
-use crate::protocol::messages::{Facts, Messages};
+use crate::protocol::gist::{Facts, Messages};
 
 const LONGEST_PATH: usize = 512;
 const LONGEST_STATUS_MESSAGE: usize = 4 * 1024;

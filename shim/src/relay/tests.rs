@@ -18,7 +18,7 @@ async fn a_call_that_is_quiet_for_twenty_minutes_is_answered_and_ends_once() {
     tokio::spawn(serve(
         Box::new(front),
         Party::Terraform,
-        Layers::new(&journal, None, None).around(Relay::new(upstream)),
+        Layers::new(&journal, None, None, None).around(Relay::new(upstream)),
         notices,
     ));
     tokio::spawn(async move {

@@ -99,6 +99,8 @@ struct RunJson<'a> {
     events_lost: u64,
     notes: Vec<String>,
     seed: Option<u64>,
+    recorded: bool,
+    replay_of: Option<&'a str>,
     tfshim_version: &'a str,
 }
 
@@ -135,7 +137,7 @@ struct LaunchJson<'a> {
 }
 
 #[derive(Serialize)]
-struct CallJson<'a> {
+pub(super) struct CallJson<'a> {
     id: &'a str,
     launch: String,
     method: &'a str,
@@ -154,6 +156,7 @@ struct CallJson<'a> {
     response: TrafficJson,
     diagnostics: &'a [Diagnostic],
     diagnostics_omitted: u32,
+    cached: bool,
     injected: Vec<&'a str>,
 }
 
@@ -198,6 +201,8 @@ impl<'a> Report<'a> {
                 events_lost: run.events_lost(),
                 notes: tracing_notes(run),
                 seed: run.start.seed,
+                recorded: run.start.recorded,
+                replay_of: run.start.replay_of.as_deref(),
                 tfshim_version: &run.start.tfshim_version,
             },
             commands: run.commands.iter().map(|each| command(run, each)).collect(),
@@ -252,7 +257,7 @@ fn launch<'a>(run: &'a Run, launch: &'a Launch) -> LaunchJson<'a> {
     }
 }
 
-fn call<'a>(run: &'a Run, call: &'a Call) -> CallJson<'a> {
+pub(super) fn call<'a>(run: &'a Run, call: &'a Call) -> CallJson<'a> {
     let end = call.end.as_deref();
     CallJson {
         id: &call.id,
@@ -274,6 +279,7 @@ fn call<'a>(run: &'a Run, call: &'a Call) -> CallJson<'a> {
         diagnostics: call.diagnostics(),
         diagnostics_omitted: end.map_or(0, |end| end.diagnostics_omitted),
         injected: run.rules(&call.faults),
+        cached: call.cached.is_some(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! A run as something to read.
 
+pub mod call;
 pub mod diff;
 pub mod html;
 pub mod json;
@@ -8,5 +9,6 @@ mod notes;
 pub mod table;
 mod tables;
 pub mod text;
+pub mod verdicts;
 
-pub use notes::{loss_line, tracing_notes};
+pub use notes::{loss_line, tracing_notes, versions};

@@ -22,6 +22,18 @@ pub fn tracing_notes(run: &Run) -> Vec<String> {
     if notes.is_empty() && run.launches.is_empty() && !run.life.live && run.events_lost() == 0 {
         notes.push(format!("No provider was traced: {}.", why_no_launch(run)));
     }
+    notes.extend(
+        run.start
+            .replay_of
+            .iter()
+            .map(|id| format!("This is a replay of run {id}: no provider ran, and no real state was touched.")),
+    );
+    notes.extend(
+        run.commands
+            .iter()
+            .flat_map(|command| &command.not_kept)
+            .map(|reason| format!("The recording is incomplete: {reason}.")),
+    );
     let tunnelled = run.api().filter_map(|request| Some((&request.start.host, request.start.tunnelled.as_ref()?)));
     notes.extend(
         tunnelled
@@ -44,7 +56,16 @@ pub fn time_notes(run: &Run) -> Vec<String> {
     let limit = parallelism_limit(run).map(|(limit, time)| {
         format!("-parallelism={limit} was the limit for {}; a higher one may shorten the run.", duration(time))
     });
-    limit.into_iter().collect()
+    let answers: Vec<_> = run.calls.iter().filter_map(|call| call.cached).collect();
+    let spared: Vec<_> =
+        run.launches.iter().filter(|launch| launch.pid.is_none()).filter_map(|launch| launch.saved).collect();
+    let saved = duration(crate::model::stats::total(answers.iter().chain(&spared).copied()));
+    let cache = format!(
+        "The schema cache answered {} and spared {}, which saved about {saved}.",
+        count(answers.len(), "call"),
+        count(spared.len(), "provider start")
+    );
+    limit.into_iter().chain((!answers.is_empty()).then_some(cache)).collect()
 }
 
 /// Of tfshim, the CLI and each provider.

@@ -51,7 +51,11 @@ fn spread_table(title: &'static str, spreads: Vec<(&str, Spread)>, most: usize) 
 
 /// What the call was about, its kind and its id.
 fn call_cells(run: &Run, call: &Call) -> Vec<String> {
-    vec![call.target().unwrap_or(run.launch_of(call).provider()).to_owned(), call.rpc.clone(), call.id.clone()]
+    vec![
+        call.target().unwrap_or(run.launch_of(call).provider()).to_owned(),
+        format!("{}{}", call.rpc, if call.cached.is_some() { " (cached)" } else { "" }),
+        call.id.clone(),
+    ]
 }
 
 fn timed_calls<'a>(title: &'static str, run: &Run, calls: impl Iterator<Item = &'a Call>, most: usize) -> Table {
@@ -91,7 +95,11 @@ pub fn launches(run: &Run, most: usize) -> Table {
             run.calls_of(launch).filter(|call| !call.is_plumbing()).count().to_string(),
             or_unknown(launch.cpu().map(duration)),
             or_unknown(launch.peak_rss().map(size)),
-            or_unknown(ending.or(launch.life.live.then(|| "running".to_owned()))),
+            or_unknown(
+                ending
+                    .or(launch.life.live.then(|| "running".to_owned()))
+                    .or(launch.stood_in_at.filter(|_| launch.pid.is_none()).map(|_| "not run".to_owned())),
+            ),
         ]
     });
     Table::new(&["Launch", "Provider"], &["Start-up", "Calls", "CPU", "Peak RSS", "Exit"], rows)

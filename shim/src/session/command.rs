@@ -14,6 +14,7 @@ use crate::base::scratch::Scratch;
 use crate::base::{describe, files, text_variable};
 use crate::journal::event::{CommandStart, Event, Exit};
 use crate::journal::{Source, Writer};
+use crate::recording::snapshot;
 use crate::terraform::cli_config::{self, CliConfig};
 use crate::terraform::invocation::Invocation;
 use crate::terraform::workdir::{self, Binary, Workdir};
@@ -44,6 +45,34 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
         .then(|| preparation.add_override(&mut command).inspect_err(|error| preparation.untraced(describe(error))));
 
     let names_resources = invocation.walks_resources() && matches!(override_folder, Some(Ok(_)));
+    if let Some(number) = writer.number().filter(|_| session.settings.record && matches!(override_folder, Some(Ok(_))))
+    {
+        let taken = snapshot::take(
+            &snapshot::path(&session.run_folder, number),
+            command.get_program(),
+            &invocation,
+            &directory,
+        );
+        let left_out =
+            taken.unwrap_or_else(|error| vec![format!("its configuration could not be kept ({})", error.kind())]);
+        left_out.into_iter().for_each(|reason| writer.journal().record(Event::NotKept { reason }));
+    }
+    finish(session, command, writer, names_resources)
+}
+
+/// Runs a CLI that has been set up to find us as its providers.
+pub fn replay(session: &Session, cli: Cli, command: Command) -> Result<Exit, SpawnError> {
+    let invocation = Invocation::parse(&command.get_args().map(OsString::from).collect::<Vec<_>>());
+    let writer = Writer::open(&session.run_folder, Source::Command, session.scratch.as_deref());
+    let directory = command.get_current_dir().unwrap_or(Path::new("."));
+    writer.journal().record(Event::CommandStarted(Box::new(CommandStart {
+        remote_backend: false,
+        ..describe_command(cli, &invocation, directory)
+    })));
+    finish(session, command, writer, invocation.walks_resources())
+}
+
+fn finish(session: &Session, mut command: Command, writer: Writer, names_resources: bool) -> Result<Exit, SpawnError> {
     let key = session.id_key.clone().filter(|_| names_resources);
     let output = key.and_then(|key| OutputTap::attach(&mut command, writer.journal(), key).ok());
 

@@ -53,7 +53,12 @@ impl Session {
     /// What to tell the user before the first command starts.
     pub fn announcements(&self) -> Vec<String> {
         let seed = |rule: &Rule| rule.chance.map(|_| format!(" (--seed {})", self.seed())).unwrap_or_default();
-        self.settings.faults.iter().map(|rule| format!("injecting the fault {}{}", rule.text, seed(rule))).collect()
+        let faults = self.settings.faults.iter().map(|rule| format!("injecting the fault {}{}", rule.text, seed(rule)));
+        let recording = format!(
+            "recording to {}. A recording holds secrets: share only what `tfshim bundle` makes of it",
+            self.run_folder.display()
+        );
+        faults.chain(self.settings.record.then_some(recording)).collect()
     }
 
     fn run_start(&self, command: String, direct: bool) -> RunStart {
@@ -69,6 +74,8 @@ impl Session {
             faults: self.settings.faults.iter().map(|rule| rule.text.clone()).collect(),
             seed: self.settings.faults.iter().find_map(|rule| rule.chance).map(|_| self.seed()),
             thresholds: self.settings.thresholds,
+            recorded: self.settings.record,
+            replay_of: self.settings.replay.as_ref().map(|replay| replay.run.clone()),
             intercepts_api: self.settings.api.is_some(),
             ..RunStart::default()
         }

@@ -15,6 +15,9 @@ pub struct Settings {
     pub quiet: bool,
     pub thresholds: Thresholds,
     pub faults: Vec<Rule>,
+    pub record: bool,
+    pub schema_cache: bool,
+    pub replay: Option<ReplaySettings>,
     pub seed: Option<u64>,
     /// Present if the provider's own requests are to be intercepted.
     pub api: Option<ApiSettings>,
@@ -26,6 +29,16 @@ pub struct ApiSettings {
     pub connect_to: Vec<(String, String)>,
     /// Patterns of the hosts that are not to be intercepted.
     pub tunnelled: Vec<String>,
+}
+
+/// The recording that answers in place of the providers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReplaySettings {
+    pub run: String,
+    pub folder: PathBuf,
+    /// The recorded command that is being replayed.
+    pub command: u32,
+    pub timing: bool,
 }
 
 /// A provider to trace.

@@ -23,13 +23,22 @@ pub fn of_package(package: &Path, cache: &Path) -> io::Result<String> {
     let mut names = Vec::new();
     list_files(package, Path::new(""), &mut names)?;
     names.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    of_files(package, &names, cache)
+}
+
+/// The checksum of a package that held only this file.
+pub fn of_file(path: &Path, cache: &Path) -> io::Result<String> {
+    of_files(path.parent().unwrap_or(path), &[path.file_name().unwrap_or_default().into()], cache)
+}
+
+fn of_files(package: &Path, names: &[PathBuf], cache: &Path) -> io::Result<String> {
     let identities = || names.iter().map(|name| Identity::of(&package.join(name))).collect::<io::Result<Vec<_>>>();
     let (started, before) = (clock::now(), identities()?);
     let entry = cache.join(fingerprint(format!("{names:?} {before:?}"), 16));
     if let Some(known) = fs::read_to_string(&entry).ok().filter(|text| text.starts_with("h1:") && text.ends_with('=')) {
         return Ok(known);
     }
-    let checksum = hash(package, &names)?;
+    let checksum = hash(package, names)?;
     if identities()? == before && before.iter().all(|file| file.changed + SETTLING_TIME < started) {
         let _ = files::ensure_folder(cache).and_then(|()| files::replace(&entry, checksum.as_bytes()));
         files::trim_cache(cache, CACHE_BYTES);

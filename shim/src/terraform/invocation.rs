@@ -90,8 +90,46 @@ impl Invocation {
     /// Whether the CLI holds the configuration's version constraints against the lock file. A saved plan brings a
     /// configuration of its own.
     pub fn checks_constraints(&self) -> bool {
-        let saved_plan = self.subcommand == "apply" && self.operands > 0;
-        (self.walks_resources() && !saved_plan) || matches!(&*self.subcommand, "console" | "graph" | "query")
+        (self.walks_resources() && !self.applies_saved_plan())
+            || matches!(&*self.subcommand, "console" | "graph" | "query")
+    }
+
+    pub fn applies_saved_plan(&self) -> bool {
+        self.subcommand == "apply" && self.operands > 0
+    }
+
+    pub fn value_of(&self, option: &str) -> Option<&str> {
+        self.options.iter().rfind(|(name, _)| name == option)?.1.as_deref()
+    }
+
+    /// Each `-var` and `-var-file`, with its value.
+    pub fn variable_options(&self) -> Vec<(String, String)> {
+        self.options
+            .iter()
+            .filter(|(name, _)| name == "var" || name == "var-file")
+            .filter_map(|(name, value)| Some((name.clone(), value.clone()?)))
+            .collect()
+    }
+
+    /// The arguments that this was parsed from, without `-chdir` and with more options.
+    pub fn in_another_directory(
+        &self,
+        arguments: &[OsString],
+        mut added: Vec<String>,
+        one_at_a_time: bool,
+    ) -> Vec<OsString> {
+        let mut words = arguments.iter().skip_while(|word| **word != *self.subcommand).cloned();
+        let mut rewritten: Vec<_> = words.next().into_iter().collect();
+        added.extend(one_at_a_time.then(|| "-parallelism=1".to_owned()));
+        rewritten.extend(added.into_iter().map(OsString::from));
+        while let Some(word) = words.next() {
+            match word.to_string_lossy().trim_start_matches('-').strip_prefix("parallelism").filter(|_| one_at_a_time) {
+                Some("") => drop(words.next()),
+                Some(rest) if rest.starts_with('=') => {}
+                _ => rewritten.push(word),
+            }
+        }
+        rewritten
     }
 
     pub fn may_apply(&self) -> bool {
@@ -116,7 +154,7 @@ impl Invocation {
     }
 
     fn own_parallelism(&self) -> Option<u32> {
-        self.options.iter().rfind(|(name, _)| name == "parallelism")?.1.as_ref()?.parse().ok()
+        self.value_of("parallelism")?.parse().ok()
     }
 
     /// The command line with `***` for each value that could be a secret. An operand can be a resource's id.

@@ -70,7 +70,7 @@ fn read_optional(path: &Path) -> Result<Option<String>, FileError> {
 }
 
 /// Parses HCL 2, the syntax of lock files and configurations.
-fn parse_hcl2(path: &Path, text: &str) -> Result<hcl_edit::structure::Body, FileError> {
+pub fn parse_hcl2(path: &Path, text: &str) -> Result<hcl_edit::structure::Body, FileError> {
     // The parser recurses, and a stack overflow cannot be caught.
     const DEEPEST: usize = 128;
     let malformed = |line, problem| FileError::Malformed { path: path.to_owned(), line, problem };

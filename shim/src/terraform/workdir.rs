@@ -102,7 +102,7 @@ pub fn has_remote_backend(directory: &Path) -> bool {
     matches!(state["backend"]["type"].as_str(), Some("remote" | "cloud"))
 }
 
-fn data_folder(directory: &Path) -> PathBuf {
+pub fn data_folder(directory: &Path) -> PathBuf {
     directory.join(variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()))
 }
 

@@ -26,6 +26,10 @@ pub enum Event {
     Untraced {
         reason: String,
     },
+    /// What a replay of this command will lack.
+    NotKept {
+        reason: String,
+    },
     Progress(Box<Progress>),
     /// The command has begun or ceased to wait for the user's answer.
     Prompt {
@@ -45,6 +49,17 @@ pub enum Event {
         protocol: u32,
         tls: bool,
     },
+    /// The shim gave the handshake itself, from the schema cache or a recording. `saved` is what a start once took.
+    StoodIn {
+        protocol: u32,
+        tls: bool,
+        saved: Option<Micros>,
+    },
+    /// The schema cache answered this call, for which the provider once took `saved`.
+    Cached {
+        call: u32,
+        saved: Micros,
+    },
     StartFailed(StartFailure),
     ConnectionFailed {
         with: Party,
@@ -62,6 +77,10 @@ pub enum Event {
     CallEnded(Box<CallEnd>),
     ApiStarted(Box<ApiStart>),
     ApiEnded(Box<ApiEnd>),
+    /// The provider logged that it was done with the call that this group of requests was for.
+    ApiServed {
+        group: String,
+    },
     /// The provider refused the certificate with which the proxy stood in for this host.
     InterceptionRejected {
         host: String,
@@ -107,6 +126,9 @@ pub struct RunStart {
     pub seed: Option<u64>,
     pub intercepts_api: bool,
     pub thresholds: Thresholds,
+    pub recorded: bool,
+    /// The run whose recording answered in place of the providers.
+    pub replay_of: Option<String>,
 }
 
 /// When a call or a start is worth a notice and a finding.

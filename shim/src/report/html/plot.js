@@ -10,7 +10,7 @@ const [plot, chooser] = [byId("plot"), /** @type {HTMLSelectElement} */ (byId("s
 
 /** @type {[string, (Call | ApiRequest)[]][]} */
 const allSeries = [
-  ["All calls", calls],
+  ["All calls", calls.filter((call) => !["StreamStdio", "StartStream"].includes(call.rpc))],
   ...groupBy(requests, (request) => `API: ${request.name}`),
   ...groupBy(
     calls.filter((call) => call.type),
@@ -53,7 +53,7 @@ function paintPlot() {
   const failures = items.filter((item) => item.failed).length;
   const split = gap ? ` All up to ${size(gap[0])} succeeded, and all from ${size(gap[1])} failed.` : "";
   byId("plot-note").textContent =
-    `${count(items.length, "request")} of known size; ✕ marks ${count(failures, "failure")}.${split}`;
+    `${count(items.length, "request")} of known size${failures > 0 ? `; ✕ marks the ${failures} that failed` : ""}.${split}`;
   dots = [];
   if (items.length === 0 || plot.clientWidth === 0) return;
   const [right, bottom] = [plot.clientWidth - MARGIN.right, plot.clientHeight - MARGIN.bottom];

@@ -1,4 +1,4 @@
-//! Finds what Terraform prints as a resource's id in its MessagePack value, and skips everything else.
+//! Looks for one attribute in a MessagePack value that may be cut short, and skips everything else.
 
 use rmp::Marker;
 
@@ -15,6 +15,30 @@ pub fn id_of(mut value: &[u8]) -> Option<&[u8]> {
         skip(&mut value)?;
     }
     name
+}
+
+/// In a request that was cut off: the attribute whose text was under way, with its full length, if that is most of
+/// the value. A provider refuses a message that is too large as soon as it has read the size.
+pub fn cut_attribute(body: &[u8]) -> Option<(String, u64)> {
+    let mut rest = body.get(super::framing::PREFIX..)?;
+    let declared = loop {
+        rest.split_off_first().filter(|&&tag| tag & 0x87 == 2)?;
+        let length = prost::decode_length_delimiter(&mut rest).ok()?;
+        if rest.split_off(..length).is_none() {
+            rest.split_off_first()?;
+            break prost::decode_length_delimiter(&mut rest).ok()?;
+        }
+    };
+    rmp::decode::read_map_len(&mut rest).ok()?;
+    loop {
+        let name = text(&mut rest)?;
+        let length = rmp::decode::read_str_len(&mut &*rest).ok();
+        if skip(&mut rest).is_none() {
+            return length
+                .filter(|&length| length as usize >= declared / 2)
+                .map(|length| (String::from_utf8_lossy(name).into_owned(), length.into()));
+        }
+    }
 }
 
 fn text<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
@@ -66,7 +90,8 @@ mod tests {
     use rmpv::Value;
 
     use super::*;
-    use crate::base::testing::{packed, seeded, values};
+    use crate::base::testing::{seeded, values};
+    use crate::protocol::value::encode;
 
     proptest! {
         #![proptest_config(seeded())]
@@ -74,7 +99,7 @@ mod tests {
         #[test]
         fn the_id_is_found_behind_any_value_and_never_invented(filler in values(), cut: prop::sample::Index) {
             let nested = Value::Map(vec![("id".into(), "inner".into())]);
-            let object = |id: Value| packed(&Value::Map(vec![("a".into(), filler.clone()), ("b".into(), nested.clone()), ("id".into(), id), ("name".into(), "n".into())]));
+            let object = |id: Value| encode(&Value::Map(vec![("a".into(), filler.clone()), ("b".into(), nested.clone()), ("id".into(), id), ("name".into(), "n".into())]));
             let (with_id, without) = (object("x".into()), object(Value::Nil));
             prop_assert_eq!((id_of(&with_id), id_of(&without)), (Some(&b"x"[..]), Some(&b"n"[..])));
             prop_assert!(id_of(&with_id[..cut.index(with_id.len())]).is_none_or(|id| id == b"x"));

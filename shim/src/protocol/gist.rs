@@ -117,7 +117,7 @@ fn id_in(field: &[u8]) -> Option<Vec<u8>> {
     const MSGPACK_FIELD: u8 = 0x0a;
     let mut value = field.strip_prefix(&[MSGPACK_FIELD])?;
     prost::decode_length_delimiter(&mut value).ok()?;
-    super::identity::id_of(value).map(<[u8]>::to_vec)
+    super::skim::id_of(value).map(<[u8]>::to_vec)
 }
 
 fn is_null(field: &[u8]) -> bool {

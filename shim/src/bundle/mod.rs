@@ -1,0 +1,25 @@
+//! One file to attach to a bug report: a tar archive, compressed with zstd, whose first entry is its manifest.
+
+mod open;
+mod redact;
+mod stand_ins;
+mod write;
+
+pub use open::{OpenError, open};
+use serde::{Deserialize, Serialize};
+pub use write::{WriteError, write};
+
+const FORMAT: u32 = 1;
+const MANIFEST: &str = "manifest.json";
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format: u32,
+    #[serde(default)]
+    run: String,
+    #[serde(default)]
+    versions: Vec<String>,
+    /// The attributes whose values were left as they were.
+    #[serde(default)]
+    kept: Vec<String>,
+}

@@ -1,0 +1,72 @@
+//! Unpacks a stranger's bundle. Only plain files with the names of journals and recordings are written, and the page
+//! and the findings in it are not even read: reports are made anew.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::{FORMAT, MANIFEST, Manifest};
+use crate::base::files;
+use crate::base::scratch::Scratch;
+use crate::{journal, recording};
+
+pub const MOST_BYTES: u64 = 1024 * 1024 * 1024;
+const MOST_FILES: usize = 20_000;
+const LARGEST_MANIFEST: u64 = 1024 * 1024;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("{} is damaged, or is not a tfshim bundle; ask for it again", path.display())]
+    Damaged { path: PathBuf, source: io::Error },
+    #[error("{} is a bundle of format {format}, and this tfshim reads formats up to {FORMAT}; upgrade tfshim to open it", path.display())]
+    NewerFormat { path: PathBuf, format: u32 },
+    #[error("{} unpacks to more than 1 GiB or {MOST_FILES} files, which is the most that tfshim opens", .0.display())]
+    TooLarge(PathBuf),
+    #[error("cannot unpack the bundle into a temporary folder; check TMPDIR")]
+    Scratch(#[source] io::Error),
+}
+
+/// Gives the run's folder, which lasts as long as the scratch folder.
+pub fn open(path: &Path) -> Result<(Scratch, PathBuf), OpenError> {
+    let damaged = |source| OpenError::Damaged { path: path.to_owned(), source };
+    let invalid = |reason: &str| damaged(io::Error::other(reason));
+    // The bound also holds for what tar reads of its own accord.
+    let mut archive = tar::Archive::new(
+        File::open(path).and_then(zstd::Decoder::new).map_err(damaged)?.take(MOST_BYTES + MOST_BYTES / 16),
+    );
+    // Raw, so that no entry is ever held in memory as another's long name.
+    let mut entries = archive.entries().map_err(damaged)?.raw(true);
+    let first = entries.next().ok_or_else(|| invalid("it is empty"))?.map_err(damaged)?;
+    if *first.path_bytes() != *MANIFEST.as_bytes() {
+        return Err(invalid("it does not begin with a manifest"));
+    }
+    let manifest: Manifest =
+        serde_json::from_reader(first.take(LARGEST_MANIFEST)).map_err(|error| damaged(error.into()))?;
+    if manifest.format > FORMAT {
+        return Err(OpenError::NewerFormat { path: path.to_owned(), format: manifest.format });
+    }
+    if !(1..=64).contains(&manifest.run.len()) || !manifest.run.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return Err(invalid("its run has no valid id"));
+    }
+
+    let scratch = Scratch::new().map_err(OpenError::Scratch)?;
+    let (folder, mut bytes) = (scratch.path().join(&manifest.run), 0u64);
+    files::create_folder(&folder).map_err(OpenError::Scratch)?;
+    for (count, entry) in entries.enumerate() {
+        let mut entry = entry.map_err(damaged)?;
+        bytes = bytes.saturating_add(entry.size());
+        if bytes > MOST_BYTES || count > MOST_FILES {
+            return Err(OpenError::TooLarge(path.to_owned()));
+        }
+        let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        if !entry.header().entry_type().is_file() || name.contains('/') {
+            return Err(invalid("it holds something other than plain files"));
+        }
+        if journal::is_file_name(&name) || recording::is_file_name(&name) {
+            io::copy(&mut entry, &mut files::create(&folder.join(name)).map_err(damaged)?).map_err(damaged)?;
+        }
+    }
+    // The checksum comes last.
+    io::copy(&mut archive.into_inner().take(LARGEST_MANIFEST), &mut io::sink()).map_err(damaged)?;
+    if files::entries(&folder).is_empty() { Err(invalid("it holds no journal")) } else { Ok((scratch, folder)) }
+}

@@ -1,0 +1,168 @@
+//! `tfshim replay`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::{CliError, Context, Opened, RUN_HELP, output};
+use crate::base::{files, say, text_variable};
+use crate::journal::event::Exit;
+use crate::model::Launch;
+use crate::plugin::handshake::Endpoint;
+use crate::plugin::provider::Provider;
+use crate::recording::Recording;
+use crate::replay::against::{self, Comparison, Target};
+use crate::replay::stage::Stage;
+use crate::report;
+use crate::session::settings::{ReplaySettings, Settings};
+use crate::session::supervise::SpawnError;
+use crate::session::{command, wrapper};
+use crate::terraform::address::Address;
+use crate::terraform::{Cli, workdir};
+
+const EXAMPLES: &str = "\
+Examples:
+  tfshim replay -- terraform apply -auto-approve
+  tfshim replay crash.tfshim --against ./terraform-provider-tls";
+
+#[derive(clap::Args)]
+#[command(before_help = EXAMPLES, group(clap::ArgGroup::new("mode").required(true).args(["command", "against", "attach"])))]
+pub struct Arguments {
+    #[arg(help = RUN_HELP)]
+    run: Option<String>,
+    /// Take as long over each answer as the provider did
+    #[arg(long, conflicts_with_all = ["against", "attach"])]
+    timing: bool,
+    /// Print no summary
+    #[arg(long, short, conflicts_with_all = ["against", "attach"])]
+    quiet: bool,
+    /// Send the recorded requests to this build of a provider, and compare its answers
+    #[arg(long, value_name = "BINARY")]
+    against: Option<PathBuf>,
+    /// Like --against, for the provider that TF_REATTACH_PROVIDERS says is waiting in a debugger
+    #[arg(long)]
+    attach: bool,
+    /// Which of the recorded providers that is [default: the one that its name suggests]
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "command")]
+    provider: Option<String>,
+    /// Also send the calls that change infrastructure
+    #[arg(long, conflicts_with = "command")]
+    allow_changes: bool,
+    #[arg(long, value_enum, default_value_t, conflicts_with = "command")]
+    format: output::Format,
+    /// Terraform or OpenTofu, with its arguments
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
+    let opened = context.open_original(arguments.run.as_deref())?;
+    match arguments.command.split_first() {
+        Some((program, words)) => under_cli(context, &opened, arguments, program, words),
+        None => against_provider(&opened, arguments),
+    }
+}
+
+fn under_cli(
+    context: &Context,
+    opened: &Opened,
+    arguments: &Arguments,
+    program: &OsString,
+    words: &[OsString],
+) -> Result<Exit, CliError> {
+    let stage = Stage::build(&opened.run, &opened.folder, program, words)?;
+    let real =
+        wrapper::find_real(program).ok_or_else(|| SpawnError::new(program, std::io::ErrorKind::NotFound.into()))?;
+    let replay = ReplaySettings {
+        run: opened.run.id.clone(),
+        folder: opened.folder.clone(),
+        command: stage.command,
+        timing: arguments.timing,
+    };
+    let settings = Settings {
+        quiet: arguments.quiet,
+        thresholds: opened.run.start.thresholds,
+        replay: Some(replay),
+        ..Settings::default()
+    };
+    let run = crate::session::run::OpenRun::begin(context.home(), settings, program, words)
+        .map_err(crate::replay::stage::StageError::Io)?;
+    let prepared = stage.prepare(&run.session, &real)?;
+    if stage.is_serial && !arguments.quiet {
+        say("replaying one resource at a time, because some were sent the same request and got different answers");
+    }
+    let cli = Cli::named(program.as_ref()).unwrap_or(Cli::Terraform);
+    Ok(super::run::follow(context, run, |run| command::replay(&run.session, cli, prepared)))
+}
+
+fn against_provider(opened: &Opened, arguments: &Arguments) -> Result<Exit, CliError> {
+    let (run, (target, name)) = (&opened.run, target(arguments).map_err(CliError::Usage)?);
+    let launches = choose_launches(&run.launches, arguments.provider.as_deref(), &name).map_err(CliError::Usage)?;
+    let recording =
+        Recording::read(&opened.folder, run, |call| launches.iter().any(|launch| launch.position == call.launch))?;
+    let comparison = Comparison { run, recording: &recording, target: &target, allow_changes: arguments.allow_changes };
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(super::export::Error::Runtime)?;
+    let mut verdicts = Vec::new();
+    for launch in launches {
+        runtime
+            .block_on(comparison.replay(launch, |verdict| verdicts.push(verdict)))
+            .map_err(|error| CliError::Usage(error.to_failure().message))?;
+        if matches!(target, Target::Attached(_))
+            && verdicts.iter().any(|verdict| verdict.result == against::Result::Crashed)
+        {
+            break;
+        }
+    }
+    match arguments.format {
+        output::Format::Text => output::write_styled(None, &report::verdicts::text(&verdicts))?,
+        output::Format::Json => output::write_json(None, &serde_json::json!({ "format": 1, "calls": verdicts }))?,
+    }
+    Ok(Exit::code(verdicts.iter().any(|verdict| verdict.result == against::Result::Crashed).into()))
+}
+
+/// With the name of its program.
+fn target(arguments: &Arguments) -> Result<(Target, String), String> {
+    if let Some(binary) = &arguments.against {
+        let path = std::path::absolute(binary)
+            .ok()
+            .filter(|path| path.is_file())
+            .ok_or(format!("there is no file at `{}`", binary.display()))?;
+        return Ok((Target::Binary(path), files::name(binary).to_owned()));
+    }
+    let read = || {
+        let all: serde_json::Map<_, _> =
+            serde_json::from_str(text_variable("TF_REATTACH_PROVIDERS")?.trim_matches('\'')).ok()?;
+        let (source, found) = all.iter().find(|(source, _)| {
+            arguments.provider.as_ref().is_none_or(|wanted| source.ends_with(wanted)) || all.len() == 1
+        })?;
+        let address = found["Addr"]["String"].as_str()?.to_owned();
+        let endpoint = if found["Addr"]["Network"] == "tcp" { Endpoint::Tcp(address) } else { Endpoint::Unix(address) };
+        let protocol = if found["ProtocolVersion"] == 6 { 6 } else { 5 };
+        Some((
+            Target::Attached(Provider::attached(protocol, endpoint)),
+            format!("terraform-provider-{}", source.rsplit('/').next()?),
+        ))
+    };
+    read().ok_or(
+        "--attach needs TF_REATTACH_PROVIDERS, as a provider prints it when it is started with -debug".to_owned(),
+    )
+}
+
+fn choose_launches<'a>(launches: &'a [Launch], wanted: Option<&str>, program: &str) -> Result<Vec<&'a Launch>, String> {
+    let recorded: std::collections::BTreeSet<_> =
+        launches.iter().filter_map(|launch| Address::parse(&launch.start.provider, Cli::Terraform)).collect();
+    let is_meant = |address: &&Address| match wanted {
+        Some(wanted) => address.is_meant_by(wanted),
+        None => {
+            workdir::is_program_name(program, address)
+                || (recorded.len() == 1 && !program.starts_with("terraform-provider-"))
+        }
+    };
+    match recorded.iter().filter(is_meant).collect::<Vec<_>>()[..] {
+        [only] => Ok(launches.iter().filter(|launch| launch.start.provider == only.to_string()).collect()),
+        _ => Err(format!(
+            "say with --provider which recorded provider that is: {}",
+            recorded.iter().map(Address::to_string).collect::<Vec<_>>().join(", ")
+        )),
+    }
+}

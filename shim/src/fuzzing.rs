@@ -1,0 +1,85 @@
+//! The entry points of the fuzz targets in `fuzz/`: one for each parser of outside input.
+
+use std::hint::black_box;
+
+use crate::protocol::message::{self, Shapes, Side};
+use crate::protocol::schema::{Schemas, Shape};
+use crate::protocol::{METHODS, skim, value};
+
+/// The first byte says how long the pieces are.
+fn pieces(input: &[u8]) -> impl Iterator<Item = &[u8]> {
+    input.split_first().into_iter().flat_map(|(length, rest)| rest.chunks(usize::from(*length) + 1))
+}
+
+pub fn handshake(input: &[u8]) {
+    use crate::plugin::handshake::Handshake;
+    if let Some(read) = Handshake::parse(&String::from_utf8_lossy(input)) {
+        assert_eq!(Handshake::parse(&read.to_string()).map(|again| again.protocol), Some(read.protocol));
+    }
+}
+
+pub fn frames(input: &[u8]) {
+    let (mut parser, wire) = (
+        crate::relay::frames::FrameParser::new(false),
+        crate::relay::Wire::new(crate::journal::event::Party::Provider, true),
+    );
+    pieces(input).for_each(|piece| parser.feed(piece, |frame| wire.received(frame)));
+}
+
+pub fn grpc(input: &[u8]) {
+    let Some((choice, input)) = input.split_first() else { return };
+    let method = &METHODS[usize::from(choice / 2) % METHODS.len()];
+    let (fields, side) =
+        if choice % 2 == 0 { (method.request, Side::Request) } else { (method.response, Side::Response) };
+    let mut messages = crate::protocol::gist::Messages::new(fields);
+    pieces(input).for_each(|piece| messages.feed(piece));
+    let body = input.get(1..).unwrap_or_default();
+    black_box((
+        message::parts(method.name, side, body, &Shapes::default()),
+        skim::cut_attribute(body),
+        Schemas::read(body, 6).of("ConfigureProvider", ""),
+    ));
+}
+
+pub fn msgpack(input: &[u8]) {
+    black_box(skim::id_of(input));
+    if let Some(decoded) = value::decode(input) {
+        value::leaves(&decoded, &Shape::Dynamic, true).iter().for_each(|leaf| drop(leaf.show(true, 9)));
+        black_box(value::differences([&decoded, &decoded], &Shape::Dynamic, value::Unknowns::MatchAnything));
+    }
+}
+
+pub fn cli_config(input: &[u8]) {
+    use crate::terraform::hcl1::{parse, render};
+    if let Ok(items) = parse(&crate::base::files::decode_text(input)) {
+        assert_eq!(parse(&render(&items)).map(|again| again.len()), Ok(items.len()));
+    }
+}
+
+pub fn stderr(input: &[u8]) {
+    let mut scanner = crate::plugin::stderr::Scanner::default();
+    pieces(input).for_each(|piece| scanner.feed(piece, drop));
+    scanner.finish().crash.iter().for_each(|crash| drop(crate::findings::stack::frames(crash)));
+}
+
+pub fn progress(input: &[u8]) {
+    let mut reader = crate::terraform::progress::Reader::default();
+    pieces(input).for_each(|piece| reader.feed(piece, drop));
+}
+
+pub fn fault_rule(input: &[u8]) {
+    black_box(crate::fault::Rule::parse(&String::from_utf8_lossy(input)).map_err(|error| error.to_string())).ok();
+}
+
+/// A bundle's journal is a stranger's, so everything that is made from one is run too.
+pub fn journal(input: &[u8]) {
+    let run = crate::model::from_one_journal(pieces(input));
+    let findings = crate::findings::of(&run);
+    black_box((
+        crate::report::text::report(&run, &findings),
+        crate::report::markdown::report(&run, &findings),
+        crate::comparison::compare([&run, &run]).verdict,
+    ));
+    black_box(crate::report::html::write(&run, &findings, &mut std::io::sink())).ok();
+    black_box(crate::export::files::write_otlp(&run, &mut std::io::sink(), drop)).ok();
+}

@@ -1,0 +1,193 @@
+//! A provider's schema as the shapes of its values.
+
+use std::collections::BTreeMap;
+
+use prost::Message as _;
+use serde_json::Value as Json;
+
+mod declared {
+    include!(concat!(env!("OUT_DIR"), "/schema.rs"));
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Shape {
+    /// No schema says. Anything in it may be a secret, its keys too.
+    #[default]
+    Unknown,
+    /// A string or a boolean.
+    Plain,
+    /// A large one is sent as a string.
+    Number,
+    List(Box<Shape>),
+    Set(Box<Shape>),
+    Map(Box<Shape>),
+    Object(BTreeMap<String, Attribute>),
+    /// The value brings its own type.
+    Dynamic,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Attribute {
+    pub shape: Shape,
+    /// Sensitive or write-only.
+    pub secret: bool,
+    /// A nested block that is absent is empty, where an attribute is null.
+    pub is_block: bool,
+}
+
+#[derive(Default)]
+pub struct Schemas {
+    declared: declared::Schemas,
+    protocol: u32,
+}
+
+/// Whether a process of this provider works without having been asked for its schema.
+pub fn is_optional(message: &[u8]) -> bool {
+    declared::Capable::decode(message)
+        .is_ok_and(|schema| schema.server_capabilities.is_some_and(|it| it.get_provider_schema_optional))
+}
+
+impl Schemas {
+    /// A schema that cannot be read says nothing.
+    pub fn read(message: &[u8], protocol: u32) -> Self {
+        Self { declared: declared::Schemas::decode(message).unwrap_or_default(), protocol }
+    }
+
+    /// The shape of the configuration and the states in a call.
+    pub fn of(&self, rpc: &str, type_name: &str) -> Shape {
+        let all = &self.declared;
+        self.shape(match rpc {
+            "ValidateProviderConfig" | "ConfigureProvider" => all.provider.as_ref(),
+            "ValidateDataResourceConfig" | "ReadDataSource" => all.data_source_schemas.get(type_name),
+            "CallFunction" => None,
+            _ if rpc.contains("Ephemeral") => all.ephemeral_resource_schemas.get(type_name),
+            _ if rpc.contains("Action") => all.action_schemas.get(type_name).and_then(|action| action.schema.as_ref()),
+            _ => all.resource_schemas.get(type_name),
+        })
+    }
+
+    pub fn of_provider_meta(&self) -> Shape {
+        self.shape(self.declared.provider_meta.as_ref())
+    }
+
+    fn shape(&self, schema: Option<&declared::Schema>) -> Shape {
+        schema.and_then(|schema| schema.block.as_ref()).map(|block| self.block(block)).unwrap_or_default()
+    }
+
+    fn block(&self, block: &declared::Block) -> Shape {
+        let attributes = block.attributes.iter().filter_map(|bytes| match self.protocol {
+            5 => declared::Attribute5::decode(&bytes[..]).ok().map(|old| declared::Attribute6 {
+                name: old.name,
+                r#type: old.r#type,
+                sensitive: old.sensitive,
+                nested_type: None,
+                write_only: old.write_only,
+            }),
+            _ => declared::Attribute6::decode(&bytes[..]).ok(),
+        });
+        let blocks = block.block_types.iter().map(|nested| {
+            let shape = nest(nested.nesting, nested.block.as_ref().map(|block| self.block(block)).unwrap_or_default());
+            (nested.type_name.clone(), Attribute { shape, secret: false, is_block: true })
+        });
+        Shape::Object(attributes.map(attribute).chain(blocks).collect())
+    }
+}
+
+fn attribute(declared: declared::Attribute6) -> (String, Attribute) {
+    let shape = match declared.nested_type {
+        Some(nested) => nest(nested.nesting, Shape::Object(nested.attributes.into_iter().map(attribute).collect())),
+        None => serde_json::from_slice(&declared.r#type).map(|written| Shape::of_type(&written)).unwrap_or_default(),
+    };
+    (declared.name, Attribute { shape, secret: declared.sensitive || declared.write_only, is_block: false })
+}
+
+fn nest(nesting: i32, shape: Shape) -> Shape {
+    match nesting {
+        2 => Shape::List(shape.into()),
+        3 => Shape::Set(shape.into()),
+        4 => Shape::Map(shape.into()),
+        _ => shape,
+    }
+}
+
+impl Shape {
+    /// Reads a type as Terraform writes it, such as `["list", "string"]`.
+    fn of_type(written: &Json) -> Self {
+        let inner = || Box::new(Self::of_type(&written[1]));
+        match written.as_str().or(written[0].as_str()) {
+            Some("string" | "bool") => Self::Plain,
+            Some("number") => Self::Number,
+            Some("dynamic") => Self::Dynamic,
+            Some("list") => Self::List(inner()),
+            Some("set") => Self::Set(inner()),
+            Some("map") => Self::Map(inner()),
+            Some("object") => {
+                let members = written[1].as_object().into_iter().flatten();
+                Self::Object(
+                    members
+                        .map(|(name, member)| {
+                            (name.clone(), Attribute { shape: Self::of_type(member), ..Attribute::default() })
+                        })
+                        .collect(),
+                )
+            }
+            _ => Self::Unknown,
+        }
+    }
+
+    /// The shape under a key or in a list, and whether it is marked secret.
+    pub fn child(&self, key: Option<&str>) -> (&Self, bool) {
+        match self {
+            Self::List(inner) | Self::Set(inner) | Self::Map(inner) => (inner, false),
+            Self::Object(attributes) => key
+                .and_then(|key| attributes.get(key))
+                .map_or((&Self::Unknown, false), |found| (&found.shape, found.secret)),
+            Self::Dynamic => (self, false),
+            _ => (&Self::Unknown, false),
+        }
+    }
+}
+
+#[cfg(test)]
+pub mod testing {
+    use super::*;
+
+    /// An object from a type as Terraform writes it. Attributes whose names begin with `secret` are marked.
+    pub fn shape(members: Json) -> Shape {
+        fn mark(shape: &mut Shape) {
+            match shape {
+                Shape::List(inner) | Shape::Set(inner) | Shape::Map(inner) => mark(inner),
+                Shape::Object(attributes) => attributes.iter_mut().for_each(|(name, attribute)| {
+                    attribute.secret = name.starts_with("secret");
+                    mark(&mut attribute.shape);
+                }),
+                _ => {}
+            }
+        }
+        let mut shape = Shape::of_type(&serde_json::json!(["object", members]));
+        mark(&mut shape);
+        shape
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn write_only_and_nested_attributes_are_secret_in_either_protocol() {
+        let text = br#""string""#.to_vec();
+        let inner =
+            declared::Attribute6 { name: "b".into(), r#type: text.clone(), write_only: true, ..Default::default() };
+        let nested_type = Some(declared::NestedObject { attributes: vec![inner], nesting: 2 });
+        let new = declared::Attribute6 { name: "a".into(), nested_type, ..Default::default() }.encode_to_vec();
+        let old =
+            declared::Attribute5 { name: "a".into(), r#type: text, write_only: true, sensitive: false }.encode_to_vec();
+        let read = |protocol, attribute| {
+            Schemas { protocol, ..Schemas::default() }
+                .block(&declared::Block { attributes: vec![attribute], block_types: Vec::new() })
+        };
+        assert_eq!(read(5, old).child(Some("a")), (&Shape::Plain, true));
+        assert_eq!(read(6, new).child(Some("a")).0.child(None).0.child(Some("b")), (&Shape::Plain, true));
+    }
+}

@@ -1,0 +1,236 @@
+//! Builds the scratch copy in which a CLI can run against a recording and touch nothing real.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::{hazards, player};
+use crate::base::files;
+use crate::base::scratch::Scratch;
+use crate::model::{self, Run};
+use crate::recording::snapshot::{self, Facts};
+use crate::recording::{Recording, RecordingError};
+use crate::session::Session;
+use crate::session::assignment::{Assignment, Scope};
+use crate::terraform::address::Address;
+use crate::terraform::hcl1::{self, Item, Value};
+use crate::terraform::invocation::Invocation;
+use crate::terraform::workdir::{Binary, go_platform};
+use crate::terraform::{Cli, FileError, cli_config, lock_file};
+
+const SUBCOMMANDS: [&str; 6] = ["plan", "apply", "destroy", "refresh", "import", "validate"];
+/// These name real files of state, or write outside the copy.
+const REFUSED_OPTIONS: [&str; 6] = ["state", "state-out", "backup", "config", "generate-config-out", "out"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum StageError {
+    #[error("the replay is refused: {0}")]
+    Refused(String),
+    #[error(transparent)]
+    Recording(#[from] RecordingError),
+    #[error("the replay is refused, because its configuration cannot be checked: {0}")]
+    File(#[from] FileError),
+    #[error("cannot set up the replay's scratch copy")]
+    Io(#[from] io::Error),
+    #[error("`init` failed in the replay's scratch copy, most likely for a provider that was not recorded:\n{0}")]
+    Init(String),
+}
+
+pub struct Stage {
+    /// The number of the recorded command.
+    pub command: u32,
+    pub directory: PathBuf,
+    pub arguments: Vec<OsString>,
+    /// Whether the CLI is held to one resource at a time.
+    pub is_serial: bool,
+    cli: Cli,
+    facts: Facts,
+    providers: BTreeMap<Address, String>,
+    scratch: Scratch,
+}
+
+fn refuse<T>(reason: impl Into<String>) -> Result<T, StageError> {
+    Err(StageError::Refused(reason.into()))
+}
+
+impl Stage {
+    pub fn build(run: &Run, folder: &Path, program: &OsStr, arguments: &[OsString]) -> Result<Self, StageError> {
+        let invocation = Invocation::parse(arguments);
+        let cli = check_command(program, &invocation)?;
+        let recording = Recording::read(folder, run, |_| true)?;
+        let command = choose_command(run, folder, &invocation)?;
+        let scratch = Scratch::new()?;
+        let facts = snapshot::unpack(&snapshot::path(folder, command.number), scratch.path())?;
+        let inside = |path: &str| snapshot::within(scratch.path(), &facts.directory.join(path));
+        let modules: Vec<_> = ["."].into_iter().chain(facts.module_folders()).map(inside).collect();
+        if let Some((file, hazard)) = hazards::find(&modules)? {
+            return refuse(format!(
+                "{} has {hazard}",
+                Path::new("/").join(file.strip_prefix(scratch.path().join("root")).unwrap_or(&file)).display()
+            ));
+        }
+        let directory = inside(".");
+        let providers = recorded_providers(run, &directory, cli)?;
+
+        let is_serial = player::index(run, &recording).values().any(|same| {
+            player::needs_address(run, &recording, &same.iter().map(|&call| &run.calls[call]).collect::<Vec<_>>())
+        });
+        let is_serial = is_serial && invocation.walks_resources();
+        let recorded =
+            facts.options.iter().filter(|_| invocation.walks_resources() && invocation.variable_options().is_empty());
+        let recorded = recorded.map(|(name, value)| {
+            if name == "var" { format!("-var={value}") } else { format!("-var-file={}", inside(value).display()) }
+        });
+        let rewritten = invocation.in_another_directory(arguments, recorded.collect(), is_serial);
+        let stage = Self {
+            command: command.number,
+            directory,
+            arguments: rewritten,
+            is_serial,
+            cli,
+            facts,
+            providers,
+            scratch,
+        };
+        stage.make_state_local()?;
+        Ok(stage)
+    }
+
+    fn make_state_local(&self) -> Result<(), StageError> {
+        let Some(state) = &self.facts.state else {
+            return refuse("the state could not be read when the run was recorded");
+        };
+        // The last override file wins, for `backend` and `cloud` blocks alike.
+        let last = files::entries(&self.directory)
+            .pop()
+            .map(|path| files::name(&path).trim_start_matches(['.', '#']).to_owned())
+            .unwrap_or_default();
+        files::ensure_folder(&self.directory.join(".terraform/modules"))?;
+        files::replace(
+            &self.directory.join(format!("{}_override.tf", last.max("tfshim".into()))),
+            b"terraform {\n  backend \"local\" {}\n}\n",
+        )?;
+        let workspace = files::name(Path::new(&self.facts.workspace));
+        let home = if workspace == "default" {
+            self.directory.clone()
+        } else {
+            self.directory.join("terraform.tfstate.d").join(workspace)
+        };
+        files::ensure_folder(&home)?;
+        if !state.is_empty() {
+            files::replace(&home.join("terraform.tfstate"), state.as_bytes())?;
+        }
+        if let Some(mut manifest) = self.facts.module_manifest.clone() {
+            for module in manifest["Modules"].as_array_mut().into_iter().flatten() {
+                if let Some(folder) = module["Dir"].as_str().filter(|folder| folder.starts_with('/')) {
+                    module["Dir"] =
+                        snapshot::within(self.scratch.path(), Path::new(folder)).display().to_string().into();
+                }
+            }
+            files::replace(&self.directory.join(".terraform/modules/modules.json"), manifest.to_string().as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// Installs us as each provider, from a mirror that is the only source, and gives the command to run.
+    pub fn prepare(&self, session: &Session, program: &Path) -> Result<Command, StageError> {
+        let mirror = self.scratch.path().join("mirror");
+        files::ensure_folder(&mirror)?;
+        for (provider, version) in &self.providers {
+            let binary = Binary { path: "(recording)".into(), version: Some(version.clone()) };
+            let (session, scratch, directory) =
+                (Box::new(session.clone()), self.scratch.path().to_owned(), self.directory.canonicalize()?);
+            let scope = Scope::Command { session, number: Some(1), scratch, directory, binary };
+            let package = mirror.join(provider.folder()).join(version).join(go_platform());
+            Assignment { provider: provider.clone(), cli: self.cli, named: None, scope }
+                .write(&package, &format!("{}_v{version}", provider.program_name()))?;
+        }
+        let source = Item::new(
+            "filesystem_mirror",
+            Value::Block(vec![Item::new("path", Value::Text(mirror.display().to_string()))]),
+        );
+        files::replace(
+            &self.scratch.path().join("replay.tfrc"),
+            hcl1::render(&[Item::new("provider_installation", Value::Block(vec![source]))]).as_bytes(),
+        )?;
+        let _ = std::fs::remove_file(self.directory.join(lock_file::NAME));
+
+        let program = std::path::absolute(program)?;
+        let init = self
+            .command_for(&program)
+            .args(["init", "-get=false", "-input=false", "-no-color"])
+            .stdin(Stdio::null())
+            .output()?;
+        if !init.status.success() {
+            return Err(StageError::Init(String::from_utf8_lossy(&init.stderr).trim().to_owned()));
+        }
+        let mut command = self.command_for(&program);
+        command.args(&self.arguments);
+        Ok(command)
+    }
+
+    fn command_for(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        let steers_elsewhere = |name: &str| {
+            name.starts_with("TF_") && !["TF_VAR_", "TF_LOG", "TF_IN"].iter().any(|kept| name.starts_with(kept))
+        };
+        for (name, _) in std::env::vars_os().filter(|(name, _)| steers_elsewhere(&name.to_string_lossy())) {
+            command.env_remove(name);
+        }
+        command.envs(self.facts.variables.iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+        command
+            .env(cli_config::VARIABLE, self.scratch.path().join("replay.tfrc"))
+            .env("TF_WORKSPACE", &self.facts.workspace)
+            .env("CHECKPOINT_DISABLE", "1");
+        command.current_dir(&self.directory);
+        command
+    }
+}
+
+fn check_command(program: &OsStr, invocation: &Invocation) -> Result<Cli, StageError> {
+    let Some(cli) = Cli::named(program.as_ref()) else {
+        return refuse("only terraform and tofu are replayed, since a script could do anything");
+    };
+    if !SUBCOMMANDS.contains(&&*invocation.subcommand) {
+        return refuse(format!("only {} are replayed", SUBCOMMANDS.join(", ")));
+    }
+    if invocation.applies_saved_plan() {
+        return refuse(
+            "a saved plan carries its real backend; record the plan and its apply in one run, and replay a plain `apply`",
+        );
+    }
+    match REFUSED_OPTIONS.iter().find(|option| invocation.value_of(option).is_some()) {
+        Some(option) => refuse(format!("-{option} names a real file; leave it out")),
+        None => Ok(cli),
+    }
+}
+
+/// Of several, the first that ran in this directory, and then the first with this subcommand.
+fn choose_command<'a>(run: &'a Run, folder: &Path, invocation: &Invocation) -> Result<&'a model::Command, StageError> {
+    let here = invocation.directory(std::env::current_dir().unwrap_or_default());
+    let kept = run.commands.iter().filter(|command| snapshot::path(folder, command.number).exists());
+    let chosen = kept.min_by_key(|command| {
+        (Path::new(&command.start.directory) != here, command.start.subcommand != invocation.subcommand, command.number)
+    });
+    chosen.map_or_else(|| refuse("the run holds no configuration or state. A bundle never does, and nor does a run under `install`; use --against"), Ok)
+}
+
+fn recorded_providers(run: &Run, directory: &Path, cli: Cli) -> Result<BTreeMap<Address, String>, StageError> {
+    let locks = lock_file::read(directory)?.unwrap_or_default();
+    let recorded: BTreeMap<_, _> = run
+        .launches
+        .iter()
+        .filter_map(|launch| Some((Address::parse(&launch.start.provider, cli)?, launch.start.version.clone())))
+        .collect();
+    if let Some(missing) = locks.keys().find(|address| !recorded.contains_key(address)) {
+        return refuse(format!(
+            "{missing} was not recorded, so it would have to run for real; record again without --provider"
+        ));
+    }
+    let version = |address: &Address, ran: Option<String>| {
+        locks.get(address).map(|lock| lock.version.clone()).or(ran).unwrap_or_else(|| "0.0.1".into())
+    };
+    Ok(recorded.into_iter().map(|(address, ran)| (address.clone(), version(&address, ran))).collect())
+}

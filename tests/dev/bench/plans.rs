@@ -1,0 +1,111 @@
+//! Whole commands. "Untraced" points `dev_overrides` at the real provider, so neither side pays for Terraform's hashing.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use tfshim_tests::lab::Lab;
+use tfshim_tests::moto::{self, Moto};
+use tfshim_tests::process::Run as _;
+use tfshim_tests::programs::{self, TERRAFORM};
+use tfshim_tests::scripted::{Plugin, Stage};
+use tfshim_tests::server::{Reply, Server, Speaks};
+
+use super::{millis, race};
+
+fn untraced(lab: &Lab, provider: &str, words: &str) -> Command {
+    let overrides =
+        format!("dev_overrides {{ \"hashicorp/{provider}\" = {:?} }}", programs::provider(provider).parent().unwrap());
+    let mut command = lab.plain(words);
+    command.env(
+        "TF_CLI_CONFIG_FILE",
+        lab.write(lab.path("untraced.tfrc"), format!("provider_installation {{\n{overrides}\n}}")),
+    );
+    command
+}
+
+fn time(lab: &Lab, mut command: Command) -> f64 {
+    let log = std::fs::File::create(lab.path("output")).unwrap();
+    command.stdin(Stdio::null()).stderr(log.try_clone().unwrap()).stdout(log);
+    millis(|| assert!(command.status().unwrap().success(), "{}", lab.read(lab.path("output"))))
+}
+
+fn pets(tfshim: &Path, count: usize, rounds: usize) -> Lab {
+    let lab =
+        Lab::new(tfshim, TERRAFORM).with(&["random"], &format!("resource \"random_pet\" \"a\" {{ count = {count} }}"));
+    let logged = || {
+        let mut command = untraced(&lab, "random", "plan");
+        command.env("TF_LOG", "trace");
+        time(&lab, command)
+    };
+    let (plain, traced) = (|| time(&lab, untraced(&lab, "random", "plan")), || time(&lab, lab.traced("", "plan")));
+    race(
+        &format!("terraform plan, {count} resources"),
+        "ms",
+        rounds,
+        &[("untraced", &plain), ("tfshim run", &traced), ("TF_LOG=trace", &logged)],
+    );
+    lab
+}
+
+pub fn small_and_large(tfshim: &Path) {
+    let lab = pets(tfshim, 3, 61);
+    let silent = Server::start(Speaks::Plain, |_| Reply::Never);
+    let exporting = || {
+        let mut command = lab.traced("", "plan");
+        command.env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", silent.address));
+        time(&lab, command)
+    };
+    race(
+        "The same, traced",
+        "ms",
+        3,
+        &[("no collector", &|| time(&lab, lab.traced("", "plan"))), ("a collector that hangs", &exporting)],
+    );
+    pets(tfshim, 1000, 15);
+}
+
+pub fn huge(tfshim: &Path) {
+    pets(tfshim, 10_000, 3);
+}
+
+pub fn aws(tfshim: &Path) {
+    let moto = Moto::start();
+    let lab = Lab::new(tfshim, TERRAFORM).with(&["aws"], &moto::configuration(&format!("http://{}", moto.address), 10));
+    untraced(&lab, "aws", "apply -auto-approve").ok();
+    lab.write("main.tf", lab.read("main.tf").replace("count = 10", "count = 11"));
+    let plain = || time(&lab, untraced(&lab, "aws", "plan -out=untraced"));
+    let (traced, cached) = (
+        || time(&lab, lab.traced("", "plan -out=traced")),
+        || time(&lab, lab.traced("--schema-cache", "plan -out=cached")),
+    );
+    race(
+        "terraform plan, AWS provider against moto",
+        "ms",
+        5,
+        &[("untraced", &plain), ("tfshim run", &traced), ("with --schema-cache", &cached)],
+    );
+    let [expected, actual] = ["untraced", "cached"]
+        .map(|plan| lab.traced("--schema-cache", &format!("show -json {plan}")).ok().json()["resource_changes"].take());
+    assert_eq!(expected, actual, "the plans differ");
+    println!("  The plans are identical.");
+
+    let (stage, runtime) = (
+        Stage::new(&lab, &programs::provider("aws"), "--schema-cache"),
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
+    );
+    let launches = |program: &Path, count| {
+        let fetch = async || {
+            let plugin = Plugin::launch(lab.command(program));
+            let client = plugin.connect().await;
+            assert!(client.unary("/tfplugin5.Provider/GetSchema", b"").await.unwrap().len() > 7_000_000);
+            plugin.shut_down(client).await;
+        };
+        millis(|| (0..count).for_each(|_| runtime.block_on(fetch())))
+    };
+    launches(&stage.link, 1);
+    let [direct, cached] = [&programs::provider("aws"), &stage.link].map(|program| launches(program, 20));
+    println!(
+        "\n20 schema-only launches of the AWS provider (one round)\n  untraced {direct:.0} ms, with --schema-cache {cached:.0} ms, ratio {:.3}",
+        cached / direct
+    );
+}

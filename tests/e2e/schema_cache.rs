@@ -1,0 +1,133 @@
+//! Schema requests answered from disk.
+
+use tfshim_tests::lab::Lab;
+use tfshim_tests::process::Run as _;
+use tfshim_tests::programs::{self, TERRAFORM, TOFU};
+use tfshim_tests::scripted::{Plugin, Stage};
+use tfshim_tests::{files_under, list};
+
+use crate::export::{named, stored_spans};
+use crate::{PET, lab, lab_for, pet};
+
+fn was_cached(lab: &Lab, options: &str) -> bool {
+    lab.traced(&format!("--schema-cache {options}"), "plan").ok().says("1 to add");
+    lab.report().healthy().calls("GetProviderSchema")[0]["cached"] == true
+}
+
+#[test]
+fn the_second_run_starts_no_provider_for_the_schema() {
+    for cli in [TERRAFORM, TOFU] {
+        let lab = lab_for(cli).with(&["random"], PET);
+        assert!(!was_cached(&lab, ""));
+        lab.apply("--schema-cache")
+            .exits(0)
+            .says("1 added")
+            .says("The schema cache answered")
+            .says("spared 1 provider start");
+        let report = lab.report().healthy();
+        assert_eq!(
+            report.launches().iter().map(|launch| launch["pid"].is_u64()).collect::<Vec<_>>(),
+            [false, true, true, true]
+        );
+        assert_eq!(named(&stored_spans(&lab), "GetProviderSchema").tags["tfshim.cached"], true);
+        let schemas = [lab.plain("providers schema -json"), lab.traced("--schema-cache", "providers schema -json")]
+            .map(|mut command| command.ok().stdout);
+        assert_eq!(schemas[0], schemas[1]);
+        lab.assert_nothing_is_left();
+    }
+}
+
+#[tokio::test]
+async fn an_answer_from_disk_has_the_same_headers_bytes_and_trailers() {
+    let (lab, mut answers) = (lab(), Vec::new());
+    let stage = Stage::new(&lab, &programs::provider("random"), "--schema-cache");
+    for _ in 0..2 {
+        let plugin = Plugin::launch(lab.command(&stage.link));
+        let client = plugin.connect().await;
+        let (head, mut body) = client.call("/tfplugin5.Provider/GetSchema", b"").await.unwrap().into_parts();
+        answers.push((
+            head.headers,
+            tfshim_tests::scripted::read_all(&mut body).await.unwrap(),
+            body.trailers().await.unwrap(),
+        ));
+        plugin.shut_down(client).await;
+    }
+    stage.finish();
+    assert!(answers[0] == answers[1]);
+    assert_eq!(
+        lab.report().calls("GetProviderSchema").iter().map(|call| &call["cached"]).collect::<Vec<_>>(),
+        [false, true]
+    );
+}
+
+#[test]
+fn a_changed_binary_or_environment_and_a_damaged_entry_all_miss() {
+    let mut lab = pet();
+    let build = |lab: &Lab, provider: &str| lab.program("build", std::fs::read(programs::provider(provider)).unwrap());
+    build(&lab, "random");
+    let is_hit = |lab: &Lab| was_cached(lab, "--provider random=build");
+    assert!(!is_hit(&lab) && is_hit(&lab));
+    lab.set("TRACEPARENT", "00-4bf92f3577b34da6a3ce929d0e0e4736-10f067aa0ba902b7-01");
+    assert!(is_hit(&lab));
+    lab.set("FEATURE_FLAG", "on");
+    assert!(!is_hit(&lab) && is_hit(&lab));
+    build(&lab, "random@3.6.0");
+    assert!(!is_hit(&lab) && is_hit(&lab));
+    for (path, mut content) in
+        files_under(&lab.path("store/cache/schemas")).into_iter().filter(|(_, content)| content.len() > 1000)
+    {
+        content[999] ^= 1;
+        lab.write(path, content);
+    }
+    assert!(!is_hit(&lab) && is_hit(&lab));
+}
+
+#[test]
+fn an_error_is_not_cached_and_concurrent_runs_are_safe() {
+    let lab = pet();
+    lab.traced("--schema-cache --fault status=INTERNAL,rpc=GetProviderSchema", "validate").run().exits(1);
+    assert!(!was_cached(&lab, ""));
+    std::fs::remove_dir_all(lab.path("store/cache")).unwrap();
+    let runs: Vec<_> = (0..6).map(|_| lab.traced("--schema-cache", "plan -lock=false").start()).collect();
+    runs.into_iter().for_each(|run| drop(run.wait().exits(0).says("1 to add")));
+    assert!(was_cached(&lab, ""));
+}
+
+#[test]
+fn a_provider_that_needs_its_schema_request_gets_it() {
+    // This version is from before the capability.
+    let mut lab = lab().with(&["random@3.4.3"], PET);
+    lab.set("TF_LOG", "trace");
+    lab.traced("--schema-cache", "plan").ok();
+    let log = lab.traced("--schema-cache", "plan").ok().stderr;
+    let received = log
+        .lines()
+        .filter(|line| line.contains("Received request"))
+        .filter_map(|line| line.split("tf_rpc=").nth(1)?.split(' ').next());
+    let received: Vec<_> = received.collect();
+    assert_eq!(
+        (received[0], received.iter().filter(|rpc| **rpc == "GetProviderSchema").count()),
+        ("GetProviderSchema", 2),
+        "{received:?}"
+    );
+    assert!(lab.report().launches()[0]["pid"].is_null());
+    assert!(lab.report().calls("GetProviderSchema").iter().all(|call| call["cached"] == true));
+}
+
+#[test]
+fn a_provider_that_fails_at_its_late_start_is_explained() {
+    let lab = pet();
+    lab.script(
+        "moody",
+        &format!("[ -e broken ] && echo no licence >&2 && exit 3\nexec {}", programs::provider("random").display()),
+    );
+    assert!(!was_cached(&lab, "--provider random=moody"));
+    lab.write("broken", "");
+    lab.traced("--quiet --schema-cache --provider random=moody", "plan")
+        .run()
+        .exits(1)
+        .says("exit code 3 before its handshake: no licence");
+    let report = lab.report();
+    assert_eq!((report.problems(), list(&report["findings"][0]["launches"]).len()), (vec!["start-failed"], 1));
+    lab.assert_nothing_is_left();
+}
