@@ -45,6 +45,7 @@ dist:
 	$(CARGO) build --locked --release --package tfshim
 	mkdir -p "$(DIST)/$(ARCHIVE)"
 	cp -R "$(TARGET)/release/tfshim" README.md LICENSE docs "$(DIST)/$(ARCHIVE)"
+	strip "$(DIST)/$(ARCHIVE)/tfshim"
 	tar -C "$(DIST)" -czf "$(DIST)/$(ARCHIVE).tar.gz" "$(ARCHIVE)"
 	rm -r "$(DIST)/$(ARCHIVE)"
 	@echo "$(DIST)/$(ARCHIVE).tar.gz"

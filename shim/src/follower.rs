@@ -45,14 +45,14 @@ impl Follower {
             home.enforce_cap();
         });
         let ((stop, stopped), tail) = (mpsc::channel(), Tail::new(&session.run_folder));
-        let notify = if session.settings.quiet { drop } else { notify };
-        let watching = std::thread::Builder::new().name("notices".into()).spawn(move || watch(tail, &stopped, notify));
+        let thread = (!session.settings.quiet).then(|| std::thread::Builder::new().name("notices".into()));
+        let watching = thread.and_then(|thread| thread.spawn(move || watch(tail, &stopped, notify)).ok());
         Self {
             folder: session.run_folder.clone(),
             exports: exports.collect(),
             misconfigured,
             tidying: tidying.ok(),
-            watching: watching.ok().map(|thread| (stop, thread)),
+            watching: watching.map(|thread| (stop, thread)),
         }
     }
 

@@ -39,7 +39,7 @@ pub fn function(line: &str) -> &str {
 }
 
 pub fn is_providers(function: &str) -> bool {
-    function.contains("terraform-provider-") || function.starts_with("main.")
+    (function.contains("terraform-provider-") && !function.contains("/vendor/")) || function.starts_with("main.")
 }
 
 /// The first frame in a module that is named as providers are, or else the first outside Go and the frameworks.

@@ -1,6 +1,6 @@
 //! What the frames of one connection have said about each of its open streams.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
@@ -16,7 +16,7 @@ pub struct Wire(Arc<Mutex<State>>);
 struct State {
     peer: Party,
     peer_is_client: bool,
-    streams: HashMap<u32, Stream>,
+    streams: BTreeMap<u32, Stream>,
     newest_stream: u32,
     go_away: Option<GoAway>,
     closed: Option<Abort>,
@@ -66,7 +66,7 @@ impl Stream {
 
 impl Wire {
     pub fn new(peer: Party, peer_is_client: bool) -> Self {
-        let streams = HashMap::new();
+        let streams = BTreeMap::new();
         Self(Arc::new(Mutex::new(State {
             peer,
             peer_is_client,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use tfshim_tests::lab::Lab;
-use tfshim_tests::process::{Run as _, Running, peak_memory};
+use tfshim_tests::process::{Run as _, Running, peak_memory, private_memory};
 use tfshim_tests::programs::{self, TERRAFORM};
 use tfshim_tests::scripted::{Arrived, Plugin, Stage, field, message, status};
 use tfshim_tests::{eventually, files_under};
@@ -134,6 +134,10 @@ pub fn large_messages(tfshim: &Path) {
     }
 }
 
+fn footprint(pid: u32) -> String {
+    format!("{} ({} private)", mebibytes(peak_memory(pid)), mebibytes(private_memory(pid)))
+}
+
 pub fn memory(tfshim: &Path) {
     println!("\nPeak resident memory of one shim");
     let lab = Lab::new(tfshim, TERRAFORM).with(
@@ -144,7 +148,7 @@ pub fn memory(tfshim: &Path) {
     let report = lab.report_when(|report| report.calls("ApplyResourceChange").len() == 200);
     println!(
         "  an apply of 200 resources      {}",
-        mebibytes(peak_memory(report.launches()[3]["shim_pid"].as_u64().unwrap().try_into().unwrap()))
+        footprint(report.launches()[3]["shim_pid"].as_u64().unwrap().try_into().unwrap())
     );
     run.wait().exits(0);
     let stored: usize = files_under(&lab.path("store/runs")).iter().map(|(_, content)| content.len()).sum();
@@ -155,7 +159,7 @@ pub fn memory(tfshim: &Path) {
     let [large, empty] = [200_000_000, 0].map(|bytes| lab.write(bytes.to_string(), message(&vec![7; bytes])));
     let after = |path, body: &Path, requests, streams| {
         load(&lab, &proxies.shim.socket, path, body, requests, streams);
-        mebibytes(peak_memory(proxies.shim.child.id()))
+        footprint(proxies.shim.child.id())
     };
     println!("  after 100,000 calls            {}", after(HEALTH, &empty, 100_000, 10));
     println!("  after 1,000,000 calls          {}", after(HEALTH, &empty, 900_000, 10));
