@@ -19,8 +19,9 @@ bench: build
 test:
 	$(CARGO) test --locked --tests
 
+# One at a time, because each of these keeps two cores busy by itself.
 test-full:
-	$(CARGO) test --locked --tests -- --ignored
+	$(CARGO) test --locked --tests -- --ignored --test-threads=1
 
 lint:
 	$(CARGO) fmt --all --check
@@ -36,7 +37,7 @@ PARSERS ?= handshake frames grpc msgpack cli_config stderr progress fault_rule j
 fuzz:
 	for parser in $(PARSERS); do \
 		mkdir -p $(TARGET)/corpus/$$parser && \
-		PARSER=$$parser $(CARGO) +nightly fuzz run --sanitizer none --target-dir $(TARGET) parsers $(TARGET)/corpus/$$parser \
+		PARSER=$$parser $(CARGO) +nightly fuzz run --dev --sanitizer none --target-dir $(TARGET) parsers $(TARGET)/corpus/$$parser \
 			$$([ $$parser = journal ] && echo tests/fixtures/journal-1/runs/*) -- \
 			-dict=fuzz/words.dict -max_len=16384 -timeout=10 -max_total_time=$(FUZZ_SECONDS) || exit 1; \
 	done

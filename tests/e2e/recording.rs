@@ -119,4 +119,5 @@ fn size_findings_name_the_largest_attribute() {
     old.write("content", "x".repeat(3_000_000));
     old.apply("--record").exits(1);
     old.report().finding("message-too-large", &["The largest attribute is content, at 2.9 MiB."]);
+    old.tfshim("replay --quiet -- terraform apply -auto-approve").run().exits(1).says("larger than max");
 }

@@ -107,6 +107,23 @@ fn crashes_resets_and_diagnostics_happen_again() {
 }
 
 #[test]
+fn a_plan_and_its_apply_replay_as_one_apply() {
+    let lab = lab().with(&["random"], "variable \"words\" {}\nresource \"random_pet\" \"a\" { length = var.words }");
+    lab.script("both.sh", "TF_CLI_ARGS_plan='-var words=4' terraform plan -out saved && terraform apply saved");
+    lab.tfshim("run --record -- ./both.sh").ok();
+    lab.tfshim(APPLY).ok().says(lab.state()["resources"][0]["instances"][0]["attributes"]["id"].as_str().unwrap());
+}
+
+#[test]
+fn a_provider_that_does_not_answer_is_given_up_on() {
+    let lab = sleeper("3s");
+    lab.apply("--record").exits(0);
+    let apply =
+        results(&lab, &format!("{} --allow-changes --timeout 1s", against("time")), 0, "ApplyResourceChange").remove(0);
+    assert!(apply["result"] == "different" && apply["detail"] == "no answer within 1.0 s", "{apply}");
+}
+
+#[test]
 fn the_original_timing_comes_on_request() {
     let lab = sleeper("2s");
     lab.apply("--record").exits(0);

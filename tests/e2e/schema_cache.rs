@@ -3,7 +3,7 @@
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
 use tfshim_tests::programs::{self, TERRAFORM, TOFU};
-use tfshim_tests::scripted::{Plugin, Stage};
+use tfshim_tests::scripted::{Plugin, Scene, Stage, field, read_all};
 use tfshim_tests::{files_under, list};
 
 use crate::export::{named, stored_spans};
@@ -45,11 +45,7 @@ async fn an_answer_from_disk_has_the_same_headers_bytes_and_trailers() {
         let plugin = Plugin::launch(lab.command(&stage.link));
         let client = plugin.connect().await;
         let (head, mut body) = client.call("/tfplugin5.Provider/GetSchema", b"").await.unwrap().into_parts();
-        answers.push((
-            head.headers,
-            tfshim_tests::scripted::read_all(&mut body).await.unwrap(),
-            body.trailers().await.unwrap(),
-        ));
+        answers.push((head.headers, read_all(&mut body).await.unwrap(), body.trailers().await.unwrap()));
         plugin.shut_down(client).await;
     }
     stage.finish();
@@ -73,6 +69,10 @@ fn a_changed_binary_or_environment_and_a_damaged_entry_all_miss() {
     assert!(!is_hit(&lab) && is_hit(&lab));
     build(&lab, "random@3.6.0");
     assert!(!is_hit(&lab) && is_hit(&lab));
+    let wrapper = format!("--provider random={}", lab.script("wrapper", "exec ./build").display());
+    assert!(!was_cached(&lab, &wrapper) && was_cached(&lab, &wrapper));
+    build(&lab, "random");
+    assert!(!was_cached(&lab, &wrapper));
     for (path, mut content) in
         files_under(&lab.path("store/cache/schemas")).into_iter().filter(|(_, content)| content.len() > 1000)
     {
@@ -82,12 +82,30 @@ fn a_changed_binary_or_environment_and_a_damaged_entry_all_miss() {
     assert!(!is_hit(&lab) && is_hit(&lab));
 }
 
+#[tokio::test]
+async fn only_a_good_answer_is_cached() {
+    let lab = lab();
+    let mut scene = Scene::new(&lab, "--schema-cache").await;
+    for attempt in 0..4 {
+        let response = scene.client.call("/tfplugin6.Provider/GetProviderSchema", b"");
+        match attempt {
+            0 => scene.arrival().await.fail(13, "broken"),
+            1 => scene.arrival().await.answer(&field(4, [8, 1])),
+            2 => scene.arrival().await.answer(&field(6, [16, 1])),
+            _ => {}
+        }
+        read_all(response.await.unwrap().body_mut()).await.unwrap();
+    }
+    scene.finish().await;
+    assert_eq!(
+        lab.report().calls("GetProviderSchema").iter().map(|call| &call["cached"]).collect::<Vec<_>>(),
+        [false, false, false, true]
+    );
+}
+
 #[test]
-fn an_error_is_not_cached_and_concurrent_runs_are_safe() {
+fn concurrent_runs_are_safe() {
     let lab = pet();
-    lab.traced("--schema-cache --fault status=INTERNAL,rpc=GetProviderSchema", "validate").run().exits(1);
-    assert!(!was_cached(&lab, ""));
-    std::fs::remove_dir_all(lab.path("store/cache")).unwrap();
     let runs: Vec<_> = (0..6).map(|_| lab.traced("--schema-cache", "plan -lock=false").start()).collect();
     runs.into_iter().for_each(|run| drop(run.wait().exits(0).says("1 to add")));
     assert!(was_cached(&lab, ""));

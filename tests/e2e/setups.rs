@@ -124,6 +124,29 @@ fn awkward_directories_all_work() {
 }
 
 #[test]
+fn no_length_of_tmpdir_is_too_long_for_a_socket() {
+    let mut lab = pet();
+    for length in 40..56 {
+        let folder = format!("{:x<length$}", lab.path("t").display().to_string());
+        fs::create_dir(&folder).unwrap();
+        lab.set("TMPDIR", folder);
+        lab.traced("", "providers schema -json").ok();
+    }
+}
+
+#[test]
+fn an_error_that_terraform_swallows_is_no_problem() {
+    let required = "terraform {\n required_providers {\n time = { source = \"hashicorp/time\" }\n}\n}\n";
+    let lab = lab().with(
+        &["time"],
+        &format!("{required}output \"valid\" {{ value = can(provider::time::rfc3339_parse(\"x\")) }}"),
+    );
+    lab.apply("").exits(0).says("valid = false");
+    lab.tfshim("report --fail-on warning").ok().says("[provider-error]");
+    assert!(crate::export::stored_spans(&lab).iter().all(|span| !span.is_error()));
+}
+
+#[test]
 fn namespaces_hosts_and_aliases_are_told_apart() {
     let lab = lab_for(TOFU);
     lab.offer("acme", "random@3.6.0");

@@ -155,6 +155,11 @@ impl Observer for RequestObserver {
     }
 
     fn response_data(&mut self, data: &Bytes) {
+        // Some APIs name the error only in the body.
+        if self.received == 0 && self.end.status.is_some_and(|status| status >= 400 && status != 404) {
+            self.end.names_throttling |=
+                crate::protocol::names_throttling(&String::from_utf8_lossy(&data[..data.len().min(1024)]));
+        }
         self.received += data.len() as u64;
     }
 

@@ -12,7 +12,7 @@ use super::{files, random_hex};
 
 const PREFIX: &str = "tfshim-";
 /// Leaves room for our folders and a socket's name within the 104 bytes that macOS allows a socket path.
-const LONGEST_PARENT: usize = 50;
+const LONGEST_PARENT: usize = 42;
 
 pub struct Scratch {
     path: PathBuf,

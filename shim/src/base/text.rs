@@ -24,8 +24,11 @@ pub fn for_journal(text: &str, limit: usize) -> String {
 fn mask_urls(text: &str) -> String {
     #[expect(clippy::expect_used, reason = "the patterns are constants")]
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [r#"://[^\s/"<>]*@"#, r#"(/[^\s"<>?]*\?[^\s"<>,)}]|\?[\w.%\[\]-]+=)[^\s"<>]*"#]
-            .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+        [
+            r#"://([^\s/"<>]*|[^\s/:"<>\[]*:\d*[^\s\d/"<>?][^\s"<>]*)@"#,
+            r#"(/[^\s"<>?]*\?[^\s"<>,)}]|\?[\w.%\[\]-]+=)[^\s"<>]*"#,
+        ]
+        .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
     });
     if !text.contains(['@', '?']) {
         return text.to_owned();
@@ -87,6 +90,8 @@ mod tests {
             ("GET /objects?token=abc 404", "GET /objects?token=*** 404"),
             ("https://api.test?baretoken", "https://api.test?***"),
             ("a/b.F(0x1?, {0x2?}, 0x3?)", "a/b.F(0x1?, {0x2?}, 0x3?)"),
+            ("parse postgres://u:ab/cd@db/app", "parse postgres://***@db/app"),
+            ("https://h.test:8443/a@v1", "https://h.test:8443/a@v1"),
             ("api.test?sig=abc", "api.test?sig=***"),
             ("Did you mean a/b? Write to me@example.test", "Did you mean a/b? Write to me@example.test"),
         ] {

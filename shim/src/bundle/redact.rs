@@ -6,9 +6,10 @@ use serde_json::Value as Json;
 use wildmatch::WildMatch;
 
 use super::stand_ins::StandIns;
-use crate::base::files;
+use crate::base::{files, text};
 use crate::journal::event::Event;
 use crate::model::Run;
+use crate::protocol::gist::LONGEST_DETAIL;
 use crate::protocol::message::{Kind, Part};
 use crate::protocol::schema::Shape;
 use crate::protocol::value::{self, Value};
@@ -36,7 +37,11 @@ impl<'a> Redactor<'a> {
     pub fn part(&mut self, type_name: Option<&str>, part: &mut Part) {
         match part.kind {
             Kind::Name | Kind::Flag => {}
-            Kind::Prose => part.value = self.stand_ins.clear(part.value.as_str().unwrap_or_default()).into(),
+            Kind::Prose => {
+                // Masked and cut as the journal's copy is, which is the one that reports show.
+                let shown = text::for_journal(part.value.as_str().unwrap_or_default(), LONGEST_DETAIL);
+                part.value = self.stand_ins.clear(&shown).into();
+            }
             Kind::Value => self.value(&mut part.value, &part.shape, type_name.unwrap_or("provider"), false),
             // Most blobs are JSON, and a provider gives up on one that no longer is.
             Kind::Blob => {
@@ -67,8 +72,10 @@ impl<'a> Redactor<'a> {
             Value::Integer(_) | Value::F32(_) | Value::F64(_) | Value::String(_)
                 if *shape == Shape::Number || !value.is_str() && value.is_number() =>
             {
-                if secret {
-                    self.stand_ins.hide(&value.as_str().map_or_else(|| value.to_string(), String::from));
+                if secret || *shape == Shape::Unknown {
+                    // Clearing every 0 and 1 from prose would hide nothing.
+                    let digits = value.as_str().map_or_else(|| value.to_string(), String::from);
+                    (digits.len() > 3).then(|| self.stand_ins.hide(&digits));
                     *value = 0.into();
                 }
             }
@@ -242,7 +249,7 @@ mod tests {
             json!({ "name": "string", "tags": ["map", "string"], "any": "dynamic", "n": "number", "secret_pin": "number", "region": "string", "later": "string" }),
         );
         let mut value = value::from_json(
-            &json!({ "name": "SECRET", "tags": { "SECRET-key": "SECRET" }, "n": 7, "secret_pin": 4321, "region": "eu", "SECRET-old": null }),
+            &json!({ "name": "SECRET", "tags": { "SECRET-key": "SECRET" }, "n": 7, "secret_pin": 4321, "region": "eu", "SECRET-old": 4321 }),
         );
         let dynamic = Value::Array(vec![
             Value::Binary(br#"["object",{"SECRET-key":"string"}]"#.to_vec()),
@@ -256,6 +263,7 @@ mod tests {
         let mut redactor = Redactor::new(&keep);
         redactor.part(Some("t"), &mut part);
         assert!(!String::from_utf8_lossy(&value::encode(&part.value)).contains("SECRET"));
+        assert!(!value::to_json(&part.value).to_string().contains("4321"));
         let (json, key) = (value::to_json(&part.value), redactor.stand_ins.of(b"SECRET-key"));
         assert_eq!((&json["tags"][&key], &json["any"][1][&key]), (&json["name"], &json["name"]));
         assert_eq!(json!([json["n"], json["secret_pin"], json["region"]]), json!([7, 0, "eu"]));
@@ -263,6 +271,9 @@ mod tests {
             part.value["later"].is_ext()
                 && String::from_utf8_lossy(part.value["any"][0].as_slice().unwrap()).contains(&key)
         );
+        let mut prose = Part { kind: Kind::Prose, value: "Get https://h.test/a?token=FROM-ENVIRONMENT".into(), ..part };
+        redactor.part(None, &mut prose);
+        assert_eq!(prose.value.as_str(), Some("Get https://h.test/a?token=***"));
         assert_eq!(redactor.kept(), ["t.region"]);
         assert!(!redactor.without_keys(r#"module.m["SECRET\"]SECRET"].a.b["SECRET"]"#).contains("SECRET"));
     }

@@ -6,8 +6,9 @@ use aho_corasick::{AhoCorasick, MatchKind};
 
 /// A shorter value is cleared from prose only where it is a word of its own.
 const DISTINCTIVE: usize = 6;
-/// A diagnostic keeps less than this, so of a longer value it can only quote a part.
+/// Prose may quote any part of a longer value, so there the search is the other way round.
 const LONGEST_SOUGHT: usize = 256;
+const SHORTEST_PART: usize = 16;
 
 #[derive(Default)]
 pub struct StandIns {
@@ -15,6 +16,7 @@ pub struct StandIns {
     taken: HashSet<String>,
     /// The ways in which prose may quote the values, each with what replaces it.
     quotes: HashMap<String, String>,
+    long: HashSet<String>,
     finder: Option<AhoCorasick>,
 }
 
@@ -40,9 +42,14 @@ impl StandIns {
     /// Like [`Self::of`], and from now on the text is cleared from prose too.
     pub fn hide(&mut self, original: &str) -> String {
         let fresh = self.of(original.as_bytes());
-        if !original.is_empty() && !self.quotes.contains_key(original) {
+        let is_new = match original.len() {
+            // One character gives nothing away, and is often a word.
+            0 | 1 => false,
+            2..=LONGEST_SOUGHT => self.quotes.insert(original.to_owned(), fresh.clone()).is_none(),
+            _ => !self.long.contains(original) && self.long.insert(original.to_owned()),
+        };
+        if is_new {
             self.finder = None;
-            self.quotes.insert(original.to_owned(), fresh.clone());
             for quote in partial_quotes(original) {
                 let replacement = self.of(quote.as_bytes());
                 self.quotes.entry(quote).or_insert(replacement);
@@ -52,9 +59,9 @@ impl StandIns {
     }
 
     pub fn clear(&mut self, prose: &str) -> String {
-        let sought = || self.quotes.keys().filter(|quote| quote.len() <= LONGEST_SOUGHT);
+        let prose = &self.without_parts_of_long_values(prose);
         if self.finder.is_none() {
-            self.finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(sought()).ok();
+            self.finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(self.quotes.keys()).ok();
         }
         // With no way to search, nothing can be shown to be safe.
         let Some(finder) = &self.finder else { return self.of(prose.as_bytes()) };
@@ -70,6 +77,30 @@ impl StandIns {
             }
         }
         cleared + &prose[done..]
+    }
+
+    fn without_parts_of_long_values(&self, prose: &str) -> String {
+        if self.long.is_empty() {
+            return prose.to_owned();
+        }
+        let parts: Vec<_> = HashSet::<&[u8]>::from_iter(prose.as_bytes().windows(SHORTEST_PART)).into_iter().collect();
+        let Ok(finder) = AhoCorasick::new(&parts) else { return String::new() };
+        let found: HashSet<_> = self
+            .long
+            .iter()
+            .flat_map(|value| finder.find_overlapping_iter(value))
+            .map(|found| parts[found.pattern()])
+            .collect();
+        let mut quoted_until = 0;
+        let cleared = prose.char_indices().map(|(at, character)| {
+            let begins = |start: &usize| {
+                prose.as_bytes().get(*start..start + SHORTEST_PART).is_some_and(|part| found.contains(part))
+            };
+            quoted_until =
+                (at..at + character.len_utf8()).rfind(begins).map_or(quoted_until, |start| start + SHORTEST_PART);
+            if at < quoted_until { 'x' } else { character }
+        });
+        cleared.collect()
     }
 }
 
@@ -90,12 +121,8 @@ fn partial_quotes(original: &str) -> Vec<String> {
     }
     quotes.push(serde_json::Value::from(original).to_string().trim_matches('"').to_owned());
     quotes.push(percent_encoding::utf8_percent_encode(original, percent_encoding::NON_ALPHANUMERIC).to_string());
-    // What is long is sought in pieces, the first few of which are all that a diagnostic has room for.
-    let in_pieces = |quote: String| {
-        let characters: Vec<_> = quote.chars().take(8192).collect();
-        if quote.len() <= LONGEST_SOUGHT { vec![quote] } else { characters.chunks(16).map(String::from_iter).collect() }
-    };
-    quotes.into_iter().take(500).flat_map(in_pieces).filter(|quote| quote.trim().len() >= DISTINCTIVE).collect()
+    quotes.retain(|quote| (DISTINCTIVE..=LONGEST_SOUGHT).contains(&quote.trim().len()));
+    quotes
 }
 
 #[cfg(test)]
@@ -115,7 +142,8 @@ mod tests {
 
     #[test]
     fn prose_loses_values_however_it_quotes_them() {
-        let (mut stand_ins, long) = (StandIns::default(), "SECRET-long ".repeat(100));
+        let (mut stand_ins, long) =
+            (StandIns::default(), (0..2000).map(|number| format!("SECRET {number} ")).collect::<String>());
         for value in [
             "on",
             "SECRET\"quoted",
@@ -128,7 +156,7 @@ mod tests {
         }
         let cleared = stand_ins.clear(&format!(
             r#"on connection: "SECRET\"quoted", SECRET-two, SECRET-member, /SECRET-path?k=***, {}"#,
-            &long[..96]
+            &long[20_003..20_500]
         ));
         assert!(
             !cleared.contains("SECRET") && !cleared.starts_with("on") && cleared.contains(" connection: "),

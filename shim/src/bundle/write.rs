@@ -34,6 +34,7 @@ pub fn write(run: &Run, folder: &Path, keep: &[String]) -> Result<(Vec<u8>, Vec<
     let (scratch, mut redactor) = (Scratch::new()?, Redactor::new(keep));
     let copy = scratch.path().join(&run.id);
     files::create_folder(&copy)?;
+    redactor.learn_places(run);
     let calls = if run.start.recorded {
         Some(copy_recording(run, &Recording::read(folder, run, |_| true)?, &mut redactor, &copy)?)
     } else {
@@ -42,7 +43,7 @@ pub fn write(run: &Run, folder: &Path, keep: &[String]) -> Result<(Vec<u8>, Vec<
     if let Some(unused) = redactor.unused_keep() {
         return Err(WriteError::NothingToKeep(unused.to_owned()));
     }
-    copy_journals(run, folder, &mut redactor, &copy)?;
+    copy_journals(folder, &mut redactor, &copy)?;
 
     let redacted = recording::finish(Tail::new(&copy))?;
     let findings = findings::of(&redacted);
@@ -89,8 +90,7 @@ fn copy_recording(run: &Run, recording: &Recording, redactor: &mut Redactor, cop
     Ok(calls)
 }
 
-fn copy_journals(run: &Run, folder: &Path, redactor: &mut Redactor, copy: &Path) -> Result<(), WriteError> {
-    redactor.learn_places(run);
+fn copy_journals(folder: &Path, redactor: &mut Redactor, copy: &Path) -> Result<(), WriteError> {
     let mut journals = BTreeMap::<_, Vec<_>>::new();
     Reader::new(folder).read_on(|source, mut entry| {
         redactor.event(&mut entry.event);

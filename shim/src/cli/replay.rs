@@ -47,6 +47,9 @@ pub struct Arguments {
     /// Also send the calls that change infrastructure
     #[arg(long, conflicts_with = "command")]
     allow_changes: bool,
+    /// How long to wait for each answer
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = crate::base::units::parse_duration, conflicts_with = "command")]
+    timeout: u64,
     #[arg(long, value_enum, default_value_t, conflicts_with = "command")]
     format: output::Format,
     /// Terraform or OpenTofu, with its arguments
@@ -99,24 +102,31 @@ fn against_provider(opened: &Opened, arguments: &Arguments) -> Result<Exit, CliE
     let launches = choose_launches(&run.launches, arguments.provider.as_deref(), &name).map_err(CliError::Usage)?;
     let recording =
         Recording::read(&opened.folder, run, |call| launches.iter().any(|launch| launch.position == call.launch))?;
-    let comparison = Comparison { run, recording: &recording, target: &target, allow_changes: arguments.allow_changes };
+    let comparison = Comparison {
+        run,
+        recording: &recording,
+        target: &target,
+        allow_changes: arguments.allow_changes,
+        patience: arguments.timeout,
+    };
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(super::export::Error::Runtime)?;
-    let mut verdicts = Vec::new();
+    let (mut verdicts, mut outcome) = (Vec::new(), Ok(()));
     for launch in launches {
-        runtime
-            .block_on(comparison.replay(launch, |verdict| verdicts.push(verdict)))
-            .map_err(|error| CliError::Usage(error.to_failure().message))?;
-        if matches!(target, Target::Attached(_))
-            && verdicts.iter().any(|verdict| verdict.result == against::Result::Crashed)
+        outcome = runtime.block_on(comparison.replay(launch, |verdict| verdicts.push(verdict)));
+        if outcome.is_err()
+            || (matches!(target, Target::Attached(_))
+                && verdicts.iter().any(|verdict| verdict.result == against::Result::Crashed))
         {
             break;
         }
     }
     match arguments.format {
+        _ if outcome.is_err() && verdicts.is_empty() => {}
         output::Format::Text => output::write_styled(None, &report::verdicts::text(&verdicts))?,
         output::Format::Json => output::write_json(None, &serde_json::json!({ "format": 1, "calls": verdicts }))?,
     }
+    outcome.map_err(|error| CliError::Usage(error.to_failure().message))?;
     Ok(Exit::code(verdicts.iter().any(|verdict| verdict.result == against::Result::Crashed).into()))
 }
 

@@ -169,7 +169,7 @@ pub fn call(run: &Run, call: &Call) -> Draft {
         Some(status) if call.outcome == Outcome::Status => codes::grpc_name(status),
         _ => call.outcome.key().into(),
     };
-    draft.error = call.failure().map(|failure| (error_type.into_owned(), failure));
+    draft.error = call.failure().filter(|_| !run.was_forgiven(call)).map(|failure| (error_type.into_owned(), failure));
     draft
 }
 

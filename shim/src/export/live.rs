@@ -136,6 +136,7 @@ fn is_settled(run: &Run, part: Part) -> bool {
                 && request.end.is_some()
                 && (request.call.is_some() || !run.launches[request.launch].life.live)
         }
+        Part::Call(position) if run.calls[position].may_be_forgiven() => false,
         Part::Call(position) => long_ago(run.calls[position].until),
     }
 }

@@ -30,18 +30,12 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
 }
 
 fn complains(call: &Call) -> bool {
-    // An attribute that is merely named `rate_limit` or `throttling_burst` must not count.
     let text = evidence::error_text(call);
-    let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
-    let is_error_name =
-        |word: &str| word.starts_with(char::is_uppercase) && !word.contains('_') && protocol::names_throttling(word);
+
     ["too many requests", "rate limit exceeded", "rate exceeded", "statuscode: 429", "status: 429", "code '429'"]
         .iter()
         .any(|phrase| text.to_lowercase().contains(phrase))
-        || words.any(|word| {
-            is_error_name(word)
-                && ["Exception", "Exceeded", "Throttling", "Throttled"].iter().any(|ending| word.ends_with(ending))
-        })
+        || protocol::names_throttling(&text)
 }
 
 fn seen(case: &Case, host: &str, mut requests: Vec<&ApiRequest>) -> Option<Finding> {

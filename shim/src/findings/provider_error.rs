@@ -17,16 +17,16 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
         let rest = groups.split_off(MOST - 1).concat();
         groups.push(rest);
     }
-    let explain = |calls: Vec<&Call>| {
-        let last_failure = case
-            .run
-            .api()
-            .filter(|request| request.call == Some(calls[0].position))
-            .last()
-            .filter(|request| request.failure().is_some() || request.status() >= Some(400));
-        Finding::new(
-            "provider-error",
-            Level::Error,
+    let explain =
+        |calls: Vec<&Call>| {
+            let last_failure = case
+                .run
+                .api()
+                .filter(|request| request.call == Some(calls[0].position))
+                .last()
+                .filter(|request| request.failure().is_some() || request.status() >= Some(400));
+            let level = if calls.iter().all(|call| case.run.was_forgiven(call)) { Level::Note } else { Level::Error };
+            Finding::new("provider-error", level,
             format!("{} failed: {}", evidence::calls(&calls), evidence::complaint(calls[0])),
         )
         .because([format!(
@@ -36,12 +36,13 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
         .because(
             last_failure.map(|request| format!("Its last API request was {} ({}).", request.name(), request.result())),
         )
-        .because(evidence::affected(&calls))
+        .because((level == Level::Note).then(|| "The command succeeded all the same.".to_owned()))
+.because(evidence::affected(&calls))
         .advising(
             "follow the provider's message: the cause is likely in the configuration, the credentials or the service.",
         )
         .explaining(&calls)
-    };
+        };
     groups.into_iter().map(explain).collect()
 }
 

@@ -102,6 +102,10 @@ impl Call {
         !matches!(self.outcome, Outcome::Ok | Outcome::Open) && !expected
     }
 
+    pub fn may_be_forgiven(&self) -> bool {
+        self.outcome == Outcome::Diagnostics && matches!(&*self.rpc, "CallFunction" | "ReadDataSource")
+    }
+
     pub fn grpc_status(&self) -> Option<u32> {
         self.end.as_ref()?.grpc_status
     }

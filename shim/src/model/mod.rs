@@ -169,6 +169,12 @@ impl Run {
         }
     }
 
+    /// Whether its command succeeded despite its error, as it does under `try`, `can` or a `check` block.
+    pub fn was_forgiven(&self, call: &Call) -> bool {
+        let command = self.command_of(self.launch_of(call));
+        call.may_be_forgiven() && command.is_some_and(|command| command.life.exit.is_some() && !command.failed())
+    }
+
     pub fn launch_of(&self, call: &Call) -> &Launch {
         &self.launches[call.launch]
     }

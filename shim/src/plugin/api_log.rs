@@ -107,6 +107,7 @@ impl ApiLog {
                     status,
                     received: number(&line.length).map(|bytes| Traffic { bytes, ..Traffic::default() }),
                     names_throttling: status >= Some(400)
+                        && status != Some(404)
                         && protocol::names_throttling(&text::clip(&line.response_body, 1024)),
                     ..end(request)
                 })));

@@ -19,7 +19,7 @@ use super::start_error::StartError;
 use super::tls::Identity;
 use crate::api;
 use crate::base::scratch::Scratch;
-use crate::base::{clock, variable};
+use crate::base::{clock, files, variable};
 use crate::fault::{Connection, Faults, Killer};
 use crate::journal::Journal;
 use crate::journal::event::{Event, Exit};
@@ -197,11 +197,28 @@ impl Parts<'_> {
                 |package| checksum::of_package(package, &checksums),
             )
         });
+        let mut checksum = checksum?.ok()?;
+        for wrapped in programs_named_by_script(path) {
+            checksum += &checksum::of_file(&wrapped, &checksums).ok()?;
+        }
         Some(SchemaCache::new(
-            Store::new(session.home.cache("schemas"), &checksum?.ok()?, &self.command()),
+            Store::new(session.home.cache("schemas"), &checksum, &self.command()),
             self.launch.journal,
         ))
     }
+}
+
+/// A wrapper stays the same while the provider behind it is rebuilt.
+fn programs_named_by_script(path: &Path) -> Vec<std::path::PathBuf> {
+    const LARGEST_SCRIPT: u64 = 64 * 1024;
+    let script = path
+        .metadata()
+        .ok()
+        .filter(|file| file.len() <= LARGEST_SCRIPT)
+        .and_then(|_| files::read_text(path).ok())
+        .unwrap_or_default();
+    let words = script.split(|c: char| c.is_whitespace() || "\"'=;".contains(c)).filter(|word| word.contains('/'));
+    words.map(Into::into).filter(|path: &std::path::PathBuf| files::is_executable(path)).collect()
 }
 
 fn died_of(signal: Signal) -> Exit {

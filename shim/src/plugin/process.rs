@@ -139,8 +139,10 @@ fn record_end(journal: &Journal, exit: Exit, killed_because: Option<KillReason>,
         peak_rss_bytes: usage.map(|usage| usage.max_rss().unsigned_abs() * platform::MAX_RSS_UNIT),
         killed_because,
     }));
+    // A logged body can have a line that looks like the start of a crash. Go exits with 2, or prints a stack.
+    let is_gos = |text: &str| exit.code == Some(2) || text.contains("\ngoroutine ");
     let remains = logs.finish().map(Stderr::into_remains).unwrap_or_default();
-    let crash = remains.crash.filter(|_| !exit.is_success() && killed_because.is_none());
+    let crash = remains.crash.filter(|text| !exit.is_success() && killed_because.is_none() && is_gos(text));
     if let Some(text) = crash.clone() {
         journal.record(Event::Crash { text });
     }

@@ -134,6 +134,10 @@ impl Kept {
                 self.crash.clear();
             }
         } else if !self.crash.is_empty() || CRASH_OPENINGS.iter().any(|opening| line.starts_with(opening.as_bytes())) {
+            // Nothing comes before a panic, so what looked like an opening was not one.
+            if line.starts_with(b"panic: ") && !self.crash.starts_with(b"panic: ") {
+                self.crash.clear();
+            }
             if self.crash.is_empty() {
                 self.logs_since_crash = 0;
             }
@@ -145,9 +149,12 @@ impl Kept {
         let words = if line.starts_with(br#"{"@level":"error""#) {
             let entry: serde_json::Value = serde_json::from_slice(line).unwrap_or_default();
             ["@message", "error"].iter().filter_map(|key| entry[key].as_str()).collect::<Vec<_>>().join(": ")
-        } else if line.starts_with(b"{")
-            || memchr::memmem::find(line, b"[DEBUG]").or(memchr::memmem::find(line, b"[TRACE]")).is_some()
+        } else if matches!(line, [b'{' | b'+', ..])
+            || ["[TRACE]", "[DEBUG]", "[INFO]"]
+                .iter()
+                .any(|level| memchr::memmem::find(line, level.as_bytes()).is_some())
         {
+            // Logs, and a shell's `set -x`, are where secrets are.
             return;
         } else {
             String::from_utf8_lossy(line).trim().to_owned()
@@ -198,6 +205,12 @@ mod tests {
     fn text_that_only_looked_like_a_crash_is_forgotten() {
         let output = format!("panic: in a logged body\nsecret\n{}fatal error: real\n", "{}\n".repeat(101));
         assert_eq!(scan(&output).crash.as_deref(), Some("fatal error: real"));
+    }
+
+    #[test]
+    fn logs_and_shell_traces_are_in_neither_a_crash_nor_last_words() {
+        assert_eq!(scan("runtime: go\nkey: secret\npanic: real").crash.as_deref(), Some("panic: real"));
+        assert_eq!(scan("+ export A=secret\n[INFO] secret\nno licence").last_words, "no licence");
     }
 
     #[test]

@@ -11,7 +11,7 @@ use crate::journal::event::{Change, Diagnostic, Severity, Subject};
 const MOST_DIAGNOSTICS: usize = 32;
 const LONGEST_NAME: usize = 256;
 const LONGEST_SUMMARY: usize = 2 * 1024;
-const LONGEST_DETAIL: usize = 8 * 1024;
+pub const LONGEST_DETAIL: usize = 8 * 1024;
 
 pub struct Messages {
     fields: Fields,

@@ -94,10 +94,10 @@ pub fn changes_things(rpc: &str) -> bool {
     )
 }
 
-/// Whether an API's error is one of the usual ways of saying "too many requests".
+/// Whether an API's error has one of the usual codes for "too many requests". A resource may be named `rate_limiter`.
 pub fn names_throttling(error: &str) -> bool {
-    let error = error.to_lowercase().replace([' ', '_'], "");
-    ["throttl", "toomanyrequests", "ratelimit", "rateexceeded", "requestlimitexceeded", "slowdown"]
-        .iter()
-        .any(|words| error.contains(words))
+    const CODES: [&str; 6] =
+        ["Throttling", "Throttled", "RequestThrottled", "RequestLimitExceeded", "TooManyRequests", "SlowDown"];
+    let mut words = error.split(|c: char| !c.is_alphanumeric() && !"_-/".contains(c));
+    error.contains("Rate exceeded") || words.any(|word| CODES.contains(&word.trim_end_matches("Exception")))
 }

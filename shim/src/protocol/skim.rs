@@ -47,9 +47,10 @@ fn text<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
 }
 
 /// Counts the values still to come instead of recursing, so nesting needs no limit.
-fn skip(bytes: &mut &[u8]) -> Option<()> {
-    let mut pending = 1u64;
+fn skip(bytes: &mut &[u8]) -> Option<u64> {
+    let (mut pending, mut skipped) = (1u64, 0);
     while pending > 0 {
+        skipped += 1;
         let marker = Marker::from_u8(*bytes.split_off_first()?);
         let mut length =
             |width: usize| Some(bytes.split_off(..width)?.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte)));
@@ -81,7 +82,12 @@ fn skip(bytes: &mut &[u8]) -> Option<()> {
         bytes.split_off(..usize::try_from(content).ok()?)?;
         pending = (pending - 1).saturating_add(children);
     }
-    Some(())
+    Some(skipped)
+}
+
+/// The number of values in a whole one, itself included.
+pub fn count(mut value: &[u8]) -> Option<u64> {
+    skip(&mut value)
 }
 
 #[cfg(test)]

@@ -7,8 +7,11 @@ use super::schema::Shape;
 
 /// Each level of a value takes two of the decoder's.
 const DEEPEST: usize = 200;
+/// An element takes one byte on the wire, and forty in memory.
+const MOST_ELEMENTS: u64 = 2_000_000;
 
 pub fn decode(mut msgpack: &[u8]) -> Option<Value> {
+    super::skim::count(msgpack).filter(|&count| count <= MOST_ELEMENTS)?;
     rmpv::decode::read_value_with_max_depth(&mut msgpack, DEEPEST).ok()
 }
 
@@ -162,8 +165,14 @@ fn compare<'a>([a, b]: [Leaf<'a>; 2], shape: &Shape, unknowns: Unknowns, found: 
     };
     if matches!(shape, Shape::Set(_)) && a.value.is_array() && b.value.is_array() {
         // Order means nothing in a set, and unknown members may turn out to be equal.
-        let is_covered = ours.iter().all(|one| theirs.iter().any(|other| is_same(one, other)))
-            && theirs.iter().all(|other| ours.iter().any(|one| is_same(one, other)));
+        // Each pair is compared once, or nested sets would take exponential time.
+        let (mut is_covered, mut matched) = (true, vec![false; theirs.len()]);
+        for one in &ours {
+            let fitting: Vec<_> = (0..theirs.len()).filter(|&index| is_same(one, &theirs[index])).collect();
+            is_covered &= !fitting.is_empty();
+            fitting.into_iter().for_each(|index| matched[index] = true);
+        }
+        is_covered &= !matched.contains(&false);
         return found.extend((!is_covered).then_some([a, b]));
     }
     let by_path: std::collections::HashMap<_, _> = theirs.iter().map(|(leaf, _)| (&leaf.path, leaf)).collect();
@@ -263,6 +272,17 @@ mod tests {
             .map(|[leaf, _]| leaf.path)
             .collect();
         assert_eq!(paths, ["list[1]", "name"]);
+    }
+
+    #[test]
+    fn deep_sets_and_endless_lists_are_dealt_with_at_once() {
+        let nested = |leaf: Value| (0..60).fold(leaf, |inner, _| Value::Array(vec![inner]));
+        let shape = (0..60).fold(Shape::Plain, |inner, _| Shape::Set(inner.into()));
+        assert!(
+            differences([&nested(Value::Ext(0, vec![0])), &nested("a".into())], &shape, Unknowns::MatchAnything)
+                .is_empty()
+        );
+        assert_eq!(decode(&[&[0xdd, 0, 0x30, 0, 0][..], &vec![0xc0; 0x30_0000]].concat()), None);
     }
 
     proptest! {

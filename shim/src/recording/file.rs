@@ -11,7 +11,7 @@ use super::RecordingError;
 use crate::protocol::message::Side;
 
 pub const FORMAT: u32 = 1;
-pub const MOST_BYTES: u64 = 4 << 30;
+pub const MOST_BYTES: u64 = 2 << 30;
 const HEADER: &[u8] = b"tfshim recording 1\n";
 const BLOCK: usize = 256 * 1024;
 /// A block is closed once it is full, so it can hold almost two times that.

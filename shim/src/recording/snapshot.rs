@@ -50,7 +50,12 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
             .or_else(|| files::read_text(&data.join("environment")).ok())
             .map_or("default".into(), |name| name.trim().to_owned()),
         variables: variables.filter(|(name, _)| name.starts_with("TF_VAR_")).collect(),
-        options: invocation.variable_options(),
+        options: invocation
+            .defaults()
+            .iter()
+            .flat_map(Invocation::variable_options)
+            .chain(invocation.variable_options())
+            .collect(),
         state: pull_state(cli, invocation, directory),
         module_manifest: files::read_text(&data.join("modules/modules.json"))
             .ok()

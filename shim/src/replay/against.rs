@@ -8,9 +8,11 @@ use serde::Serialize;
 use tower::ServiceExt as _;
 
 use super::content;
+use crate::base::clock::Micros;
+use crate::base::units;
 use crate::findings::stack;
 use crate::journal::event::{Abort, Party};
-use crate::model::{Call, Launch, Run};
+use crate::model::{Call, Launch, Outcome, Run};
 use crate::plugin::provider::Provider;
 use crate::plugin::start_error::StartError;
 use crate::plugin::trial::Trial;
@@ -55,6 +57,8 @@ pub struct Comparison<'a> {
     pub recording: &'a Recording,
     pub target: &'a Target,
     pub allow_changes: bool,
+    /// For each call. A provider in a debugger has all the time that it wants.
+    pub patience: Micros,
 }
 
 struct Connected {
@@ -98,7 +102,15 @@ impl<'a> Comparison<'a> {
                 None => self.connect(configuration).await?,
             };
             configuration = configuration.or((call.rpc == "ConfigureProvider").then_some(call));
-            match self.send(&provider, call).await {
+            let patience = if provider.trial.is_some() { Duration::from_micros(self.patience) } else { Duration::MAX };
+            let Ok(answer) = tokio::time::timeout(patience, self.send(&provider, call)).await else {
+                let result = if call.outcome == Outcome::Open { Result::Same } else { Result::Different };
+                each(verdict(result, Some(format!("no answer within {}", units::duration(self.patience)))));
+                configuration = configuration.filter(|configured| configured.position != call.position);
+                provider.stop().await;
+                continue;
+            };
+            match answer {
                 Ok(answer) => {
                     each(self.compare(call, &answer, verdict(Result::Same, None)));
                     connected = Some(provider);
@@ -120,8 +132,8 @@ impl<'a> Comparison<'a> {
                 }
             }
         }
-        if let Some(trial) = connected.and_then(|provider| provider.trial) {
-            trial.stop().await;
+        if let Some(provider) = connected {
+            provider.stop().await;
         }
         Ok(())
     }
@@ -225,6 +237,12 @@ impl<'a> Comparison<'a> {
 }
 
 impl Connected {
+    async fn stop(self) {
+        if let Some(trial) = self.trial {
+            trial.stop().await;
+        }
+    }
+
     async fn ask(&self, rpc: &str, body: Vec<u8>) -> std::result::Result<Answer, Abort> {
         let (head, body) = self
             .upstream

@@ -163,6 +163,7 @@ impl Player {
         let key = read(rpc, &body).1;
         let candidates: Vec<_> =
             shared.answers.get(&key).into_iter().flatten().map(|&call| &shared.run.calls[call]).collect();
+        let candidates = if candidates.is_empty() { shared.refused_early(rpc, &body) } else { candidates };
         let own = head.extensions.get::<Exchange>().and_then(|exchange| exchange.call());
         let address = if needs_address(&shared.run, &shared.recording, &candidates) {
             shared.address_of(own).await
@@ -260,6 +261,19 @@ impl Shared {
         None
     }
 
+    /// A provider that refuses a request for its size does not wait for the rest, so only its start was recorded.
+    fn refused_early(&self, rpc: &str, body: &[u8]) -> Vec<&Call> {
+        let is_cut = |call: &&Call| {
+            call.rpc == rpc
+                && call.outcome == Outcome::Status
+                && call.request().is_some_and(|request| request.messages == 0)
+        };
+        let begins_alike = |call: &&Call| {
+            self.recording.request(call).len() > framing::PREFIX && body.starts_with(self.recording.request(call))
+        };
+        self.run.calls.iter().filter(is_cut).filter(begins_alike).collect()
+    }
+
     /// A change is answered once. Anything else may be asked again.
     fn choose<'a>(&self, rpc: &str, key: String, candidates: &[&'a Call], address: Option<&str>) -> Option<&'a Call> {
         let mut state = lock(&self.state);
@@ -302,7 +316,7 @@ impl Shared {
                 content::differences(&content::essence(self.recording.parts(&self.run, call, Side::Request)), &asked),
             )
         });
-        let Some((nearest, differences)) = compared.min_by_key(|(call, all)| {
+        let Some((nearest, mut differences)) = compared.min_by_key(|(call, all)| {
             (
                 all.iter().any(|each| each.path == "type_name"),
                 all.iter().filter(|each| each.values.iter().any(|value| value == "(unknown)")).count(),
@@ -312,6 +326,10 @@ impl Shared {
         }) else {
             return format!("tfshim replay: no {rpc} request was recorded.");
         };
+        // Another type's schema cannot say which of this request's values are secret.
+        if differences.iter().any(|each| each.path == "type_name") {
+            differences.retain(|each| each.path == "type_name");
+        }
         let lines = differences
             .iter()
             .take(MOST)

@@ -22,7 +22,8 @@ use crate::terraform::{Cli, FileError, cli_config, lock_file};
 
 const SUBCOMMANDS: [&str; 6] = ["plan", "apply", "destroy", "refresh", "import", "validate"];
 /// These name real files of state, or write outside the copy.
-const REFUSED_OPTIONS: [&str; 6] = ["state", "state-out", "backup", "config", "generate-config-out", "out"];
+const REFUSED_OPTIONS: [&str; 7] =
+    ["json-into", "state", "state-out", "backup", "config", "generate-config-out", "out"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum StageError {
@@ -211,8 +212,16 @@ fn check_command(program: &OsStr, invocation: &Invocation) -> Result<Cli, StageE
 fn choose_command<'a>(run: &'a Run, folder: &Path, invocation: &Invocation) -> Result<&'a model::Command, StageError> {
     let here = invocation.directory(std::env::current_dir().unwrap_or_default());
     let kept = run.commands.iter().filter(|command| snapshot::path(folder, command.number).exists());
+    // Its variables are in the snapshot of the plan that made it.
+    let applied_saved_plan =
+        |command: &model::Command| command.start.subcommand == "apply" && command.start.line.ends_with(" ***");
     let chosen = kept.min_by_key(|command| {
-        (Path::new(&command.start.directory) != here, command.start.subcommand != invocation.subcommand, command.number)
+        (
+            Path::new(&command.start.directory) != here,
+            applied_saved_plan(command),
+            command.start.subcommand != invocation.subcommand,
+            command.number,
+        )
     });
     chosen.map_or_else(|| refuse("the run holds no configuration or state. A bundle never does, and nor does a run under `install`; use --against"), Ok)
 }

@@ -140,17 +140,20 @@ impl Invocation {
         self.options.iter().any(|(name, _)| name == "help" || name == "h")
     }
 
-    pub fn parallelism(&self) -> Option<u32> {
-        let from_variable = |name: String| {
-            let words: Vec<OsString> = text_variable(&name)?.split_whitespace().map(OsString::from).collect();
-            Self::parse(&words).own_parallelism()
+    /// The options that `TF_CLI_ARGS` and its form for this subcommand add, the weaker first.
+    pub fn defaults(&self) -> Vec<Self> {
+        let words = |text: String| {
+            text.split_whitespace().map(|word| word.replace(['"', '\''], "").into()).collect::<Vec<OsString>>()
         };
-        self.walks_resources().then(|| {
-            self.own_parallelism()
-                .or_else(|| from_variable("TF_CLI_ARGS".to_owned()))
-                .or_else(|| from_variable(format!("TF_CLI_ARGS_{}", self.subcommand)))
-                .unwrap_or(DEFAULT_PARALLELISM)
-        })
+        [format!("TF_CLI_ARGS_{}", self.subcommand), "TF_CLI_ARGS".to_owned()]
+            .iter()
+            .filter_map(|name| Some(Self::parse(&words(text_variable(name)?))))
+            .collect()
+    }
+
+    pub fn parallelism(&self) -> Option<u32> {
+        let chosen = self.own_parallelism().or_else(|| self.defaults().iter().rev().find_map(Self::own_parallelism));
+        self.walks_resources().then_some(chosen.unwrap_or(DEFAULT_PARALLELISM))
     }
 
     fn own_parallelism(&self) -> Option<u32> {
