@@ -79,9 +79,11 @@ fn older_terraforms_plan_apply_and_destroy() {
 fn the_aws_provider_applies_plans_and_destroys() {
     let moto = Moto::start();
     let lab = lab().with(&["aws"], &moto::configuration(&format!("http://{}", moto.address), 10));
-    for (command, words) in
-        [("apply -auto-approve", "10 added"), ("plan", "No changes"), ("destroy -auto-approve", "10 destroyed")]
-    {
+    for (command, words) in [
+        ("apply -auto-approve", "10 added"),
+        ("plan -parallelism=1", "No changes"),
+        ("destroy -auto-approve", "10 destroyed"),
+    ] {
         let before = moto.requests();
         lab.traced("", command).ok().says(words);
         let report = lab.report().healthy();
@@ -95,9 +97,12 @@ fn the_aws_provider_applies_plans_and_destroys() {
                 "{request}"
             );
         }
-        let placed = requests.iter().filter(|request| request["call"].is_string()).count();
-        assert!(placed * 2 > requests.len(), "only {placed} of {} requests have a call", requests.len());
-        let named = report.calls(if command == "plan" { "ReadResource" } else { "ApplyResourceChange" });
+        // Calls of one type that end together cannot be told apart, so only one at a time places every request.
+        assert!(
+            !command.starts_with("plan") || requests.iter().all(|request| request["call"].is_string()),
+            "{requests:#?}"
+        );
+        let named = report.calls(if command.starts_with("plan") { "ReadResource" } else { "ApplyResourceChange" });
         assert_eq!(named.iter().filter(|call| call["address"].is_string()).count(), 10);
         assert!(report.calls("GetProviderSchema")[0]["response"]["frames"].as_u64() > Some(400));
     }

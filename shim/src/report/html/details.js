@@ -35,7 +35,8 @@ function describeCall(call) {
   const { figures, remarks } = call;
   const listed = call.requests.slice(-MOST_REQUESTS).map((request) => {
     const words = `${request.failed ? "✕ " : ""}${request.name}${request.path ?? ""}: ${request.result}`;
-    return [words, request.bytes === null ? " " : size(request.bytes), duration(request.until - request.from)];
+    const sent = request.bytes === null ? "" : `, ${size(request.bytes)} sent`;
+    return element("p", "", words, element("span", "quiet", ` (${duration(request.until - request.from)}${sent})`));
   });
   return [
     element("h3", "", call.address || call.type || launches[call.launch].title),
@@ -57,7 +58,7 @@ function describeCall(call) {
       element("h3", each.severity, `${each.severity}: ${each.summary}`),
       element("p", "said", each.detail),
     ]),
-    ...(listed.length > 0 ? [element("h3", "", `API requests (${call.requests.length})`), facts(listed)] : []),
+    ...(listed.length > 0 ? [element("h3", "", `API requests (${call.requests.length})`), ...listed] : []),
   ];
 }
 

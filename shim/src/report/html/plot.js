@@ -106,12 +106,14 @@ function paintPlot() {
   pen.font = "bold 16px system-ui, sans-serif";
   for (const { x, y, item } of dots.sort((a, b) => Number(a.item.failed) - Number(b.item.failed))) {
     pen.beginPath();
-    pen.arc(x, y, item === state.selected ? 9 : dots.length > 300 ? 2 : 4.5, 0, 2 * Math.PI);
-    [pen.fillStyle, pen.strokeStyle] = [colours.call, colours.text];
-    if (item === state.selected) pen.stroke();
+    pen.arc(x, y, dots.length > 300 ? 2 : 4.5, 0, 2 * Math.PI);
+    pen.fillStyle = colours.call;
     if (item.failed) write("✕", x, y + 1, "center", "error");
     else pen.fill();
   }
+  const picked = dots.find(({ item }) => item === state.selected);
+  [pen.strokeStyle, pen.lineWidth] = [colours.text, 2];
+  if (picked) pen.strokeRect(picked.x - 9, picked.y - 9, 18, 18);
 }
 
 chooser.append(...allSeries.map(([name]) => element("option", "", name)));

@@ -8,7 +8,11 @@ import { update } from "./state.js";
 const MOST_ROWS = 200;
 
 /** @type {Record<string, (call: Call) => string>} */
-const GROUPINGS = { Resource: (call) => call.address || (call.type && `${call.type} (unnamed)`), Type: (call) => call.type, "Call kind": (call) => call.rpc };
+const GROUPINGS = {
+  Resource: (call) => call.address || (call.type && `${call.type} (unnamed)`),
+  Type: (call) => call.type,
+  "Call kind": (call) => call.rpc,
+};
 
 /** @type {[string, (value: number) => string][]} */
 const COLUMNS = [
