@@ -36,7 +36,8 @@ pub fn show(tfshim: &Path) {
     perform("INTERNAL_ERROR between Terraform and the provider", files.traced(fault, "apply -auto-approve"), 1);
 
     let api = Server::start(Speaks::Http2, |_| Reply::With(200, "{}".into()));
-    let mut uploads = lab(tfshim).with(&["http"], &scenarios::uploads(&[("small", 7_680), ("large", 18_432)]));
+    let mut uploads = lab(tfshim)
+        .with(&["http"], &scenarios::uploads(&[("small", 7_680), ("large", 18_432)]).replace("?key=CANARY", ""));
     let fault = format!("{} --fault reset=INTERNAL_ERROR,on=api,over=16KiB,at=headers", uploads.use_api(&api));
     perform("INTERNAL_ERROR between the provider and its API", uploads.traced(&fault, "plan"), 1);
 

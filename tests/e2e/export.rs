@@ -34,7 +34,7 @@ fn assert_healthy_trace(spans: &[Span], root: &str) {
     let apply = named(spans, "ApplyResourceChange random_pet");
     assert_eq!(lineage(spans, apply), ["ApplyResourceChange random_pet", "launch hashicorp/random", root]);
     assert_eq!(lineage(spans, named(spans, "start-up"))[1], "launch hashicorp/random");
-    assert_eq!(apply.service, "terraform-provider-random");
+    assert_eq!(apply.service, "provider-random");
     let tags = ["rpc.system.name", "rpc.method", "rpc.response.status_code", "tfshim.request.messages"]
         .map(|key| apply.tag(key));
     assert_eq!(tags, ["grpc", "tfplugin5.Provider/ApplyResourceChange", "OK", "1"]);

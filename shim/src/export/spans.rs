@@ -128,11 +128,11 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// Two providers of one type can differ only in their namespace.
+/// Short, because Jaeger puts it in front of each span's name. Two providers of one type can differ only in their namespace.
 fn service(launch: &Launch) -> String {
     match launch.provider().split_once('/') {
-        Some(("hashicorp", name)) => format!("terraform-provider-{name}"),
-        Some((namespace, name)) => format!("terraform-provider-{name}.{namespace}"),
-        None => "terraform-provider".to_owned(),
+        Some(("hashicorp", name)) => format!("provider-{name}"),
+        Some((namespace, name)) => format!("provider-{name}.{namespace}"),
+        None => "provider".to_owned(),
     }
 }
