@@ -1,10 +1,11 @@
 //! The provider's own connections, with real providers and a local server.
 
 use std::io::{BufRead as _, BufReader, Write as _};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
+use tfshim_tests::corporate::CorporateProxy;
 use tfshim_tests::lab::Lab;
 use tfshim_tests::moto::{self, Moto};
 use tfshim_tests::process::Run as _;
@@ -154,29 +155,30 @@ fn a_provider_with_its_own_authority_is_told_to_tunnel_and_then_works() {
 }
 
 #[test]
+fn a_server_that_asks_for_a_client_certificate_is_tunnelled_unasked() {
+    let api = Server::start(Speaks::Http2ToKnownClients, echo);
+    let identity = "  client_cert_pem = file(\"certificate\")\n  client_key_pem = file(\"key\")\n  method";
+    let mut lab = lab().with(&["http"], &scenarios::uploads(&SIZES[..1]).replace("  method", identity));
+    lab.write("certificate", &api.pki.certificate);
+    lab.write("key", &api.pki.key);
+    let options = lab.use_api(&api);
+    lab.apply(&options).exits(0).says("the server asks for a client certificate");
+    assert_eq!((api.seen().len(), &lab.report().healthy()["api_requests"][0]["method"]), (1, &json!("CONNECT")));
+}
+
+#[test]
 fn the_users_own_proxy_is_used_unless_no_proxy_says_otherwise() {
-    let api = Server::start(Speaks::Http2, echo);
-    let (listener, address) = (TcpListener::bind("127.0.0.1:0").unwrap(), api.address.clone());
-    let mut lab = one_upload();
-    let stand_in = lab.use_api(&api);
-    lab.set("https_proxy", format!("http://me:pw@{}", listener.local_addr().unwrap()));
-    let corporate = std::thread::spawn(move || {
-        let (mut client, _) = listener.accept().unwrap();
-        let head: Vec<_> =
-            BufReader::new(&client).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-        let server = TcpStream::connect(address).unwrap();
-        for (mut from, mut to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
-            std::thread::spawn(move || std::io::copy(&mut from, &mut to));
-        }
-        head.join("\n")
-    });
-    lab.apply("--api").exits(0);
-    let head = corporate.join().unwrap();
-    assert!(head.starts_with("CONNECT api.example.test:443") && head.contains("Basic bWU6cHc="), "{head}");
-    assert_eq!(lab.report()["api_requests"][0]["status"], 200);
-    lab.set("NO_PROXY", ".example.test");
-    lab.apply(&stand_in).exits(0);
+    for scheme in ["http", "https", "socks5"] {
+        let (api, mut lab) = (Server::start(Speaks::Http2, echo), one_upload());
+        let (corporate, stand_in) = (CorporateProxy::start(scheme, &api), lab.use_api(&api));
+        lab.set("https_proxy", &corporate.url);
+        lab.plain("plan").ok();
+        lab.apply("--api").exits(0);
+        assert_eq!(lab.report()["api_requests"][0]["status"], 200);
+        lab.set("NO_PROXY", ".example.test");
+        lab.apply(&stand_in).exits(0);
+        assert_eq!(corporate.asked(), ["me:pw to api.example.test:443"; 2], "{scheme}");
+    }
 }
 
 #[test]
@@ -235,18 +237,26 @@ fn throttling_is_seen_from_the_log_or_the_proxy_and_counted_once() {
 
 #[test]
 #[ignore = "heavy"]
-fn the_aws_provider_applies_through_the_proxy_and_retries_injected_throttling() {
-    let moto = Moto::start();
-    let lab = lab().with(&["aws"], &moto::configuration(&format!("http://{API_HOST}"), 3));
-    let options = format!("--connect-to {API_HOST}={} --fault status=429,on=api,times=2", moto.address);
-    lab.apply(&options).exits(0).says("3 added");
+fn signed_aws_requests_verify_through_the_proxy_and_retry_injected_throttling() {
+    let mut lab = lab();
+    let (moto, (access, secret)) = Moto::checking_signatures(&mut lab);
+    let configuration = moto::configuration(&format!("https://{API_HOST}"), 3).replace("CANARY-access", &access);
+    let lab = lab.with(&["aws"], &configuration);
+    let stand_in = format!("--connect-to {API_HOST}={}", moto.address);
+    lab.apply(&stand_in).exits(1).says("StatusCode: 403");
+    // Its diagnostics name the parameter.
+    std::fs::remove_dir_all(lab.path("store/runs")).unwrap();
+
+    let earlier = moto.requests();
+    lab.write("main.tf", configuration.replace("CANARY-secret", &secret));
+    lab.apply(&format!("{stand_in} --fault status=429,on=api,times=2")).exits(0).says("3 added");
     let report = lab.report();
     assert_eq!(report.problems(), ["api-throttled"]);
     report.finding("api-throttled", &["Injected: ", "throttled 2 requests"]);
     let requests = list(&report["api_requests"]);
-    assert_eq!(requests.len(), moto.requests() + 2);
+    assert_eq!(requests.len(), moto.requests() - earlier + 2);
     assert!(
-        requests.iter().all(|request| request["source"] == "proxy")
+        requests.iter().all(|request| request["source"] == "proxy" && request["method"] == "POST")
             && requests.iter().any(|request| request["attempt"] == 2)
     );
     assert_no_canary(&lab);

@@ -102,7 +102,7 @@ fn otlp_uses_tls_and_headers_over_both_transports() {
             );
         lab.set("OTEL_EXPORTER_OTLP_PROTOCOL", protocol);
         lab.set("OTEL_EXPORTER_OTLP_ENDPOINT", format!("https://{}", collector.address));
-        lab.tfshim("export").env("OTEL_EXPORTER_OTLP_CERTIFICATE", lab.write("ca.pem", &collector.authority)).ok();
+        lab.tfshim("export").env("OTEL_EXPORTER_OTLP_CERTIFICATE", lab.write("ca.pem", &collector.pki.authority)).ok();
         let seen = collector.seen().remove(0);
         assert_eq!(seen.headers["x-key"], "open sesame");
         assert!(String::from_utf8_lossy(&seen.body).contains("platform team"));

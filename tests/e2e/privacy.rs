@@ -7,9 +7,10 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use rustls::pki_types::PrivateKeyDer;
 use tfshim_tests::lab::Lab;
+use tfshim_tests::pki::{client_tls, server_tls};
 use tfshim_tests::process::Run as _;
 use tfshim_tests::scripted::{APPLY, Client, Plugin, Scene, Stage, field};
-use tfshim_tests::server::{Reply, Server, Speaks, client_tls, server_tls};
+use tfshim_tests::server::{Reply, Server, Speaks};
 use tfshim_tests::{files_under, programs};
 use tokio::net::{UnixListener, UnixStream};
 
@@ -169,7 +170,8 @@ async fn a_server_without_the_announced_certificate_gets_no_call() {
     command.env("PLUGIN_CLIENT_CERT", terraform.cert.pem());
     let plugin = Plugin::launch(command);
     let client = connect(&plugin, Some(&terraform)).await.unwrap();
-    let config = server_tls().with_single_cert(vec![impostor.cert.into()], impostor.signing_key.into());
+    let config =
+        server_tls().with_no_client_auth().with_single_cert(vec![impostor.cert.into()], impostor.signing_key.into());
     let refused =
         tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap())).accept(listener.accept().await.unwrap().0).await;
     assert!(refused.unwrap_err().to_string().contains("UnknownCA"));

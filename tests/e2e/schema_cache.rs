@@ -38,11 +38,11 @@ fn the_second_run_starts_no_provider_for_the_schema() {
 }
 
 #[tokio::test]
-async fn an_answer_from_disk_has_the_same_headers_bytes_and_trailers() {
+async fn an_answer_from_disk_is_the_same_in_every_byte_and_only_for_the_same_protocols() {
     let (lab, mut answers) = (lab(), Vec::new());
     let stage = Stage::new(&lab, &programs::provider("random"), "--schema-cache");
-    for _ in 0..2 {
-        let plugin = Plugin::launch(lab.command(&stage.link));
+    for protocols in ["5,6", "6,5", "5"] {
+        let plugin = Plugin::offering(protocols, lab.command(&stage.link));
         let client = plugin.connect().await;
         let (head, mut body) = client.call("/tfplugin5.Provider/GetSchema", b"").await.unwrap().into_parts();
         answers.push((head.headers, read_all(&mut body).await.unwrap(), body.trailers().await.unwrap()));
@@ -52,7 +52,7 @@ async fn an_answer_from_disk_has_the_same_headers_bytes_and_trailers() {
     assert!(answers[0] == answers[1]);
     assert_eq!(
         lab.report().calls("GetProviderSchema").iter().map(|call| &call["cached"]).collect::<Vec<_>>(),
-        [false, true]
+        [false, true, false]
     );
 }
 

@@ -9,6 +9,7 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::pki::Pki;
 use crate::process::{Ran, Run as _};
 use crate::programs::{self, Cli};
 use crate::server::{API_HOST, Server};
@@ -71,9 +72,13 @@ impl Lab {
         self.variables.push((name.to_owned(), value.as_ref().to_owned()));
     }
 
+    pub fn trust(&mut self, pki: &Pki) {
+        self.set("SSL_CERT_FILE", self.write(self.path("authority.pem"), &pki.authority));
+    }
+
     /// Trusts the server's certificate, and gives the option that sends the API's name to it.
     pub fn use_api(&mut self, server: &Server) -> String {
-        self.set("SSL_CERT_FILE", self.write(self.path("authority.pem"), &server.authority));
+        self.trust(&server.pki);
         format!("--connect-to {API_HOST}={}", server.address)
     }
 

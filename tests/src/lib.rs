@@ -1,9 +1,11 @@
 //! What the end-to-end tests, the demo and the benchmark share. A helper that cannot do its job panics.
 
 pub mod browser;
+pub mod corporate;
 pub mod jaeger;
 pub mod lab;
 pub mod moto;
+pub mod pki;
 pub mod process;
 pub mod programs;
 pub mod scenarios;

@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use crate::lab::Lab;
+use crate::pki::Pki;
 use crate::process::{Run as _, Running};
 use crate::{free_addresses, programs};
 
@@ -12,7 +14,39 @@ pub struct Moto {
 
 impl Moto {
     pub fn start() -> Self {
+        Self::launch(&mut Command::new(programs::moto()))
+    }
+
+    /// Speaks TLS with a certificate that the lab trusts, and takes only requests signed with the returned key.
+    pub fn checking_signatures(lab: &mut Lab) -> (Self, (String, String)) {
+        let pki = Pki::generate();
+        lab.trust(&pki);
+        let [certificate, key] =
+            [("moto.crt", &pki.certificate), ("moto.key", &pki.key)].map(|(name, pem)| lab.write(lab.path(name), pem));
         let mut command = Command::new(programs::moto());
+        command.arg("--ssl-cert").arg(certificate).arg("--ssl-key").arg(key);
+        // The three requests below make the user.
+        let moto = Self::launch(command.env("INITIAL_NO_AUTH_ACTION_COUNT", "3"));
+
+        let authority = reqwest::Certificate::from_pem(pki.authority.as_bytes()).unwrap();
+        let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap();
+        let iam = |action: &str| {
+            let request = client
+                .post(format!("https://{}/", moto.address))
+                .header("authorization", "AWS4-HMAC-SHA256 Credential=a/20260101/us-east-1/iam/aws4_request")
+                .header("content-type", "application/x-www-form-urlencoded")
+                .body(format!("Version=2010-05-08&UserName=me&Action={action}"));
+            request.send().unwrap().error_for_status().unwrap().text().unwrap()
+        };
+        let everything = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"*","Resource":"*"}]}"#;
+        iam("CreateUser");
+        iam(&format!("PutUserPolicy&PolicyName=all&PolicyDocument={everything}"));
+        let answer = iam("CreateAccessKey");
+        let element = |tag| answer.split_once(tag).unwrap().1.split_once('<').unwrap().0.to_owned();
+        (moto, (element("<AccessKeyId>"), element("<SecretAccessKey>")))
+    }
+
+    fn launch(command: &mut Command) -> Self {
         let [address] = free_addresses();
         let (host, port) = address.split_once(':').unwrap();
         let process = command.args(["--host", host, "--port", port]).env("AWS_EC2_METADATA_DISABLED", "true").start();

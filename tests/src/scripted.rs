@@ -53,8 +53,12 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    pub fn launch(mut command: Command) -> Self {
-        command.env("TF_PLUGIN_MAGIC_COOKIE", COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
+    pub fn launch(command: Command) -> Self {
+        Self::offering("5,6", command)
+    }
+
+    pub fn offering(protocols: &str, mut command: Command) -> Self {
+        command.env("TF_PLUGIN_MAGIC_COOKIE", COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", protocols);
         let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();

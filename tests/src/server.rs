@@ -9,11 +9,12 @@ use http_body_util::{BodyExt as _, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper::server::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use rustls::pki_types::PrivateKeyDer;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_stream::StreamExt as _;
+
+use crate::pki::Pki;
 
 /// Go never sends a loopback address through a proxy, so the tests give their API a name.
 pub const API_HOST: &str = "api.example.test";
@@ -23,6 +24,8 @@ pub enum Speaks {
     Plain,
     Http1,
     Http2,
+    /// Asks for a client certificate from its own authority.
+    Http2ToKnownClients,
 }
 
 #[derive(Clone, Debug)]
@@ -46,32 +49,51 @@ pub enum Reply {
 type Handler = Arc<dyn Fn(Seen) -> Reply + Send + Sync>;
 type Body = http_body_util::combinators::UnsyncBoxBody<Bytes, h2::Error>;
 
+/// Serves connections on a thread of its own until it is dropped.
+pub struct Listening {
+    pub address: String,
+    _stop: tokio::sync::oneshot::Sender<()>,
+}
+
+impl Listening {
+    pub fn start<F: Future<Output = ()> + Send + 'static>(serve: impl Fn(TcpStream) -> F + Send + 'static) -> Self {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let (address, (stop, stopped)) = (listener.local_addr().unwrap().to_string(), tokio::sync::oneshot::channel());
+        let accept = async move {
+            let listener = TcpListener::from_std(listener).unwrap();
+            while let Ok((socket, _)) = listener.accept().await {
+                socket.set_nodelay(true).unwrap();
+                tokio::spawn(serve(socket));
+            }
+        };
+        std::thread::spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+            runtime.spawn(accept);
+            let _ = runtime.block_on(stopped);
+        });
+        Self { address, _stop: stop }
+    }
+}
+
 pub struct Server {
     pub address: String,
-    /// The certificate, in PEM, that signed the server's.
-    pub authority: String,
+    pub pki: Pki,
     seen: Arc<Mutex<Vec<Seen>>>,
-    _stop: tokio::sync::oneshot::Sender<()>,
+    _listening: Listening,
 }
 
 impl Server {
     pub fn start(speaks: Speaks, reply: impl Fn(&Seen) -> Reply + Send + Sync + 'static) -> Self {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
-        let ((authority, tls), (stop, stopped)) = (certify(speaks), tokio::sync::oneshot::channel());
-        let server =
-            Self { address: listener.local_addr().unwrap().to_string(), authority, seen: Arc::default(), _stop: stop };
-        let seen = server.seen.clone();
+        let (pki, seen) = (Pki::generate(), Arc::<Mutex<Vec<Seen>>>::default());
+        let protocol = if speaks == Speaks::Http1 { "http/1.1" } else { "h2" };
+        let (tls, log) = (pki.acceptor(protocol, speaks == Speaks::Http2ToKnownClients), seen.clone());
         let handler: Handler = Arc::new(move |request| {
-            seen.lock().unwrap().push(request.clone());
+            log.lock().unwrap().push(request.clone());
             reply(&request)
         });
-        std::thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-            runtime.spawn(accept(listener, speaks, tls, handler));
-            let _ = runtime.block_on(stopped);
-        });
-        server
+        let listening = Listening::start(move |socket| accept(socket, speaks, tls.clone(), handler.clone()));
+        Self { address: listening.address.clone(), pki, seen, _listening: listening }
     }
 
     pub fn seen(&self) -> Vec<Seen> {
@@ -79,33 +101,12 @@ impl Server {
     }
 }
 
-fn certify(speaks: Speaks) -> (String, TlsAcceptor) {
-    let mut parameters = CertificateParams::default();
-    parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    parameters.distinguished_name.push(DnType::CommonName, "test authority");
-    let authority = CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap();
-    let key = KeyPair::generate().unwrap();
-    let names = CertificateParams::new([API_HOST, "127.0.0.1"].map(String::from)).unwrap();
-    let leaf = names.signed_by(&key, &authority).unwrap();
-
-    let mut config = server_tls().with_single_cert(vec![leaf.into()], PrivateKeyDer::from(key)).unwrap();
-    config.alpn_protocols = vec![if speaks == Speaks::Http2 { "h2" } else { "http/1.1" }.into()];
-    (authority.pem(), Arc::new(config).into())
-}
-
-async fn accept(listener: std::net::TcpListener, speaks: Speaks, tls: TlsAcceptor, handler: Handler) {
-    let listener = tokio::net::TcpListener::from_std(listener).unwrap();
-    while let Ok((socket, _)) = listener.accept().await {
-        socket.set_nodelay(true).unwrap();
-        let (tls, handler) = (tls.clone(), handler.clone());
-        tokio::spawn(async move {
-            if speaks == Speaks::Plain {
-                serve(socket, speaks, handler).await;
-            } else if let Ok(socket) = tls.accept(socket).await {
-                let is_http2 = socket.get_ref().1.alpn_protocol() == Some(b"h2");
-                serve(socket, if is_http2 { Speaks::Http2 } else { Speaks::Http1 }, handler).await;
-            }
-        });
+async fn accept(socket: TcpStream, speaks: Speaks, tls: TlsAcceptor, handler: Handler) {
+    if speaks == Speaks::Plain {
+        serve(socket, speaks, handler).await;
+    } else if let Ok(socket) = tls.accept(socket).await {
+        let is_http2 = socket.get_ref().1.alpn_protocol() == Some(b"h2");
+        serve(socket, if is_http2 { Speaks::Http2 } else { Speaks::Http1 }, handler).await;
     }
 }
 
@@ -144,17 +145,4 @@ async fn answer(request: Request<Incoming>, handler: Handler) -> Result<Response
         Reply::Never => std::future::pending().await,
     };
     Ok(Response::builder().status(status).header("content-type", content_type).body(body).unwrap())
-}
-
-pub fn server_tls() -> rustls::ConfigBuilder<rustls::ServerConfig, rustls::server::WantsServerCert> {
-    let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    rustls::ServerConfig::builder_with_provider(crypto)
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-}
-
-pub fn client_tls() -> rustls::ConfigBuilder<rustls::ClientConfig, rustls::WantsVerifier> {
-    let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    rustls::ClientConfig::builder_with_provider(crypto).with_safe_default_protocol_versions().unwrap()
 }
