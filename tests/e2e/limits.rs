@@ -59,6 +59,30 @@ fn a_journal_of_format_1_opens_whole() {
     lab.tfshim("report").ok().never_says("could not be kept");
 }
 
+/// A bundle's journal can hold any number, and a fuzzer that changes bytes seldom makes a large one.
+#[test]
+fn absurd_figures_and_missing_events_break_no_report() {
+    const RUN: &str = "runs/a1c4c0bc03c6";
+    let (lab, figure) = (lab(), regex_lite::Regex::new(r#"":\d+"#).unwrap());
+    let extremes = [0, 1, u32::MAX.into(), 1 << 53, 1 << 63, u64::MAX];
+    for seed in 0..30 {
+        let (mut random, one_in) = (fastrand::Rng::with_seed(seed), [3, 20, 100][seed as usize % 3]);
+        for (path, content) in files_under(&repository().join("tests/fixtures/journal-1").join(RUN)) {
+            let content = String::from_utf8(content).unwrap();
+            let (header, events) = content.split_once('\n').unwrap();
+            let kept: String = events.split_inclusive('\n').filter(|_| random.u32(..3 * one_in) > 0).collect();
+            let changed = figure.replace_all(&kept, |found: &regex_lite::Captures| match random.u32(..one_in) {
+                0 => format!("\":{}", random.choice(extremes).unwrap()),
+                _ => found[0].to_owned(),
+            });
+            lab.write(lab.path("store").join(RUN).join(path.file_name().unwrap()), format!("{header}\n{changed}"));
+        }
+        for words in ["report", "report --format html", "export --format jaeger-json", "diff a1c4 a1c4"] {
+            lab.tfshim(words).ok();
+        }
+    }
+}
+
 /// Later releases may add fields, but each one that was there keeps its value.
 pub fn assert_kept(old: &serde_json::Value, new: &serde_json::Value, path: &str) {
     use serde_json::Value::{Array, Object};

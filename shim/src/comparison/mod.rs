@@ -95,9 +95,9 @@ fn verdict(runs: [&Run; 2], changes: &[Change], findings: &[Vec<Finding>; 2]) ->
     let storm = changes
         .iter()
         .filter(is_storm)
-        .find(|change| is_alike || (pulls_that_way(change) && change.effect.abs() * 4 >= gap.abs()));
+        .find(|change| is_alike || (pulls_that_way(change) && change.effect.abs() >= gap.abs() / 4));
     let cause = storm.or_else(|| changes.iter().find(pulls_that_way)).map(|change| {
-        let joint = match change.effect.abs() * 2 >= gap.abs() {
+        let joint = match change.effect.abs() >= gap.abs() / 2 {
             _ if is_alike => "but",
             true => "mostly because",
             false => "most of all because",

@@ -123,7 +123,7 @@ pub async fn send_with_retries(
 
 /// Whether the part's span can no longer change.
 fn is_settled(run: &Run, part: Part) -> bool {
-    let long_ago = |at: Micros| at + SETTLING_TIME < run.life.until;
+    let long_ago = |at: Micros| at < run.life.until.saturating_sub(SETTLING_TIME);
     match part {
         Part::Root => false,
         Part::Command(position) => !run.commands[position].life.live,

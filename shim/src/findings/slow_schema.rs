@@ -19,7 +19,7 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
                 .filter(|call| call.rpc == "GetProviderSchema" && call.faults.is_empty() && call.cached.is_none())
         };
         let time = covered(launches.iter().map(|launch| (launch.life.from, launch.life.until)));
-        let is_costly = fetches().any(|call| call.duration() >= SECOND / 2) && time * 10 >= run.life.duration();
+        let is_costly = fetches().any(|call| call.duration() >= SECOND / 2) && time >= run.life.duration() / 10;
         let summary = format!(
             "{} spent {} of {} in {} only to fetch its schema.",
             launches[0].title(),

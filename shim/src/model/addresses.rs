@@ -109,7 +109,9 @@ fn by_elimination<'a>(work: Work, calls: &[&Call], lines: &[&'a Line], one_at_a_
         // In order of time, a call is alone with its line if the next line came well after it began, and the
         // call before it was such a call too.
         let splits = |index: usize| {
-            started.get(index + 1).is_none_or(|(at, line)| !line.late && *at > calls[index].from + READING_DELAY)
+            started
+                .get(index + 1)
+                .is_none_or(|(at, line)| !line.late && *at > calls[index].from.saturating_add(READING_DELAY))
         };
         for index in (0..calls.len()).filter(|&index| splits(index) && (index == 0 || splits(index - 1))) {
             names.insert(calls[index].position, &started[index].1.address);

@@ -30,7 +30,8 @@ fn merge_sources(requests: &mut [&mut ApiRequest]) {
     logged.retain(|request| hosts.contains(&request.start.host));
     logged.iter_mut().for_each(|request| request.duplicate = true);
 
-    let outer: Vec<_> = logged.iter().map(|request| (request.from, request.until + MILLISECOND)).collect();
+    let outer: Vec<_> =
+        logged.iter().map(|request| (request.from, request.until.saturating_add(MILLISECOND))).collect();
     let inner: Vec<_> = proxied.iter().map(|request| request.interval()).collect();
     let same = |line: usize, seen: usize| {
         let (line, seen) = (&logged[line], &proxied[seen]);

@@ -60,7 +60,7 @@ pub fn parallelism_limit(run: &Run) -> Option<(u32, Micros)> {
             // Being full held something back only if another call began afterwards.
             waited = if pair[1].1 > 0 { full } else { waited };
         }
-        Some((limit, waited)).filter(|_| waited >= SECOND / 2 && waited * 5 >= command.life.duration())
+        Some((limit, waited)).filter(|_| waited >= SECOND / 2 && waited >= command.life.duration() / 5)
     });
     saturated.max_by_key(|(_, waited)| *waited)
 }
