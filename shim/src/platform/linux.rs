@@ -108,3 +108,9 @@ pub fn terraform_data_folders() -> Vec<PathBuf> {
     let shared = variable("XDG_DATA_DIRS").unwrap_or_else(|| "/usr/local/share:/usr/share".into());
     own.into_iter().chain(std::env::split_paths(&shared)).map(|folder| folder.join("terraform")).collect()
 }
+
+/// glibc hands free memory back to the kernel as soon as 128 KiB has gathered, and a relay then faults it in again for
+/// each window of a large message. Freeing one larger block raises that threshold, and touches no page.
+pub fn keep_freed_buffers() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(1024 * 1024)));
+}

@@ -53,6 +53,8 @@ pub fn set_process_name(_name: &CStr) {}
 
 pub fn widen_pipe(_pipe: BorrowedFd) {}
 
+pub fn keep_freed_buffers() {}
+
 pub fn is_on_noexec_mount(_path: &Path) -> bool {
     false
 }

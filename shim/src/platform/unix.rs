@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr};
 use std::io;
-use std::os::fd::{AsRawFd as _, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd as _, BorrowedFd};
 use std::os::unix::ffi::OsStrExt as _;
 use std::os::unix::process::CommandExt as _;
 use std::process::Command;
@@ -12,6 +12,7 @@ use std::process::Command;
 use nix::libc;
 use nix::pty::Winsize;
 use nix::sys::signal::{SigSet, Signal};
+use nix::sys::socket::{setsockopt, sockopt::SndBuf};
 
 /// Whether the signal is being ignored, as under `nohup`. A handler would end that for our children too.
 pub fn is_ignored(signal: Signal) -> bool {
@@ -65,4 +66,10 @@ pub fn window_size(terminal: BorrowedFd) -> Option<Winsize> {
 pub fn set_window_size(terminal: BorrowedFd, size: Winsize) {
     // SAFETY: this request reads one `winsize` through the pointer.
     unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCSWINSZ, &raw const size) };
+}
+
+/// Lets a whole HTTP/2 window wait in the kernel, which spares both ends most of their wake-ups on a large message.
+pub fn widen_socket<S: AsFd>(socket: S) -> S {
+    let _ = setsockopt(&socket, SndBuf, &(1024 * 1024));
+    socket
 }

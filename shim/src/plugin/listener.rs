@@ -19,6 +19,7 @@ use super::tls::Identity;
 use crate::base::{describe, text, variable};
 use crate::journal::Journal;
 use crate::journal::event::{Event, Party};
+use crate::platform::unix::widen_socket;
 use crate::relay::{self, Notices, Relay, Socket};
 
 /// How long the provider's last answers may take to reach Terraform. It kills us 2 s after it asked us to stop.
@@ -66,7 +67,7 @@ impl Listener {
                         // Made first, so that the handshakes on the two legs overlap.
                         let (notify, notices) = tokio::sync::mpsc::unbounded_channel();
                         let service = service(notify);
-                        let secured = secure(socket, self.tls.as_ref().map(|(tls, _)| tls.clone()), journal.clone());
+                        let secured = secure(widen_socket(socket), self.tls.as_ref().map(|(tls, _)| tls.clone()), journal.clone());
                         open.spawn(async move {
                             if let Some(socket) = secured.await {
                                 relay::serve(socket, Party::Terraform, service, notices).await;

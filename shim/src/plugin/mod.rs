@@ -52,6 +52,7 @@ pub fn run(assignment: &Assignment, session: &Session, terraform: Pid, started: 
         number: writer.number(),
         terraform,
     };
+    crate::platform::keep_freed_buffers();
     let outcome = binary.map_err(StartError::from).and_then(|binary| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(StartError::system("start the runtime"))?;

@@ -15,6 +15,7 @@ use super::process::Process;
 use super::start_error::StartError;
 use super::tls::{Identity, SERVER_NAME};
 use crate::base::variable;
+use crate::platform::unix::widen_socket;
 use crate::relay::Socket;
 
 pub const CLIENT_CERTIFICATE: &str = "PLUGIN_CLIENT_CERT";
@@ -75,7 +76,7 @@ impl Provider {
 
     pub async fn dial(&self) -> io::Result<Socket> {
         let socket: Socket = match &self.address.endpoint {
-            Endpoint::Unix(path) => Box::new(UnixStream::connect(path).await?),
+            Endpoint::Unix(path) => Box::new(widen_socket(UnixStream::connect(path).await?)),
             Endpoint::Tcp(address) => {
                 let socket = TcpStream::connect(address).await?;
                 socket.set_nodelay(true)?;
