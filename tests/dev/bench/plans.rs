@@ -81,7 +81,7 @@ pub fn aws(tfshim: &Path) {
     race(
         "terraform plan, AWS provider against moto",
         "ms",
-        5,
+        11,
         &[("untraced", &plain), ("tfshim run", &traced), ("with --schema-cache", &cached)],
     );
     let [expected, actual] = ["untraced", "cached"]
