@@ -71,13 +71,18 @@ impl Tap {
         inner.admit_injected();
     }
 
-    /// Sends what is left and closes our side.
+    /// Sends what is left and closes our side, then waits for the peer to close its own. A peer that wrote to a
+    /// socket already gone would fail on that, and never read our last frames.
     pub async fn close(&self) {
-        let closing = poll_fn(|context| {
-            let mut inner = lock(&self.inner);
-            ready!(inner.poll_send(context));
-            Pin::new(&mut inner.socket).poll_shutdown(context)
-        });
+        let closing = async {
+            poll_fn(|context| {
+                let mut inner = lock(&self.inner);
+                ready!(inner.poll_send(context));
+                Pin::new(&mut inner.socket).poll_shutdown(context)
+            })
+            .await?;
+            tokio::io::copy(&mut self.clone(), &mut tokio::io::sink()).await
+        };
         let _ = timeout(CLOSE_PATIENCE, closing).await;
     }
 }

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, Request, Response};
-use tokio::io::duplex;
+use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _, duplex};
 
+use super::frames::Frame;
+use super::tap::Tap;
 use super::{Layers, Relay, Upstream, serve};
 use crate::journal::Journal;
 use crate::journal::event::{Event, Party};
@@ -45,4 +47,20 @@ async fn a_call_that_is_quiet_for_twenty_minutes_is_answered_and_ends_once() {
         matches!(&events[..], [Event::CallStarted { .. }, Event::CallEnded(end)] if end.abort.is_none()),
         "{events:?}"
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_peer_can_still_write_while_our_last_frames_are_on_their_way() {
+    let (mut peer, ours) = duplex(1 << 16);
+    let (tap, go_away) = (Tap::new(Box::new(ours), Party::Terraform, true), Frame::go_away(1, 11, &[]));
+    tap.inject(&go_away);
+    let closing = tokio::spawn(async move { tap.close().await });
+    tokio::time::sleep(Duration::from_millis(100)).await;
+
+    peer.write_all(b"late").await.unwrap();
+    let mut received = Vec::new();
+    peer.read_to_end(&mut received).await.unwrap();
+    assert_eq!(received, go_away.encode());
+    // This peer never closes, and is not waited for without end.
+    closing.await.unwrap();
 }
