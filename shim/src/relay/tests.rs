@@ -5,12 +5,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{HeaderMap, Request, Response};
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _, duplex};
+use tower::ServiceExt as _;
 
+use super::downstream::Notice;
 use super::frames::Frame;
 use super::tap::Tap;
-use super::{Layers, Relay, Upstream, serve};
+use super::{Layers, Relay, Upstream, bodies, serve};
 use crate::journal::Journal;
-use crate::journal::event::{Event, Party};
+use crate::journal::event::{Abort, Event, Party};
 
 #[tokio::test(start_paused = true)]
 async fn a_call_that_is_quiet_for_twenty_minutes_is_answered_and_ends_once() {
@@ -63,4 +65,21 @@ async fn a_peer_can_still_write_while_our_last_frames_are_on_their_way() {
     assert_eq!(received, go_away.encode());
     // This peer never closes, and is not waited for without end.
     closing.await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_goaway_is_passed_on_and_a_closing_one_does_not_hide_the_error() {
+    let ((back, mut server), (notify, mut notices)) = (duplex(1 << 16), tokio::sync::mpsc::unbounded_channel());
+    let upstream = Upstream::connect(Box::new(back), Party::Api, notify).await.unwrap();
+    let answer = tokio::spawn(upstream.oneshot(bodies::grpc_request("/a.B/C", "").unwrap()));
+    tokio::time::sleep(Duration::from_millis(100)).await;
+    const SETTINGS: [u8; 9] = [0, 0, 0, 4, 0, 0, 0, 0, 0];
+    let go_aways = [11, 0].map(|code| Frame::go_away(1, code, &[]).encode());
+    server.write_all(&[&SETTINGS[..], &go_aways.concat()].concat()).await.unwrap();
+    server.shutdown().await.unwrap();
+
+    assert_eq!(answer.await.unwrap().err(), Some(Abort::GoAway { code: 11, by: Party::Api }));
+    for expected in [11, 0] {
+        assert!(matches!(notices.recv().await, Some(Notice::GoAway { code, .. }) if code == expected));
+    }
 }

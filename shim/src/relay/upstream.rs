@@ -71,7 +71,7 @@ impl tower::Service<Request<Body>> for Upstream {
 
 /// A stream that the peer's GOAWAY left out never reached its code. One that could not be opened counts as the last.
 fn explain_unanswered(wire: &Wire, stream: u32, error: &h2::Error) -> Abort {
-    match (wire.explain(error), wire.go_away()) {
+    match (wire.explain(error), wire.go_aways().pop()) {
         (Abort::GoAway { code, by }, Some(frame)) if stream > frame.last_stream => Abort::Refused { code, by },
         (other, _) => other,
     }
@@ -111,11 +111,11 @@ impl Drop for ResetOnDrop {
 }
 
 async fn drive(tap: Tap, mut connection: Connection<Tap, Bytes>, notices: Notices) {
-    let mut announced = None;
+    let mut announced = 0;
     let running = pin!(poll_fn(|context| {
         let progress = Pin::new(&mut connection).poll(context);
-        if let Some(frame) = tap.wire.go_away().filter(|frame| announced != Some(frame.code)) {
-            announced = Some(frame.code);
+        for frame in tap.wire.go_aways().into_iter().skip(announced) {
+            announced += 1;
             let _ = notices.send(Notice::GoAway { code: frame.code, debug: frame.debug });
         }
         progress

@@ -10,6 +10,9 @@ use crate::base::clock::Micros;
 use crate::base::lock;
 use crate::journal::event::{Abort, Party, Traffic};
 
+/// A peer has reason to send two or three.
+const MOST_GO_AWAYS: usize = 8;
+
 #[derive(Clone)]
 pub struct Wire(Arc<Mutex<State>>);
 
@@ -18,7 +21,8 @@ struct State {
     peer_is_client: bool,
     streams: BTreeMap<u32, Stream>,
     newest_stream: u32,
-    go_away: Option<GoAway>,
+    /// Oldest first. One that only repeats the code of the last takes its place.
+    go_aways: Vec<GoAway>,
     closed: Option<Abort>,
 }
 
@@ -72,7 +76,7 @@ impl Wire {
             peer_is_client,
             streams,
             newest_stream: 0,
-            go_away: None,
+            go_aways: Vec::new(),
             closed: None,
         })))
     }
@@ -84,9 +88,11 @@ impl Wire {
             state.newest_stream = frame.stream;
             state.streams.insert(frame.stream, Stream::default());
         }
-        if frame.kind == frames::GOAWAY {
+        if let (frames::GOAWAY, Some((code, debug))) = (frame.kind, frame.error()) {
             let last_stream = frame.payload.first_chunk().map_or(u32::MAX, |id| u32::from_be_bytes(*id));
-            state.go_away = frame.error().map(|(code, debug)| GoAway { last_stream, code, debug: debug.to_vec() });
+            state.go_aways.pop_if(|last| last.code == code);
+            state.go_aways.truncate(MOST_GO_AWAYS - 1);
+            state.go_aways.push(GoAway { last_stream, code, debug: debug.to_vec() });
         }
         let Some(stream) = state.streams.get_mut(&frame.stream) else { return };
         let length = u64::from(frame.length);
@@ -128,15 +134,16 @@ impl Wire {
         state.streams.values_mut().for_each(Stream::wake);
     }
 
-    pub fn go_away(&self) -> Option<GoAway> {
-        lock(&self.0).go_away.clone()
+    pub fn go_aways(&self) -> Vec<GoAway> {
+        lock(&self.0).go_aways.clone()
     }
 
-    /// How the connection ended, given that the peer ended it.
+    /// How the connection ended, given that the peer ended it. As in Go, a GOAWAY's error outlasts a later NO_ERROR.
     pub fn peer_ending(&self) -> Abort {
         let state = lock(&self.0);
         let by = state.peer;
-        state.go_away.as_ref().map_or(Abort::Lost { by }, |frame| Abort::GoAway { code: frame.code, by })
+        let telling = state.go_aways.iter().find(|frame| frame.code != 0).or(state.go_aways.first());
+        telling.map_or(Abort::Lost { by }, |frame| Abort::GoAway { code: frame.code, by })
     }
 
     /// Says who caused an error that `h2` reported on this connection.
@@ -144,7 +151,7 @@ impl Wire {
         let by = if error.is_remote() { lock(&self.0).peer } else { Party::Shim };
         match error.reason().map(u32::from) {
             Some(code) if error.is_reset() => Abort::Reset { code, by },
-            Some(code) if error.is_go_away() => Abort::GoAway { code, by },
+            Some(code) if error.is_go_away() && !error.is_remote() => Abort::GoAway { code, by },
             _ => self.peer_ending(),
         }
     }
