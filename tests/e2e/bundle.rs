@@ -150,6 +150,8 @@ fn a_hostile_damaged_huge_or_newer_bundle_is_refused() {
         (valid, ("run.jsonl", Symlink, 0, ""), "something other than plain files"),
         (valid, ("run.jsonl", Regular, 1 << 32, ""), "unpacks to more than 1 GiB"),
         (r#"{"format": 1, "run": "../../work"}"#, ("run.jsonl", Regular, 1, "x"), "no valid id"),
+        (r#"{"format": 1, "run": "a", "files": {"run.jsonl": 2}}"#, ("run.jsonl", Regular, 1, "x"), "not of the size"),
+        (r#"{"format": 1, "run": "a", "files": {"launch-1.rec": 2}}"#, ("run.jsonl", Regular, 1, "x"), "lacks a file"),
         (r#"{"format": 2}"#, ("run.jsonl", Regular, 1, "x"), "upgrade tfshim"),
     ] {
         craft(&lab, manifest, &[entry]);

@@ -1,9 +1,12 @@
 //! One file to attach to a bug report: a tar archive, compressed with zstd, whose first entry is its manifest.
 
+mod escapes;
 mod open;
 mod redact;
 mod stand_ins;
 mod write;
+
+use std::collections::BTreeMap;
 
 pub use open::{OpenError, open};
 use serde::{Deserialize, Serialize};
@@ -22,4 +25,7 @@ struct Manifest {
     /// The attributes whose values were left as they were.
     #[serde(default)]
     kept: Vec<String>,
+    /// The size of each of the other files.
+    #[serde(default)]
+    files: BTreeMap<String, u64>,
 }

@@ -40,7 +40,7 @@ pub fn open(path: &Path) -> Result<(Scratch, PathBuf), OpenError> {
     if *first.path_bytes() != *MANIFEST.as_bytes() {
         return Err(invalid("it does not begin with a manifest"));
     }
-    let manifest: Manifest =
+    let mut manifest: Manifest =
         serde_json::from_reader(first.take(LARGEST_MANIFEST)).map_err(|error| damaged(error.into()))?;
     if manifest.format > FORMAT {
         return Err(OpenError::NewerFormat { path: path.to_owned(), format: manifest.format });
@@ -62,9 +62,15 @@ pub fn open(path: &Path) -> Result<(Scratch, PathBuf), OpenError> {
         if !entry.header().entry_type().is_file() || name.contains('/') {
             return Err(invalid("it holds something other than plain files"));
         }
+        if manifest.files.remove(&name).is_some_and(|size| size != entry.size()) {
+            return Err(invalid("a file in it is not of the size that its manifest gives"));
+        }
         if journal::is_file_name(&name) || recording::is_file_name(&name) {
             io::copy(&mut entry, &mut files::create(&folder.join(name)).map_err(damaged)?).map_err(damaged)?;
         }
+    }
+    if !manifest.files.is_empty() {
+        return Err(invalid("it lacks a file that its manifest lists"));
     }
     // The checksum comes last.
     io::copy(&mut archive.into_inner().take(LARGEST_MANIFEST), &mut io::sink()).map_err(damaged)?;

@@ -1,8 +1,11 @@
 //! Random text in place of real text: as long as the original, and the same for the same original.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, MatchKind};
+
+use super::escapes::Reading;
 
 /// A shorter value is cleared from prose only where it is a word of its own.
 const DISTINCTIVE: usize = 6;
@@ -14,8 +17,8 @@ const SHORTEST_PART: usize = 16;
 pub struct StandIns {
     given: HashMap<Vec<u8>, String>,
     taken: HashSet<String>,
-    /// The ways in which prose may quote the values, each with what replaces it.
-    quotes: HashMap<String, String>,
+    /// The values, and those parts of them that prose may quote alone.
+    quotes: HashSet<String>,
     long: HashSet<String>,
     finder: Option<AhoCorasick>,
 }
@@ -45,66 +48,69 @@ impl StandIns {
         let is_new = match original.len() {
             // One character gives nothing away, and is often a word.
             0 | 1 => false,
-            2..=LONGEST_SOUGHT => self.quotes.insert(original.to_owned(), fresh.clone()).is_none(),
+            2..=LONGEST_SOUGHT => self.quotes.insert(original.to_owned()),
             _ => !self.long.contains(original) && self.long.insert(original.to_owned()),
         };
         if is_new {
             self.finder = None;
-            for quote in partial_quotes(original) {
-                let replacement = self.of(quote.as_bytes());
-                self.quotes.entry(quote).or_insert(replacement);
-            }
+            self.quotes.extend(partial_quotes(original));
         }
         fresh
     }
 
     pub fn clear(&mut self, prose: &str) -> String {
-        let prose = &self.without_parts_of_long_values(prose);
         if self.finder.is_none() {
-            self.finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(self.quotes.keys()).ok();
+            self.finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.quotes).ok();
         }
-        // With no way to search, nothing can be shown to be safe.
-        let Some(finder) = &self.finder else { return self.of(prose.as_bytes()) };
-        let (mut cleared, mut done, mut from) = (String::new(), 0, 0);
-        while let Some(found) = finder.find(aho_corasick::Input::new(prose).range(from..)) {
-            let is_word = !prose[..found.start()].ends_with(char::is_alphanumeric)
-                && !prose[found.end()..].starts_with(char::is_alphanumeric);
-            if found.len() >= DISTINCTIVE || is_word {
-                cleared.extend([&prose[done..found.start()], &self.quotes[&prose[found.range()]]]);
-                (done, from) = (found.end(), found.end());
-            } else {
-                from = found.start() + 1;
-            }
+        let mut quoted = Vec::new();
+        for reading in Reading::all(prose) {
+            // With no way to search, nothing can be shown to be safe.
+            let Some((whole, parts)) = self.whole_quotes(&reading.bytes).zip(self.parts_of_long_values(&reading.bytes))
+            else {
+                return self.of(prose.as_bytes());
+            };
+            quoted.extend(whole.into_iter().chain(parts).map(|found| reading.source(found)));
+        }
+        quoted.sort_by_key(|found| found.start);
+        quoted.dedup_by(|next, last| (next.start < last.end).then(|| last.end = last.end.max(next.end)).is_some());
+        let (mut cleared, mut done) = (String::new(), 0);
+        for found in quoted {
+            let (start, end) = (prose.floor_char_boundary(found.start).max(done), prose.ceil_char_boundary(found.end));
+            cleared.extend([&prose[done..start], &self.of(prose[start..end].as_bytes())]);
+            done = end;
         }
         cleared + &prose[done..]
     }
 
-    fn without_parts_of_long_values(&self, prose: &str) -> String {
-        if self.long.is_empty() {
-            return prose.to_owned();
+    fn whole_quotes(&self, prose: &[u8]) -> Option<Vec<Range<usize>>> {
+        let (finder, mut quoted, mut from) = (self.finder.as_ref()?, Vec::new(), 0);
+        while let Some(found) = finder.find(aho_corasick::Input::new(prose).range(from..)) {
+            let beside = [prose[..found.start()].last(), prose.get(found.end())];
+            let is_word = !beside.into_iter().flatten().any(u8::is_ascii_alphanumeric);
+            if found.len() >= DISTINCTIVE || is_word {
+                quoted.push(found.range());
+                from = found.end();
+            } else {
+                from = found.start() + 1;
+            }
         }
-        let parts: Vec<_> = HashSet::<&[u8]>::from_iter(prose.as_bytes().windows(SHORTEST_PART)).into_iter().collect();
-        let Ok(finder) = AhoCorasick::new(&parts) else { return String::new() };
-        let found: HashSet<_> = self
-            .long
-            .iter()
-            .flat_map(|value| finder.find_overlapping_iter(value))
-            .map(|found| parts[found.pattern()])
-            .collect();
-        let mut quoted_until = 0;
-        let cleared = prose.char_indices().map(|(at, character)| {
-            let begins = |start: &usize| {
-                prose.as_bytes().get(*start..start + SHORTEST_PART).is_some_and(|part| found.contains(part))
-            };
-            quoted_until =
-                (at..at + character.len_utf8()).rfind(begins).map_or(quoted_until, |start| start + SHORTEST_PART);
-            if at < quoted_until { 'x' } else { character }
-        });
-        cleared.collect()
+        Some(quoted)
+    }
+
+    fn parts_of_long_values(&self, prose: &[u8]) -> Option<Vec<Range<usize>>> {
+        if self.long.is_empty() {
+            return Some(Vec::new());
+        }
+        let parts: Vec<_> = HashSet::<&[u8]>::from_iter(prose.windows(SHORTEST_PART)).into_iter().collect();
+        let finder = AhoCorasick::new(&parts).ok()?;
+        let found = self.long.iter().flat_map(|value| finder.find_overlapping_iter(value));
+        let found: HashSet<_> = found.map(|found| parts[found.pattern()]).collect();
+        let quoted = prose.windows(SHORTEST_PART).enumerate().filter(|(_, part)| found.contains(part));
+        Some(quoted.map(|(start, _)| start..start + SHORTEST_PART).collect())
     }
 }
 
-/// A provider may quote a value escaped, or only a line of it, a member of it if it is JSON, or a part of a URL or path.
+/// A provider may quote only a line of a value, a member of it if it is JSON, or a part of a URL or path.
 fn partial_quotes(original: &str) -> Vec<String> {
     fn strings(json: &serde_json::Value) -> Vec<String> {
         match json {
@@ -119,8 +125,7 @@ fn partial_quotes(original: &str) -> Vec<String> {
     if !original.contains(char::is_whitespace) {
         quotes.extend(original.split(['/', '?', '&', '=', '@', ':']).map(String::from));
     }
-    quotes.push(serde_json::Value::from(original).to_string().trim_matches('"').to_owned());
-    quotes.push(percent_encoding::utf8_percent_encode(original, percent_encoding::NON_ALPHANUMERIC).to_string());
+
     quotes.retain(|quote| (DISTINCTIVE..=LONGEST_SOUGHT).contains(&quote.trim().len()));
     quotes
 }
@@ -138,6 +143,35 @@ mod tests {
             (stand_ins.hide("pässword"), stand_ins.hide("pässword").len()),
             (stand_ins.of("pässword".as_bytes()), 9)
         );
+    }
+
+    #[test]
+    fn an_escaped_or_encoded_value_is_replaced_whole() {
+        let mut stand_ins = StandIns::default();
+        stand_ins.hide("p&w <1>é🔑");
+        for spelling in [
+            r"p\u0026w \u003c1\u003eé🔑",
+            r"p\\u0026w \\u003c1\\u003eé🔑",
+            r"p&w <1>\u00e9\ud83d\udd11",
+            r"p&w <1>\xc3\xa9🔑",
+            "p%26w%20%3C1%3E%C3%A9%F0%9F%94%91",
+            "p%26w+%3c1%3e%C3%A9%F0%9F%94%91",
+            "p&amp;w &lt;1&gt;&#233;&#x1F511;",
+            "Ym9iOnAmdyA8MT7DqfCflJE",
+        ] {
+            let expected = format!("it said: {} (400 Unauthorized)", stand_ins.of(spelling.as_bytes()));
+            assert_eq!(stand_ins.clear(&format!("it said: {spelling} (400 Unauthorized)")), expected);
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::base::testing::seeded())]
+        #[test]
+        fn any_prose_keeps_its_length(values in proptest::collection::vec("[aé&%]{0,4}|[aé]{300}", 0..4), prose in r"([aé&#;%\\ux0-9d+ ]|[aé]{17}){0,40}") {
+            let mut stand_ins = StandIns::default();
+            values.iter().for_each(|value| drop(stand_ins.hide(value)));
+            assert_eq!(stand_ins.clear(&prose).len(), prose.len());
+        }
     }
 
     #[test]

@@ -53,8 +53,15 @@ pub fn write(run: &Run, folder: &Path, keep: &[String]) -> Result<(Vec<u8>, Vec<
     )?;
     files::replace(&copy.join("report.md"), report::markdown::report(&redacted, &findings).as_bytes())?;
     report::html::write(&redacted, &findings, &mut files::create(&copy.join("report.html"))?)?;
-    let manifest =
-        Manifest { format: FORMAT, run: run.id.clone(), versions: report::versions(run), kept: redactor.kept() };
+    let sizes =
+        files::entries(&copy).into_iter().map(|path| Ok((files::name(&path).to_owned(), path.metadata()?.len())));
+    let manifest = Manifest {
+        format: FORMAT,
+        run: run.id.clone(),
+        versions: report::versions(run),
+        kept: redactor.kept(),
+        files: sizes.collect::<io::Result<_>>()?,
+    };
     Ok((pack(&manifest, &copy)?, describe(&manifest, calls)))
 }
 
@@ -128,6 +135,7 @@ fn describe(manifest: &Manifest, calls: Option<usize>) -> Vec<String> {
     });
     lines
         .extend((!manifest.kept.is_empty()).then(|| format!("Kept in clear, as asked: {}.", manifest.kept.join(", "))));
-    lines.push("It holds no configuration, state or credentials. Read its diagnostics with `tfshim report FILE` before you share it.".to_owned());
+    let subject = if manifest.kept.is_empty() { "It" } else { "Besides those, it" };
+    lines.push(format!("{subject} holds no configuration, state or credentials, unless a diagnostic quotes them. Read those with `tfshim report FILE` before you share it."));
     lines
 }

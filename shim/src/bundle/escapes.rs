@@ -1,0 +1,121 @@
+//! The ways in which a message may spell a value, undone, so that the value can be found in it.
+
+use std::ops::Range;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+/// Shorter runs of letters are words.
+const SHORTEST_BASE64: usize = 8;
+
+/// One way of reading a text.
+#[derive(Default)]
+pub struct Reading {
+    pub bytes: Vec<u8>,
+    /// For each byte, the part of the text that spells it.
+    sources: Vec<Range<usize>>,
+}
+
+/// Gives the length of the escape at the start of the text, and the bytes that it stands for.
+type Escape = fn(&[u8]) -> Option<(usize, Vec<u8>)>;
+
+impl Reading {
+    /// The text itself, and each reading that differs from it.
+    pub fn all(text: &str) -> Vec<Self> {
+        let plain = Self { bytes: text.into(), sources: (0..text.len()).map(|at| at..at + 1).collect() };
+        let unquoted = plain.without(backslash);
+        // JSON in a quoted string is escaped twice.
+        let others = [
+            unquoted.without(backslash),
+            unquoted,
+            plain.without(percent),
+            plain.without(form),
+            plain.without(entity),
+            plain.without(base64),
+        ];
+        let mut all = vec![plain];
+        for reading in others {
+            if all.iter().all(|known| known.bytes != reading.bytes) {
+                all.push(reading);
+            }
+        }
+        all
+    }
+
+    /// Where these bytes, of which there is at least one, are in the text.
+    pub fn source(&self, bytes: Range<usize>) -> Range<usize> {
+        self.sources[bytes.start].start..self.sources[bytes.end - 1].end
+    }
+
+    fn without(&self, escape: Escape) -> Self {
+        let (mut read, mut at) = (Self::default(), 0);
+        while at < self.bytes.len() {
+            let (length, meaning) = escape(&self.bytes[at..]).unwrap_or_else(|| (1, vec![self.bytes[at]]));
+            read.sources.extend(std::iter::repeat_n(self.source(at..at + length), meaning.len()));
+            read.bytes.extend(meaning);
+            at += length;
+        }
+        read
+    }
+}
+
+fn number(digits: &[u8], radix: u32) -> Option<u32> {
+    u32::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()
+}
+
+fn character(code: u32) -> Option<Vec<u8>> {
+    Some(char::from_u32(code)?.to_string().into())
+}
+
+/// As in JSON, and in Go's quoted strings.
+fn backslash(text: &[u8]) -> Option<(usize, Vec<u8>)> {
+    let hex = |digits: Range<usize>| number(text.get(digits)?, 16);
+    Some(match text.strip_prefix(b"\\")?.first()? {
+        b'u' => match hex(2..6)? {
+            high @ 0xd800..0xdc00 => (12, character(0x10000 + ((high & 0x3ff) << 10 | hex(8..12)? & 0x3ff))?),
+            code => (6, character(code)?),
+        },
+        b'x' => (4, vec![hex(2..4)?.try_into().ok()?]),
+        b'n' => (2, vec![b'\n']),
+        b'r' => (2, vec![b'\r']),
+        b't' => (2, vec![b'\t']),
+        &other => (2, vec![other]),
+    })
+}
+
+fn percent(text: &[u8]) -> Option<(usize, Vec<u8>)> {
+    Some((3, hex::decode(text.strip_prefix(b"%")?.get(..2)?).ok()?))
+}
+
+fn form(text: &[u8]) -> Option<(usize, Vec<u8>)> {
+    if text.starts_with(b"+") { Some((1, vec![b' '])) } else { percent(text) }
+}
+
+/// As in XML and HTML.
+fn entity(text: &[u8]) -> Option<(usize, Vec<u8>)> {
+    let rest = text.strip_prefix(b"&")?;
+    let name = &rest[..rest.iter().take(10).position(|&byte| byte == b';')?];
+    let code = match name {
+        b"amp" => '&'.into(),
+        b"lt" => '<'.into(),
+        b"gt" => '>'.into(),
+        b"quot" => '"'.into(),
+        b"apos" => '\''.into(),
+        [b'#', b'x' | b'X', digits @ ..] => number(digits, 16)?,
+        _ => number(name.strip_prefix(b"#")?, 10)?,
+    };
+    Some((name.len() + 2, character(code)?))
+}
+
+/// A run stands or falls as a whole, since the rest of `user:password` is as secret as the part that is known.
+fn base64(text: &[u8]) -> Option<(usize, Vec<u8>)> {
+    let standard = |&byte: &u8| match byte {
+        b'-' => Some(b'+'),
+        b'_' => Some(b'/'),
+        _ => (byte.is_ascii_alphanumeric() || b"+/".contains(&byte)).then_some(byte),
+    };
+    let run: Vec<_> = text.iter().map_while(standard).collect();
+    // A run that was cut off is read as far as it goes.
+    let decode = || STANDARD_NO_PAD.decode(&run).or_else(|_| STANDARD_NO_PAD.decode(&run[..run.len() / 4 * 4])).ok();
+    Some((run.len(), (run.len() >= SHORTEST_BASE64).then(decode)??))
+}
