@@ -53,6 +53,24 @@ fn a_replay_gives_the_same_results_with_no_provider_and_touches_nothing() {
 }
 
 #[test]
+fn a_workspace_with_state_a_file_outside_and_a_repeated_variable_are_replayed() {
+    for cli in [TERRAFORM, TOFU] {
+        let lab = lab_for(cli);
+        lab.write("../beside.txt", "beside");
+        let configuration = r#"
+            variable "a" {}
+            variable "b" {}
+            resource "random_pet" "a" { prefix = "${terraform.workspace}-${file("../beside.txt")}-${var.a}-${var.b}" }"#;
+        let lab = lab.with(&["random"], configuration);
+        lab.plain("workspace new dev").ok();
+        lab.plain("apply -auto-approve -var a=1 -var b=2").ok();
+        lab.traced("--record", "plan -var a=1 -var b=2").ok();
+        let replayed = lab.tfshim(&format!("replay -- {} plan -input=false -var a=1", cli.program)).ok();
+        replayed.says("id=dev-beside-1-2-").says("No changes").says("work as they were recorded");
+    }
+}
+
+#[test]
 fn a_replay_never_reaches_the_real_backend_or_api() {
     let stored = std::sync::Mutex::new(String::new());
     let server = Server::start(Speaks::Plain, move |seen| match (&*seen.method, &*seen.target) {

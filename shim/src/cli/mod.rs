@@ -176,7 +176,7 @@ impl Context {
             }
             _ => (None, self.home()?.find(run)?),
         };
-        Ok(Opened { run: crate::recording::finish(Tail::new(&folder))?, folder, _scratch: scratch })
+        Ok(Opened { run: crate::recording::finish(Tail::new(&folder))?, folder, scratch })
     }
 
     /// A replay is a run too, but never the one that is meant to be replayed or shared.
@@ -192,7 +192,13 @@ struct Opened {
     run: Run,
     folder: PathBuf,
     /// Holds the folder of a bundle.
-    _scratch: Option<Scratch>,
+    scratch: Option<Scratch>,
+}
+
+impl Opened {
+    fn is_bundle(&self) -> bool {
+        self.scratch.is_some()
+    }
 }
 
 fn working_directory() -> Result<PathBuf, CliError> {

@@ -90,6 +90,9 @@ fn under_cli(
     let run = crate::session::run::OpenRun::begin(context.home(), settings, program, words)
         .map_err(crate::replay::stage::StageError::Io)?;
     let prepared = stage.prepare(&run.session, &real)?;
+    if !arguments.quiet {
+        say(format!("replaying the configuration and state of {} as they were recorded", stage.origin().display()));
+    }
     if stage.is_serial && !arguments.quiet {
         say("replaying one resource at a time, because some were sent the same request and got different answers");
     }
@@ -125,6 +128,11 @@ fn against_provider(opened: &Opened, arguments: &Arguments) -> Result<Exit, CliE
         _ if outcome.is_err() && verdicts.is_empty() => {}
         output::Format::Text => output::write_styled(None, &report::verdicts::text(&verdicts))?,
         output::Format::Json => output::write_json(None, &serde_json::json!({ "format": 1, "calls": verdicts }))?,
+    }
+    if opened.is_bundle() && verdicts.iter().any(|verdict| verdict.result == against::Result::Different) {
+        say(
+            "a bundle's strings are stand-ins, which can cause a difference by themselves; its author can keep the real ones with `bundle --keep ATTRIBUTE`",
+        );
     }
     outcome.map_err(|error| CliError::Usage(error.to_failure().message))?;
     Ok(Exit::code(verdicts.iter().any(|verdict| verdict.result == against::Result::Crashed).into()))
@@ -170,6 +178,7 @@ fn choose_launches<'a>(launches: &'a [Launch], wanted: Option<&str>, program: &s
     };
     match recorded.iter().filter(is_meant).collect::<Vec<_>>()[..] {
         [only] => Ok(launches.iter().filter(|launch| launch.start.provider == only.to_string()).collect()),
+        _ if recorded.is_empty() => Err("the run launched no provider, so it has no request to send".to_owned()),
         _ => Err(format!(
             "say with --provider which recorded provider that is: {}",
             recorded.iter().map(Address::to_string).collect::<Vec<_>>().join(", ")

@@ -3,6 +3,7 @@
 mod file;
 mod insight;
 mod recorder;
+mod references;
 pub mod snapshot;
 
 use std::collections::HashMap;

@@ -10,6 +10,7 @@ use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
+use super::references;
 use crate::base::{files, text_variable};
 use crate::terraform::invocation::Invocation;
 use crate::terraform::{cli_config, workdir};
@@ -65,6 +66,9 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
     let variable_files = facts.options.iter().filter(|(name, _)| name == "var-file").map(|(_, path)| path.as_str());
     for place in ["."].into_iter().chain(facts.module_folders()).chain(variable_files) {
         walk.add(&files::normalised(&directory.join(place)), 0);
+    }
+    for module in ["."].into_iter().chain(facts.module_folders()) {
+        references::of_module(&directory.join(module), directory).iter().for_each(|path| walk.add(path, 0));
     }
     let mut tar = tar::Builder::new(zstd::Encoder::new(files::create(archive)?, 1)?);
     files::append_to_tar(&mut tar, FACTS, &serde_json::to_vec(&facts)?)?;

@@ -24,6 +24,8 @@ const SUBCOMMANDS: [&str; 6] = ["plan", "apply", "destroy", "refresh", "import",
 /// These name real files of state, or write outside the copy.
 const REFUSED_OPTIONS: [&str; 7] =
     ["json-into", "state", "state-out", "backup", "config", "generate-config-out", "out"];
+/// Apart from the usual places, from which `init` would want to migrate it.
+const STATE_FOLDER: &str = ".terraform/tfshim-state";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StageError {
@@ -35,7 +37,9 @@ pub enum StageError {
     File(#[from] FileError),
     #[error("cannot set up the replay's scratch copy")]
     Io(#[from] io::Error),
-    #[error("`init` failed in the replay's scratch copy, most likely for a provider that was not recorded:\n{0}")]
+    #[error(
+        "`init` failed in the replay's scratch copy, which has only the providers that were recorded, and for the CLI that recorded them:\n{0}"
+    )]
     Init(String),
 }
 
@@ -79,8 +83,8 @@ impl Stage {
             player::needs_address(run, &recording, &same.iter().map(|&call| &run.calls[call]).collect::<Vec<_>>())
         });
         let is_serial = is_serial && invocation.walks_resources();
-        let recorded =
-            facts.options.iter().filter(|_| invocation.walks_resources() && invocation.variable_options().is_empty());
+        // They come before the user's own, which then win one variable at a time.
+        let recorded = facts.options.iter().filter(|_| invocation.walks_resources());
         let recorded = recorded.map(|(name, value)| {
             if name == "var" { format!("-var={value}") } else { format!("-var-file={}", inside(value).display()) }
         });
@@ -99,6 +103,11 @@ impl Stage {
         Ok(stage)
     }
 
+    /// Where the recorded command ran.
+    pub fn origin(&self) -> &Path {
+        &self.facts.directory
+    }
+
     fn make_state_local(&self) -> Result<(), StageError> {
         let Some(state) = &self.facts.state else {
             return refuse("the state could not be read when the run was recorded");
@@ -109,16 +118,10 @@ impl Stage {
             .map(|path| files::name(&path).trim_start_matches(['.', '#']).to_owned())
             .unwrap_or_default();
         files::ensure_folder(&self.directory.join(".terraform/modules"))?;
-        files::replace(
-            &self.directory.join(format!("{}_override.tf", last.max("tfshim".into()))),
-            b"terraform {\n  backend \"local\" {}\n}\n",
-        )?;
-        let workspace = files::name(Path::new(&self.facts.workspace));
-        let home = if workspace == "default" {
-            self.directory.clone()
-        } else {
-            self.directory.join("terraform.tfstate.d").join(workspace)
-        };
+        let places = format!("path = \"{STATE_FOLDER}/default/terraform.tfstate\"\nworkspace_dir = \"{STATE_FOLDER}\"");
+        let backend = format!("terraform {{\nbackend \"local\" {{\n{places}\n}}\n}}\n");
+        files::replace(&self.directory.join(format!("{}_override.tf", last.max("tfshim".into()))), backend.as_bytes())?;
+        let home = self.directory.join(STATE_FOLDER).join(files::name(Path::new(&self.facts.workspace)));
         files::ensure_folder(&home)?;
         if !state.is_empty() {
             files::replace(&home.join("terraform.tfstate"), state.as_bytes())?;

@@ -1,0 +1,44 @@
+//! The files that a module reads by name, which may lie outside its folder.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use crate::base::files;
+
+/// The relative paths that are written out in calls of `file`, `templatefile` and their like.
+pub fn of_module(module: &Path, root: &Path) -> Vec<PathBuf> {
+    let is_source = |path: &PathBuf| [".tf", ".tofu", ".tf.json"].iter().any(|end| files::name(path).ends_with(end));
+    let sources = files::entries(module).into_iter().filter(is_source).filter_map(|path| files::read_text(&path).ok());
+    sources.flat_map(|text| in_text(&text, module, root)).collect()
+}
+
+fn in_text(text: &str, module: &Path, root: &Path) -> Vec<PathBuf> {
+    #[expect(clippy::expect_used, reason = "the pattern is a constant")]
+    static CALL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"\b(?:file\w*|templatefile)\(\s*\\?"(?:\$\{path\.(module|root|cwd)\}/)?([^"$/\\][^"$\\]*)\\?""#)
+            .expect("a valid pattern")
+    });
+    let resolve = |call: regex_lite::Captures| {
+        let base = if call.get(1).is_some_and(|name| name.as_str() == "module") { module } else { root };
+        files::normalised(&base.join(&call[2]))
+    };
+    CALL.captures_iter(text).map(resolve).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_paths_that_are_relative_and_written_out_are_found() {
+        let text = r#"
+            a = file("../a.txt")
+            b = templatefile( "${path.module}/../b.tpl", {})
+            c = "${filebase64(\"${path.root}/../c\")}"
+            d = [file("/etc/d"), file("../${var.d}"), file(var.d), profile("../d")]"#;
+        let found = in_text(text, Path::new("/modules/m"), Path::new("/stacks/s"));
+        assert_eq!(found, ["/stacks/a.txt", "/modules/b.tpl", "/stacks/c"].map(PathBuf::from));
+    }
+}
