@@ -37,6 +37,14 @@ fn the_second_run_starts_no_provider_for_the_schema() {
     }
 }
 
+#[test]
+fn a_kill_fault_has_a_provider_to_kill() {
+    let lab = pet();
+    assert!(!was_cached(&lab, ""));
+    lab.traced("--schema-cache --fault kill=KILL,rpc=GetProviderSchema", "plan").run().exits(1);
+    assert_eq!(lab.report().problems(), ["killed"]);
+}
+
 #[tokio::test]
 async fn an_answer_from_disk_is_the_same_in_every_byte_and_only_for_the_same_protocols() {
     let (lab, mut answers) = (lab(), Vec::new());

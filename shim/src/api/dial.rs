@@ -38,7 +38,10 @@ impl Dialer {
     pub async fn tunnel(&self, target: &Target, scheme: &str) -> io::Result<Socket> {
         let (Some(proxy), Ok(uri)) = (self.proxy_for(target, scheme), format!("{scheme}://{target}").parse::<Uri>())
         else {
-            return connect(&self.stand_in(target).unwrap_or_else(|| target.clone())).await;
+            let Some(stand_in) = self.stand_in(target) else { return connect(target).await };
+            let failed =
+                |error: io::Error| io::Error::new(error.kind(), format!("at {stand_in}, by --connect-to: {error}"));
+            return connect(&stand_in).await.map_err(failed);
         };
         let failed = |reason| io::Error::other(format!("through your proxy {}: {reason}", proxy.uri()));
         through(&proxy, uri, self.trust.clone()).await.map_err(failed)

@@ -57,6 +57,10 @@ impl Faults {
         (!self.rules.is_empty()).then(|| FaultLayer::new(self.clone(), on))
     }
 
+    pub fn may_kill(&self) -> bool {
+        self.rules.iter().any(|(_, rule)| matches!(rule.action, Action::Kill(_)))
+    }
+
     pub async fn delay_start(&self) {
         for (position, rule) in &self.rules {
             if let Action::StartDelay(length) = rule.action

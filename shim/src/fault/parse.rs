@@ -158,6 +158,7 @@ fn action(Part { key, value, .. }: &Part, on: Connection) -> Result<Action, Stri
                 .ok_or("on=api takes an HTTP status from 200 to 599")?,
         ),
         "status" => match code("a gRPC status", value, codes::GRPC)? {
+            0 => return Err("OK is no failure; use a status such as UNAVAILABLE".into()),
             100.. => return Err(format!("{value} is not a gRPC status; add on=api for an HTTP status")),
             status => Action::Status(status),
         },
@@ -242,6 +243,7 @@ mod tests {
             ("hang,host=é", "host=é", "needs on=api"),
             ("hang,rpc=ApplyResource", "rpc=ApplyResource", "did you mean ApplyResourceChange?"),
             ("status=429", "status=429", "add on=api"),
+            ("status=OK", "status=OK", "no failure"),
             ("delay=5", "delay=5", "not a duration"),
             ("kill=INT", "kill=INT", "not a signal that stops"),
             ("start-delay=1s,rpc=*", "rpc=*", "takes only"),

@@ -8,6 +8,7 @@ use crate::model::{ApiRequest, Call};
 const HEALTHY: &str =
     "Terraform's connection to the provider was healthy: gRPC ended OK, with the error as a diagnostic.";
 const ADVICE: &str = "send a smaller body, turn HTTP/2 off with GODEBUG=http2client=0, and look at any proxy, firewall or load balancer in front of the API.";
+const HTTP1_ADVICE: &str = "send a smaller body, and look at any proxy, firewall or load balancer in front of the API.";
 
 pub(super) fn find(case: &Case) -> Vec<Finding> {
     let mut complaining: Vec<_> = case.unexplained_failures().filter(|call| call.errors().next().is_some()).collect();
@@ -61,7 +62,7 @@ fn seen(requests: &[&ApiRequest], failed: &[&Call]) -> Option<Finding> {
             size(first.request_bytes().unwrap_or(0))
         )])
         .because(evidence::affected(failed))
-        .advising(ADVICE);
+        .advising(if first.start.protocol.as_deref() == Some("HTTP/1.1") { HTTP1_ADVICE } else { ADVICE });
     Some(finding.about_requests(requests).explaining(failed))
 }
 

@@ -51,12 +51,14 @@ fn seen(case: &Case, host: &str, mut requests: Vec<&ApiRequest>) -> Option<Findi
             .map_or_else(|| launches.contains(&call.launch) && complains(call), |last| last.is_throttled())
     };
     let failed: Vec<_> = case.unexplained_failures().filter(gave_up).collect();
-    let waited = duration(covered(waits(case.run, &requests)));
+    let was_retried = requests.len() > 1 || first.end.as_ref().is_some_and(|end| end.pause.is_some());
+    let retries =
+        was_retried.then(|| format!(", and the retries took {}", duration(covered(waits(case.run, &requests)))));
     let calls: Vec<_> = own.iter().map(|&call| &case.run.calls[call]).collect();
-    let summary = format!("{host} throttled {}, and the retries took {waited}.", count(throttled.len(), "request"));
+    let summary = format!("{host} throttled {}{}.", count(throttled.len(), "request"), retries.unwrap_or_default());
     let finding = Finding::new("api-throttled", Level::error_if(!failed.is_empty()), summary)
         .because([format!(
-            "The first was {}, with {}. {} to that host were seen in all.",
+            "The first was {}, with {}. That host got {} in all.",
             first.name(),
             first.result(),
             count(requests.len(), "request")

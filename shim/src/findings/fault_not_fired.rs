@@ -6,11 +6,8 @@ use crate::base::units::{count, size};
 pub(super) fn find(case: &Case) -> Vec<Finding> {
     let run = case.run;
     let largest = |sizes: Vec<u64>, noun| {
-        format!(
-            "{}, the largest with a request of {}",
-            count(sizes.len(), noun),
-            size(sizes.into_iter().max().unwrap_or(0))
-        )
+        let most = sizes.iter().max().map(|&most| format!(", the largest with a request of {}", size(most)));
+        count(sizes.len(), noun) + &most.unwrap_or_default()
     };
     let explain = |(rule, _)| {
         let calls = largest(run.shown_calls().filter_map(|call| Some(call.request()?.bytes)).collect(), "call");

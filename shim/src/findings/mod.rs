@@ -181,7 +181,7 @@ pub fn of(run: &Run) -> Vec<Finding> {
             finding.launches.dedup();
             case.calls.extend(finding.calls.iter().filter(|_| finding.explains != Explains::Nothing));
             case.launches.extend(finding.launches.iter().filter(|_| finding.explains == Explains::Launches));
-            findings.push(injection::mark(run, finding));
+            findings.extend(injection::mark(run, finding));
         }
     }
     findings.sort_by_key(|finding| finding.level);

@@ -33,7 +33,7 @@ fn explain(run: &Run, launch: &Launch, crash: &str) -> Finding {
     .because(evidence::memory(launch).filter(|_| is_roomy).map(|memory| format!("Memory was fine: it {memory}.")))
     .advising(format!(
         "this is a bug in the provider. Check the arguments of that block for a missing or extreme value, try another \
-             version, and report it with the stack from `tfshim report {}`.",
+             version, and report it with the stack from `tfshim report {} --format markdown`.",
         run.id
     ))
     .explaining_end(run, launch);

@@ -2,7 +2,7 @@
 
 use super::{Case, Finding, Level, evidence};
 use crate::model::stats::{group_by, top};
-use crate::model::{Call, Outcome};
+use crate::model::{Call, Outcome, Run};
 
 const MOST: usize = 20;
 
@@ -17,33 +17,28 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
         let rest = groups.split_off(MOST - 1).concat();
         groups.push(rest);
     }
-    let explain =
-        |calls: Vec<&Call>| {
-            let last_failure = case
-                .run
-                .api()
-                .filter(|request| request.call == Some(calls[0].position))
-                .last()
-                .filter(|request| request.failure().is_some() || request.status() >= Some(400));
-            let level = if calls.iter().all(|call| case.run.was_forgiven(call)) { Level::Note } else { Level::Error };
-            Finding::new("provider-error", level,
-            format!("{} failed: {}", evidence::calls(&calls), evidence::complaint(calls[0])),
-        )
-        .because([format!(
-            "This is an error of {} itself; the connection to it was healthy.",
-            case.run.launch_of(calls[0]).title()
-        )])
+    groups.iter().map(|calls| explain(case.run, calls)).collect()
+}
+
+fn explain(run: &Run, calls: &[&Call]) -> Finding {
+    let last_request = run.api().filter(|request| request.call == Some(calls[0].position)).last();
+    let last_failure = last_request.filter(|request| request.failure().is_some() || request.status() >= Some(400));
+    let level = if calls.iter().all(|call| run.was_forgiven(call)) { Level::Note } else { Level::Error };
+    let (summary, provider) = (
+        format!("{} failed: {}", evidence::calls(calls), evidence::complaint(calls[0])),
+        run.launch_of(calls[0]).title(),
+    );
+    Finding::new("provider-error", level, summary)
+        .because([format!("{provider} reported this itself; Terraform's connection to it was healthy.")])
         .because(
             last_failure.map(|request| format!("Its last API request was {} ({}).", request.name(), request.result())),
         )
         .because((level == Level::Note).then(|| "The command succeeded all the same.".to_owned()))
-.because(evidence::affected(&calls))
+        .because(evidence::affected(calls))
         .advising(
             "follow the provider's message: the cause is likely in the configuration, the credentials or the service.",
         )
-        .explaining(&calls)
-        };
-    groups.into_iter().map(explain).collect()
+        .explaining(calls)
 }
 
 /// The summary without the ids and names that differ from one resource to the next.

@@ -16,7 +16,6 @@ fn explain(group: &[(&Call, Abort)]) -> Finding {
     let ((call, abort), calls): (_, Vec<_>) = (group[0], group.iter().map(|(call, _)| *call).collect());
     let [sent, received] = [call.request(), call.response()].map(|traffic| size(traffic.unwrap_or_default().bytes));
     let advice = match abort.by() {
-        Party::Fault => "run without the --fault rule, or change its selectors.",
         Party::Terraform => "look in Terraform's own log (TF_LOG_CORE=debug) for why it gave the call up.",
         _ => {
             "run again with GODEBUG=http2debug=1 and TF_LOG_PROVIDER=debug for the provider's side, and try another version of it."

@@ -191,7 +191,8 @@ impl Parts<'_> {
         let (session, path) = (self.launch.session, &self.binary.path);
         let (checksums, package) =
             (session.home.cache(CHECKSUM_CACHE), path.parent().filter(|_| self.binary.version.is_some()));
-        let checksum = session.settings.schema_cache.then(|| {
+        // A fault that kills needs a process to kill.
+        let checksum = (session.settings.schema_cache && !self.faults.may_kill()).then(|| {
             package.map_or_else(
                 || checksum::of_file(path, &checksums),
                 |package| checksum::of_package(package, &checksums),
