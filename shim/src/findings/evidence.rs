@@ -14,6 +14,21 @@ pub fn casualties<'a>(run: &'a Run, launch: &'a Launch) -> Vec<&'a Call> {
     run.calls_of(launch).filter(|call| !call.is_plumbing()).filter(died).collect()
 }
 
+/// Of one signal to their whole group, as when a terminal hangs up.
+pub fn died_with_terraform(run: &Run, launch: &Launch) -> bool {
+    let signal = launch.exit.and_then(|(_, exit)| exit.exit.signal);
+    signal.is_some() && signal == run.command_of(launch).and_then(|command| command.life.exit?.signal)
+}
+
+/// For failed or open calls that have no address: the resources of their kind that were begun and never finished.
+pub fn candidates(run: &Run, calls: &[&Call]) -> Option<String> {
+    let call = calls.iter().find(|call| call.address.is_none() && call.outcome != Outcome::Ok)?;
+    let addresses = crate::model::addresses::unfinished(run, call);
+    let names: Vec<_> = addresses.iter().take(10).copied().collect();
+    let more = if addresses.len() > names.len() { ", …" } else { "" };
+    (!names.is_empty()).then(|| format!("Begun and not finished: {}{more}.", names.join(", ")))
+}
+
 /// Such as `ApplyResourceChange of a.b and 2 other calls`.
 pub fn calls(calls: &[&Call]) -> String {
     match calls {

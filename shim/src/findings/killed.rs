@@ -21,7 +21,8 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
             .advising("look for what sends signals here: a CI timeout or cancellation, a supervisor, security software, or a script that the provider runs.");
         Some(finding.explaining_end(case.run, launch))
     };
-    case.unexplained_launches().filter(|launch| launch.shutdown_at.is_none()).filter_map(explain).collect()
+    let alone = |launch: &&Launch| launch.shutdown_at.is_none() && !evidence::died_with_terraform(case.run, launch);
+    case.unexplained_launches().filter(alone).filter_map(explain).collect()
 }
 
 fn signal(run: &Run, launch: &Launch) -> Option<String> {

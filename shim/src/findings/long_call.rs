@@ -30,6 +30,9 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
             format!("{title} had not been answered after {time}, when it was cut off.")
         }
         Outcome::Ok => format!("{title} took {time}, all of it inside the provider."),
+        _ if launch.interrupted_at.is_some_and(|at| at <= call.until) => {
+            format!("{title} had not finished after {time}, when it was interrupted.")
+        }
         _ => format!("{title} failed after {time}, all of it inside the provider."),
     };
     let is_busy =

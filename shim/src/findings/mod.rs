@@ -181,6 +181,8 @@ pub fn of(run: &Run) -> Vec<Finding> {
             finding.launches.dedup();
             case.calls.extend(finding.calls.iter().filter(|_| finding.explains != Explains::Nothing));
             case.launches.extend(finding.launches.iter().filter(|_| finding.explains == Explains::Launches));
+            let calls: Vec<_> = finding.calls.iter().map(|&call| &run.calls[call]).collect();
+            finding.evidence.extend(evidence::candidates(run, &calls));
             findings.extend(injection::mark(run, finding));
         }
     }

@@ -59,6 +59,7 @@ pub fn word(run: &Run, topics: &[Topic]) -> Vec<String> {
             let opening = format!("{} is still open after {}.", call.title(), duration(call.duration()));
             vec![
                 Some(opening),
+                evidence::candidates(run, &[call]),
                 evidence::activity(run.launch_of(call), recent(call.from, call.until)),
                 Some(evidence::api_activity(run, call)),
             ]

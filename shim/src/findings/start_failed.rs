@@ -49,7 +49,7 @@ fn advice(cause: StartCause) -> &'static str {
             "point TF_DATA_DIR and the plugin cache at a file system that is not mounted noexec."
         }
         StartCause::MissingLoader => {
-            "install the loader or interpreter that `file` names for it. On Alpine that is often gcompat."
+            "install the loader or interpreter that `file` names for it. On Alpine that is often gcompat; in a script, look for CRLF line ends."
         }
         StartCause::FileBusy => "do not let one `init` write to a plugin cache while another command runs from it.",
         StartCause::OutputBeforeHandshake => {

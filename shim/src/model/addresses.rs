@@ -26,6 +26,19 @@ pub fn name_calls(run: &mut Run) {
     found.into_iter().for_each(|(call, name)| run.calls[call].address = Some(name));
 }
 
+/// The addresses that the call could be for, if it failed or is open.
+pub fn unfinished<'a>(run: &'a Run, call: &Call) -> Vec<&'a str> {
+    // A refresh prints no line when it is done.
+    let work = work_of(call).filter(|&work| work != Work::Refresh);
+    let lines = run.command_of(run.launch_of(call)).into_iter().flat_map(|command| &command.progress);
+    let alike = lines
+        .map(|(_, line)| line)
+        .filter(|line| Some(line.work) == work && Some(&line.type_name) == call.subject.type_name.as_ref());
+    let (done, begun): (Vec<_>, Vec<_>) = alike.partition(|line| line.done);
+    let done: HashSet<_> = done.iter().map(|line| line.address.as_str()).collect();
+    begun.iter().map(|line| line.address.as_str()).filter(|address| !done.contains(address)).collect()
+}
+
 fn work_of(call: &Call) -> Option<Work> {
     Some(match (&*call.rpc, call.subject.change) {
         ("ReadResource", _) => Work::Refresh,

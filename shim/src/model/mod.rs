@@ -1,6 +1,6 @@
 //! A run's events folded into commands, launches and calls.
 
-mod addresses;
+pub mod addresses;
 mod api_request;
 mod attribution;
 mod call;
