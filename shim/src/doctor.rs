@@ -32,8 +32,10 @@ pub fn checks(home: Result<Home, StoreError>, settings: Settings, directory: Pat
         .ok()
         .zip(workdir.as_ref().ok())
         .map(|(config, workdir)| overrides::choose(&settings, cli, workdir, config));
-    let locks = workdir.as_ref().map_err(String::clone).and_then(|workdir| match &chosen {
-        Some(chosen) if chosen.is_empty() => Err(overrides::explain_none(&settings, cli, workdir)),
+    let locks = workdir.as_ref().map_err(String::clone).and_then(|workdir| match (&chosen, &config) {
+        (Some(chosen), Ok(config)) if chosen.is_empty() => {
+            Err(overrides::explain_none(&settings, cli, workdir, config))
+        }
         _ => Ok(format!("locks {}", units::count(workdir.providers().count(), "provider"))),
     });
     let cache = home.as_ref().map(|home| home.cache(CHECKSUM_CACHE)).unwrap_or_else(|_| "/dev/null".into());
@@ -69,10 +71,14 @@ fn name_files(paths: &[PathBuf]) -> String {
 
 fn writable(home: &Home) -> Result<String, String> {
     let path = home.path().display();
-    files::ensure_folder(home.path())
-        .and_then(|()| Scratch::within(home.path()))
-        .map(|_| path.to_string())
-        .map_err(|error| format!("cannot write to {path} ({}); choose another --home", error.kind()))
+    files::ensure_folder(home.path()).and_then(|()| Scratch::within(home.path())).map(|_| path.to_string()).map_err(
+        |error| {
+            format!(
+                "cannot write to {path} ({}); choose another --home",
+                if home.path().is_file() { "it is a file".to_owned() } else { error.kind().to_string() }
+            )
+        },
+    )
 }
 
 fn start(workdir: &Workdir, address: &Address, named: Option<PathBuf>, cache: &Path) -> Result<String, String> {

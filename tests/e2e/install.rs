@@ -64,8 +64,16 @@ fn a_typing_mistake_stops_the_run_before_it_starts() {
     lab.apply("--quite").exits(2).says("--quiet");
     lab.traced("", "apply -auto-approve").env("TFSHIM_QUITE", "1").run().exits(2).says("did you mean TFSHIM_QUIET?");
     lab.traced("", "apply -auto-approve").env("TFSHIM_QUIET", "maybe").run().exits(2).says("use 1 or 0");
+    for (words, remedy) in [
+        ("terraform apply -auto-approve --record", "tfshim run --record … -- terraform"),
+        ("--api terraform apply -auto-approve", "tfshim run --api … -- terraform"),
+        ("apply -auto-approve", "tfshim terraform apply"),
+        ("sh deploy.sh", "tfshim run -- sh"),
+    ] {
+        lab.tfshim(words).run().exits(2).says(remedy);
+    }
     assert!(!lab.work.join("terraform.tfstate").exists());
-    lab.tfshim("run -- no-such-program").run().exits(127).says("is it installed");
+    lab.tfshim("run -- no-such-program").run().exits(127).says("must be installed and on PATH");
 }
 
 #[test]

@@ -46,6 +46,17 @@ async fn text_fits_80_columns_and_has_colour_only_when_asked() {
 }
 
 #[test]
+fn a_files_ending_picks_the_format_and_a_run_is_not_compared_with_itself_by_default() {
+    let lab = lab();
+    synthetic::store_run(&lab, "only", 10);
+    for (file, start) in [("a.html", "<!doctype"), ("a.json", "{"), ("a.md", "#")] {
+        lab.tfshim(&format!("report -o {file}")).ok();
+        assert!(lab.read(file).starts_with(start), "{file}");
+    }
+    lab.tfshim("diff only").run().exits(2).says("is itself the newest run");
+}
+
+#[test]
 fn a_closed_pipe_ends_a_report_quietly() {
     let lab = lab();
     synthetic::store_run(&lab, "long", 2000);

@@ -1,6 +1,7 @@
 //! The shim in the set-ups that users really have.
 
 use std::fs;
+use std::path::Path;
 
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
@@ -76,6 +77,25 @@ fn a_file_that_cannot_be_read_is_named_with_its_line() {
 }
 
 #[test]
+fn a_config_that_terraform_would_not_use_is_left_to_it() {
+    let lab = pet();
+    let broken = lab.script(lab.path("dev/terraform-provider-random"), "exit 1");
+    let overrides = |folder: &Path| format!("dev_overrides {{ \"hashicorp/random\" = {folder:?} }}");
+    for (config, reason) in [
+        (
+            format!("provider_installation {{\n direct {{}}\n {}\n}}", overrides(broken.parent().unwrap())),
+            "line 3: dev_overrides must come before",
+        ),
+        ("# disable_checkpoint\ndisable_checkpoint = \"true\"".to_owned(), "line 2: this takes true or false"),
+    ] {
+        lab.write(lab.path("home/.terraformrc"), config);
+        lab.traced("", "plan").ok().says("problems with the CLI configuration").says("1 to add").says(reason);
+    }
+    lab.write(lab.path("home/.terraformrc"), format!("provider_installation {{ {} }}", overrides(&lab.path("none"))));
+    lab.traced("", "plan").run().exits(1).says("which has no terraform-provider-random");
+}
+
+#[test]
 fn mirrors_and_the_plugin_cache_serve_init_under_an_install() {
     let mut lab = lab();
     lab.offer("hashicorp", "random");
@@ -117,7 +137,8 @@ fn awkward_directories_all_work() {
     lab.command("chmod").args(["-R", "a-w", directory]).ok();
     // The superuser may write anyway, so the test also looks for changes.
     let before = files_under(&lab.work.join(directory));
-    lab.tfshim("terraform").args([&chdir, "plan", "-lock=false"]).ok().says("1 to add");
+    lab.tfshim("terraform").args([&chdir, "plan", "-lock=false"]).ok().says("1 to add").says("TMPDIR is too long");
+    assert_eq!(lab.report()["run"]["command"], "terraform -chdir='dépôt à part' plan -lock=false");
     assert_eq!(files_under(&lab.work.join(directory)), before);
     lab.report().healthy();
     lab.command("chmod").args(["-R", "u+w", directory]).ok();

@@ -5,7 +5,7 @@ use tfshim_tests::process::Run as _;
 use tfshim_tests::programs::{self, TOFU};
 
 use crate::export::{lineage, stored_spans};
-use crate::{PET, lab, lab_for, pet};
+use crate::{PET, lab, lab_for, pet, sleeper};
 
 #[test]
 fn a_script_that_makes_its_own_directories_is_one_trace() {
@@ -59,4 +59,13 @@ fn terragrunt_units_are_one_trace() {
     assert_eq!(lab.report().healthy().calls("ApplyResourceChange").len(), 2);
     let spans = stored_spans(&lab);
     assert_eq!(spans.iter().filter(|span| lineage(&spans, span) == ["tofu apply", "terragrunt"]).count(), 2);
+}
+
+#[test]
+fn a_command_that_outlives_its_script_is_named_and_goes_on() {
+    let lab = sleeper("3s");
+    lab.script("go.sh", "terraform apply -auto-approve > log 2>&1 &\nuntil grep -q Creating log; do sleep 0.1; done");
+    lab.tfshim("run -- ./go.sh").ok().says("`terraform apply` is still running");
+    lab.report_when(|report| report["commands"][0]["exit_code"] == 0);
+    assert!(lab.read("log").contains("1 added"));
 }

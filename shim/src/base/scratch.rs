@@ -61,6 +61,18 @@ pub fn sweep() {
     }
 }
 
+/// Why a provider that Terraform started itself could not make its socket. Under us it can, which hides that failure.
+pub fn socket_trouble() -> Option<&'static str> {
+    /// Linux allows 107 bytes, and go-plugin adds a name such as `/plugin1234567890`.
+    const LONGEST: usize = 90;
+    let folder = Some(std::env::temp_dir()).filter(|_| super::variable("PLUGIN_UNIX_SOCKET_DIR").is_none())?;
+    if folder.is_dir() {
+        (folder.as_os_str().len() > LONGEST).then_some("is too long for a socket's path")
+    } else {
+        Some("is not a folder")
+    }
+}
+
 fn is_abandoned(path: &Path) -> bool {
     let owner = files::name(path).strip_prefix(PREFIX).and_then(|rest| rest.split_once('-'));
     let Some((Ok(pid @ 1..), suffix)) = owner.map(|(pid, suffix)| (pid.parse::<i32>(), suffix)) else {

@@ -148,20 +148,15 @@ impl<'a> Redactor<'a> {
     pub fn event(&mut self, event: &mut Event) {
         let stand_ins = &mut self.stand_ins;
         let mut clear = |text: &mut String| *text = stand_ins.clear(text);
-        let without_values = |line: &str| {
-            line.split(' ')
-                .filter(|word| !word.starts_with("-chdir=") && !word.starts_with("-out="))
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
+
         match event {
             Event::RunStarted(start) => {
                 (start.command, start.directory, start.watched) =
-                    (without_values(&start.command), "(withheld)".into(), None)
+                    (without_paths(&start.command), "(withheld)".into(), None)
             }
             Event::CommandStarted(start) => {
                 (start.line, start.directory) =
-                    (without_values(&start.line), self.stand_ins.of(start.directory.as_bytes()))
+                    (without_paths(&start.line), self.stand_ins.of(start.directory.as_bytes()))
             }
             Event::LaunchStarted(start) => {
                 start.binary = start.binary.as_ref().map(|path| files::name(path.as_ref()).to_owned())
@@ -236,12 +231,28 @@ impl<'a> Redactor<'a> {
     }
 }
 
+/// A command line has its paths quoted as a shell would.
+fn without_paths(line: &str) -> String {
+    let (mut is_quoted, mut last) = (false, ' ');
+    let words = line.split(|character| {
+        is_quoted ^= character == '\'' && (is_quoted || last != '\\');
+        last = character;
+        character == ' ' && !is_quoted
+    });
+    words.filter(|word| !word.starts_with("-chdir=") && !word.starts_with("-out=")).collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
     use crate::protocol::schema::testing::shape;
+
+    #[test]
+    fn a_command_line_loses_its_paths_whole() {
+        assert_eq!(without_paths(r"tofu -chdir='bob'\''s own app' plan -out=a -json"), "tofu plan -json");
+    }
 
     #[test]
     fn only_names_structure_plain_numbers_and_what_is_asked_for_stay() {

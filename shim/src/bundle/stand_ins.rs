@@ -76,7 +76,7 @@ impl StandIns {
         let (mut cleared, mut done) = (String::new(), 0);
         for found in quoted {
             let (start, end) = (prose.floor_char_boundary(found.start).max(done), prose.ceil_char_boundary(found.end));
-            cleared.extend([&prose[done..start], &self.of(prose[start..end].as_bytes())]);
+            cleared.extend([&prose[done..start], &self.of(&prose.as_bytes()[start..end])]);
             done = end;
         }
         cleared + &prose[done..]

@@ -26,6 +26,12 @@ enum Format {
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
     let (a, b) = (context.load(Some(&arguments.a))?, context.load(arguments.b.as_deref())?);
+    if arguments.b.is_none() && a.id == b.id {
+        return Err(CliError::Usage(format!(
+            "{} is itself the newest run; name a second run, from `tfshim runs`",
+            a.id
+        )));
+    }
     let (comparison, path) = (compare([&a, &b]), arguments.output.as_deref());
     Ok(match arguments.format {
         Format::Text => output::write_styled(path, &diff::text(&comparison)),

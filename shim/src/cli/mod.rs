@@ -4,6 +4,7 @@ mod bundle;
 mod diff;
 mod doctor;
 mod export;
+mod hints;
 mod install;
 mod options;
 mod output;
@@ -119,7 +120,13 @@ enum CliError {
 const TROUBLE: i32 = 2;
 
 pub fn main() -> Exit {
-    let Arguments { home, command } = Arguments::parse();
+    let Arguments { home, command } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            say(hints::instead_of(&error).unwrap_or_else(|| error.exit()));
+            return Exit::code(TROUBLE);
+        }
+    };
     dispatch(&Context { home: home.filter(|home| !home.is_empty()).map(PathBuf::from) }, command).unwrap_or_else(
         |error| {
             say(describe(&error));

@@ -14,7 +14,7 @@ use crate::report;
 pub struct Arguments {
     #[arg(help = super::RUN_HELP)]
     run: Option<String>,
-    /// [default: text, or html with --open]
+    /// [default: html with --open; otherwise by the ending of --output, or text]
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Open the HTML page in a browser
@@ -44,7 +44,14 @@ enum Format {
 }
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
-    let format = arguments.format.unwrap_or(if arguments.open { Format::Html } else { Format::Text });
+    let format =
+        arguments.format.unwrap_or(match arguments.output.as_ref().and_then(|path| path.extension()?.to_str()) {
+            _ if arguments.open => Format::Html,
+            Some("html") => Format::Html,
+            Some("json") => Format::Json,
+            Some("md") => Format::Markdown,
+            _ => Format::Text,
+        });
     if arguments.open && format != Format::Html {
         return Err(CliError::Usage("--open needs --format html".into()));
     }

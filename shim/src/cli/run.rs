@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::io::Write as _;
 
 use super::options::Options;
-use super::{CliError, Context};
+use super::{CliError, Context, hints};
 use crate::base::text::shell_word;
-use crate::base::{describe, say};
+use crate::base::{describe, say, scratch};
 use crate::follower::{Followed, Follower};
 use crate::journal::Reader;
 use crate::journal::event::Exit;
@@ -36,9 +36,13 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-/// Everything after the program's name is the program's, even what looks like an option of ours.
+/// Everything after the program's name is the program's.
 pub(super) fn short(context: &Context, program: &str) -> Result<Exit, CliError> {
-    let command = std::env::args_os().skip(1).skip_while(|word| word != program).collect();
+    let command: Vec<_> = std::env::args_os().skip(1).skip_while(|word| word != program).collect();
+    command
+        .iter()
+        .find_map(|word| hints::misplaced_option(word.to_str()?, program))
+        .map_or(Ok(()), |hint| Err(CliError::Usage(hint)))?;
     run(context, Arguments { options: Options::default(), command })
 }
 
@@ -101,6 +105,9 @@ fn conclude(context: &Context, open: &OpenRun, follower: Follower) {
             "\n{}",
             report::text::summary(&followed.run, &findings::of(&followed.run), hint.as_deref())
         );
+        if let Some(trouble) = scratch::socket_trouble().filter(|_| !followed.run.launches.is_empty()) {
+            say(format!("TMPDIR {trouble}, so tfshim used another; without tfshim, providers will not start"));
+        }
     }
     losses(&followed, open.not_kept.as_deref()).into_iter().for_each(say);
 }

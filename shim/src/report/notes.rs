@@ -17,6 +17,9 @@ pub fn tracing_notes(run: &Run) -> Vec<String> {
                 command.name()
             ));
         }
+        if command.life.live && !run.life.live {
+            notes.push(format!("`{}` is still running: the script that started it has ended, and did not stop it. `tfshim report {}` follows it.", command.name(), run.id));
+        }
         notes.extend(command.untraced.iter().map(|reason| format!("Not traced: {reason}.")));
     }
     if notes.is_empty() && run.launches.is_empty() && !run.life.live && run.events_lost() == 0 {

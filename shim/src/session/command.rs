@@ -113,6 +113,7 @@ impl Preparation<'_> {
                 &self.session.settings,
                 self.cli,
                 &workdir,
+                &config,
             )));
         }
         if text_variable("TF_REATTACH_PROVIDERS").is_some() {

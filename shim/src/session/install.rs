@@ -57,7 +57,7 @@ pub fn install(home: &Home, settings: &Settings, directory: &Path) -> Result<Pat
     let (config, workdir) = (CliConfig::load(cli)?, Workdir::open(directory, cli, false)?);
     let chosen = overrides::choose(settings, cli, &workdir, &config);
     if chosen.is_empty() {
-        return Err(InstallError::NothingToTrace(overrides::explain_none(settings, cli, &workdir)));
+        return Err(InstallError::NothingToTrace(overrides::explain_none(settings, cli, &workdir, &config)));
     }
     let root = folder_for(home, directory);
     if root.to_str().is_none_or(|root| root.contains('$')) {

@@ -38,7 +38,17 @@ pub fn choose(
 }
 
 /// Why there is nothing to choose.
-pub fn explain_none(settings: &Settings, cli: Cli, workdir: &Workdir) -> String {
+pub fn explain_none(settings: &Settings, cli: Cli, workdir: &Workdir, config: &CliConfig) -> String {
+    let mut own = config.dev_overrides(&workdir.directory).into_iter();
+    if let Some((address, folder)) =
+        own.find(|(address, folder)| settings.traces(address) && program_in(folder, address).is_none())
+    {
+        return format!(
+            "your dev_overrides entry for {address} names {}, which has no {}; build it there, or remove the entry",
+            folder.display(),
+            address.program_name()
+        );
+    }
     let (directory, program) = (workdir.directory.display(), cli.program());
     let locked: Vec<_> = workdir.providers().map(Address::to_string).collect();
     match settings.providers.first() {

@@ -18,7 +18,7 @@ use crate::platform;
 const GROUP_DELIVERY: Duration = Duration::from_millis(25);
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot run `{program}`{}", if source.kind() == io::ErrorKind::NotFound { "; is it installed and on PATH?" } else { "" })]
+#[error("cannot run `{program}`{}", if source.kind() == io::ErrorKind::NotFound { ", which must be installed and on PATH" } else { "" })]
 pub struct SpawnError {
     program: String,
     source: io::Error,

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::address::Address;
-use super::hcl1::{self, Item, Value};
+use super::hcl1::{self, Item, SyntaxError, Value};
 use super::{Cli, FileError, mirrors, read_optional};
 use crate::base::{files, variable};
 
@@ -21,6 +21,8 @@ const GENERATED: &str = "tfshim.tfrc";
 const ORIGIN: &str = "tfshim.origin";
 /// Blocks with one label, of which a later file's replaces an earlier one's.
 const LABELLED: [&str; 3] = ["credentials", "credentials_helper", "host"];
+const SWITCHES: [&str; 3] =
+    ["disable_checkpoint", "disable_checkpoint_signature", "plugin_cache_may_break_dependency_lock_file"];
 
 pub struct CliConfig {
     cli: Cli,
@@ -74,7 +76,7 @@ impl CliConfig {
         let mut config = Self { cli, items: Vec::new(), files: Vec::new() };
         for path in sources(cli) {
             let Some(text) = read_optional(&path)? else { continue };
-            match hcl1::parse(&text) {
+            match hcl1::parse(&text).and_then(|items| check(&items, &text).map(|()| items)) {
                 Ok(items) => config.merge(items),
                 Err(error) => {
                     return Err(FileError::Malformed { path, line: error.line, problem: error.problem.into() });
@@ -147,6 +149,31 @@ impl CliConfig {
         files::replace(&folder.join(GENERATED), text.as_bytes())?;
         Ok(folder.join(GENERATED))
     }
+}
+
+/// Finds what the CLIs would not use. In our copy it would take effect, or take the other files' settings with it.
+fn check(items: &[Item], text: &str) -> Result<(), SyntaxError> {
+    let at = |name: &str, problem| {
+        let mentions = |line: &str| line.split('#').next().is_some_and(|code| code.contains(name));
+        Err(SyntaxError { line: text.lines().position(mentions).unwrap_or(0) + 1, problem })
+    };
+    for item in items {
+        let is_switch = matches!(&item.value, Value::Bare(word) if word == "true" || word == "false");
+        let mut later_methods = children(item).iter().skip_while(|method| method.name() == "dev_overrides");
+        match item.name() {
+            name if SWITCHES.contains(&name) && !is_switch => {
+                return at(name, "this takes true or false, with no quotes");
+            }
+            name @ "plugin_cache_dir" if !matches!(item.value, Value::Text(_)) => {
+                return at(name, "this takes a path in double quotes");
+            }
+            "provider_installation" if later_methods.any(|method| method.name() == "dev_overrides") => {
+                return at("dev_overrides", "dev_overrides must come before the other installation methods");
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn children(item: &Item) -> &[Item] {

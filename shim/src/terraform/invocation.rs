@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use crate::base::text::shell_word;
 use crate::base::text_variable;
 
 /// Options that may have their value in the next argument.
@@ -162,13 +163,19 @@ impl Invocation {
 
     /// The command line with `***` for each value that could be a secret. An operand can be a resource's id.
     pub fn redacted(&self, program: &str) -> String {
-        let options = self.options.iter().map(|(name, value)| match value {
+        let shown = |(name, value): &(String, Option<String>)| match value {
             _ if !is_word(name) => "***".to_owned(),
             None => format!("-{name}"),
-            Some(value) if SHOWN.contains(&name.as_str()) => format!("-{name}={value}"),
+            Some(value) if SHOWN.contains(&name.as_str()) => format!("-{name}={}", shell_word(value)),
             Some(_) => format!("-{name}=***"),
-        });
-        let words = [program.to_owned(), self.subcommand.clone()].into_iter().filter(|word| !word.is_empty());
+        };
+        let (global, options): (Vec<_>, Vec<_>) =
+            self.options.iter().map(shown).partition(|option| option.starts_with("-chdir="));
+        let words = [program.to_owned()]
+            .into_iter()
+            .chain(global)
+            .chain([self.subcommand.clone()])
+            .filter(|word| !word.is_empty());
         words.chain(options).chain(std::iter::repeat_n("***".to_owned(), self.operands)).collect::<Vec<_>>().join(" ")
     }
 }
@@ -192,7 +199,7 @@ mod tests {
             ("init -backend-config key=s3 -input=false", "tofu init -backend-config=*** -input=false"),
             ("import random_string.a secret", "tofu import *** ***"),
             ("plan -var -secret -new-option=s3", "tofu plan -var=*** -new-option=***"),
-            ("-chdir=prod state show a.b", "tofu state show -chdir=prod ***"),
+            ("-chdir=prod state show a.b", "tofu -chdir=prod state show ***"),
         ] {
             assert_eq!(parse(line).redacted("tofu"), shown);
         }

@@ -21,7 +21,7 @@ pub enum Refusal {
     WrongVersion { provider: String, constraint: String, file: PathBuf, cli: &'static str },
     #[error(
         "the package of {provider} in {} does not match any of the checksums recorded in the dependency lock file; \
-         delete it and run `{cli} init`",
+         delete that package and run `{cli} init`",
         package.display()
     )]
     WrongChecksum { provider: String, package: PathBuf, cli: &'static str },
