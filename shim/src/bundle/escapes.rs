@@ -16,29 +16,25 @@ pub struct Reading {
     sources: Vec<Range<usize>>,
 }
 
-/// Gives the length of the escape at the start of the text, and the bytes that it stands for.
-type Escape = fn(&[u8]) -> Option<(usize, Vec<u8>)>;
+/// The length of the escape at the start of a text, and the bytes that it stands for.
+type Meaning = Option<(usize, Vec<u8>)>;
+
+const ESCAPES: [fn(&[u8]) -> Meaning; 4] = [backslash, percent, form, entity];
 
 impl Reading {
-    /// The text itself, and each reading that differs from it.
+    /// The text itself, and each reading that differs from it. Escapes can be two deep, as for JSON in a query, and
+    /// Base64 can be under them.
     pub fn all(text: &str) -> Vec<Self> {
-        let plain = Self { bytes: text.into(), sources: (0..text.len()).map(|at| at..at + 1).collect() };
-        let unquoted = plain.without(backslash);
-        // JSON in a quoted string is escaped twice.
-        let others = [
-            unquoted.without(backslash),
-            unquoted,
-            plain.without(percent),
-            plain.without(form),
-            plain.without(entity),
-            plain.without(base64),
-        ];
-        let mut all = vec![plain];
-        for reading in others {
-            if all.iter().all(|known| known.bytes != reading.bytes) {
-                all.push(reading);
+        let mut all = vec![Self { bytes: text.into(), sources: (0..text.len()).map(|at| at..at + 1).collect() }];
+        let mut deepen = |readings: &dyn Fn(&Self) -> [Self; 4]| {
+            for reading in all.iter().flat_map(readings).collect::<Vec<_>>() {
+                if all.iter().all(|known| known.bytes != reading.bytes) {
+                    all.push(reading);
+                }
             }
-        }
+        };
+        (0..2).for_each(|_| deepen(&|known| ESCAPES.map(|escape| known.without(escape))));
+        deepen(&|known| [0, 1, 2, 3].map(|skipped| known.without(|text| base64(text, skipped))));
         all
     }
 
@@ -47,7 +43,7 @@ impl Reading {
         self.sources[bytes.start].start..self.sources[bytes.end - 1].end
     }
 
-    fn without(&self, escape: Escape) -> Self {
+    fn without(&self, escape: impl Fn(&[u8]) -> Meaning) -> Self {
         let (mut read, mut at) = (Self::default(), 0);
         while at < self.bytes.len() {
             let (length, meaning) = escape(&self.bytes[at..]).unwrap_or_else(|| (1, vec![self.bytes[at]]));
@@ -68,7 +64,7 @@ fn character(code: u32) -> Option<Vec<u8>> {
 }
 
 /// As in JSON, and in Go's quoted strings.
-fn backslash(text: &[u8]) -> Option<(usize, Vec<u8>)> {
+fn backslash(text: &[u8]) -> Meaning {
     let hex = |digits: Range<usize>| number(text.get(digits)?, 16);
     Some(match text.strip_prefix(b"\\")?.first()? {
         b'u' => match hex(2..6)? {
@@ -76,23 +72,24 @@ fn backslash(text: &[u8]) -> Option<(usize, Vec<u8>)> {
             code => (6, character(code)?),
         },
         b'x' => (4, vec![hex(2..4)?.try_into().ok()?]),
-        b'n' => (2, vec![b'\n']),
-        b'r' => (2, vec![b'\r']),
-        b't' => (2, vec![b'\t']),
-        &other => (2, vec![other]),
+        b'U' => (10, character(hex(2..10)?)?),
+        // These stand for the control characters from 7 on.
+        &other => {
+            (2, vec![b"abtnvfr".iter().zip(7..).find(|(letter, _)| **letter == other).map_or(other, |(_, code)| code)])
+        }
     })
 }
 
-fn percent(text: &[u8]) -> Option<(usize, Vec<u8>)> {
+fn percent(text: &[u8]) -> Meaning {
     Some((3, hex::decode(text.strip_prefix(b"%")?.get(..2)?).ok()?))
 }
 
-fn form(text: &[u8]) -> Option<(usize, Vec<u8>)> {
+fn form(text: &[u8]) -> Meaning {
     if text.starts_with(b"+") { Some((1, vec![b' '])) } else { percent(text) }
 }
 
 /// As in XML and HTML.
-fn entity(text: &[u8]) -> Option<(usize, Vec<u8>)> {
+fn entity(text: &[u8]) -> Meaning {
     let rest = text.strip_prefix(b"&")?;
     let name = &rest[..rest.iter().take(10).position(|&byte| byte == b';')?];
     let code = match name {
@@ -108,14 +105,16 @@ fn entity(text: &[u8]) -> Option<(usize, Vec<u8>)> {
 }
 
 /// A run stands or falls as a whole, since the rest of `user:password` is as secret as the part that is known.
-fn base64(text: &[u8]) -> Option<(usize, Vec<u8>)> {
+/// What comes before it, such as a path, can join the run, so `skipped` characters bring it into step.
+fn base64(text: &[u8], skipped: usize) -> Meaning {
     let standard = |&byte: &u8| match byte {
         b'-' => Some(b'+'),
         b'_' => Some(b'/'),
         _ => (byte.is_ascii_alphanumeric() || b"+/".contains(&byte)).then_some(byte),
     };
     let run: Vec<_> = text.iter().map_while(standard).collect();
+    let digits = run.get(skipped..).filter(|_| run.len() >= SHORTEST_BASE64)?;
     // A run that was cut off is read as far as it goes.
-    let decode = || STANDARD_NO_PAD.decode(&run).or_else(|_| STANDARD_NO_PAD.decode(&run[..run.len() / 4 * 4])).ok();
-    Some((run.len(), (run.len() >= SHORTEST_BASE64).then(decode)??))
+    let decoded = STANDARD_NO_PAD.decode(digits).or_else(|_| STANDARD_NO_PAD.decode(&digits[..digits.len() / 4 * 4]));
+    Some((run.len(), decoded.ok()?))
 }

@@ -1,6 +1,7 @@
 //! One file to attach to a bug report: a tar archive, compressed with zstd, whose first entry is its manifest.
 
 mod escapes;
+mod long_values;
 mod open;
 mod redact;
 mod stand_ins;

@@ -11,8 +11,8 @@ use crate::base::scratch::Scratch;
 use crate::{journal, recording};
 
 pub const MOST_BYTES: u64 = 1024 * 1024 * 1024;
-const MOST_FILES: usize = 20_000;
-const LARGEST_MANIFEST: u64 = 1024 * 1024;
+pub const MOST_FILES: usize = 20_000;
+const LARGEST_MANIFEST: u64 = 4 * 1024 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {

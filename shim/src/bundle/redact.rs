@@ -144,6 +144,21 @@ impl<'a> Redactor<'a> {
         }
     }
 
+    /// Once the values are known, so that one search of the long ones serves all of the run's messages.
+    pub fn foresee_prose(&mut self, run: &Run) {
+        let diagnostics =
+            run.calls.iter().flat_map(|call| call.diagnostics()).flat_map(|each| [&each.summary, &each.detail]);
+        let statuses = run.calls.iter().filter_map(|call| call.end.as_ref()?.grpc_message.as_ref());
+        let api_errors = run.api().filter_map(|request| request.end.as_ref()?.error.as_ref());
+        let crashes = run.launches.iter().filter_map(|launch| launch.crash.as_ref()).flat_map(|crash| crash.lines());
+        diagnostics
+            .chain(statuses)
+            .chain(api_errors)
+            .map(String::as_str)
+            .chain(crashes)
+            .for_each(|prose| self.stand_ins.foresee(prose));
+    }
+
     /// Every kind of event is listed, so that a new one must be thought about.
     pub fn event(&mut self, event: &mut Event) {
         let stand_ins = &mut self.stand_ins;

@@ -6,12 +6,12 @@ use std::ops::Range;
 use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::escapes::Reading;
+use super::long_values::LongValues;
 
 /// A shorter value is cleared from prose only where it is a word of its own.
 const DISTINCTIVE: usize = 6;
 /// Prose may quote any part of a longer value, so there the search is the other way round.
 const LONGEST_SOUGHT: usize = 256;
-const SHORTEST_PART: usize = 16;
 
 #[derive(Default)]
 pub struct StandIns {
@@ -19,7 +19,7 @@ pub struct StandIns {
     taken: HashSet<String>,
     /// The values, and those parts of them that prose may quote alone.
     quotes: HashSet<String>,
-    long: HashSet<String>,
+    long: LongValues,
     finder: Option<AhoCorasick>,
 }
 
@@ -49,13 +49,20 @@ impl StandIns {
             // One character gives nothing away, and is often a word.
             0 | 1 => false,
             2..=LONGEST_SOUGHT => self.quotes.insert(original.to_owned()),
-            _ => !self.long.contains(original) && self.long.insert(original.to_owned()),
+            _ => self.long.add(original),
         };
         if is_new {
             self.finder = None;
             self.quotes.extend(partial_quotes(original));
         }
         fresh
+    }
+
+    /// Makes a later [`Self::clear`] of this prose quick.
+    pub fn foresee(&mut self, prose: &str) {
+        if !self.long.is_empty() {
+            Reading::all(prose).iter().for_each(|reading| self.long.foresee(&reading.bytes));
+        }
     }
 
     pub fn clear(&mut self, prose: &str) -> String {
@@ -65,10 +72,8 @@ impl StandIns {
         let mut quoted = Vec::new();
         for reading in Reading::all(prose) {
             // With no way to search, nothing can be shown to be safe.
-            let Some((whole, parts)) = self.whole_quotes(&reading.bytes).zip(self.parts_of_long_values(&reading.bytes))
-            else {
-                return self.of(prose.as_bytes());
-            };
+            let Some(whole) = self.whole_quotes(&reading.bytes) else { return self.of(prose.as_bytes()) };
+            let parts = self.long.quoted_in(&reading.bytes);
             quoted.extend(whole.into_iter().chain(parts).map(|found| reading.source(found)));
         }
         quoted.sort_by_key(|found| found.start);
@@ -95,18 +100,6 @@ impl StandIns {
             }
         }
         Some(quoted)
-    }
-
-    fn parts_of_long_values(&self, prose: &[u8]) -> Option<Vec<Range<usize>>> {
-        if self.long.is_empty() {
-            return Some(Vec::new());
-        }
-        let parts: Vec<_> = HashSet::<&[u8]>::from_iter(prose.windows(SHORTEST_PART)).into_iter().collect();
-        let finder = AhoCorasick::new(&parts).ok()?;
-        let found = self.long.iter().flat_map(|value| finder.find_overlapping_iter(value));
-        let found: HashSet<_> = found.map(|found| parts[found.pattern()]).collect();
-        let quoted = prose.windows(SHORTEST_PART).enumerate().filter(|(_, part)| found.contains(part));
-        Some(quoted.map(|(start, _)| start..start + SHORTEST_PART).collect())
     }
 }
 
@@ -158,6 +151,11 @@ mod tests {
             "p%26w+%3c1%3e%C3%A9%F0%9F%94%91",
             "p&amp;w &lt;1&gt;&#233;&#x1F511;",
             "Ym9iOnAmdyA8MT7DqfCflJE",
+            "/v1/token/Ym9iOnAmdyA8MT7DqfCflJE",
+            "Ym9iOnAmdyA8MT7DqfCflJE%2F",
+            r"p&w <1>é\U0001F511",
+            "p%5Cu0026w+%5Cu003c1%5Cu003eé🔑",
+            "p%2526w%2520%253C1%253Eé🔑",
         ] {
             let expected = format!("it said: {} (400 Unauthorized)", stand_ins.of(spelling.as_bytes()));
             assert_eq!(stand_ins.clear(&format!("it said: {spelling} (400 Unauthorized)")), expected);

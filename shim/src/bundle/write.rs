@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
+use super::open::{MOST_BYTES, MOST_FILES};
 use super::redact::Redactor;
 use super::{FORMAT, MANIFEST, Manifest};
 use crate::base::files;
@@ -25,7 +26,9 @@ pub enum WriteError {
     Io(#[from] io::Error),
     #[error("no recorded value has an attribute `{0}`; `tfshim show --call ID` lists them")]
     NothingToKeep(String),
-    #[error("the bundle would unpack to more than the 1 GiB that tfshim opens; record a smaller run, with -target")]
+    #[error(
+        "the bundle would unpack to more than the 1 GiB or {MOST_FILES} files that tfshim opens; record a smaller run, with -target"
+    )]
     TooLarge,
 }
 
@@ -74,6 +77,7 @@ fn copy_recording(run: &Run, recording: &Recording, redactor: &mut Redactor, cop
             .filter(|part| part.kind != message::Kind::Prose)
             .for_each(|mut part| redactor.part(call.subject.type_name.as_deref(), &mut part));
     }
+    redactor.foresee_prose(run);
     let mut calls = 0;
     for launch in &run.launches {
         let mut encoder = Encoder::new(files::create(&copy.join(recording::file_name(launch.number)))?)?;
@@ -118,7 +122,11 @@ fn pack(manifest: &Manifest, copy: &Path) -> Result<Vec<u8>, WriteError> {
     }
     let mut compressed = tar.into_inner()?;
     compressed.flush()?;
-    if bytes > super::open::MOST_BYTES { Err(WriteError::TooLarge) } else { Ok(compressed.finish()?) }
+    if bytes > MOST_BYTES || manifest.files.len() > MOST_FILES {
+        Err(WriteError::TooLarge)
+    } else {
+        Ok(compressed.finish()?)
+    }
 }
 
 fn describe(manifest: &Manifest, calls: Option<usize>) -> Vec<String> {
