@@ -1,5 +1,6 @@
 //! Sentences and selections that several rules share.
 
+use crate::base::clock::SECOND;
 use crate::base::text::clip;
 use crate::base::units::{count, duration, size};
 use crate::journal::event::Abort;
@@ -16,8 +17,10 @@ pub fn casualties<'a>(run: &'a Run, launch: &'a Launch) -> Vec<&'a Call> {
 
 /// Of one signal to their whole group, as when a terminal hangs up.
 pub fn died_with_terraform(run: &Run, launch: &Launch) -> bool {
-    let signal = launch.exit.and_then(|(_, exit)| exit.exit.signal);
-    signal.is_some() && signal == run.command_of(launch).and_then(|command| command.life.exit?.signal)
+    launch.exit.zip(run.command_of(launch)).is_some_and(|((at, own), command)| {
+        let is_same = own.exit.signal.is_some() && own.exit.signal == command.life.exit.and_then(|exit| exit.signal);
+        is_same && at.abs_diff(command.life.until) < 2 * SECOND
+    })
 }
 
 /// For failed or open calls that have no address: the resources of their kind that were begun and never finished.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Finding;
-use crate::model::{ApiRequest, Call, Run};
+use crate::model::{ApiRequest, Run};
 
 const CUTS: &[&str] = &["reset", "goaway", "drop"];
 const FAILS: &[&str] = &["reset", "goaway", "drop", "status", "hang", "kill"];
@@ -14,7 +14,7 @@ pub fn mark(run: &Run, mut finding: Finding) -> Option<Finding> {
         return Some(finding);
     }
     let struck = struck(run, &finding);
-    let acts = |rule: &str, actions: &[&str]| actions.iter().any(|action| rule.to_lowercase().starts_with(action));
+
     let any_of = |actions| struck.iter().any(|rule| acts(rule, actions));
     finding.injected = match finding.kind {
         "long-call" => any_of(&["delay", "throttle", "hang"]),
@@ -22,11 +22,7 @@ pub fn mark(run: &Run, mut finding: Finding) -> Option<Finding> {
         "panic" | "killed" | "exited" => any_of(&["kill"]),
         "rpc-stream-reset" | "api-stream-reset" => any_of(CUTS),
         "rpc-error" | "api-throttled" | "message-too-large" => any_of(&["status"]),
-        "provider-error" => {
-            let was_failed = |request: &&ApiRequest| run.rules(&request.faults).iter().any(|rule| acts(rule, FAILS));
-            let last = finding.calls.first().map(|&call| last_requests(run, &run.calls[call])).unwrap_or_default();
-            !last.is_empty() && last.iter().all(was_failed)
-        }
+        "provider-error" => all_end_on_struck_requests(run, &finding.calls),
         "size-threshold" if struck.iter().any(|rule| acts(rule, FAILS) && !picks_by_size(rule)) => return None,
         "size-threshold" => any_of(FAILS),
         _ => false,
@@ -40,7 +36,8 @@ pub fn mark(run: &Run, mut finding: Finding) -> Option<Finding> {
 }
 
 fn struck<'a>(run: &'a Run, finding: &Finding) -> Vec<&'a str> {
-    let calls: BTreeSet<_> = finding.calls.iter().collect();
+    // A finding that names its requests is not about the others of the same calls.
+    let calls: BTreeSet<_> = finding.calls.iter().filter(|_| finding.requests.is_empty()).collect();
     let of_calls = finding.calls.iter().map(|&call| &run.calls[call].faults);
     let of_requests = finding.requests.iter().map(|&request| &run.api_requests[request].faults);
     let under_calls = run
@@ -54,15 +51,23 @@ fn struck<'a>(run: &'a Run, finding: &Finding) -> Vec<&'a str> {
     run.rules(&Vec::from_iter(struck))
 }
 
-/// The call's last API request, or where that is not known, each that could be it.
-fn last_requests<'a>(run: &'a Run, call: &Call) -> Vec<&'a ApiRequest> {
-    let could_be = |request: &&ApiRequest| {
-        request.call.map_or(request.launch == call.launch && (call.from..=call.until).contains(&request.from), |own| {
-            own == call.position
-        })
-    };
-    let mut requests: Vec<_> = run.api().filter(could_be).collect();
-    requests.split_off(requests.iter().rposition(|request| request.call.is_some()).unwrap_or(0))
+/// Where a call's last API request is not known, each that could be it must have been made to fail.
+fn all_end_on_struck_requests(run: &Run, calls: &[usize]) -> bool {
+    let mut requests: Vec<_> = run.api().collect();
+    requests.sort_by_key(|request| (request.launch, request.from));
+    let was_failed = |request: &&&ApiRequest| run.rules(&request.faults).iter().any(|rule| acts(rule, FAILS));
+    calls.iter().map(|&call| &run.calls[call]).all(|call| {
+        let first = requests.partition_point(|request| (request.launch, request.from) < (call.launch, call.from));
+        let during =
+            requests[first..].iter().take_while(|request| request.launch == call.launch && request.from <= call.until);
+        let fitting: Vec<_> = during.filter(|request| request.call.is_none_or(|own| own == call.position)).collect();
+        let last = &fitting[fitting.iter().rposition(|request| request.call.is_some()).unwrap_or(0)..];
+        !last.is_empty() && last.iter().all(was_failed)
+    })
+}
+
+fn acts(rule: &str, actions: &[&str]) -> bool {
+    actions.iter().any(|action| rule.to_lowercase().starts_with(action))
 }
 
 fn picks_by_size(rule: &str) -> bool {

@@ -53,6 +53,8 @@ mod tests {
         let mut run = Story::launched().call(APPLY, 11..30, lost()).exits(30, signal(1)).finish();
         run.commands[0].life.exit = Some(signal(1));
         assert_found(&run, &["run-killed"], &["the state may lack"]);
+        run.commands[0].life.until += 60_000_000;
+        assert_eq!(kinds(&run), ["killed"]);
         assert_found(&Story::launched().call(APPLY, 11..20, ok()).cut_off(), &["run-killed"], &["the state may lack"]);
     }
 
