@@ -53,7 +53,7 @@ fn a_replay_gives_the_same_results_with_no_provider_and_touches_nothing() {
 }
 
 #[test]
-fn a_workspace_with_state_a_file_outside_and_a_repeated_variable_are_replayed() {
+fn a_workspace_with_state_a_file_outside_and_variables_from_a_pipe_are_replayed() {
     for cli in [TERRAFORM, TOFU] {
         let lab = lab_for(cli);
         lab.write("../beside.txt", "beside");
@@ -64,8 +64,10 @@ fn a_workspace_with_state_a_file_outside_and_a_repeated_variable_are_replayed() 
         let lab = lab.with(&["random"], configuration);
         lab.plain("workspace new dev").ok();
         lab.plain("apply -auto-approve -var a=1 -var b=2").ok();
-        lab.traced("--record", "plan -var a=1 -var b=2").ok();
-        let replayed = lab.tfshim(&format!("replay -- {} plan -input=false -var a=1", cli.program)).ok();
+        let piped = format!("tfshim run --record -- {} plan -var-file=<(echo a=1) -var b=2", cli.program);
+        lab.command("bash").args(["-c", &piped]).ok();
+        lab.write("new.tfvars", "a = 1");
+        let replayed = lab.tfshim(&format!("replay -- {} plan -input=false -var-file new.tfvars", cli.program)).ok();
         replayed.says("id=dev-beside-1-2-").says("No changes").says("work as they were recorded");
     }
 }

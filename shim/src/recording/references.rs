@@ -7,11 +7,12 @@ use regex_lite::Regex;
 
 use crate::base::files;
 
-/// The relative paths that are written out in calls of `file`, `templatefile` and their like.
+/// The files whose relative paths are written out in calls of `file`, `templatefile` and their like.
 pub fn of_module(module: &Path, root: &Path) -> Vec<PathBuf> {
     let is_source = |path: &PathBuf| [".tf", ".tofu", ".tf.json"].iter().any(|end| files::name(path).ends_with(end));
     let sources = files::entries(module).into_iter().filter(is_source).filter_map(|path| files::read_text(&path).ok());
-    sources.flat_map(|text| in_text(&text, module, root)).collect()
+    // The folder of a `fileset` can be a whole repository.
+    sources.flat_map(|text| in_text(&text, module, root)).filter(|path| path.is_file()).collect()
 }
 
 fn in_text(text: &str, module: &Path, root: &Path) -> Vec<PathBuf> {

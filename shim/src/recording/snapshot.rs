@@ -67,7 +67,7 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
     for place in ["."].into_iter().chain(facts.module_folders()).chain(variable_files) {
         walk.add(&files::normalised(&directory.join(place)), 0);
     }
-    for module in ["."].into_iter().chain(facts.module_folders()) {
+    for module in BTreeSet::from_iter(["."].into_iter().chain(facts.module_folders())) {
         references::of_module(&directory.join(module), directory).iter().for_each(|path| walk.add(path, 0));
     }
     let mut tar = tar::Builder::new(zstd::Encoder::new(files::create(archive)?, 1)?);

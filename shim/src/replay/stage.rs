@@ -83,12 +83,9 @@ impl Stage {
             player::needs_address(run, &recording, &same.iter().map(|&call| &run.calls[call]).collect::<Vec<_>>())
         });
         let is_serial = is_serial && invocation.walks_resources();
-        // They come before the user's own, which then win one variable at a time.
-        let recorded = facts.options.iter().filter(|_| invocation.walks_resources());
-        let recorded = recorded.map(|(name, value)| {
-            if name == "var" { format!("-var={value}") } else { format!("-var-file={}", inside(value).display()) }
-        });
-        let rewritten = invocation.in_another_directory(arguments, recorded.collect(), is_serial);
+        let mut options = variable_options(&facts, &invocation, &inside);
+        options.extend(is_serial.then(|| ("parallelism".to_owned(), "1".to_owned())));
+        let rewritten = invocation.in_another_directory(arguments, &options);
         let stage = Self {
             command: command.number,
             directory,
@@ -191,6 +188,23 @@ impl Stage {
         command.current_dir(&self.directory);
         command
     }
+}
+
+/// The recorded ones come first, so that the user's own win one variable at a time.
+fn variable_options(facts: &Facts, invocation: &Invocation, inside: &dyn Fn(&str) -> PathBuf) -> Vec<(String, String)> {
+    let here = invocation.directory(std::env::current_dir().unwrap_or_default());
+    let located = |(name, value): (String, String), locate: &dyn Fn(&str) -> Option<PathBuf>| match &*name {
+        "var-file" => Some((name, locate(&value)?.display().to_string())),
+        _ => Some((name, value)),
+    };
+    // A file that was a pipe, as with `<(sops …)`, was not kept.
+    let kept = |path: &str| Some(inside(path)).filter(|path| path.exists());
+    let real = |path: &str| {
+        Some(here.join(path)).filter(|path| path.exists()).or_else(|| kept(path)).or(Some(here.join(path)))
+    };
+    let recorded = facts.options.iter().filter(|_| invocation.walks_resources()).cloned();
+    let own = invocation.variable_options().into_iter().filter_map(|option| located(option, &real));
+    recorded.filter_map(|option| located(option, &kept)).chain(own).collect()
 }
 
 fn check_command(program: &OsStr, invocation: &Invocation) -> Result<Cli, StageError> {

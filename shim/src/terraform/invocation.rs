@@ -112,22 +112,18 @@ impl Invocation {
             .collect()
     }
 
-    /// The arguments that this was parsed from, without `-chdir` and with more options.
-    pub fn in_another_directory(
-        &self,
-        arguments: &[OsString],
-        mut added: Vec<String>,
-        one_at_a_time: bool,
-    ) -> Vec<OsString> {
+    /// The arguments that this was parsed from, without `-chdir`, and with `options` in place of those of their names.
+    pub fn in_another_directory(&self, arguments: &[OsString], options: &[(String, String)]) -> Vec<OsString> {
         let mut words = arguments.iter().skip_while(|word| **word != *self.subcommand).cloned();
         let mut rewritten: Vec<_> = words.next().into_iter().collect();
-        added.extend(one_at_a_time.then(|| "-parallelism=1".to_owned()));
-        rewritten.extend(added.into_iter().map(OsString::from));
+        rewritten.extend(options.iter().map(|(name, value)| format!("-{name}={value}").into()));
         while let Some(word) = words.next() {
-            match word.to_string_lossy().trim_start_matches('-').strip_prefix("parallelism").filter(|_| one_at_a_time) {
-                Some("") => drop(words.next()),
-                Some(rest) if rest.starts_with('=') => {}
-                _ => rewritten.push(word),
+            let text = word.to_string_lossy().into_owned();
+            let name = text.strip_prefix('-').and_then(|option| option.trim_start_matches('-').split('=').next());
+            if options.iter().all(|(replaced, _)| Some(&**replaced) != name) {
+                rewritten.push(word);
+            } else if !text.contains('=') {
+                words.next();
             }
         }
         rewritten
