@@ -93,6 +93,10 @@ fn a_config_that_terraform_would_not_use_is_left_to_it() {
     }
     lab.write(lab.path("home/.terraformrc"), format!("provider_installation {{ {} }}", overrides(&lab.path("none"))));
     lab.traced("", "plan").run().exits(1).says("which has no terraform-provider-random");
+
+    let lenient = lab_for(TOFU).with(&["random"], PET);
+    lenient.write(lenient.path("home/.terraformrc"), "disable_checkpoint = \"true\"");
+    lenient.traced("", "plan").ok().never_says("problems with the CLI").says("tfshim: 3 launches");
 }
 
 #[test]

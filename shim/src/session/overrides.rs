@@ -40,9 +40,11 @@ pub fn choose(
 /// Why there is nothing to choose.
 pub fn explain_none(settings: &Settings, cli: Cli, workdir: &Workdir, config: &CliConfig) -> String {
     let mut own = config.dev_overrides(&workdir.directory).into_iter();
-    if let Some((address, folder)) =
-        own.find(|(address, folder)| settings.traces(address) && program_in(folder, address).is_none())
-    {
+    if let Some((address, folder)) = own.find(|(address, folder)| {
+        settings.traces(address)
+            && workdir.providers().any(|locked| locked == address)
+            && program_in(folder, address).is_none()
+    }) {
         return format!(
             "your dev_overrides entry for {address} names {}, which has no {}; build it there, or remove the entry",
             folder.display(),

@@ -76,7 +76,7 @@ impl CliConfig {
         let mut config = Self { cli, items: Vec::new(), files: Vec::new() };
         for path in sources(cli) {
             let Some(text) = read_optional(&path)? else { continue };
-            match hcl1::parse(&text).and_then(|items| check(&items, &text).map(|()| items)) {
+            match hcl1::parse(&text).and_then(|items| check(&items, &text, cli).map(|()| items)) {
                 Ok(items) => config.merge(items),
                 Err(error) => {
                     return Err(FileError::Malformed { path, line: error.line, problem: error.problem.into() });
@@ -152,13 +152,16 @@ impl CliConfig {
 }
 
 /// Finds what the CLIs would not use. In our copy it would take effect, or take the other files' settings with it.
-fn check(items: &[Item], text: &str) -> Result<(), SyntaxError> {
+fn check(items: &[Item], text: &str, cli: Cli) -> Result<(), SyntaxError> {
     let at = |name: &str, problem| {
         let mentions = |line: &str| line.split('#').next().is_some_and(|code| code.contains(name));
         Err(SyntaxError { line: text.lines().position(mentions).unwrap_or(0) + 1, problem })
     };
     for item in items {
-        let is_switch = matches!(&item.value, Value::Bare(word) if word == "true" || word == "false");
+        let is_switch = match (&item.value, cli) {
+            (Value::Bare(word) | Value::Text(word), Cli::Tofu) => ["true", "false", "1", "0"].contains(&word.as_str()),
+            (value, _) => matches!(value, Value::Bare(word) if word == "true" || word == "false"),
+        };
         let mut later_methods = children(item).iter().skip_while(|method| method.name() == "dev_overrides");
         match item.name() {
             name if SWITCHES.contains(&name) && !is_switch => {
