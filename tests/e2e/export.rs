@@ -1,12 +1,14 @@
 //! The trace, at real collectors and in files.
 
+use std::collections::HashSet;
+
 use serde_json::json;
 use tfshim_tests::jaeger::{self, Jaeger, Span};
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
 use tfshim_tests::programs::{TERRAFORM, TOFU};
 use tfshim_tests::server::{Reply, Server, Speaks};
-use tfshim_tests::{eventually, list};
+use tfshim_tests::{eventually, list, synthetic};
 
 use crate::{PET, lab, lab_for, pet, sleeper};
 
@@ -73,6 +75,23 @@ fn a_stored_failure_is_sent_later_and_joins_its_parent() {
     let otlp = lab.tfshim("export --format otlp-json").ok().json();
     let exported = list(&otlp["resourceSpans"]).iter().flat_map(|group| list(&group["scopeSpans"][0]["spans"]));
     assert_eq!(exported.filter(|span| span["traceId"] == "4bf92f3577b34da6a3ce929d0e0e4736").count(), spans.len());
+}
+
+#[test]
+fn a_long_run_is_written_with_each_span_once() {
+    let lab = lab();
+    // With the root, the launch and its start-up, one more span than two rounds of writing hold.
+    synthetic::store_run(&lab, "long", 4094);
+    let otlp = lab.tfshim("export --format otlp-json").ok().json();
+    let spans = list(&otlp["resourceSpans"]).iter().flat_map(|group| list(&group["scopeSpans"][0]["spans"]));
+    let ids: Vec<_> = spans.map(|span| span["spanId"].as_str().unwrap()).collect();
+    assert_eq!((ids.len(), ids.iter().collect::<HashSet<_>>().len()), (4097, 4097));
+
+    let trace = &lab.tfshim("export --format jaeger-json").ok().json()["data"][0];
+    assert_eq!(list(&trace["spans"]).len(), 4097);
+    assert!(
+        list(&trace["spans"]).iter().all(|span| trace["processes"][span["processID"].as_str().unwrap()].is_object())
+    );
 }
 
 #[test]

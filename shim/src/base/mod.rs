@@ -22,6 +22,14 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Does two pieces of work on two threads, or one after the other if the system has no thread to give.
+pub fn side_by_side<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) -> (A, B) {
+    std::thread::scope(|scope| match std::thread::Builder::new().spawn_scoped(scope, &second) {
+        Ok(beside) => (first(), beside.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload))),
+        Err(_) => (first(), second()),
+    })
+}
+
 /// Tells the user something on stderr. A closed stderr is no reason to stop.
 pub fn say(message: impl std::fmt::Display) {
     let line = format!("tfshim: {}\n", text::printable_lines(&message.to_string()));

@@ -1,6 +1,7 @@
 //! `tfshim diff`.
 
 use super::{CliError, Context, output};
+use crate::base::side_by_side;
 use crate::comparison::compare;
 use crate::report::diff;
 
@@ -25,7 +26,8 @@ enum Format {
 }
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
-    let (a, b) = (context.load(Some(&arguments.a))?, context.load(arguments.b.as_deref())?);
+    let (a, b) = side_by_side(|| context.load(Some(&arguments.a)), || context.load(arguments.b.as_deref()));
+    let (a, b) = (a?, b?);
     if arguments.b.is_none() && a.id == b.id {
         return Err(CliError::Usage(format!(
             "{} is itself the newest run; name a second run, from `tfshim runs`",

@@ -8,53 +8,67 @@ use opentelemetry_proto::transform::trace::tonic::group_spans_by_resource_and_sc
 use opentelemetry_sdk::trace::SpanData;
 use serde::Serialize;
 
-use super::collector::{batches, resource};
-use super::{jaeger, spans};
-use crate::base::clock;
+use super::collector::{Batch, batches, resource};
+use super::jaeger;
+use super::spans::{self, Part};
+use crate::base::{clock, side_by_side};
 use crate::model::Run;
 
-/// `progress` is told how many spans each batch held.
-pub fn write_otlp(run: &Run, out: &mut dyn Write, mut progress: impl FnMut(usize)) -> io::Result<()> {
+const SPANS_AT_A_TIME: usize = 2048;
+
+/// `progress` is told how many more spans have been written.
+pub fn write_otlp(run: &Run, out: &mut dyn Write, progress: impl FnMut(usize)) -> io::Result<()> {
     out.write_all(br#"{"resourceSpans":["#)?;
-    let mut list = List::default();
-    for batch in batches(run, spans::parts(run)) {
-        progress(batch.spans.len());
-        for group in group_spans_by_resource_and_scope(batch.spans, &(&resource(&batch.service)).into()) {
-            list.push(out, &group)?;
-        }
-    }
+    write_items(run, out, progress, |batch, text| {
+        let groups = group_spans_by_resource_and_scope(batch.spans, &(&resource(&batch.service)).into());
+        groups.iter().try_for_each(|group| push_item(text, group))
+    })?;
     out.write_all(b"]}\n")
 }
 
-pub fn write_jaeger(run: &Run, out: &mut dyn Write, mut progress: impl FnMut(usize)) -> io::Result<()> {
-    let trace_id = spans::Builder::new(run).span(spans::Part::Root).data.span_context.trace_id();
+pub fn write_jaeger(run: &Run, out: &mut dyn Write, progress: impl FnMut(usize)) -> io::Result<()> {
+    let builder = spans::Builder::new(run);
+    let trace_id = builder.span(Part::Root).data.span_context.trace_id();
     write!(out, r#"{{"data":[{{"traceID":"{trace_id}","spans":["#)?;
-    let (mut list, mut processes) = (List::default(), BTreeMap::new());
-    for batch in batches(run, spans::parts(run)) {
-        progress(batch.spans.len());
-        for span in &batch.spans {
-            list.push(out, &jaeger::span(&batch.service, span))?;
-        }
-        processes.entry(batch.service).or_insert_with_key(|service| jaeger::process(service, &resource(service)));
-    }
+    write_items(run, out, progress, |batch, text| {
+        batch.spans.iter().try_for_each(|span| push_item(text, &jaeger::span(&batch.service, span)))
+    })?;
+    let owners = [Part::Root].into_iter().chain((0..run.launches.len()).map(Part::Launch));
+    let processes: BTreeMap<_, _> = owners
+        .map(|owner| builder.span(owner).service)
+        .map(|service| (service.clone(), jaeger::process(&service, &resource(&service))))
+        .collect();
     out.write_all(br#"],"processes":"#)?;
     serde_json::to_writer(&mut *out, &processes)?;
     out.write_all(b"}]}\n")
 }
 
-#[derive(Default)]
-struct List {
-    begun: bool,
-    buffer: Vec<u8>,
+/// Writes what is between the brackets of a list.
+fn write_items(
+    run: &Run,
+    out: &mut dyn Write,
+    mut progress: impl FnMut(usize),
+    push_batch: impl Fn(Batch, &mut Vec<u8>) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    let encode = |parts: &[Part]| {
+        let mut text = Vec::new();
+        batches(run, parts.iter().copied()).try_for_each(|batch| push_batch(batch, &mut text)).map(|()| text)
+    };
+    let parts: Vec<_> = spans::parts(run).collect();
+    for (position, chunk) in parts.chunks(SPANS_AT_A_TIME).enumerate() {
+        let (former, latter) = chunk.split_at(chunk.len().div_ceil(2));
+        let (former, latter) = side_by_side(|| encode(former), || encode(latter));
+        let leading_comma = usize::from(position == 0);
+        out.write_all(&former?[leading_comma..])?;
+        out.write_all(&latter?)?;
+        progress(chunk.len());
+    }
+    Ok(())
 }
 
-impl List {
-    fn push(&mut self, out: &mut dyn Write, item: &impl Serialize) -> io::Result<()> {
-        self.buffer.clear();
-        self.buffer.extend(std::mem::replace(&mut self.begun, true).then_some(b','));
-        serde_json::to_writer(&mut self.buffer, item)?;
-        out.write_all(&self.buffer)
-    }
+fn push_item(text: &mut Vec<u8>, item: &impl Serialize) -> io::Result<()> {
+    text.push(b',');
+    Ok(serde_json::to_writer(text, item)?)
 }
 
 pub(super) fn epoch_micros(time: SystemTime) -> u64 {
