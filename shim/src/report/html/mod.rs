@@ -68,9 +68,9 @@ struct Data<'a> {
     requests: Vec<Value>,
 }
 
-/// A list and not an object, and names as positions in `names`, so that 100,000 of them stay small.
+/// A flat list and not an object, and names as positions in `names`, so that 100,000 of them are quick to parse.
 #[derive(Serialize)]
-struct CallRow<'a>(&'a str, usize, [usize; 4], [u64; 2], Option<[u64; 10]>, Option<Box<Value>>);
+struct CallRow<'a>(&'a str, usize, usize, usize, usize, usize, u64, u64, Option<[u64; 10]>, Option<Box<Value>>);
 
 fn data<'a>(run: &'a Run, findings: &[Finding]) -> Data<'a> {
     let (mut names, mut positions) = (Vec::new(), HashMap::new());
@@ -81,8 +81,6 @@ fn data<'a>(run: &'a Run, findings: &[Finding]) -> Data<'a> {
         })
     };
     let calls = run.shown_calls().map(|call| {
-        let texts =
-            [Some(&*call.rpc), call.subject.type_name.as_deref(), call.address.as_deref(), Some(call.outcome.key())];
         let figures = call.end.as_ref().map(|end| {
             let (up, down) = (end.request, end.response);
             [
@@ -101,8 +99,12 @@ fn data<'a>(run: &'a Run, findings: &[Finding]) -> Data<'a> {
         CallRow(
             &call.id,
             call.launch,
-            texts.map(|text| name(text.unwrap_or_default())),
-            [run.offset(call.from), call.duration()],
+            name(&call.rpc),
+            name(call.subject.type_name.as_deref().unwrap_or_default()),
+            name(call.address.as_deref().unwrap_or_default()),
+            name(call.outcome.key()),
+            run.offset(call.from),
+            call.duration(),
             figures,
             remarks(run, call),
         )

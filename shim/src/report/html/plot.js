@@ -8,14 +8,15 @@ import { state, update, watch } from "./state.js";
 const MARGIN = { left: 62, right: 22, top: 26, bottom: 28 };
 const [plot, chooser] = [byId("plot"), /** @type {HTMLSelectElement} */ (byId("series"))];
 
+/** @param {string} type @param {Call[]} alike @returns {[string, Call[]][]} */
+const seriesOf = (type, alike) =>
+  [...groupBy(alike, (call) => call.rpc)].map(([rpc, group]) => [`${rpc} ${type}`, group]);
+
 /** @type {[string, (Call | ApiRequest)[]][]} */
 const allSeries = [
   ["All calls", calls.filter((call) => !["StreamStdio", "StartStream"].includes(call.rpc))],
   ...groupBy(requests, (request) => `API: ${request.name}`),
-  ...groupBy(
-    calls.filter((call) => call.type),
-    (call) => `${call.rpc} ${call.type}`,
-  ),
+  ...[...groupBy(calls, (call) => call.type)].flatMap(([type, alike]) => (type ? seriesOf(type, alike) : [])),
 ];
 
 /** What was painted last, to find what a click means. @type {{x: number, y: number, item: Call | ApiRequest}[]} */

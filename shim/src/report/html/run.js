@@ -21,7 +21,7 @@ import { byId } from "./format.js";
 
 /**
  * @type {{overview: Overview, launches: Launch[], names: string[],
- *   calls: [string, number, number[], number[], ?number[], ?Remarks][],
+ *   calls: [string, number, number, number, number, number, number, number, ?number[], ?Remarks][],
  *   requests: [number, ?string, string, ?string, number, number, ?number, string, boolean, boolean][]}}
  */
 const packed = JSON.parse(byId("data").textContent ?? "").data;
@@ -31,35 +31,38 @@ export const launches = packed.launches;
 
 /** In the order of their starts. @type {Call[]} */
 export const calls = packed.calls
-  .map(([id, launch, texts, [from, length], figures, remarks]) => {
-    const [rpc, type, address, outcome] = texts.map((position) => packed.names[position]);
-    const [bytes, failed] = [figures ? figures[0] : null, Boolean(remarks?.failure)];
-    return {
-      id,
-      launch,
-      rpc,
-      type,
-      address,
-      outcome,
-      from,
-      until: from + length,
-      bytes,
-      failed,
-      figures,
-      remarks,
-      requests: [],
-    };
-  })
+  .map(([id, launch, rpc, type, address, outcome, from, length, figures, remarks]) => ({
+    id,
+    launch,
+    rpc: packed.names[rpc],
+    type: packed.names[type],
+    address: packed.names[address],
+    outcome: packed.names[outcome],
+    from,
+    until: from + length,
+    bytes: figures ? figures[0] : null,
+    failed: Boolean(remarks?.failure),
+    figures,
+    remarks,
+    requests: [],
+  }))
   .sort((a, b) => a.from - b.from);
 
-export const callsById = new Map(calls.map((call) => [call.id, call]));
+/** Made on first need, since most pages open without it. @type {?Map<string, Call>} */
+let callsById = null;
+
+/** @param {string} id */
+export function callWith(id) {
+  callsById ??= new Map(calls.map((call) => [call.id, call]));
+  return callsById.get(id) ?? null;
+}
 
 /** @type {ApiRequest[]} */
 export const requests = packed.requests
   .map(([launch, id, name, path, from, length, bytes, result, failed, injected]) => {
     return {
       launch,
-      call: callsById.get(id ?? "") ?? null,
+      call: id === null ? null : callWith(id),
       name,
       path,
       from,

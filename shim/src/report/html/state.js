@@ -1,5 +1,5 @@
 // What the reader has picked. Each part of the page changes it through `update`, and redraws when told.
-import { calls, callsById } from "./run.js";
+import { calls, callWith } from "./run.js";
 
 /** @import { ApiRequest, Call, Finding, Launch } from "./run.js" */
 
@@ -41,7 +41,7 @@ export function search(query) {
 /** @param {Finding} finding @param {Launch} [launch] What to select if it has no calls. */
 export function toggleFinding(finding, launch) {
   if (state.finding === finding) return update({ finding: null, highlighted: null });
-  const found = finding.calls.flatMap((id) => callsById.get(id) ?? []);
+  const found = finding.calls.flatMap((id) => callWith(id) ?? []);
   update({ query: "", finding, highlighted: new Set(found), selected: found[0] ?? launch ?? null });
 }
 

@@ -29,17 +29,16 @@ const order = { grouping: calls.some((call) => call.address) ? "Resource" : "Cal
 
 /** @param {Call[]} group */
 function figuresOf(group) {
-  const times = Float64Array.from(group, (call) => call.until - call.from).sort();
-  const largest = group.reduce((most, call) => Math.max(most, call.bytes ?? 0, call.figures?.[4] ?? 0), 0);
-  const failed = group.filter((call) => call.failed).length;
-  return [
-    group.length,
-    failed,
-    times.reduce((sum, time) => sum + time),
-    times[Math.ceil(times.length * 0.95) - 1],
-    times[times.length - 1],
-    largest,
-  ];
+  const times = group.map((call) => call.until - call.from).sort((a, b) => a - b);
+  let failed = 0;
+  let total = 0;
+  let largest = 0;
+  for (const call of group) {
+    failed += Number(call.failed);
+    total += call.until - call.from;
+    largest = Math.max(largest, call.bytes ?? 0, call.figures?.[4] ?? 0);
+  }
+  return [group.length, failed, total, times[Math.ceil(times.length * 0.95) - 1], times[times.length - 1], largest];
 }
 
 /** @param {string} title @param {number} column */
