@@ -59,11 +59,21 @@ fn a_second_interrupt_ends_the_run() {
 
 #[test]
 fn a_signal_to_the_id_that_a_wrapper_got_reaches_terraform() {
-    let lab = held_apply();
-    lab.script("deploy.sh", "terraform apply -auto-approve &\necho $! > pid\nwait $!");
-    let run = start_held(&lab, lab.tfshim("run -- ./deploy.sh"));
-    kill(Pid::from_raw(lab.read("pid").trim().parse().unwrap()), Signal::SIGTERM).unwrap();
-    release(&lab, run);
+    // A shell starts a background job with interrupts ignored, and Terraform listens for them all the same.
+    for signal in [Signal::SIGTERM, Signal::SIGINT] {
+        let lab = held_apply();
+        lab.script("deploy.sh", "terraform apply -auto-approve &\necho $! > pid\nwait $!");
+        let run = start_held(&lab, lab.tfshim("run -- ./deploy.sh"));
+        kill(Pid::from_raw(lab.read("pid").trim().parse().unwrap()), signal).unwrap();
+        release(&lab, run);
+    }
+}
+
+#[test]
+fn a_signal_that_was_ignored_stays_ignored_by_the_command() {
+    let lab = lab();
+    lab.script("hang-up.sh", "kill -HUP $$ $PPID\nsleep 0.2\necho survived");
+    lab.command("nohup").args(["tfshim", "run", "--", "./hang-up.sh"]).ok().says("survived");
 }
 
 fn kill_at_random(seeds: std::ops::Range<u64>) {

@@ -11,7 +11,7 @@ use std::process::Command;
 
 use nix::libc;
 use nix::pty::Winsize;
-use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::sys::socket::{setsockopt, sockopt::SndBuf};
 
 /// Whether the signal is being ignored, as under `nohup`. A handler would end that for our children too.
@@ -21,6 +21,14 @@ pub fn is_ignored(signal: Signal) -> bool {
         let mut current: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal as libc::c_int, std::ptr::null(), &raw mut current) == 0
             && current.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Starts the command with these signals ignored, although we have handlers for them.
+pub fn start_ignoring(command: &mut Command, signals: SigSet) {
+    // SAFETY: the closure installs no handler, and neither allocates nor locks.
+    unsafe {
+        command.pre_exec(move || Ok(signals.iter().try_for_each(|each| signal(each, SigHandler::SigIgn).map(drop))?));
     }
 }
 

@@ -3,10 +3,11 @@
 use std::ffi::OsStr;
 use std::io;
 use std::process::{Child, Command};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use nix::sys::resource::{Resource, setrlimit};
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::{Pid, getpgid, getpgrp};
 use signal_hook::iterator::Signals;
 
@@ -16,6 +17,10 @@ use crate::platform;
 
 /// A signal to a group reaches its members one after another. By this time the witness has had its own.
 const GROUP_DELIVERY: Duration = Duration::from_millis(25);
+
+/// Read before our first handlers, which outlast the command that they were set for.
+static IGNORED_AT_START: LazyLock<SigSet> =
+    LazyLock::new(|| RELAYED.into_iter().filter(|&signal| platform::unix::is_ignored(signal)).collect());
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot run `{program}`{}", if source.kind() == io::ErrorKind::NotFound { ", which must be installed and on PATH" } else { "" })]
@@ -38,7 +43,9 @@ impl SpawnError {
 pub fn run(mut command: Command) -> Result<Exit, SpawnError> {
     let program = command.get_program().to_owned();
     let failed = |source| SpawnError::new(&program, source);
-    let caught = RELAYED.into_iter().filter(|&signal| !platform::unix::is_ignored(signal)).chain([Signal::SIGCHLD]);
+    // Even an ignored signal is relayed: Terraform listens for interrupts in a background job, where a shell ignores them.
+    platform::unix::start_ignoring(&mut command, *IGNORED_AT_START);
+    let caught = RELAYED.into_iter().chain([Signal::SIGCHLD]);
     let mut signals = Signals::new(caught.map(|signal| signal as i32)).map_err(failed)?;
     let (mut child, _lifeline) = platform::spawn_tied(&mut command, |_| Ok(())).map_err(failed)?;
     drop(command);
