@@ -4,7 +4,7 @@ use serde_json::json;
 use tfshim_tests::list;
 use tfshim_tests::moto::{self, Moto};
 use tfshim_tests::process::Run as _;
-use tfshim_tests::programs::{Cli, TERRAFORM, TOFU};
+use tfshim_tests::programs::{self, Cli, TERRAFORM, TOFU};
 use tfshim_tests::server::{Reply, Server, Speaks};
 
 use crate::{lab, lab_for, pet, sleeper};
@@ -141,6 +141,16 @@ fn a_crash_reaches_terraform_and_the_journal() {
     let crashed = report.launches().last().unwrap();
     assert!(crashed["crash"].as_str().unwrap().starts_with("panic: invalid argument to Intn"));
     assert_eq!((&crashed["exit"]["code"], &report.call("ApplyResourceChange")["outcome"]), (&json!(2), &json!("lost")));
+}
+
+/// Terraform prints only as much of a crash as it has read by the time it has given up on the call.
+#[test]
+fn a_crash_reaches_terraform_before_the_loss_of_the_connection() {
+    let lab = lab().with(&["random"], OVERFLOW);
+    let late =
+        format!("{} 2> held\ncode=$?\nsleep 0.1\ncat held >&2\nexit $code", programs::provider("random").display());
+    let option = format!("--quiet --provider hashicorp/random={}", lab.script("late", &late).display());
+    lab.apply(&option).exits(1).says("plugin crashed").says("panic: invalid argument to Intn");
 }
 
 #[test]

@@ -61,7 +61,14 @@ pub async fn carry(proxy: &Proxy, target: &Target, provider: Socket, server: Soc
     if is_http2 {
         let (notify, notices) = tokio::sync::mpsc::unbounded_channel();
         if let Ok(server) = Upstream::connect(Box::new(server), Party::Api, notify).await {
-            relay::serve(provider, Party::Provider, proxy.layers(target, timings, Relay::new(server)), notices).await;
+            relay::serve(
+                provider,
+                Party::Provider,
+                proxy.layers(target, timings, Relay::new(server)),
+                notices,
+                |_| async {},
+            )
+            .await;
         }
     } else if let Ok((server, closed)) = http1::connect(Box::new(server)).await {
         http1::serve(provider, proxy.layers(target, timings, server), closed).await;

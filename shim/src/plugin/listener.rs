@@ -12,6 +12,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_stream::StreamExt as _;
 use tokio_stream::wrappers::UnixListenerStream;
 
+use super::crash_gate::CrashGate;
 use super::handshake::{Endpoint, Handshake};
 use super::provider::CLIENT_CERTIFICATE;
 use super::start_error::StartError;
@@ -57,7 +58,7 @@ impl Listener {
         done: impl Future<Output = T>,
     ) -> T {
         let mut done = std::pin::pin!(done);
-        let mut open = JoinSet::new();
+        let (mut open, gate) = (JoinSet::new(), CrashGate::default());
         let outcome = loop {
             tokio::select! {
                 outcome = &mut done => break outcome,
@@ -66,11 +67,11 @@ impl Listener {
                     Ok(socket) => {
                         // Made first, so that the handshakes on the two legs overlap.
                         let (notify, notices) = tokio::sync::mpsc::unbounded_channel();
-                        let service = service(notify);
+                        let (service, gate) = (gate.watch(service(notify)), gate.clone());
                         let secured = secure(widen_socket(socket), self.tls.as_ref().map(|(tls, _)| tls.clone()), journal.clone());
                         open.spawn(async move {
                             if let Some(socket) = secured.await {
-                                relay::serve(socket, Party::Terraform, service, notices).await;
+                                relay::serve(socket, Party::Terraform, service, notices, |ending| gate.pass(ending)).await;
                             }
                         });
                     }
@@ -80,6 +81,7 @@ impl Listener {
             }
         };
         drop(self);
+        gate.open_after_reading().await;
         let _ = timeout(LAST_ANSWERS, async { while open.join_next().await.is_some() {} }).await;
         outcome
     }

@@ -1,6 +1,7 @@
 //! The role of a plugin: one launch, from Terraform's exec to the provider's exit.
 
 mod api_log;
+mod crash_gate;
 pub mod handshake;
 mod launch;
 mod listener;

@@ -32,8 +32,14 @@ pub enum Notice {
 
 pub type Notices = mpsc::UnboundedSender<Notice>;
 
-/// Serves one connection until either leg ends it.
-pub async fn serve(socket: Socket, caller: Party, service: Relay, notices: mpsc::UnboundedReceiver<Notice>) {
+/// Serves one connection until either leg ends it. `before_close` is told why, and can put off the closing.
+pub async fn serve<F: Future<Output = ()>>(
+    socket: Socket,
+    caller: Party,
+    service: Relay,
+    notices: mpsc::UnboundedReceiver<Notice>,
+    before_close: impl FnOnce(Abort) -> F,
+) {
     let tap = Tap::new(socket, caller, true);
     let mut leg = Leg { tap: tap.clone(), calls: JoinSet::new(), cut_off: Vec::new(), newest: 0, sent_go_away: false };
     let ending = match tap.drive(with_limits!(h2::server::Builder::new()).handshake(tap.clone())).await {
@@ -42,6 +48,7 @@ pub async fn serve(socket: Socket, caller: Party, service: Relay, notices: mpsc:
     };
     tracing::debug!(%ending, "connection from {caller} ended");
     tap.wire.close(ending);
+    before_close(ending).await;
     tap.close().await;
     while leg.calls.join_next().await.is_some() {}
 }

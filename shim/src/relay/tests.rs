@@ -24,6 +24,7 @@ async fn a_call_that_is_quiet_for_twenty_minutes_is_answered_and_ends_once() {
         Party::Terraform,
         Layers::new(&journal, None, None, None).around(Relay::new(upstream)),
         notices,
+        |_| async {},
     ));
     tokio::spawn(async move {
         let mut connection = h2::server::handshake(provider).await.unwrap();
