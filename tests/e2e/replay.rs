@@ -69,6 +69,10 @@ fn a_workspace_with_state_a_file_outside_and_variables_from_a_pipe_are_replayed(
         lab.write("new.tfvars", "a = 1");
         let replayed = lab.tfshim(&format!("replay -- {} plan -input=false -var-file new.tfvars", cli.program)).ok();
         replayed.says("id=dev-beside-1-2-").says("No changes").says("work as they were recorded");
+
+        lab.traced("--record", "plan -var a=1 -var b=2").ok();
+        let repeated = lab.tfshim(&format!("replay -- {} plan -input=false -var a=1", cli.program)).ok();
+        repeated.says("id=dev-beside-1-2-").says("No changes").says("work as they were recorded");
     }
 }
 
