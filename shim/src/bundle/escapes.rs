@@ -26,21 +26,28 @@ impl Reading {
     /// Base64 can be under them.
     pub fn all(text: &str) -> Vec<Self> {
         let mut all = vec![Self { bytes: text.into(), sources: (0..text.len()).map(|at| at..at + 1).collect() }];
-        let mut deepen = |readings: &dyn Fn(&Self) -> [Self; 4]| {
-            for reading in all.iter().flat_map(readings).collect::<Vec<_>>() {
-                if all.iter().all(|known| known.bytes != reading.bytes) {
-                    all.push(reading);
-                }
-            }
-        };
-        (0..2).for_each(|_| deepen(&|known| ESCAPES.map(|escape| known.without(escape))));
-        deepen(&|known| [0, 1, 2, 3].map(|skipped| known.without(|text| base64(text, skipped))));
+        for _ in 0..2 {
+            Self::deepen(&mut all, &ESCAPES);
+        }
+        Self::deepen(&mut all, &[0, 1, 2, 3].map(|skipped| move |text: &[u8]| base64(text, skipped)));
         all
     }
 
     /// Where these bytes, of which there is at least one, are in the text.
     pub fn source(&self, bytes: Range<usize>) -> Range<usize> {
         self.sources[bytes.start].start..self.sources[bytes.end - 1].end
+    }
+
+    /// Adds what each known reading says without each of `escapes`, where that is new.
+    fn deepen(all: &mut Vec<Self>, escapes: &[impl Fn(&[u8]) -> Meaning]) {
+        for known in 0..all.len() {
+            for escape in escapes {
+                let reading = all[known].without(escape);
+                if all.iter().all(|other| other.bytes != reading.bytes) {
+                    all.push(reading);
+                }
+            }
+        }
     }
 
     fn without(&self, escape: impl Fn(&[u8]) -> Meaning) -> Self {

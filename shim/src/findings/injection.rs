@@ -14,7 +14,6 @@ pub fn mark(run: &Run, mut finding: Finding) -> Option<Finding> {
         return Some(finding);
     }
     let struck = struck(run, &finding);
-
     let any_of = |actions| struck.iter().any(|rule| acts(rule, actions));
     finding.injected = match finding.kind {
         "long-call" => any_of(&["delay", "throttle", "hang"]),

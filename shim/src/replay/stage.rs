@@ -200,7 +200,8 @@ fn variable_options(facts: &Facts, invocation: &Invocation, inside: &dyn Fn(&str
     // A file that was a pipe, as with `<(sops …)`, was not kept.
     let kept = |path: &str| Some(inside(path)).filter(|path| path.exists());
     let real = |path: &str| {
-        Some(here.join(path)).filter(|path| path.exists()).or_else(|| kept(path)).or(Some(here.join(path)))
+        let given = here.join(path);
+        Some(if given.exists() { given } else { kept(path).unwrap_or(given) })
     };
     let recorded = facts.options.iter().filter(|_| invocation.walks_resources()).cloned();
     let own = invocation.variable_options().into_iter().filter_map(|option| located(option, &real));
