@@ -5,8 +5,9 @@ use std::process::{Command, Stdio};
 
 use crate::base::scratch::Scratch;
 use crate::base::{describe, files, units};
-use crate::export::collector::{Batch, Collector};
-use crate::export::destination::Destination;
+use crate::export::batch::Batch;
+use crate::export::collector::Collector;
+use crate::export::destination::{Configured, Destination};
 use crate::journal::{Home, StoreError};
 use crate::session::assignment::CHECKSUM_CACHE;
 use crate::session::settings::Settings;
@@ -14,6 +15,7 @@ use crate::session::{install, overrides, wrapper};
 use crate::terraform::Cli;
 use crate::terraform::address::Address;
 use crate::terraform::cli_config::CliConfig;
+use crate::terraform::invocation::ConstraintCheck;
 use crate::terraform::workdir::{Binary, Workdir};
 
 pub struct Check {
@@ -26,7 +28,7 @@ pub struct Check {
 pub fn checks(home: Result<Home, StoreError>, settings: Settings, directory: PathBuf) -> impl Iterator<Item = Check> {
     let cli = install::likely_cli(&directory);
     let config = CliConfig::load(cli).map_err(|error| describe(&error));
-    let workdir = Workdir::open(&directory, cli, true).map_err(|error| describe(&error));
+    let workdir = Workdir::open(&directory, cli, ConstraintCheck::Made).map_err(|error| describe(&error));
     let chosen = config
         .as_ref()
         .ok()
@@ -84,7 +86,7 @@ fn writable(home: &Home) -> Result<String, String> {
 fn start(workdir: &Workdir, address: &Address, named: Option<PathBuf>, cache: &Path) -> Result<String, String> {
     let binary = match named {
         Some(path) => Binary { path, version: None },
-        None => workdir.verified(address, cache).map_err(|error| describe(&error))?,
+        None => workdir.verified(address, cache).map_err(|error| describe(&error))?.binary,
     };
     let name = format!("{address} {}", binary.version.unwrap_or_else(|| binary.path.display().to_string()));
     match crate::plugin::trial::start_once(&binary.path) {
@@ -96,19 +98,22 @@ fn start(workdir: &Workdir, address: &Address, named: Option<PathBuf>, cache: &P
 }
 
 fn reach_collectors() -> Result<String, String> {
-    let destinations = Destination::configured().map_err(|error| describe(&error))?;
+    let Configured { destinations, warnings } = Configured::read();
+    if destinations.is_empty() && !warnings.is_empty() {
+        return Err(warnings.join("; "));
+    }
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| describe(&error))?;
     for destination in &destinations {
         let nothing = Batch { service: "tfshim".to_owned(), spans: Vec::new() };
         runtime
-            .block_on(async { Collector::new(destination)?.send(&nothing).await })
+            .block_on(async { Collector::new(destination, 0)?.send(&nothing).await })
             .map_err(|error| format!("{destination}: {}; check the OTEL_EXPORTER_* variables", error.reason()))?;
     }
     let names: Vec<_> = destinations.iter().map(Destination::to_string).collect();
     Ok(if names.is_empty() {
         "none is set, so spans stay on this machine".to_owned()
     } else {
-        format!("{} answers", names.join(" and "))
+        [vec![format!("{} answers", names.join(" and "))], warnings].concat().join("; ")
     })
 }

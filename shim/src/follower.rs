@@ -5,9 +5,10 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crate::base::{describe, scratch};
-use crate::export::destination::Destination;
+use crate::base::scratch;
+use crate::export::destination::Configured;
 use crate::export::live::LiveExport;
+use crate::export::sampling;
 use crate::findings::notices::{self, Schedule};
 use crate::journal::ReadError;
 use crate::model::{Run, Tail};
@@ -20,7 +21,6 @@ const READING_INTERVAL: Duration = Duration::from_millis(250);
 pub struct Follower {
     folder: PathBuf,
     exports: Vec<LiveExport>,
-    misconfigured: Option<String>,
     tidying: Option<JoinHandle<()>>,
     watching: Option<(mpsc::Sender<()>, JoinHandle<Tail>)>,
 }
@@ -33,12 +33,13 @@ pub struct Followed {
 
 impl Follower {
     /// `notify` tells the user something while the run goes on.
-    pub fn start(session: &Session, notify: fn(String)) -> Self {
-        let destinations = Destination::configured();
-        let misconfigured =
-            destinations.as_ref().err().map(|error| format!("no spans were sent ({})", describe(error)));
-        let exports =
-            destinations.into_iter().flatten().map(|destination| LiveExport::start(&session.run_folder, destination));
+    pub fn start(session: &Session, trace_id: &str, notify: fn(String)) -> Self {
+        let Configured { destinations, warnings } = Configured::read();
+        if destinations.is_empty() || !session.settings.quiet {
+            warnings.into_iter().for_each(notify);
+        }
+        let wanted = destinations.into_iter().filter(|_| sampling::is_sampled(trace_id));
+        let exports = wanted.map(|destination| LiveExport::start(&session.run_folder, destination));
         let home = session.home.clone();
         let tidying = std::thread::Builder::new().name("tidy".into()).spawn(move || {
             scratch::sweep();
@@ -50,7 +51,6 @@ impl Follower {
         Self {
             folder: session.run_folder.clone(),
             exports: exports.collect(),
-            misconfigured,
             tidying: tidying.ok(),
             watching: watching.map(|thread| (stop, thread)),
         }
@@ -66,7 +66,7 @@ impl Follower {
         });
         let run = crate::recording::finish(read_so_far.unwrap_or_else(|| Tail::new(&self.folder)))?;
         let shortfalls = self.exports.into_iter().filter_map(|export| export.shortfall(&run, deadline));
-        let shortfalls = shortfalls.chain(self.misconfigured).collect();
+        let shortfalls = shortfalls.collect();
         while self.tidying.as_ref().is_some_and(|thread| !thread.is_finished()) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }

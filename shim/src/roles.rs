@@ -5,11 +5,14 @@ use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::base::{clock, describe, files, say, scratch, variable};
+use crate::base::clock::{self, Micros};
+use crate::base::{describe, files, say, scratch, variable};
 use crate::follower::Follower;
+use crate::journal::Home;
 use crate::journal::event::Exit;
 use crate::session::assignment::{Assignment, Scope};
-use crate::session::{install, supervise, witness, wrapper};
+use crate::session::running_cli::RunningCli;
+use crate::session::{Session, hand_made_link, install, standby, supervise, witness, wrapper};
 use crate::terraform::Cli;
 use crate::{cli, plugin};
 
@@ -17,11 +20,13 @@ pub fn main() -> ExitCode {
     let mut arguments = std::env::args_os();
     let program = PathBuf::from(arguments.next().unwrap_or_default());
     let arguments: Vec<OsString> = arguments.collect();
-    survive_file_size_limit();
+    // A write past `ulimit -f` must fail like any other.
+    crate::platform::unix::survive(nix::sys::signal::Signal::SIGXFSZ);
     start_debug_log();
     supervise::repeat(match (files::name(&program), Cli::named(&program)) {
         (name, _) if name.starts_with("terraform-provider-") => be_plugin(&program),
         (witness::ROLE, _) => Exit::code(i32::from(witness::serve().is_err())),
+        (standby::ROLE, _) => Exit::code(i32::from(standby::serve().is_err())),
         (install::FOLLOWER_ROLE, _) => be_follower(),
         (_, Some(cli)) => wrapper::run(cli, &program, &arguments).unwrap_or_else(|error| {
             say(describe(&error));
@@ -29,14 +34,6 @@ pub fn main() -> ExitCode {
         }),
         _ => cli::main(),
     })
-}
-
-/// A write past `ulimit -f` must fail like any other. Unlike ignoring the signal, a handler is not inherited.
-fn survive_file_size_limit() {
-    let signal = nix::sys::signal::Signal::SIGXFSZ;
-    if !crate::platform::unix::is_ignored(signal) {
-        let _ = signal_hook::flag::register(signal as i32, std::sync::Arc::default());
-    }
 }
 
 /// To a file, since in most roles stderr belongs to someone else.
@@ -54,30 +51,51 @@ fn start_debug_log() {
 }
 
 fn be_plugin(link: &Path) -> Exit {
-    let (started, terraform) = (clock::now(), nix::unistd::getppid());
-    let prepared = Assignment::beside(link).map_err(|error| describe(&error)).and_then(|assignment| {
-        let session = match &assignment.scope {
-            Scope::Command { session, .. } => (**session).clone(),
-            Scope::Install { home, .. } => {
-                let (chosen_home, settings) = cli::settings_from_variables()?;
-                install::join(chosen_home.unwrap_or_else(|| home.clone()), settings, assignment.cli, terraform, started)
-            }
-        };
-        Ok((assignment, session))
-    });
-    match prepared {
+    let started = clock::now();
+    let terraform = nix::unistd::getppid();
+    plugin::survive_what_go_ignores();
+    match prepare_launch(link, terraform.as_raw().unsigned_abs(), started) {
         Ok((assignment, session)) => plugin::run(&assignment, &session, terraform, started),
-        Err(reason) => {
-            plugin::refuse(&reason);
-            Exit::code(1)
-        }
+        Err(reason) => plugin::refuse(&reason, terraform),
     }
+}
+
+fn prepare_launch(link: &Path, terraform: u32, started: Micros) -> Result<(Assignment, Session), String> {
+    let assignment = match Assignment::beside(link).map_err(|error| describe(&error))? {
+        Some(assignment) => assignment,
+        None => assignment_of_hand_made(link, terraform)?,
+    };
+    let own_home = match &assignment.scope {
+        Scope::Command { session, scratch, .. } => {
+            RunningCli::in_folder(scratch).note_cli(terraform);
+            let session = (**session).clone();
+            return Ok((assignment, session));
+        }
+        Scope::Install { home, .. } => home.clone(),
+        Scope::HandMade => Home::locate(None).unwrap_or_else(|_| Home::unusable()),
+    };
+    let (chosen_home, settings) = cli::settings_from_variables()?;
+    let session = install::join(chosen_home.unwrap_or(own_home), settings, terraform, started);
+    Ok((assignment, session))
+}
+
+fn assignment_of_hand_made(link: &Path, terraform: u32) -> Result<Assignment, String> {
+    if !plugin::was_started_by_a_cli() {
+        return Err("under this name it stands in for a provider, and only Terraform or OpenTofu can start it; \
+                    name its folder in dev_overrides"
+            .to_owned());
+    }
+    let directory = std::env::current_dir().map_err(|error| format!("cannot tell the working directory: {error}"))?;
+    let cli = install::Parent::inspect(terraform, &directory).cli;
+    let provider = hand_made_link::provider_of(link, cli, &directory).map_err(|error| describe(&error))?;
+    Ok(Assignment { provider, cli, named: None, scope: Scope::HandMade })
 }
 
 fn be_follower() -> Exit {
     let Some(orders) = install::Orders::received() else { return Exit::code(2) };
     orders.session.announcements().into_iter().for_each(say_on_terminal);
-    let follower = Follower::start(&orders.session, say_on_terminal);
+    let _in_use = orders.mark_in_use();
+    let follower = Follower::start(&orders.session, orders.trace_id(), say_on_terminal);
     orders.keep_journals();
     let followed = follower.finish();
     scratch::sweep();

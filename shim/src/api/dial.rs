@@ -6,30 +6,36 @@ use std::sync::Arc;
 
 use http::Uri;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
-use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tower::ServiceExt as _;
 
-use super::Target;
-use super::environment::either_case;
+use super::environment::{Exemptions, either_case};
 use super::trust::Trust;
+use super::user_proxy::UserProxy;
+use super::{ProxyArgument, Target, no_proxy};
 use crate::base::{describe, text_variable};
 use crate::relay::Socket;
 use crate::session::settings::ApiSettings;
 
 pub struct Dialer {
     stand_ins: Vec<(String, String)>,
-    proxies: Matcher,
+    http_proxy: Option<UserProxy>,
+    https_proxy: Option<UserProxy>,
+    proxy_argument: ProxyArgument,
+    /// The provider applies the other entries of `NO_PROXY` itself, so their requests never come to us.
+    withheld_exemptions: Vec<String>,
     trust: Arc<Trust>,
 }
 
 impl Dialer {
-    pub fn new(settings: &ApiSettings, trust: Arc<Trust>) -> Self {
-        let [http, https, no] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].map(|name| either_case(&text_variable, name));
+    pub fn new(settings: &ApiSettings, proxy_argument: ProxyArgument, trust: Arc<Trust>) -> Self {
         Self {
             stand_ins: settings.connect_to.clone(),
-            proxies: Matcher::builder().http(http).https(https).no(no).build(),
+            http_proxy: UserProxy::parse(&either_case(&text_variable, "HTTP_PROXY")),
+            https_proxy: UserProxy::parse(&either_case(&text_variable, "HTTPS_PROXY")),
+            proxy_argument,
+            withheld_exemptions: Exemptions::read(settings, &text_variable).withheld,
             trust,
         }
     }
@@ -43,22 +49,27 @@ impl Dialer {
                 |error: io::Error| io::Error::new(error.kind(), format!("at {stand_in}, by --connect-to: {error}"));
             return connect(&stand_in).await.map_err(failed);
         };
-        let failed = |reason| io::Error::other(format!("through your proxy {}: {reason}", proxy.uri()));
-        through(&proxy, uri, self.trust.clone()).await.map_err(failed)
+        let failed = |reason| io::Error::other(format!("through your proxy {}: {reason}", proxy.uri));
+        through(proxy, uri, self.trust.clone()).await.map_err(failed)
     }
 
     /// A connection for plain HTTP, and the user's proxy if that is what is at its other end.
-    pub async fn plain(&self, target: &Target) -> io::Result<(Socket, Option<Intercept>)> {
-        match self.proxy_for(target, "http").filter(|proxy| !is_socks(proxy)) {
-            Some(proxy) => Ok((connect_to_proxy(proxy.uri().clone(), self.trust.clone()).await?, Some(proxy))),
+    pub async fn plain(&self, target: &Target) -> io::Result<(Socket, Option<&UserProxy>)> {
+        match self.proxy_for(target, "http").filter(|proxy| !proxy.is_socks()) {
+            Some(proxy) => Ok((connect_to_proxy(proxy.uri.clone(), self.trust.clone()).await?, Some(proxy))),
             None => Ok((self.tunnel(target, "http").await?, None)),
         }
     }
 
-    fn proxy_for(&self, target: &Target, scheme: &str) -> Option<Intercept> {
-        self.proxies
-            .intercept(&format!("{scheme}://{target}").parse().ok()?)
-            .filter(|_| self.stand_in(target).is_none())
+    fn proxy_for(&self, target: &Target, scheme: &str) -> Option<&UserProxy> {
+        let is_exempt = self.withheld_exemptions.iter().any(|entry| no_proxy::exempts(entry, target));
+        if is_exempt || self.stand_in(target).is_some() {
+            return None;
+        }
+        match scheme {
+            "http" => self.http_proxy.as_ref(),
+            _ => self.https_proxy.as_ref().or(self.proxy_argument.get()),
+        }
     }
 
     fn stand_in(&self, target: &Target) -> Option<Target> {
@@ -66,10 +77,6 @@ impl Dialer {
             self.stand_ins.iter().rfind(|(host, _)| *host == target.host || *host == target.to_string())?;
         Target::of(&format!("any://{address}").parse().ok()?, target.port)
     }
-}
-
-fn is_socks(proxy: &Intercept) -> bool {
-    proxy.uri().scheme_str().is_some_and(|scheme| scheme.starts_with("socks"))
 }
 
 async fn connect_to_proxy(proxy: Uri, trust: Arc<Trust>) -> io::Result<Socket> {
@@ -91,7 +98,7 @@ async fn connect(target: &Target) -> io::Result<Socket> {
 
 /// Boxed, because the compiler cannot prove these futures to be `Send` inside another.
 fn through(
-    proxy: &Intercept,
+    proxy: &UserProxy,
     target: Uri,
     trust: Arc<Trust>,
 ) -> Pin<Box<dyn Future<Output = Result<Socket, String>> + Send>> {
@@ -99,16 +106,16 @@ fn through(
         let connecting = connect_to_proxy(proxy, trust.clone());
         Box::pin(async { connecting.await.map(TokioIo::new) })
     });
-    if is_socks(proxy) {
-        let mut socks = SocksV5::new(proxy.uri().clone(), to_proxy);
-        if let Some((user, password)) = proxy.raw_auth() {
+    if proxy.is_socks() {
+        let mut socks = SocksV5::new(proxy.uri.clone(), to_proxy);
+        if let Some((user, password)) = &proxy.user_and_password {
             socks = socks.with_auth(user.to_owned(), password.to_owned());
         }
         return Box::pin(socks.map_response(TokioIo::into_inner).map_err(|error| describe(&error)).oneshot(target));
     }
-    let mut tunnel = Tunnel::new(proxy.uri().clone(), to_proxy);
-    if let Some(credentials) = proxy.basic_auth() {
-        tunnel = tunnel.with_auth(credentials.clone());
+    let mut tunnel = Tunnel::new(proxy.uri.clone(), to_proxy);
+    if let Some(credentials) = proxy.authorization() {
+        tunnel = tunnel.with_auth(credentials);
     }
     Box::pin(tunnel.map_response(TokioIo::into_inner).map_err(|error| describe(&error)).oneshot(target))
 }

@@ -4,9 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use base64::Engine as _;
-use hyper_util::client::proxy::matcher::Matcher;
-
+use super::{Target, no_proxy};
 use crate::base::{files, variable};
 use crate::session::settings::ApiSettings;
 
@@ -21,21 +19,30 @@ pub fn either_case(read: Read, name: &str) -> String {
     read(name).or_else(|| read(&name.to_lowercase())).unwrap_or_default()
 }
 
-pub fn credentials(password: &str) -> String {
-    format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(format!("tfshim:{password}")))
+/// The entries of the user's `NO_PROXY`.
+pub struct Exemptions {
+    pub passed_on: Vec<String>,
+    /// These cover a host that has a stand-in, whose requests must come to us.
+    pub withheld: Vec<String>,
+}
+
+impl Exemptions {
+    pub fn read(settings: &ApiSettings, read: Read) -> Self {
+        let hosts = settings.connect_to.iter().filter_map(|(host, _)| format!("any://{host}").parse().ok());
+        let replaced: Vec<_> = hosts.flat_map(|uri| [Target::of(&uri, 443), Target::of(&uri, 80)]).flatten().collect();
+        let users = either_case(read, "NO_PROXY");
+        let entries = users.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(String::from);
+        let (withheld, passed_on) =
+            entries.partition(|entry| replaced.iter().any(|target| no_proxy::exempts(entry, target)));
+        Self { passed_on, withheld }
+    }
 }
 
 pub fn proxy_variables(proxy: SocketAddr, password: &str, settings: &ApiSettings, read: Read) -> Vec<(String, String)> {
-    // A host that has a stand-in must come to us, which is then still not the user's proxy.
-    let hides_stand_in = |entry: &str| {
-        let matcher = Matcher::builder().all("http://unused").no(entry).build();
-        let mut hosts = settings.connect_to.iter().filter_map(|(host, _)| format!("https://{host}").parse().ok());
-        hosts.any(|host| matcher.intercept(&host).is_none())
-    };
-    let users = either_case(read, "NO_PROXY");
-    let direct = users.split(',').map(str::trim).filter(|entry| !entry.is_empty() && !hides_stand_in(entry));
-    let (url, direct) =
-        (format!("http://tfshim:{password}@{proxy}"), direct.chain(NEVER_PROXIED).collect::<Vec<_>>().join(","));
+    let url = format!("http://tfshim:{password}@{proxy}");
+    let mut exempt = Exemptions::read(settings, read).passed_on;
+    exempt.extend(NEVER_PROXIED.map(String::from));
+    let direct = exempt.join(",");
     let variables = [("HTTPS_PROXY", &url), ("HTTP_PROXY", &url), ("NO_PROXY", &direct)].into_iter();
     variables
         .flat_map(|(name, value)| [(name.to_owned(), value.clone()), (name.to_lowercase(), value.clone())])
@@ -72,8 +79,10 @@ mod tests {
         let read = |name: &str| (name == "no_proxy").then(|| "corp.test, .moved.test".to_owned());
         let variables = proxy_variables("127.0.0.1:9".parse().unwrap(), "pw", &settings, &read);
         let direct = &variables.iter().find(|(name, _)| name == "NO_PROXY").unwrap().1;
-        let matcher = Matcher::builder().all("http://proxy").no(direct).build();
-        let proxied = |host: &str| matcher.intercept(&format!("http://{host}").parse().unwrap()).is_some();
+        let proxied = |host: &str| {
+            let target = Target::of(&format!("http://{host}").parse().unwrap(), 80).unwrap();
+            !direct.split(',').any(|entry| no_proxy::exempts(entry, &target))
+        };
         assert!(
             !["a.corp.test", "169.254.169.254", "169.254.170.2", "[fe80::1]", "[fd00:ec2::254]"]
                 .into_iter()

@@ -80,7 +80,7 @@ async fn forward_plain(proxy: &Proxy, target: &Target, mut request: Request<Body
     let (socket, next_proxy) = proxy.dialer.plain(target).await.map_err(unreachable)?;
     request.headers_mut().remove("proxy-connection");
     match next_proxy {
-        Some(next) => request.headers_mut().extend(next.basic_auth().map(|own| (PROXY_AUTHORIZATION, own.clone()))),
+        Some(next) => request.headers_mut().extend(next.authorization().map(|own| (PROXY_AUTHORIZATION, own))),
         None => *request.uri_mut() = request.uri().path_and_query().cloned().map(Into::into).unwrap_or_default(),
     }
     let (server, _closed) = http1::connect(socket).await?;

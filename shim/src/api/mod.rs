@@ -6,8 +6,11 @@ mod dial;
 mod environment;
 mod front;
 mod http1;
+mod no_proxy;
 mod observer;
+mod proxy_argument;
 mod trust;
+mod user_proxy;
 
 use std::collections::HashSet;
 use std::io;
@@ -18,6 +21,7 @@ use std::sync::{Arc, Mutex};
 use authority::Authority;
 use dial::Dialer;
 use observer::Recorder;
+pub use proxy_argument::ProxyArgument;
 use tokio::net::TcpListener;
 use tower::ServiceBuilder;
 use trust::Trust;
@@ -83,6 +87,7 @@ pub struct Setup<'a> {
     /// Private to this launch. It gets the certificates, and never a key.
     pub folder: &'a Path,
     pub journal: &'a Journal,
+    pub proxy_argument: ProxyArgument,
     pub faults: Option<FaultLayer>,
 }
 
@@ -99,9 +104,9 @@ pub async fn start(setup: Setup<'_>, provider: &mut Command) -> Result<(), Proxy
     ));
     provider.envs(environment::write_bundles(setup.folder, &trust.system_pem(), &authority.pem())?);
     let proxy = Proxy {
-        credentials: environment::credentials(&password),
+        credentials: user_proxy::basic_credentials("tfshim", &password),
         authority,
-        dialer: Dialer::new(setup.settings, trust.clone()),
+        dialer: Dialer::new(setup.settings, setup.proxy_argument, trust.clone()),
         trust,
         tunnelled: setup.settings.tunnelled.clone(),
         rejected: Mutex::default(),

@@ -2,13 +2,16 @@
 
 pub mod clock;
 pub mod files;
+pub mod inert_json;
 pub mod lines;
 pub mod pump;
 pub mod scratch;
+pub mod stored_path;
 #[cfg(test)]
 pub mod testing;
 pub mod text;
 pub mod token;
+pub mod trace_context;
 pub mod units;
 
 use std::error::Error;

@@ -2,10 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, PipeWriter, Read as _};
-use std::ops::ControlFlow;
 use std::os::fd::{AsFd as _, BorrowedFd, OwnedFd};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -15,8 +14,7 @@ const BUFFER: usize = 64 * 1024;
 const READ_AFTER_EXIT: usize = 2 * 1024 * 1024;
 
 pub trait Sink: Send + 'static {
-    /// Takes the next bytes. Breaking closes the pipe, as a reader that quits would.
-    fn take(&mut self, bytes: &[u8]) -> ControlFlow<()>;
+    fn take(&mut self, bytes: &[u8]);
 }
 
 pub struct Pump<S> {
@@ -25,7 +23,7 @@ pub struct Pump<S> {
 }
 
 impl<S: Sink> Pump<S> {
-    /// After a short read the thread rests for `gather`, so that many small writes are passed on as one.
+    /// While little arrives, each read waits for `gather` first, so that many small writes are passed on as one.
     pub fn start(source: OwnedFd, gather: Duration, mut sink: S) -> io::Result<Self> {
         let (stopped, stop) = io::pipe()?;
         let thread = thread::Builder::new().name("pump".into()).spawn(move || {
@@ -42,11 +40,17 @@ impl<S: Sink> Pump<S> {
         self.thread.thread().unpark();
         self.thread.join().ok()
     }
+
+    /// Goes on until the pipe has no writer left.
+    pub fn wait_for_end(self) {
+        let _ = self.thread.join();
+    }
 }
 
 fn run(mut source: File, stopped: BorrowedFd, gather: Duration, sink: &mut impl Sink) {
     let mut buffer = vec![0; BUFFER];
     let mut read_after_stop = 0;
+    let mut pace = Pace::new(gather);
     while read_after_stop < READ_AFTER_EXIT {
         let mut watched = [PollFd::new(source.as_fd(), PollFlags::POLLIN), PollFd::new(stopped, PollFlags::POLLIN)];
         match poll(&mut watched, PollTimeout::NONE) {
@@ -58,18 +62,46 @@ fn run(mut source: File, stopped: BorrowedFd, gather: Duration, sink: &mut impl 
         if !readable {
             return;
         }
+        if !stopping {
+            pace.rest_unless_busy();
+        }
         let count = match source.read(&mut buffer) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             Ok(0) | Err(_) => return,
             Ok(count) => count,
         };
-        if sink.take(&buffer[..count]).is_break() {
-            return;
-        }
+        sink.take(&buffer[..count]);
+        pace.count(count);
         if stopping {
             read_after_stop += count;
-        } else if count < BUFFER / 2 && !gather.is_zero() {
-            thread::park_timeout(gather);
+        }
+    }
+}
+
+/// A rest would hold up a writer that fills the pipe in less time, however small its single writes are.
+struct Pace {
+    gather: Duration,
+    bytes: usize,
+    busy_until: Instant,
+}
+
+impl Pace {
+    fn new(gather: Duration) -> Self {
+        Self { gather, bytes: 0, busy_until: Instant::now() }
+    }
+
+    fn count(&mut self, bytes: usize) {
+        self.bytes += bytes;
+        if self.bytes >= BUFFER {
+            self.bytes = 0;
+            self.busy_until = Instant::now() + self.gather;
+        }
+    }
+
+    fn rest_unless_busy(&mut self) {
+        if Instant::now() > self.busy_until {
+            self.bytes = 0;
+            thread::park_timeout(self.gather);
         }
     }
 }

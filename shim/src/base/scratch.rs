@@ -9,6 +9,7 @@ use nix::sys::signal::kill;
 use nix::unistd::{Pid, geteuid};
 
 use super::{files, random_hex};
+use crate::platform;
 
 const PREFIX: &str = "tfshim-";
 /// Leaves room for our folders and a socket's name within the 104 bytes that macOS allows a socket path.
@@ -18,6 +19,7 @@ pub struct Scratch {
     path: PathBuf,
     /// Tells a sweeper in another pid namespace that the folder is in use.
     _held: File,
+    is_left: bool,
 }
 
 impl Scratch {
@@ -38,25 +40,47 @@ impl Scratch {
         let held = File::open(&path)?;
         // Where locks are not supported, the process id in the name still protects the folder.
         let _ = held.try_lock();
-        Ok(Self { path, _held: held })
+        Ok(Self { path, _held: held, is_left: false })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
+
+    /// Whether a process has been told of the folder, and is still running.
+    pub fn is_needed(&self) -> bool {
+        platform::is_in_an_environment(&self.path)
+    }
+
+    /// Leaves the folder for [`sweep`] to remove once it is no longer needed.
+    pub fn leave(mut self) {
+        self.is_left = true;
+    }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.path);
+        if !self.is_left {
+            let _ = fs::remove_dir_all(&self.path);
+        }
     }
 }
 
-/// Removes this user's scratch folders whose owners are gone.
+/// Says whether it was removed.
+pub fn remove_unless_needed(folder: &Path) -> bool {
+    // By its name alone, since a link among its parents gives it more than one path.
+    let is_needed = platform::is_in_an_environment(files::name(folder).as_ref());
+    if !is_needed {
+        let _ = fs::remove_dir_all(folder);
+    }
+    !is_needed
+}
+
+/// Removes this user's scratch folders whose owners are gone, and that no other process needs.
 pub fn sweep() {
     for parent in parents() {
         for path in files::entries(&parent).into_iter().filter(|path| is_abandoned(path)) {
-            let _ = fs::remove_dir_all(path);
+            remove_unless_needed(&path);
         }
     }
 }
@@ -81,7 +105,7 @@ fn is_abandoned(path: &Path) -> bool {
     suffix.len() == 6
         && suffix.bytes().all(|digit| digit.is_ascii_hexdigit())
         && fs::symlink_metadata(path).is_ok_and(|folder| folder.is_dir() && folder.uid() == geteuid().as_raw())
-        && (kill(Pid::from_raw(pid), None).is_err() || crate::platform::process_start(pid.unsigned_abs()).is_none())
+        && (kill(Pid::from_raw(pid), None).is_err() || platform::process_start(pid.unsigned_abs()).is_none())
         && File::open(path).is_ok_and(|folder| !matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock)))
 }
 

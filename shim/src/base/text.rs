@@ -47,6 +47,12 @@ fn mask_urls(text: &str) -> String {
     masked.into_owned()
 }
 
+/// Whether the character can move the cursor, set a colour, break a line or reorder what is shown.
+pub fn is_unprintable(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// One line of text in which nothing can move the cursor, set a colour or reorder what is shown.
 pub fn printable(text: &str) -> String {
     printable_lines(text).replace('\n', " ")
@@ -59,8 +65,7 @@ pub fn printable_lines(text: &str) -> String {
         match character {
             '\n' => shown.push('\n'),
             '\t' => shown.push_str("    "),
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(character.escape_unicode()),
-            _ if character.is_control() => shown.extend(character.escape_unicode()),
+            _ if is_unprintable(character) => shown.extend(character.escape_unicode()),
             _ => shown.push(character),
         }
     }

@@ -1,15 +1,17 @@
 //! One file to attach to a bug report: a tar archive, compressed with zstd, whose first entry is its manifest.
 
 mod escapes;
+mod limits;
 mod long_values;
 mod open;
 mod redact;
+mod source_paths;
 mod stand_ins;
 mod write;
 
 use std::collections::BTreeMap;
 
-pub use open::{OpenError, open};
+pub use open::{OpenError, Unpacked, open};
 use serde::{Deserialize, Serialize};
 pub use write::{WriteError, write};
 

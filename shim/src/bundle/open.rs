@@ -5,13 +5,12 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use super::limits::{Excess, MOST_ARCHIVE_BYTES, MemoryWatch, Totals};
 use super::{FORMAT, MANIFEST, Manifest};
 use crate::base::files;
 use crate::base::scratch::Scratch;
 use crate::{journal, recording};
 
-pub const MOST_BYTES: u64 = 1024 * 1024 * 1024;
-pub const MOST_FILES: usize = 20_000;
 const LARGEST_MANIFEST: u64 = 4 * 1024 * 1024;
 
 #[derive(Debug, thiserror::Error)]
@@ -20,20 +19,26 @@ pub enum OpenError {
     Damaged { path: PathBuf, source: io::Error },
     #[error("{} is a bundle of format {format}, and this tfshim reads formats up to {FORMAT}; upgrade tfshim to open it", path.display())]
     NewerFormat { path: PathBuf, format: u32 },
-    #[error("{} unpacks to more than 1 GiB or {MOST_FILES} files, which is the most that tfshim opens", .0.display())]
-    TooLarge(PathBuf),
+    #[error("{} unpacks to {excess}, which is the most that tfshim opens; ask for a bundle of a smaller run", path.display())]
+    TooLarge { path: PathBuf, excess: Excess },
     #[error("cannot unpack the bundle into a temporary folder; check TMPDIR")]
     Scratch(#[source] io::Error),
 }
 
-/// Gives the run's folder, which lasts as long as the scratch folder.
-pub fn open(path: &Path) -> Result<(Scratch, PathBuf), OpenError> {
+pub struct Unpacked {
+    /// The run's folder, which lasts as long as this does.
+    pub folder: PathBuf,
+    _scratch: Scratch,
+    _memory: MemoryWatch,
+}
+
+pub fn open(path: &Path) -> Result<Unpacked, OpenError> {
+    let too_large = |excess| OpenError::TooLarge { path: path.to_owned(), excess };
     let damaged = |source| OpenError::Damaged { path: path.to_owned(), source };
     let invalid = |reason: &str| damaged(io::Error::other(reason));
     // The bound also holds for what tar reads of its own accord.
-    let mut archive = tar::Archive::new(
-        File::open(path).and_then(zstd::Decoder::new).map_err(damaged)?.take(MOST_BYTES + MOST_BYTES / 16),
-    );
+    let mut archive =
+        tar::Archive::new(File::open(path).and_then(zstd::Decoder::new).map_err(damaged)?.take(MOST_ARCHIVE_BYTES));
     // Raw, so that no entry is ever held in memory as another's long name.
     let mut entries = archive.entries().map_err(damaged)?.raw(true);
     let first = entries.next().ok_or_else(|| invalid("it is empty"))?.map_err(damaged)?;
@@ -50,15 +55,13 @@ pub fn open(path: &Path) -> Result<(Scratch, PathBuf), OpenError> {
     }
 
     let scratch = Scratch::new().map_err(OpenError::Scratch)?;
-    let (folder, mut bytes) = (scratch.path().join(&manifest.run), 0u64);
+    let folder = scratch.path().join(&manifest.run);
     files::create_folder(&folder).map_err(OpenError::Scratch)?;
-    for (count, entry) in entries.enumerate() {
+    let mut totals = Totals::default();
+    for entry in entries {
         let mut entry = entry.map_err(damaged)?;
-        bytes = bytes.saturating_add(entry.size());
-        if bytes > MOST_BYTES || count > MOST_FILES {
-            return Err(OpenError::TooLarge(path.to_owned()));
-        }
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        totals.add_size(&name, entry.size()).map_err(too_large)?;
         if !entry.header().entry_type().is_file() || name.contains('/') {
             return Err(invalid("it holds something other than plain files"));
         }
@@ -66,7 +69,9 @@ pub fn open(path: &Path) -> Result<(Scratch, PathBuf), OpenError> {
             return Err(invalid("a file in it is not of the size that its manifest gives"));
         }
         if journal::is_file_name(&name) || recording::is_file_name(&name) {
-            io::copy(&mut entry, &mut files::create(&folder.join(name)).map_err(damaged)?).map_err(damaged)?;
+            let file = folder.join(name);
+            io::copy(&mut entry, &mut files::create(&file).map_err(damaged)?).map_err(damaged)?;
+            totals.add_content(&file).map_err(too_large)?;
         }
     }
     if !manifest.files.is_empty() {
@@ -74,5 +79,9 @@ pub fn open(path: &Path) -> Result<(Scratch, PathBuf), OpenError> {
     }
     // The checksum comes last.
     io::copy(&mut archive.into_inner().take(LARGEST_MANIFEST), &mut io::sink()).map_err(damaged)?;
-    if files::entries(&folder).is_empty() { Err(invalid("it holds no journal")) } else { Ok((scratch, folder)) }
+    if files::entries(&folder).is_empty() {
+        return Err(invalid("it holds no journal"));
+    }
+    let memory = MemoryWatch::start(path.to_owned(), scratch.path().to_owned()).map_err(OpenError::Scratch)?;
+    Ok(Unpacked { folder, _scratch: scratch, _memory: memory })
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value as Json;
 use wildmatch::WildMatch;
 
+use super::source_paths::without_folders;
 use super::stand_ins::StandIns;
 use crate::base::{files, text};
 use crate::journal::event::Event;
@@ -40,7 +41,7 @@ impl<'a> Redactor<'a> {
             Kind::Prose => {
                 // Masked and cut as the journal's copy is, which is the one that reports show.
                 let shown = text::for_journal(part.value.as_str().unwrap_or_default(), LONGEST_DETAIL);
-                part.value = self.stand_ins.clear(&shown).into();
+                part.value = self.stand_ins.clear(&without_folders(&shown)).into();
             }
             Kind::Value => self.value(&mut part.value, &part.shape, type_name.unwrap_or("provider"), false),
             // Most blobs are JSON, and a provider gives up on one that no longer is.
@@ -135,7 +136,9 @@ impl<'a> Redactor<'a> {
     /// Folders hold the names of users and projects.
     pub fn learn_places(&mut self, run: &Run) {
         let folders = run.launches.iter().filter_map(|launch| Some(launch.start.binary.as_ref()?.rsplit_once('/')?.0));
+        let home = std::env::home_dir().unwrap_or_default();
         for folder in folders
+            .chain(home.to_str())
             .chain(run.commands.iter().map(|command| &*command.start.directory))
             .chain([&*run.start.directory])
             .filter(|folder| folder.len() > 1)
@@ -162,7 +165,7 @@ impl<'a> Redactor<'a> {
     /// Every kind of event is listed, so that a new one must be thought about.
     pub fn event(&mut self, event: &mut Event) {
         let stand_ins = &mut self.stand_ins;
-        let mut clear = |text: &mut String| *text = stand_ins.clear(text);
+        let mut clear = |text: &mut String| *text = stand_ins.clear(&without_folders(text));
 
         match event {
             Event::RunStarted(start) => {
@@ -181,7 +184,7 @@ impl<'a> Redactor<'a> {
                 end.grpc_message.iter_mut().for_each(&mut clear);
                 end.diagnostics.iter_mut().flat_map(|each| [&mut each.summary, &mut each.detail]).for_each(clear);
             }
-            Event::Crash { text } => *text = self.crash(text),
+            Event::Crash { text } => *text = self.crash(&without_folders(text)),
             Event::ApiStarted(start) => {
                 let segments = |path: &String| {
                     path.split('/').map(|segment| self.stand_ins.of(segment.as_bytes())).collect::<Vec<_>>().join("/")
@@ -192,9 +195,11 @@ impl<'a> Redactor<'a> {
             Event::StartFailed(failure) => clear(&mut failure.message),
             Event::Untraced { reason }
             | Event::NotKept { reason }
+            | Event::Unchecked { reason }
             | Event::ConnectionFailed { reason, .. }
             | Event::InterceptionRejected { reason, .. } => clear(reason),
             Event::Prompt { .. }
+            | Event::LeftRunning
             | Event::Limits(_)
             | Event::Sample(_)
             | Event::OomKills { .. }

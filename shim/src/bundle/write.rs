@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::open::{MOST_BYTES, MOST_FILES};
+use super::limits::{Excess, Totals};
 use super::redact::Redactor;
 use super::{FORMAT, MANIFEST, Manifest};
-use crate::base::files;
 use crate::base::scratch::Scratch;
 use crate::base::units::count;
+use crate::base::{files, inert_json};
 use crate::journal::{self, ReadError, Reader};
 use crate::model::{Run, Tail};
 use crate::protocol::message::{self, Side};
@@ -26,10 +26,8 @@ pub enum WriteError {
     Io(#[from] io::Error),
     #[error("no recorded value has an attribute `{0}`; `tfshim show --call ID` lists them")]
     NothingToKeep(String),
-    #[error(
-        "the bundle would unpack to more than the 1 GiB or {MOST_FILES} files that tfshim opens; record a smaller run, with -target"
-    )]
-    TooLarge,
+    #[error("the bundle would unpack to {0}, which is the most that tfshim opens; record a smaller run, with -target")]
+    TooLarge(#[from] Excess),
 }
 
 /// Gives the bundle, and what it holds in words.
@@ -50,10 +48,9 @@ pub fn write(run: &Run, folder: &Path, keep: &[String]) -> Result<(Vec<u8>, Vec<
 
     let redacted = recording::finish(Tail::new(&copy))?;
     let findings = findings::of(&redacted);
-    files::replace(
-        &copy.join("report.json"),
-        &serde_json::to_vec(&report::json::Report::of(&redacted, &findings)).map_err(io::Error::from)?,
-    )?;
+    let mut json = Vec::new();
+    inert_json::write(&mut json, &report::json::Report::of(&redacted, &findings))?;
+    files::replace(&copy.join("report.json"), &json)?;
     files::replace(&copy.join("report.md"), report::markdown::report(&redacted, &findings).as_bytes())?;
     report::html::write(&redacted, &findings, &mut files::create(&copy.join("report.html"))?)?;
     let sizes =
@@ -113,20 +110,17 @@ fn copy_journals(folder: &Path, redactor: &mut Redactor, copy: &Path) -> Result<
 fn pack(manifest: &Manifest, copy: &Path) -> Result<Vec<u8>, WriteError> {
     let mut compressed = zstd::Encoder::new(Vec::new(), 9)?;
     compressed.include_checksum(true)?;
-    let (mut tar, mut bytes) = (tar::Builder::new(compressed), 0);
+    let mut tar = tar::Builder::new(compressed);
+    let mut totals = Totals::default();
     files::append_to_tar(&mut tar, MANIFEST, &serde_json::to_vec_pretty(manifest).map_err(io::Error::from)?)?;
     for path in files::entries(copy) {
-        let content = std::fs::read(&path)?;
-        bytes += content.len() as u64;
-        files::append_to_tar(&mut tar, files::name(&path), &content)?;
+        totals.add_size(files::name(&path), path.metadata()?.len())?;
+        totals.add_content(&path)?;
+        files::append_to_tar(&mut tar, files::name(&path), &std::fs::read(&path)?)?;
     }
     let mut compressed = tar.into_inner()?;
     compressed.flush()?;
-    if bytes > MOST_BYTES || manifest.files.len() > MOST_FILES {
-        Err(WriteError::TooLarge)
-    } else {
-        Ok(compressed.finish()?)
-    }
+    Ok(compressed.finish()?)
 }
 
 fn describe(manifest: &Manifest, calls: Option<usize>) -> Vec<String> {

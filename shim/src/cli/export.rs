@@ -6,11 +6,14 @@ use std::time::{Duration, Instant};
 
 use super::{CliError, Context, output};
 use crate::base::say;
-use crate::export::collector::{Collector, ExportError, batches};
-use crate::export::destination::{Destination, DestinationError};
-use crate::export::live::send_with_retries;
+use crate::export::batch::batches;
+use crate::export::collector::{Collector, ExportError};
+use crate::export::destination::{Configured, Destination};
 use crate::export::{files, spans};
 use crate::model::Run;
+
+/// Together their pauses come to about 4 s.
+const RETRIES: usize = 6;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -37,8 +40,8 @@ pub enum Error {
         "no collector is set; set OTEL_EXPORTER_OTLP_ENDPOINT or OTEL_EXPORTER_ZIPKIN_ENDPOINT, or write a file with --format"
     )]
     NoCollector,
-    #[error(transparent)]
-    Destination(#[from] DestinationError),
+    #[error("{rejected} of {total} spans did not reach {destination} ({reason})")]
+    Rejected { rejected: usize, total: usize, destination: Destination, reason: String },
     #[error("cannot send to {destination}: {}; check that the collector is up and speaks this protocol there", failure.reason())]
     Send { destination: Destination, failure: ExportError },
     #[error("cannot start the runtime")]
@@ -46,7 +49,8 @@ pub enum Error {
 }
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
-    let run = context.load(arguments.run.as_deref())?;
+    let opened = context.open(arguments.run.as_deref())?;
+    let run = opened.run;
     let Some(format) = arguments.format else { return Ok(send(&run)?) };
     let mut progress = Progress::new(&run);
     Ok(output::write(arguments.output.as_deref(), |out| match format {
@@ -56,23 +60,43 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
 }
 
 fn send(run: &Run) -> Result<(), Error> {
-    let destinations = Some(Destination::configured()?).filter(|all| !all.is_empty()).ok_or(Error::NoCollector)?;
+    let Configured { destinations, warnings } = Configured::read();
+    warnings.into_iter().for_each(say);
+    if destinations.is_empty() {
+        return Err(Error::NoCollector);
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     for destination in destinations {
-        let sending = async {
-            let (mut collector, mut progress) = (Collector::new(&destination)?, Progress::new(run));
-            for batch in batches(run, spans::parts(run)) {
-                send_with_retries(&mut collector, &batch, |_| true).await?;
-                progress.add(batch.spans.len());
-            }
-            Ok(progress.done)
-        };
-        match runtime.block_on(sending) {
-            Ok(spans) => say(format!("sent {spans} spans of trace {} to {destination}", run.start.trace_id)),
-            Err(failure) => return Err(Error::Send { destination, failure }),
-        }
+        let spans = runtime.block_on(send_to(run, &destination))?;
+        say(format!("sent {spans} spans of trace {} to {destination}", run.start.trace_id));
     }
     Ok(())
+}
+
+/// Gives the number of spans.
+async fn send_to(run: &Run, destination: &Destination) -> Result<usize, Error> {
+    let failed = |failure| Error::Send { destination: destination.clone(), failure };
+    let mut collector = Collector::new(destination, RETRIES).map_err(failed)?;
+    let mut progress = Progress::new(run);
+    let mut rejected = 0;
+    let mut last_reason = None;
+    for batch in batches(run, spans::parts(run)) {
+        match collector.send(&batch).await {
+            Ok(()) => {}
+            Err(ExportError::Rejected { spans, reason }) => {
+                rejected += spans.min(batch.spans.len());
+                last_reason = Some(reason);
+            }
+            Err(failure) => return Err(failed(failure)),
+        }
+        progress.add(batch.spans.len());
+    }
+    match last_reason {
+        Some(reason) => {
+            Err(Error::Rejected { rejected, total: progress.done, destination: destination.clone(), reason })
+        }
+        None => Ok(progress.done),
+    }
 }
 
 /// Silent for a short export. On a terminal it keeps to one line.

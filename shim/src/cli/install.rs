@@ -9,9 +9,9 @@ use crate::session::install;
 use crate::session::settings::Choice;
 
 #[derive(clap::Args)]
-#[command(before_help = "Example:\n  export TF_CLI_CONFIG_FILE=$(tfshim install)")]
+#[command(before_help = "Example:\n  export TF_CLI_CONFIG_FILE=$(tfshim install --provider hashicorp/aws)")]
 pub struct Install {
-    /// Trace only this provider; with a path, run that binary. Repeatable
+    /// Trace this provider in every directory; with a path, run that binary. Repeatable [default: those locked here]
     #[arg(long, value_name = "ADDRESS[=BINARY]", value_parser = parse_choice)]
     provider: Vec<Choice>,
 }
@@ -43,7 +43,7 @@ pub fn uninstall(context: &Context, arguments: &Uninstall) -> Result<(), CliErro
     say(match install::uninstall(&context.home()?, directory.as_deref())? {
         true => "removed; now unset TF_CLI_CONFIG_FILE, or set it to your own file again",
         false if arguments.all => "nothing is installed",
-        false => "nothing is installed for this directory; --all removes the installs of others",
+        false => "no install was made in this directory, and none is in use; --all removes the others",
     });
     Ok(())
 }

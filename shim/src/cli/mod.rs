@@ -20,12 +20,13 @@ use std::path::{Path, PathBuf};
 use clap::{CommandFactory as _, Parser, Subcommand};
 pub use options::{DEBUG_LOG, settings_from_variables};
 
-use crate::base::scratch::Scratch;
 use crate::base::{describe, say};
+use crate::bundle::Unpacked;
 use crate::journal::event::Exit;
-use crate::journal::{Home, ReadError, StoreError};
+use crate::journal::{Home, InUse, ReadError, StoreError};
 use crate::model::{Run, Tail};
 use crate::session::install::InstallError;
+use crate::terraform::Cli;
 
 const RUN_HELP: &str = "A run's id, the start of one, or a bundle [default: the newest run]";
 
@@ -57,7 +58,7 @@ enum Command {
     Terraform(Passed),
     /// Short for `run -- tofu …`
     Tofu(Passed),
-    /// Set up lasting overrides for this directory, and print the path of a CLI config
+    /// Set up lasting overrides, and print the path of a CLI config
     Install(install::Install),
     /// Remove what `install` made
     Uninstall(install::Uninstall),
@@ -120,27 +121,43 @@ enum CliError {
 const TROUBLE: i32 = 2;
 
 pub fn main() -> Exit {
-    let Arguments { home, command } = match Arguments::try_parse() {
+    let words: Vec<_> = std::env::args_os().collect();
+    let cli_position = position_of_cli(&words);
+    let ours = cli_position.map_or(&words[..], |position| &words[..=position]);
+    let theirs = cli_position.map(|position| words[position..].to_vec()).unwrap_or_default();
+    let Arguments { home, command } = match Arguments::try_parse_from(ours) {
         Ok(arguments) => arguments,
         Err(error) => {
             say(hints::instead_of(&error).unwrap_or_else(|| error.exit()));
             return Exit::code(TROUBLE);
         }
     };
-    dispatch(&Context { home: home.filter(|home| !home.is_empty()).map(PathBuf::from) }, command).unwrap_or_else(
-        |error| {
-            say(describe(&error));
-            Exit::code(TROUBLE)
-        },
-    )
+    let context = Context { home: home.filter(|home| !home.is_empty()).map(PathBuf::from) };
+    dispatch(&context, command, theirs).unwrap_or_else(|error| {
+        say(describe(&error));
+        Exit::code(TROUBLE)
+    })
 }
 
-fn dispatch(context: &Context, command: Command) -> Result<Exit, CliError> {
+/// Where `terraform` or `tofu` stands as our command. All that follows it is the CLI's, and clap must not see it.
+fn position_of_cli(words: &[OsString]) -> Option<usize> {
+    let mut position = 1;
+    loop {
+        match words.get(position)?.as_encoded_bytes() {
+            b"--home" => position += 2,
+            word if word.starts_with(b"--home=") => position += 1,
+            b"terraform" | b"tofu" => return Some(position),
+            _ => return None,
+        }
+    }
+}
+
+fn dispatch(context: &Context, command: Command, cli_command: Vec<OsString>) -> Result<Exit, CliError> {
     options::check_variable_names().map_err(CliError::Usage)?.into_iter().for_each(say);
     let done = match command {
         Command::Run(arguments) => return run::run(context, arguments),
-        Command::Terraform(_) => return run::short(context, "terraform"),
-        Command::Tofu(_) => return run::short(context, "tofu"),
+        Command::Terraform(_) => return run::short(context, Cli::Terraform, cli_command),
+        Command::Tofu(_) => return run::short(context, Cli::Tofu, cli_command),
         Command::Report(arguments) => return report::run(context, &arguments),
         Command::Doctor(arguments) => return doctor::run(context, arguments),
         Command::Install(arguments) => install::install(context, arguments),
@@ -169,21 +186,18 @@ impl Context {
         Home::locate(self.home.as_deref())
     }
 
-    fn load(&self, run: Option<&str>) -> Result<Run, CliError> {
-        Ok(self.open(run)?.run)
-    }
-
     fn open(&self, run: Option<&str>) -> Result<Opened, CliError> {
-        let (scratch, folder) = match run.map(Path::new) {
-            Some(path) if path.is_file() => {
-                crate::bundle::open(path).map(|(scratch, folder)| (Some(scratch), folder))?
-            }
+        let mut bundle = None;
+        let folder = match run.map(Path::new) {
+            Some(path) if path.is_file() => bundle.insert(crate::bundle::open(path)?).folder.clone(),
             Some(path) if path.extension().is_some() || path.components().count() > 1 => {
                 return Err(CliError::Usage(format!("there is no bundle at {}", path.display())));
             }
-            _ => (None, self.home()?.find(run)?),
+            _ => self.home()?.find(run)?,
         };
-        Ok(Opened { run: crate::recording::finish(Tail::new(&folder))?, folder, scratch })
+        let in_use = InUse::mark(&folder);
+        let run = crate::recording::finish(Tail::new(&folder))?;
+        Ok(Opened { run, folder, bundle, _in_use: in_use })
     }
 
     /// A replay is a run too, but never the one that is meant to be replayed or shared.
@@ -198,13 +212,14 @@ impl Context {
 struct Opened {
     run: Run,
     folder: PathBuf,
-    /// Holds the folder of a bundle.
-    scratch: Option<Scratch>,
+    bundle: Option<Unpacked>,
+    /// A replay starts a run of its own, which prunes the store.
+    _in_use: InUse,
 }
 
 impl Opened {
     fn is_bundle(&self) -> bool {
-        self.scratch.is_some()
+        self.bundle.is_some()
     }
 }
 

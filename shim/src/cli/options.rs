@@ -6,13 +6,13 @@ use clap::{CommandFactory as _, Parser};
 
 use crate::base::clock::Micros;
 use crate::base::units::parse_duration;
-use crate::base::{text_variable, variable};
+use crate::base::{files, text_variable, variable};
 use crate::fault::{self, Connection, Rule};
 use crate::journal::Home;
 use crate::journal::event::Thresholds;
 use crate::session::settings::{ApiSettings, Choice, Settings};
 use crate::terraform::Cli;
-use crate::terraform::address::Address;
+use crate::terraform::address::{Address, type_of_program};
 
 pub const DEBUG_LOG: &str = "TFSHIM_DEBUG_LOG";
 const HOME: &str = "TFSHIM_HOME";
@@ -76,7 +76,8 @@ impl Options {
         let faults = list(self.fault, "TFSHIM_FAULT", &[';'], as_typed)?;
         let faults = faults.iter().map(|text| Rule::parse(text).map_err(|error| error.to_string()));
         let faults = faults.collect::<Result<Vec<_>, _>>()?;
-        if !flag(self.allow_lost_state, "TFSHIM_ALLOW_LOST_STATE")? {
+        let allow_lost_state = flag(self.allow_lost_state, "TFSHIM_ALLOW_LOST_STATE")?;
+        if !allow_lost_state {
             faults
                 .iter()
                 .try_for_each(|rule| fault::check_safety(rule, may_apply))
@@ -92,6 +93,7 @@ impl Options {
             api: (flag(self.api, "TFSHIM_API")? || implied).then_some(api),
             seed: single(self.seed, "TFSHIM_SEED", str::parse)?,
             faults,
+            allow_lost_state,
             replay: None,
             record: flag(self.record, "TFSHIM_RECORD")?,
             schema_cache: flag(self.schema_cache, "TFSHIM_SCHEMA_CACHE")?,
@@ -145,7 +147,19 @@ fn parse_route(text: &str) -> Result<(String, String), String> {
 }
 
 pub fn parse_choice(text: &str) -> Result<Choice, String> {
-    let (name, binary) = text.split_once('=').map_or((text, None), |(name, binary)| (name, Some(binary)));
+    let is_path = ["/", "./", "../", "~/"].iter().any(|start| text.starts_with(start));
+    let (name, binary) = match text.split_once('=') {
+        _ if is_path => {
+            let type_name = type_of_program(files::name(text.as_ref()));
+            (
+                type_name
+                    .ok_or(format!("the name of `{text}` does not say which provider it is; write ADDRESS={text}"))?,
+                Some(text),
+            )
+        }
+        Some((name, binary)) => (name, Some(binary)),
+        None => (text, None),
+    };
     if Address::parse(name, Cli::Terraform).is_none() {
         return Err(format!("`{name}` is not a provider's address, such as aws or hashicorp/aws"));
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
 
-use crate::base::files;
+use crate::base::{files, inert_json};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {
@@ -50,22 +50,7 @@ pub fn write_styled(path: Option<&Path>, text: &str) -> Result<(), OutputError> 
 
 pub fn write_json(path: Option<&Path>, value: &impl serde::Serialize) -> Result<(), OutputError> {
     write(path, |out| {
-        value.serialize(&mut serde_json::Serializer::with_formatter(BufWriter::new(&mut *out), InertJson))?;
+        inert_json::write(BufWriter::new(&mut *out), value)?;
         out.write_all(b"\n")
     })
-}
-
-/// Also escapes the control characters that JSON allows as they are, and that some terminals obey.
-struct InertJson;
-
-impl serde_json::ser::Formatter for InertJson {
-    fn write_string_fragment<W: ?Sized + Write>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
-        for part in fragment.split_inclusive(char::is_control) {
-            match part.char_indices().next_back() {
-                Some((at, last)) if last.is_control() => write!(writer, "{}\\u{:04x}", &part[..at], u32::from(last))?,
-                _ => writer.write_all(part.as_bytes())?,
-            }
-        }
-        Ok(())
-    }
 }

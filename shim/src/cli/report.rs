@@ -55,7 +55,9 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
     if arguments.open && format != Format::Html {
         return Err(CliError::Usage("--open needs --format html".into()));
     }
-    let (run, path) = (context.load(arguments.run.as_deref())?, arguments.output.as_deref());
+    let opened = context.open(arguments.run.as_deref())?;
+    let run = opened.run;
+    let path = arguments.output.as_deref();
     let findings = findings::of(&run);
     match format {
         Format::Text => output::write_styled(path, &report::text::report(&run, &findings))?,

@@ -36,13 +36,11 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-/// Everything after the program's name is the program's.
-pub(super) fn short(context: &Context, program: &str) -> Result<Exit, CliError> {
-    let command: Vec<_> = std::env::args_os().skip(1).skip_while(|word| word != program).collect();
-    command
-        .iter()
-        .find_map(|word| hints::misplaced_option(word.to_str()?, program))
-        .map_or(Ok(()), |hint| Err(CliError::Usage(hint)))?;
+/// `command` begins with the name of the CLI.
+pub(super) fn short(context: &Context, cli: Cli, command: Vec<OsString>) -> Result<Exit, CliError> {
+    if let Some(hint) = command.iter().find_map(|word| hints::misplaced_option(word.to_str()?, cli.program())) {
+        return Err(CliError::Usage(hint));
+    }
     run(context, Arguments { options: Options::default(), command })
 }
 
@@ -74,7 +72,7 @@ pub(super) fn follow(
     execute: impl FnOnce(&OpenRun) -> Result<Exit, SpawnError>,
 ) -> Exit {
     run.session.announcements().into_iter().for_each(say);
-    let follower = Follower::start(&run.session, say);
+    let follower = Follower::start(&run.session, &run.trace_id, say);
     let outcome = execute(&run);
     let started = outcome.is_ok();
     let exit = outcome.unwrap_or_else(report_failure);
@@ -83,6 +81,7 @@ pub(super) fn follow(
         // Nothing that goes wrong with the summary may change the command's exit status.
         let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| conclude(context, &run, follower)));
     }
+    run.tidy_up();
     exit
 }
 

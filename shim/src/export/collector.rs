@@ -1,24 +1,22 @@
-//! Sends batches of spans to one collector.
+//! Sends batches of spans to one collector, and tries again where the specification allows that.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use opentelemetry::KeyValue;
 use opentelemetry_otlp::{Protocol, RetryPolicy, WithExportConfig as _, WithHttpConfig as _, WithTonicConfig as _};
-use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::trace::{SpanData, SpanExporter as _};
-use tonic::transport::{Certificate, ClientTlsConfig, Identity};
+use opentelemetry_sdk::trace::SpanExporter as _;
+use tokio::sync::watch;
+use tracing::instrument::WithSubscriber as _;
 
-use super::destination::{Destination, otlp_variable};
-use super::spans::{Builder, Part};
-use super::zipkin;
-use crate::base::{describe, text, text_variable};
-use crate::model::Run;
+use super::batch::{Batch, resource};
+use super::destination::Destination;
+use super::feedback::{self, Feedback};
+use super::{transport, zipkin};
+use crate::base::{describe, text};
 
-const BATCH_SPANS: usize = 512;
-/// Collectors take 4 MiB over gRPC by default. Only events, which hold provider text, can come near that.
-const BATCH_EVENT_BYTES: usize = 1024 * 1024;
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// The OTLP exporter obeys no longer `Retry-After` either.
+const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
@@ -26,10 +24,14 @@ pub enum ExportError {
     File { variable: &'static str, path: String, source: std::io::Error },
     #[error("the OTEL_EXPORTER_OTLP_* settings are not usable")]
     Settings(#[from] opentelemetry_otlp::ExporterBuildError),
+    #[error("the OTEL_EXPORTER_OTLP_* settings are not usable")]
+    Channel(#[from] tonic::transport::Error),
     #[error(transparent)]
     Http(#[from] reqwest::Error),
     #[error(transparent)]
     Otlp(#[from] opentelemetry_sdk::error::OTelSdkError),
+    #[error("{reason}")]
+    Rejected { spans: usize, reason: String },
 }
 
 impl ExportError {
@@ -39,139 +41,109 @@ impl ExportError {
     }
 }
 
-/// Spans of one service.
-pub struct Batch {
-    pub service: String,
-    pub spans: Vec<SpanData>,
+pub struct Collector {
+    exporter: Exporter,
+    feedback: watch::Sender<Feedback>,
 }
 
-pub fn batches(run: &Run, mut parts: impl Iterator<Item = Part>) -> impl Iterator<Item = Batch> {
-    let builder = Builder::new(run);
-    let next_batches = move || {
-        let (mut by_service, mut event_bytes) = (BTreeMap::<_, Vec<_>>::new(), 0);
-        for span in parts.by_ref().take(BATCH_SPANS).map(|part| builder.span(part)) {
-            let attributes = span.data.events.iter().flat_map(|event| &event.attributes);
-            event_bytes += attributes.map(|pair| pair.value.as_str().len()).sum::<usize>();
-            by_service.entry(span.service).or_default().push(span.data);
-            if event_bytes > BATCH_EVENT_BYTES {
-                break;
-            }
-        }
-        Some(by_service).filter(|by_service| !by_service.is_empty())
-    };
-    std::iter::from_fn(next_batches).flatten().map(|(service, spans)| Batch { service, spans })
-}
-
-/// `OTEL_RESOURCE_ATTRIBUTES` is read here because the SDK does not undo its percent-encoding.
-pub fn resource(service: &str) -> Resource {
-    let listed = text_variable("OTEL_RESOURCE_ATTRIBUTES").unwrap_or_default();
-    let decode = |text: &str| percent_encoding::percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
-    let pairs = listed.split(',').filter_map(|pair| pair.split_once('='));
-    let attributes = pairs.map(|(key, value)| KeyValue::new(decode(key), decode(value)));
-    Resource::builder_empty().with_attributes(attributes).with_service_name(service.to_owned()).build()
-}
-
-pub enum Collector {
-    Otlp(Box<opentelemetry_otlp::SpanExporter>),
-    Zipkin { client: reqwest::Client, endpoint: String },
+enum Exporter {
+    Otlp { exporter: Box<opentelemetry_otlp::SpanExporter>, log: tracing::Dispatch },
+    Zipkin { client: reqwest::Client, endpoint: String, retries: usize },
 }
 
 impl Collector {
-    /// Needs a tokio runtime. Callers do their own retrying, because only they know how long they can wait.
-    pub fn new(destination: &Destination) -> Result<Self, ExportError> {
+    /// Needs a tokio runtime. `retries` is for each batch.
+    pub fn new(destination: &Destination, retries: usize) -> Result<Self, ExportError> {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        let builder = opentelemetry_otlp::SpanExporter::builder();
+        let feedback = watch::Sender::default();
         let exporter = match destination {
+            Destination::Otlp { protocol, endpoint } => Exporter::Otlp {
+                exporter: Box::new(otlp_exporter(*protocol, endpoint, retries)?),
+                log: feedback::subscriber(feedback.clone()),
+            },
             Destination::Zipkin { endpoint } => {
-                let timeout = timeout(text_variable("OTEL_EXPORTER_ZIPKIN_TIMEOUT"));
-                return Ok(Self::Zipkin {
-                    client: http_client(endpoint, timeout).build()?,
-                    endpoint: endpoint.clone(),
-                });
-            }
-            Destination::Otlp { protocol: Protocol::Grpc, endpoint } => {
-                let mut builder =
-                    builder.with_tonic().with_protocol(Protocol::Grpc).with_retry_policy(RetryPolicy::disabled());
-                if !endpoint.starts_with("http://") {
-                    builder = builder.with_tls_config(TlsFiles::read()?.for_grpc());
-                }
-                builder.build()?
-            }
-            Destination::Otlp { protocol, endpoint } => {
-                let client = http_client(endpoint, timeout(otlp_variable(text_variable, "TIMEOUT")));
-                let builder = builder.with_http().with_protocol(*protocol).with_retry_policy(RetryPolicy::disabled());
-                builder.with_http_client(TlsFiles::read()?.for_http(client)?.build()?).build()?
+                Exporter::Zipkin { client: transport::zipkin_client(endpoint)?, endpoint: endpoint.clone(), retries }
             }
         };
-        Ok(Self::Otlp(Box::new(exporter)))
+        Ok(Self { exporter, feedback })
+    }
+
+    /// What the collector has said to the batch that is being sent.
+    pub fn feedback(&self) -> watch::Receiver<Feedback> {
+        self.feedback.subscribe()
     }
 
     pub async fn send(&mut self, batch: &Batch) -> Result<(), ExportError> {
+        self.feedback.send_replace(Feedback::default());
         let resource = resource(&batch.service);
-        match self {
-            Self::Otlp(exporter) => {
+        match &mut self.exporter {
+            Exporter::Otlp { exporter, log } => {
                 exporter.set_resource(&resource);
-                exporter.export(batch.spans.clone()).await?;
+                exporter.export(batch.spans.clone()).with_subscriber(log.clone()).await?;
             }
-            Self::Zipkin { client, endpoint } => {
-                let body = zipkin::encode(&batch.service, &resource, &batch.spans).to_string();
-                client
-                    .post(&*endpoint)
-                    .header("content-type", "application/json")
-                    .body(body)
-                    .send()
-                    .await?
-                    .error_for_status()?;
+            Exporter::Zipkin { client, endpoint, retries } => {
+                let body = bytes::Bytes::from(zipkin::encode(&batch.service, &resource, &batch.spans).to_string());
+                let request = || client.post(&*endpoint).header("content-type", "application/json").body(body.clone());
+                post_with_retries(request, *retries, &self.feedback).await?;
             }
         }
-        Ok(())
+        match self.feedback.borrow().clone() {
+            Feedback { rejected: 0, .. } => Ok(()),
+            Feedback { rejected, trouble, .. } => {
+                Err(ExportError::Rejected { spans: rejected, reason: trouble.unwrap_or_default() })
+            }
+        }
+    }
+}
+
+fn otlp_exporter(
+    protocol: Protocol,
+    endpoint: &str,
+    retries: usize,
+) -> Result<opentelemetry_otlp::SpanExporter, ExportError> {
+    let policy = RetryPolicy::recommended()
+        .with_max_retries(retries)
+        .with_initial_delay(FIRST_PAUSE)
+        .with_max_delay(LONGEST_PAUSE);
+    // The exporter's own timeout is for all attempts together, so the user's is set on the connection instead.
+    let builder = opentelemetry_otlp::SpanExporter::builder();
+    Ok(if protocol == Protocol::Grpc {
+        let builder = builder.with_tonic().with_channel(transport::otlp_channel(endpoint)?);
+        builder.with_protocol(protocol).with_retry_policy(policy).with_timeout(Duration::MAX).build()?
+    } else {
+        let builder = builder.with_http().with_http_client(transport::otlp_client(endpoint)?);
+        builder.with_protocol(protocol).with_retry_policy(policy).with_timeout(Duration::MAX).build()?
+    })
+}
+
+/// The SDK has no retries for Zipkin, so it gets those of OTLP over HTTP.
+async fn post_with_retries(
+    request: impl Fn() -> reqwest::RequestBuilder,
+    mut retries: usize,
+    feedback: &watch::Sender<Feedback>,
+) -> reqwest::Result<()> {
+    let mut pause = FIRST_PAUSE;
+    loop {
+        feedback.send_modify(|feedback| feedback.is_backing_off = false);
+        let response = request().send().await;
+        let asked_pause = response.as_ref().ok().and_then(retry_after);
+        let Err(error) = response.and_then(reqwest::Response::error_for_status) else { return Ok(()) };
+        let may_pass = error.status().is_none_or(|status| matches!(status.as_u16(), 429 | 502 | 503 | 504));
+        if !may_pass || retries == 0 {
+            return Err(error);
+        }
+        let trouble = Some(ExportError::Http(error).reason());
+        feedback.send_replace(Feedback { is_backing_off: asked_pause.is_none(), trouble, rejected: 0 });
+        tokio::time::sleep(asked_pause.unwrap_or_default().clamp(pause, LONGEST_ASKED_PAUSE)).await;
+        pause = LONGEST_PAUSE.min(2 * pause);
+        retries -= 1;
     }
 }
 
-fn timeout(milliseconds: Option<String>) -> Duration {
-    milliseconds.and_then(|text| text.parse().ok()).map_or(DEFAULT_TIMEOUT, Duration::from_millis)
-}
-
-fn http_client(endpoint: &str, timeout: Duration) -> reqwest::ClientBuilder {
-    let builder = reqwest::Client::builder().timeout(timeout);
-    // Plain HTTP must also work in an image that has no root certificates.
-    if endpoint.starts_with("http://") { builder.tls_certs_only([]) } else { builder }
-}
-
-/// The standard variables for TLS, which the exporter crate ignores.
-struct TlsFiles {
-    authority: Option<Vec<u8>>,
-    client: Option<(Vec<u8>, Vec<u8>)>,
-}
-
-impl TlsFiles {
-    fn read() -> Result<Self, ExportError> {
-        let read = |variable| {
-            let path = otlp_variable(text_variable, variable);
-            path.map(|path| std::fs::read(&path).map_err(|source| ExportError::File { variable, path, source }))
-                .transpose()
-        };
-        Ok(Self { authority: read("CERTIFICATE")?, client: read("CLIENT_CERTIFICATE")?.zip(read("CLIENT_KEY")?) })
-    }
-
-    fn for_grpc(self) -> ClientTlsConfig {
-        let config = match self.authority {
-            Some(pem) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)),
-            None => ClientTlsConfig::new().with_enabled_roots(),
-        };
-        match self.client {
-            Some((certificate, key)) => config.identity(Identity::from_pem(certificate, key)),
-            None => config,
-        }
-    }
-
-    fn for_http(self, mut client: reqwest::ClientBuilder) -> reqwest::Result<reqwest::ClientBuilder> {
-        if let Some(pem) = self.authority {
-            client = client.tls_certs_only(reqwest::Certificate::from_pem_bundle(&pem)?);
-        }
-        if let Some((certificate, key)) = self.client {
-            client = client.identity(reqwest::Identity::from_pem(&[certificate, key].join(&b'\n'))?);
-        }
-        Ok(client)
+fn retry_after(response: &reqwest::Response) -> Option<Duration> {
+    let value = response.headers().get("retry-after")?.to_str().ok()?;
+    match value.parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok(),
     }
 }

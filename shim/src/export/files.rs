@@ -8,10 +8,10 @@ use opentelemetry_proto::transform::trace::tonic::group_spans_by_resource_and_sc
 use opentelemetry_sdk::trace::SpanData;
 use serde::Serialize;
 
-use super::collector::{Batch, batches, resource};
+use super::batch::{Batch, batches, resource};
 use super::jaeger;
 use super::spans::{self, Part};
-use crate::base::{clock, side_by_side};
+use crate::base::{clock, inert_json, side_by_side};
 use crate::model::Run;
 
 const SPANS_AT_A_TIME: usize = 2048;
@@ -39,7 +39,7 @@ pub fn write_jaeger(run: &Run, out: &mut dyn Write, progress: impl FnMut(usize))
         .map(|service| (service.clone(), jaeger::process(&service, &resource(&service))))
         .collect();
     out.write_all(br#"],"processes":"#)?;
-    serde_json::to_writer(&mut *out, &processes)?;
+    inert_json::write(&mut *out, &processes)?;
     out.write_all(b"}]}\n")
 }
 
@@ -68,7 +68,7 @@ fn write_items(
 
 fn push_item(text: &mut Vec<u8>, item: &impl Serialize) -> io::Result<()> {
     text.push(b',');
-    Ok(serde_json::to_writer(text, item)?)
+    inert_json::write(text, item)
 }
 
 pub(super) fn epoch_micros(time: SystemTime) -> u64 {

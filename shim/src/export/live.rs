@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
-use super::collector::{Batch, Collector, ExportError, batches};
+use super::batch::{Batch, batches};
+use super::collector::{Collector, ExportError};
 use super::destination::Destination;
+use super::feedback::Feedback;
 use super::spans::{self, Part};
 use crate::base::clock::{Micros, SECOND};
 use crate::base::{describe, lock};
@@ -17,7 +19,10 @@ use crate::model::{Run, Tail};
 const INTERVAL: Duration = Duration::from_secs(1);
 /// A call's span waits this long for facts that come after its end.
 const SETTLING_TIME: Micros = SECOND;
-const PAUSES_BEFORE_RETRY: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(2)];
+/// A round looks at the whole run, so a large run gets fewer of them, which keeps their share of a core the same.
+const CALLS_FOR_EACH_INTERVAL: usize = 10_000;
+/// Once the run is over, the user is waiting.
+const RETRIES_AFTER_THE_RUN: usize = 1;
 
 pub struct LiveExport {
     destination: Destination,
@@ -30,6 +35,8 @@ pub struct LiveExport {
 struct Progress {
     delivered: usize,
     last_failure: Option<String>,
+    /// Of the batch that is on its way.
+    feedback: Option<watch::Receiver<Feedback>>,
 }
 
 impl LiveExport {
@@ -61,7 +68,8 @@ impl LiveExport {
     pub fn shortfall(self, run: &Run, deadline: Instant) -> Option<String> {
         let _ = self.finished.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         let (progress, total) = (lock(&self.progress), spans::parts(run).count());
-        let reason = progress.last_failure.as_deref().unwrap_or("it did not answer in time");
+        let trouble = progress.feedback.as_ref().and_then(|feedback| feedback.borrow().trouble.clone());
+        let reason = progress.last_failure.as_deref().or(trouble.as_deref()).unwrap_or("it did not answer in time");
         (progress.delivered < total).then(|| {
             format!("{} of {total} spans did not reach {} ({reason})", total - progress.delivered, self.destination)
         })
@@ -74,51 +82,63 @@ async fn follow(
     mut ended: watch::Receiver<bool>,
     progress: &Mutex<Progress>,
 ) -> Result<(), String> {
-    let mut collector = Collector::new(destination).map_err(|error| error.reason())?;
+    // The journal is the queue, so waiting for a collector that is away costs no memory.
+    let mut patient = Collector::new(destination, usize::MAX).map_err(|error| error.reason())?;
     let mut handled = HashSet::new();
-    while tokio::time::timeout(INTERVAL, ended.wait_for(|ended| *ended)).await.is_err() {
+    let mut unsent = Vec::new();
+    let mut interval = INTERVAL;
+    while tokio::time::timeout(interval, ended.wait_for(|ended| *ended)).await.is_err() {
         tail.catch_up().map_err(|error| describe(&error))?;
         let run = tail.connected();
+        interval = INTERVAL * u32::try_from(1 + run.calls.len() / CALLS_FOR_EACH_INTERVAL).unwrap_or(u32::MAX);
         let ready = spans::parts(run).filter(|part| is_settled(run, *part) && handled.insert(*part));
-        send_all(&mut collector, batches(run, ready), &ended, progress).await;
+        let mut ready = batches(run, ready);
+        while let Some(batch) = ready.next() {
+            let feedback = patient.feedback();
+            tokio::select! {
+                _ = send(&mut patient, &batch, progress) => {}
+                () = ends_between_attempts(ended.clone(), feedback) => {
+                    unsent = [batch].into_iter().chain(&mut ready).collect();
+                }
+            }
+        }
     }
+
+    let mut hurried = Collector::new(destination, RETRIES_AFTER_THE_RUN).map_err(|error| error.reason())?;
     let run = crate::recording::finish(tail).map_err(|error| describe(&error))?;
-    send_all(&mut collector, batches(&run, spans::parts(&run).filter(|part| handled.insert(*part))), &ended, progress)
-        .await;
+    let rest = batches(&run, spans::parts(&run).filter(|part| handled.insert(*part)));
+    let mut failures_in_a_row = 0;
+    for batch in unsent.into_iter().chain(rest) {
+        let was_taken = send(&mut hurried, &batch, progress).await;
+        failures_in_a_row = if was_taken { 0 } else { failures_in_a_row + 1 };
+        // One failure may be the batch's. A second is the collector's.
+        if failures_in_a_row == 2 {
+            break;
+        }
+    }
     Ok(())
 }
 
-async fn send_all(
-    collector: &mut Collector,
-    batches: impl Iterator<Item = Batch>,
-    ended: &watch::Receiver<bool>,
-    progress: &Mutex<Progress>,
-) {
-    for batch in batches {
-        let outcome = send_with_retries(collector, &batch, |error| {
-            lock(progress).last_failure = Some(error.reason());
-            // Once the run is over, the user is waiting.
-            !*ended.borrow()
-        });
-        if outcome.await.is_ok() {
-            lock(progress).delivered += batch.spans.len();
-        }
-    }
+/// An attempt that is under way is left to finish, or its spans could arrive twice.
+async fn ends_between_attempts(mut ended: watch::Receiver<bool>, mut feedback: watch::Receiver<Feedback>) {
+    let _ = ended.wait_for(|ended| *ended).await;
+    let _ = feedback.wait_for(|feedback| feedback.is_backing_off).await;
 }
 
-pub async fn send_with_retries(
-    collector: &mut Collector,
-    batch: &Batch,
-    mut try_again: impl FnMut(&ExportError) -> bool,
-) -> Result<(), ExportError> {
-    let mut pauses = PAUSES_BEFORE_RETRY.into_iter();
-    loop {
-        let Err(error) = collector.send(batch).await else { return Ok(()) };
-        match (try_again(&error), pauses.next()) {
-            (true, Some(pause)) => tokio::time::sleep(pause).await,
-            _ => return Err(error),
-        }
+/// Says whether the collector took the batch, if only to reject some of it.
+async fn send(collector: &mut Collector, batch: &Batch, progress: &Mutex<Progress>) -> bool {
+    lock(progress).feedback = Some(collector.feedback());
+    let outcome = collector.send(batch).await;
+    let mut progress = lock(progress);
+    if let Err(error) = &outcome {
+        progress.last_failure = Some(error.reason());
     }
+    match outcome {
+        Ok(()) => progress.delivered += batch.spans.len(),
+        Err(ExportError::Rejected { spans, .. }) => progress.delivered += batch.spans.len().saturating_sub(spans),
+        Err(_) => return false,
+    }
+    true
 }
 
 /// Whether the part's span can no longer change.

@@ -1,10 +1,14 @@
 //! A run as OpenTelemetry spans, in a file or at a collector.
 
+pub mod batch;
 pub mod collector;
 pub mod destination;
 mod drafts;
+mod feedback;
 pub mod files;
 mod jaeger;
 pub mod live;
+pub mod sampling;
 pub mod spans;
+mod transport;
 mod zipkin;

@@ -4,8 +4,9 @@ use opentelemetry::InstrumentationScope;
 use opentelemetry::trace::{SpanContext, SpanId, SpanKind, Status, TraceFlags, TraceId, TraceState};
 use opentelemetry_sdk::trace::{SpanData, SpanEvents, SpanLinks};
 
+use super::batch::chosen_service;
 use super::drafts::{Draft, api_request, call, command, launch, root, start_up};
-use crate::base::{clock, fingerprint, text_variable};
+use crate::base::{clock, fingerprint};
 use crate::model::{Command, Launch, Run};
 
 /// A part of a run that has a span. Numbers are positions in the run's lists.
@@ -56,7 +57,7 @@ impl<'a> Builder<'a> {
         Self {
             run,
             trace: trace.unwrap_or(TraceId::INVALID),
-            root_service: text_variable("OTEL_SERVICE_NAME").unwrap_or_else(|| program.to_owned()),
+            root_service: chosen_service().unwrap_or_else(|| program.to_owned()),
             scope: InstrumentationScope::builder("tfshim").with_version(env!("CARGO_PKG_VERSION")).build(),
         }
     }

@@ -64,8 +64,9 @@ impl FaultLayer {
             }
         }
 
-        let _serving =
-            method.zip(into.call()).map(|(method, call)| faults.open_calls.enter(call, method.name, type_name));
+        let path = head.uri.path();
+        let providers_call = into.call().filter(|_| !protocol::is_plumbing(path));
+        let _serving = providers_call.map(|call| faults.open_calls.enter(call, protocol::rpc_name(path), type_name));
         let request = Request::from_parts(head, strike::throttle(request.restore(), rate));
         let mut response = inner.oneshot(request).await?.map(|body| strike::throttle(body, rate));
         for (position, rule) in later {
@@ -88,6 +89,8 @@ impl FaultLayer {
         match self.on {
             _ if rule.on != self.on || matches!(rule.action, Action::StartDelay(_)) => false,
             Connection::Rpc if protocol::is_plumbing(path) => rule.names_rpc(rpc),
+            Connection::Rpc if !protocol::is_known(rpc) && self.faults.spares_unknown_calls(rule) => false,
+            Connection::Api if self.faults.open_calls.has_unknown() && self.faults.spares_unknown_calls(rule) => false,
             Connection::Rpc => rule.selects_rpc(rpc) && rule.selects_type(type_name),
             Connection::Api => {
                 let host = head.extensions.get::<crate::api::Target>().map_or("", |target| &target.host);

@@ -37,6 +37,7 @@ pub struct Faults {
     open_calls: OpenCalls,
     journal: Journal,
     kill: Killer,
+    allows_lost_state: bool,
 }
 
 impl Faults {
@@ -49,6 +50,7 @@ impl Faults {
             open_calls: OpenCalls::default(),
             journal: journal.clone(),
             kill,
+            allows_lost_state: session.settings.allow_lost_state,
         })
     }
 
@@ -73,6 +75,11 @@ impl Faults {
                 }
             }
         }
+    }
+
+    /// A pattern such as `Read*` was found safe by the calls that we know. A newer call that fits it may not be.
+    fn spares_unknown_calls(&self, rule: &Rule) -> bool {
+        !self.allows_lost_state && safety::can_cut_off_a_change(rule)
     }
 
     /// Counts a match, and records it if this is one that the rule strikes.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::rule::Rule;
 use crate::base::lock;
+use crate::protocol;
 
 #[derive(Clone, Default)]
 pub struct OpenCalls(Arc<Mutex<BTreeMap<u32, Open>>>);
@@ -21,6 +22,10 @@ impl OpenCalls {
     pub fn enter(&self, call: u32, rpc: &str, type_name: Option<String>) -> Serving {
         lock(&self.0).insert(call, Open { rpc: rpc.to_owned(), type_name });
         Serving(self.clone(), call)
+    }
+
+    pub fn has_unknown(&self) -> bool {
+        lock(&self.0).values().any(|call| !protocol::is_known(&call.rpc))
     }
 
     /// A request does not say which call it is for, so every call that it could be for must match.

@@ -21,7 +21,6 @@ When:    at=request (default), at=headers, or at=body (mid-response)";
 const ACTIONS: [&str; 9] = ["reset", "goaway", "status", "delay", "throttle", "hang", "drop", "kill", "start-delay"];
 const SELECTORS: [&str; 11] =
     ["on", "at", "provider", "rpc", "type", "host", "over", "response-over", "nth", "times", "chance"];
-const PLUMBING: [&str; 4] = ["Shutdown", "StreamStdio", "StartStream", "Check"];
 /// The signals that a Go program does not carry on after.
 const SIGNALS: [&str; 11] = ["KILL", "TERM", "SEGV", "ABRT", "QUIT", "HUP", "BUS", "ILL", "FPE", "TRAP", "STOP"];
 
@@ -116,10 +115,6 @@ impl Rule {
 
     /// Refuses a selector with which the rule could never fire, or which would be ignored.
     fn check(&self, Part { key, value, .. }: &Part) -> Result<(), String> {
-        let is_known = || {
-            METHODS.iter().any(|method| self.selects_rpc(method.name))
-                || PLUMBING.iter().any(|name| self.names_rpc(name))
-        };
         match (&**key, self.action) {
             ("provider" | "nth" | "times" | "chance", _) => Ok(()),
             (_, Action::StartDelay(_)) => Err("start-delay takes only provider, nth, times and chance".into()),
@@ -127,11 +122,13 @@ impl Rule {
             ("at", Action::Status(_)) if self.on == Connection::Api && self.at == Moment::Body => {
                 Err("an HTTP status cannot come in the middle of a response".into())
             }
-            ("rpc", _) if !is_known() => match nearest(value, METHODS.iter().map(|method| method.name)) {
-                Some(name) => Err(format!("no call is named `{value}`; did you mean {name}?")),
-                // It may be a call that is newer than this build.
-                None => Ok(()),
-            },
+            ("rpc", _) if !self.selects_a_known_call() => {
+                match nearest(value, METHODS.iter().map(|method| method.name)) {
+                    Some(name) => Err(format!("no call is named `{value}`; did you mean {name}?")),
+                    // It may be a call that is newer than this build.
+                    None => Ok(()),
+                }
+            }
             _ => Ok(()),
         }
     }

@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use crate::base::clock::Micros;
-use crate::protocol::RENAMED;
+use crate::protocol::{METHODS, RENAMED};
 use crate::terraform::address::Address;
+
+const PLUMBING: [&str; 4] = ["Shutdown", "StreamStdio", "StartStream", "Check"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
@@ -78,6 +80,10 @@ impl Rule {
     pub fn selects_rpc(&self, rpc: &str) -> bool {
         let older = RENAMED.iter().filter(|(_, new)| *new == rpc).map(|(old, _)| *old);
         older.chain([rpc]).any(|name| matches(self.rpc.as_ref(), name))
+    }
+
+    pub fn selects_a_known_call(&self) -> bool {
+        METHODS.iter().any(|method| self.selects_rpc(method.name)) || PLUMBING.iter().any(|name| self.names_rpc(name))
     }
 
     /// go-plugin's own calls are struck only when they are named in full.

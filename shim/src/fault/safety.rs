@@ -17,18 +17,25 @@ pub struct Unsafe {
 pub fn check(rule: &Rule, may_apply: bool) -> Result<(), Unsafe> {
     let selects =
         |kind: fn(&str) -> bool| METHODS.iter().any(|method| kind(method.name) && rule.selects_rpc(method.name));
-    let beside_changes = selects(protocol::changes_things) || (may_apply && selects(|rpc| !precedes_changes(rpc)));
+    let selects_changes = selects(protocol::changes_things) || !rule.selects_a_known_call();
+    let beside_changes = selects_changes || (may_apply && selects(|rpc| !precedes_changes(rpc)));
     let danger = match (rule.action, rule.on) {
-        (action, _) if action.only_slows() => return Ok(()),
+        _ if !can_cut_off_a_change(rule) => return Ok(()),
         (Action::Kill(_), _) if beside_changes => "it kills the provider, which may have begun other changes",
         (Action::GoAway(_) | Action::Drop, _) if beside_changes => {
             "it closes the connection, on which other changes may have begun"
         }
-        _ if !rule.waits_for_response() || !selects(protocol::changes_things) => return Ok(()),
+        _ if !rule.waits_for_response() || !selects_changes => return Ok(()),
         (_, Connection::Rpc) => "it can cut off the provider's answer to a change that it has begun",
         (_, Connection::Api) => "it can cut off the API's answer to a change that it has begun",
     };
     Err(Unsafe { rule: rule.text.clone(), danger })
+}
+
+/// Whether the rule would be refused for a call that changes things.
+pub fn can_cut_off_a_change(rule: &Rule) -> bool {
+    let ends_other_calls = matches!(rule.action, Action::Kill(_) | Action::GoAway(_) | Action::Drop);
+    !rule.action.only_slows() && (ends_other_calls || rule.waits_for_response())
 }
 
 /// A provider's process gets these before any call that changes things, and never beside one.
@@ -60,6 +67,7 @@ mod tests {
             "drop",
             "goaway=2,on=api",
             "kill=KILL,rpc=Plan*",
+            "reset=2,at=body,rpc=Zzz",
         ] {
             assert!(!safe(text, true), "{text}");
         }

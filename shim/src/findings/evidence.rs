@@ -19,8 +19,16 @@ pub fn casualties<'a>(run: &'a Run, launch: &'a Launch) -> Vec<&'a Call> {
 pub fn died_with_terraform(run: &Run, launch: &Launch) -> bool {
     launch.exit.zip(run.command_of(launch)).is_some_and(|((at, own), command)| {
         let is_same = own.exit.signal.is_some() && own.exit.signal == command.life.exit.and_then(|exit| exit.signal);
-        is_same && at.abs_diff(command.life.until) < 2 * SECOND
+        // Terraform is a Go program too, so such a signal ends it with the same code.
+        let both_dumped = dumped_on_signal(run, launch).is_some() && command.life.exit == Some(own.exit);
+        (is_same || both_dumped) && at.abs_diff(command.life.until) < 2 * SECOND
     })
+}
+
+/// The signal from outside on which the provider printed its stacks and exited. A fault's signal stands for a crash.
+pub fn dumped_on_signal<'a>(run: &Run, launch: &'a Launch) -> Option<&'a str> {
+    let signal = super::stack::signal_from_outside(launch.crash.as_ref()?)?;
+    (!super::injection::has_killed(run, launch)).then_some(signal)
 }
 
 /// For failed or open calls that have no address: the resources of their kind that were begun and never finished.

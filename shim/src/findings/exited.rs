@@ -17,7 +17,8 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
         .advising("run again with TF_LOG_PROVIDER=debug: the provider's last lines should give its reason.");
         (code != 0 || !open.is_empty()).then(|| finding.explaining_end(case.run, launch))
     };
-    case.unexplained_launches().filter(|launch| launch.shutdown_at.is_none()).filter_map(explain).collect()
+    let unasked = |launch: &&Launch| launch.shutdown_at.is_none() && launch.crash.is_none();
+    case.unexplained_launches().filter(unasked).filter_map(explain).collect()
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Finding;
-use crate::model::{ApiRequest, Run};
+use crate::model::{ApiRequest, Launch, Run};
 
 const CUTS: &[&str] = &["reset", "goaway", "drop"];
 const FAILS: &[&str] = &["reset", "goaway", "drop", "status", "hang", "kill"];
@@ -32,6 +32,12 @@ pub fn mark(run: &Run, mut finding: Finding) -> Option<Finding> {
         finding.advice.insert_str(0, "run without the --fault rule. When it happens by itself: ");
     }
     Some(finding)
+}
+
+pub fn has_killed(run: &Run, launch: &Launch) -> bool {
+    let of_calls = run.calls_of(launch).map(|call| &call.faults);
+    let of_requests = run.api().filter(|request| request.launch == launch.position).map(|request| &request.faults);
+    of_calls.chain(of_requests).flat_map(|faults| run.rules(faults)).any(|rule| acts(rule, &["kill"]))
 }
 
 fn struck<'a>(run: &'a Run, finding: &Finding) -> Vec<&'a str> {

@@ -13,8 +13,12 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
             Some(0) => Some("Its control group counted no OOM kill, so it was not the kernel's doing."),
             _ => Some("Whether the kernel killed it for memory is not known; `dmesg` would say."),
         };
+        let stack = match launch.crash {
+            Some(_) => "Go prints its stacks on that signal, so they show no bug. Terraform had not asked it to stop.",
+            None => "It left no stack, and Terraform had not asked it to stop.",
+        };
         let finding = Finding::new("killed", Level::Error, format!("{} was killed by {signal} from outside{}.", launch.title(), evidence::during(&open)))
-            .because(["It left no stack, and Terraform had not asked it to stop.".to_owned()])
+            .because([stack.to_owned()])
             .because(kills.map(String::from))
             .because(evidence::memory(launch).map(|memory| format!("Its memory {memory}.")))
             .because(evidence::died_with_it(&open))
@@ -26,6 +30,9 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
 }
 
 fn signal(run: &Run, launch: &Launch) -> Option<String> {
+    if let Some(signal) = evidence::dumped_on_signal(run, launch) {
+        return Some(signal.to_owned());
+    }
     match launch.exit {
         // Ctrl-C ends a provider that has not yet begun to ignore it.
         Some((_, exit)) => {
@@ -55,6 +62,14 @@ mod tests {
         let run = Story::launched().call(APPLY, 11..30, lost()).exits(30, signal(15)).finish();
         assert_found(&run, &["killed"], &["by SIGTERM from outside during ApplyResourceChange of demo_thing"]);
         assert_eq!(kinds(&Story::launched().then(1, Event::Spawned { pid: 1 }).open(APPLY, 11).finish()), ["killed"]);
+    }
+
+    #[test]
+    fn stacks_that_a_signal_from_outside_caused_are_no_panic() {
+        let ended_by = |crash| Story::launched().call(APPLY, 11..30, lost()).crashes(30, crash).finish();
+        assert_found(&ended_by("SIGQUIT: quit\nPC=0x1 m=0 sigcode=128"), &["killed"], &["by SIGQUIT from outside"]);
+        assert_found(&ended_by("SIGABRT: abort\nPC=0x1 m=0 sigcode=0"), &["killed"], &["by SIGABRT from outside"]);
+        assert_eq!(kinds(&ended_by("SIGABRT: abort\nPC=0x1 m=0 sigcode=18446744073709551610")), ["panic"]);
     }
 
     #[test]

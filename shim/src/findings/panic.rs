@@ -5,7 +5,8 @@ use crate::model::{Call, Launch, Run};
 use crate::protocol;
 
 pub(super) fn find(case: &Case) -> Vec<Finding> {
-    case.unexplained_launches().filter_map(|launch| Some(explain(case.run, launch, launch.crash.as_ref()?))).collect()
+    let by_itself = case.unexplained_launches().filter(|launch| evidence::dumped_on_signal(case.run, launch).is_none());
+    by_itself.filter_map(|launch| Some(explain(case.run, launch, launch.crash.as_ref()?))).collect()
 }
 
 fn explain(run: &Run, launch: &Launch, crash: &str) -> Finding {

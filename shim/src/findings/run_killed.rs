@@ -17,8 +17,8 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
         case.unexplained_launches().filter(|launch| launch.shutdown_at.is_none()).filter(was_cut_off).collect();
     let open: Vec<_> = launches.iter().flat_map(|launch| evidence::casualties(run, launch)).collect();
     // A change that was answered may not have been saved either.
-    let changing =
-        launches.iter().flat_map(|launch| run.calls_of(launch)).any(|call| crate::protocol::changes_things(&call.rpc));
+    let mut calls = launches.iter().flat_map(|launch| run.calls_of(launch));
+    let changing = calls.any(|call| !call.is_plumbing() && crate::protocol::changes_things(&call.rpc));
     if open.is_empty() && !changing {
         return Vec::new();
     }

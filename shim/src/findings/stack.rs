@@ -21,6 +21,15 @@ pub fn message(crash: &str) -> &str {
     said.or(crash.lines().next()).unwrap_or_default()
 }
 
+/// The signal that made Go print this report, if another process or the terminal sent it.
+pub fn signal_from_outside(crash: &str) -> Option<&str> {
+    let mut lines = crash.lines();
+    let (signal, _) = lines.next()?.split_once(": ")?;
+    // Code 0 is kill(2). A fault or abort(3) in the program itself has another, and no program quits itself.
+    let was_sent = lines.next()?.split(' ').any(|word| word == "sigcode=0");
+    (signal == "SIGQUIT" || (signal.starts_with("SIG") && was_sent)).then_some(signal)
+}
+
 /// The frames of the goroutine that crashed, innermost first.
 pub fn frames(crash: &str) -> Vec<Frame<'_>> {
     let from_first = crash.lines().skip_while(|line| !(line.starts_with("goroutine ") && line.ends_with("]:"))).skip(1);

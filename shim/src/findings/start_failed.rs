@@ -1,6 +1,6 @@
 //! The provider never got as far as its handshake.
 
-use super::{Case, Finding, Level, stack};
+use super::{Case, Finding, Level, evidence, stack};
 use crate::base::units::{count, size};
 use crate::journal::event::StartCause;
 use crate::model::stats::group_by;
@@ -8,9 +8,10 @@ use crate::model::stats::group_by;
 pub(super) fn find(case: &Case) -> Vec<Finding> {
     // One that a signal ended did not fail by itself.
     let signalled = |launch: &&crate::model::Launch| {
-        launch.exit.is_some_and(|(_, exit)| {
-            exit.exit.signal.is_some_and(|signal| [1, 2, 9, 15].contains(&signal)) && exit.killed_because.is_none()
-        })
+        let died_of_signal = launch.exit.is_some_and(|(_, exit)| {
+            exit.exit.signal.is_some_and(|signal| [1, 2, 3, 9, 15].contains(&signal)) && exit.killed_because.is_none()
+        });
+        died_of_signal || evidence::dumped_on_signal(case.run, launch).is_some()
     };
     let failed = case
         .unexplained_launches()
@@ -49,7 +50,7 @@ fn advice(cause: StartCause) -> &'static str {
             "point TF_DATA_DIR and the plugin cache at a file system that is not mounted noexec."
         }
         StartCause::MissingLoader => {
-            "install the loader or interpreter that `file` names for it. On Alpine that is often gcompat; in a script, look for CRLF line ends."
+            "install that loader or interpreter. On Alpine the loader is in gcompat; a script must be saved with LF line ends."
         }
         StartCause::FileBusy => "do not let one `init` write to a plugin cache while another command runs from it.",
         StartCause::OutputBeforeHandshake => {

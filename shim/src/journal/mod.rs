@@ -11,7 +11,7 @@ use std::fmt;
 pub use reader::Parser;
 pub use reader::{ReadError, Reader};
 use serde::{Deserialize, Serialize};
-pub use store::{Home, StoreError, StoredRun};
+pub use store::{Home, InUse, StoreError, StoredRun};
 pub use writer::{Journal, Writer, write_whole};
 
 /// The version of the journal format that this build writes, and the newest that it reads.

@@ -1,6 +1,6 @@
 //! The home folder: where runs are kept, how they are found, and when they are removed.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Read as _};
 use std::path::{Path, PathBuf};
 
@@ -10,12 +10,14 @@ use super::Source;
 use super::event::{Entry, Event, Exit, RunStart};
 use super::reader::{Parser, is_unlocked};
 use crate::base::clock::{self, Micros};
-use crate::base::files;
+use crate::base::{files, stored_path};
 
 const MOST_RUNS: usize = 200;
 const MOST_BYTES: u64 = 1024 * 1024 * 1024;
 /// A run's own journal holds a few lines; this only guards against a damaged one.
 const RUN_JOURNAL_LIMIT: u64 = 1024 * 1024;
+/// A folder whose journal has not begun after this long belongs to a run that was killed at its start.
+const LONGEST_START: Micros = 60 * clock::SECOND;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -30,7 +32,18 @@ pub enum StoreError {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Home(PathBuf);
+pub struct Home(#[serde(with = "stored_path")] PathBuf);
+
+/// Keeps a run from being pruned. Whoever writes to a run or reads it holds one.
+pub struct InUse {
+    _locked: Option<File>,
+}
+
+impl InUse {
+    pub fn mark(run_folder: &Path) -> Self {
+        Self { _locked: File::open(run_folder).ok().filter(|folder| folder.try_lock_shared().is_ok()) }
+    }
+}
 
 /// What can be said of a run without reading its launches.
 pub struct StoredRun {
@@ -47,6 +60,11 @@ impl Home {
         let path = chosen.map(PathBuf::from).or_else(|| Some(crate::platform::state_folder()?.join("tfshim")));
         // Plugins run in another directory.
         path.and_then(|path| std::path::absolute(path).ok()).map(Self).ok_or(StoreError::NoHome)
+    }
+
+    /// For a user with no home directory. Every write to it fails, and costs only the run's record.
+    pub fn unusable() -> Self {
+        Self("/dev/null".into())
     }
 
     pub fn path(&self) -> &Path {
@@ -103,15 +121,21 @@ impl Home {
     }
 
     /// Removes the oldest runs beyond `keep` or beyond the size cap, and returns their number. A run that is still
-    /// going stays, and size alone never removes the newest two.
+    /// going or being read stays, and size alone never removes the newest two.
     pub fn prune(&self, keep: usize) -> usize {
         let mut bytes = 0;
         let surplus = self.runs().into_iter().enumerate().filter(|(rank, run)| {
             bytes += run.bytes();
             !run.live && (*rank >= keep || (*rank > 1 && bytes > MOST_BYTES))
         });
-        surplus.filter(|(_, run)| fs::remove_dir_all(&run.folder).is_ok()).count()
+        surplus.filter(|(_, run)| remove_unless_in_use(&run.folder)).count()
     }
+}
+
+fn remove_unless_in_use(folder: &Path) -> bool {
+    let Ok(opened) = File::open(folder) else { return false };
+    let is_in_use = matches!(opened.try_lock(), Err(TryLockError::WouldBlock));
+    !is_in_use && fs::remove_dir_all(folder).is_ok()
 }
 
 impl StoredRun {
@@ -128,7 +152,11 @@ impl StoredRun {
         let mut content = Vec::new();
         if let Ok(file) = File::open(run.folder.join(Source::Run.file_name())) {
             let _ = (&file).take(RUN_JOURNAL_LIMIT).read_to_end(&mut content);
-            run.live = !content.is_empty() && is_unlocked(&file) == Some(false);
+            run.live = is_unlocked(&file) == Some(false);
+        }
+        // Its maker needs a moment to get from the folder to the lock.
+        if content.is_empty() {
+            run.live = clock::now().saturating_sub(run.started_at) < LONGEST_START;
         }
         Parser::default().feed(&content, |Entry { at, event }| match event {
             Event::RunStarted(start) => (run.start, run.started_at) = (*start, at),
@@ -165,6 +193,20 @@ mod tests {
             std::thread::yield_now();
         }
         writer
+    }
+
+    #[test]
+    fn a_run_that_is_just_made_or_is_being_read_is_not_pruned() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::locate(Some(folder.path())).unwrap();
+        home.create_run("new").unwrap();
+        let long_ago = std::time::SystemTime::UNIX_EPOCH;
+        for id in ["read", "abandoned"] {
+            File::open(home.create_run(id).unwrap()).unwrap().set_modified(long_ago).unwrap();
+        }
+        let _reading = InUse::mark(&home.run_folder("read"));
+        home.prune(0);
+        assert_eq!(home.runs().iter().map(|run| &run.id).collect::<Vec<_>>(), ["new", "read"]);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::event::{Entry, Event, Exit};
-use super::{FORMAT, Header, Source};
+use super::{FORMAT, Header, InUse, Source};
 use crate::base::clock::{self, Micros};
 use crate::base::{files, lock, random_hex};
 
@@ -100,6 +100,7 @@ pub struct Writer {
     journal: Journal,
     number: Option<u32>,
     thread: Option<(thread::Thread, mpsc::Receiver<()>)>,
+    _in_use: InUse,
 }
 
 impl Writer {
@@ -107,6 +108,7 @@ impl Writer {
     /// are counted as lost. A count that fits nowhere else is left as an empty file in `folder` or `fallback`.
     pub fn open(folder: &Path, source: fn(u32) -> Source, fallback: Option<&Path>) -> Self {
         let journal = Journal::default();
+        let in_use = InUse::mark(folder);
         let claimed = claim(folder, source);
         let number = claimed.as_ref().ok().map(|(number, _)| *number);
         let mut output = Output::new(claimed.map(|(_, file)| file));
@@ -127,7 +129,7 @@ impl Writer {
             drop((output, finished));
         };
         let thread = thread::Builder::new().name("journal".into()).spawn(work).ok();
-        Self { journal, number, thread: thread.map(|handle| (handle.thread().clone(), done)) }
+        Self { journal, number, thread: thread.map(|handle| (handle.thread().clone(), done)), _in_use: in_use }
     }
 
     pub fn journal(&self) -> &Journal {

@@ -7,6 +7,9 @@ use super::{ApiRequest, Call, Run};
 use crate::base::clock::{MILLISECOND, Micros};
 use crate::journal::event::ApiSource;
 
+/// With more intervals than this open at once, none can be told from the others, and trying takes quadratic time.
+const MOST_OPEN: usize = 2048;
+
 pub fn attribute(run: &mut Run) {
     let by_launch = group_by(run.api_requests.iter_mut(), |request| request.launch);
     for (launch, mut requests) in by_launch {
@@ -91,6 +94,9 @@ fn enclosing(outer: &[Interval], inner: &[Interval], fits: impl Fn(usize, usize)
         let (from, until) = inner[index];
         open.extend(std::iter::from_fn(|| waiting.next_if(|&next| outer[next].0 <= from)));
         open.retain(|&candidate| outer[candidate].1 >= from);
+        if open.len() > MOST_OPEN {
+            break;
+        }
         found[index] =
             open.iter().copied().filter(|&candidate| outer[candidate].1 >= until && fits(candidate, index)).collect();
     }

@@ -117,6 +117,7 @@ impl Fold {
             Event::Handshake { protocol, tls } => {
                 (launch.handshake_at, launch.protocol, launch.tls) = (Some(at), Some(protocol), tls)
             }
+            Event::Unchecked { reason } => launch.unchecked = Some(reason),
             Event::StartFailed(failure) => launch.start_failure = Some(failure),
             Event::ConnectionFailed { with, reason } => launch.connection_failures.push((with, reason)),
             Event::Crash { text } => launch.crash = Some(text),
@@ -204,6 +205,7 @@ fn apply_to_command(command: &mut Command, at: Micros, event: Event) {
         Event::Untraced { reason } => command.untraced.push(reason),
         Event::NotKept { reason } => command.not_kept.push(reason),
         Event::Progress(line) => command.progress.push((at, *line)),
+        Event::LeftRunning => command.left_running = true,
         Event::Prompt { waiting } => command.at_prompt = waiting,
         _ => {}
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::Run;
 use super::fold::Fold;
 use crate::base::{clock, files};
+use crate::journal::event::Event;
 use crate::journal::{ReadError, Reader};
 
 /// How long the last journals of a run may take to close once its command has ended.
@@ -15,13 +16,15 @@ pub struct Tail {
     folder: PathBuf,
     reader: Reader,
     fold: Fold,
+    /// Whether anything has been read that bears on addresses or on the calls of API requests.
+    needs_connecting: bool,
 }
 
 impl Tail {
     pub fn new(folder: &Path) -> Self {
         let mut fold = Fold::default();
         fold.run.id = files::name(folder).to_owned();
-        Self { folder: folder.to_owned(), reader: Reader::new(folder), fold }
+        Self { folder: folder.to_owned(), reader: Reader::new(folder), fold, needs_connecting: false }
     }
 
     pub fn folder(&self) -> &Path {
@@ -29,14 +32,19 @@ impl Tail {
     }
 
     pub fn catch_up(&mut self) -> Result<&Run, ReadError> {
-        self.reader.read_on(|source, entry| self.fold.apply(source, entry))?;
+        self.reader.read_on(|source, entry| {
+            self.needs_connecting |= !matches!(entry.event, Event::Sample(_));
+            self.fold.apply(source, entry);
+        })?;
         self.fold.settle(&self.reader.live().collect::<Vec<_>>(), clock::now());
         Ok(&self.fold.run)
     }
 
     /// The run as it was last read, with addresses and the calls of API requests worked out.
     pub fn connected(&mut self) -> &Run {
-        self.fold.run.connect();
+        if std::mem::take(&mut self.needs_connecting) {
+            self.fold.run.connect();
+        }
         &self.fold.run
     }
 
@@ -58,7 +66,7 @@ impl Tail {
 
 fn is_closing(run: &Run) -> bool {
     let unnoticed_end = run.life.live && run.start.watched.as_ref().is_some_and(|terraform| !terraform.is_running());
-    let orphaned = |launch| run.command_of(launch).is_some_and(|command| !command.life.live);
+    let orphaned = |launch| run.command_of(launch).is_some_and(|command| !command.life.live && !command.left_running);
     unnoticed_end || run.launches.iter().any(|launch| launch.life.live && orphaned(launch))
 }
 

@@ -58,6 +58,8 @@ pub struct Command {
     pub progress: Vec<(Micros, Progress)>,
     pub not_kept: Vec<String>,
     pub at_prompt: bool,
+    /// It ended while the CLI that it had started was still running.
+    pub left_running: bool,
 }
 
 #[derive(Debug, Default)]
@@ -77,6 +79,8 @@ pub struct Launch {
     pub protocol: Option<u32>,
     pub tls: bool,
     pub start_failure: Option<StartFailure>,
+    /// Why it ran without one of the checks that the CLI would have made.
+    pub unchecked: Option<String>,
     pub connection_failures: Vec<(Party, String)>,
     /// When Terraform asked it to shut down.
     pub shutdown_at: Option<Micros>,

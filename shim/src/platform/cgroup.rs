@@ -59,8 +59,14 @@ impl Cgroup {
     }
 
     pub fn limits(&self) -> Limits {
-        let memory =
-            |folder: &PathBuf| number(folder, "memory.max").or_else(|| number(folder, "memory.limit_in_bytes"));
+        // In version 1 a container cannot see its ancestors, and learns of their limit only from its statistics.
+        let memory = |folder: &PathBuf| {
+            let inherited = keyed(folder, "memory.stat", "hierarchical_memory_limit");
+            [number(folder, "memory.max"), number(folder, "memory.limit_in_bytes"), inherited]
+                .into_iter()
+                .flatten()
+                .min()
+        };
         let cpus = |folder: &PathBuf| {
             let (quota, period) = match read(folder, "cpu.max") {
                 Some(both) => {
@@ -152,6 +158,16 @@ mod tests {
             ("cpu,cpuacct/cpu.stat", "throttled_time 5000\n"),
         ];
         assert_eq!(found(&files), (Some(2048), Some(2.0), Some(5), Some(1)));
+    }
+
+    #[test]
+    fn version_1_has_the_limit_of_an_ancestor_that_is_out_of_sight() {
+        let files = [
+            ("proc/self/cgroup", "5:memory:/ecs/task/container\n"),
+            ("memory/memory.limit_in_bytes", "9223372036854771712\n"),
+            ("memory/memory.stat", "cache 1\nhierarchical_memory_limit 4096\nhierarchical_memsw_limit 8192\n"),
+        ];
+        assert_eq!(found(&files).0, Some(4096));
     }
 
     #[test]

@@ -56,8 +56,8 @@ pub fn set_process_name(name: &CStr) {
 }
 
 /// Lets a writer go on while the reader gathers its output.
-pub fn widen_pipe(pipe: BorrowedFd) {
-    let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(256 * 1024));
+pub fn widen_pipe(pipe: BorrowedFd, bytes: i32) {
+    let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(bytes));
 }
 
 pub fn is_on_noexec_mount(path: &Path) -> bool {
@@ -96,6 +96,17 @@ pub fn command_line(pid: u32) -> Vec<OsString> {
     let words = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     let words = words.strip_suffix(&[0]).map(|words| words.split(|&byte| byte == 0));
     words.into_iter().flatten().map(|word| OsString::from_vec(word.to_vec())).collect()
+}
+
+/// Whether another process that we may look at was started with this path in one of its variables.
+pub fn is_in_an_environment(path: &Path) -> bool {
+    let own = std::process::id();
+    let finder = memchr::memmem::Finder::new(path.as_os_str().as_encoded_bytes());
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
+    let mut environments =
+        pids.filter(|&pid| pid != own).filter_map(|pid| fs::read(format!("/proc/{pid}/environ")).ok());
+    environments.any(|variables| finder.find(&variables).is_some())
 }
 
 pub fn state_folder() -> Option<PathBuf> {

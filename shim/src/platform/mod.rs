@@ -33,7 +33,10 @@ mod tests {
             #[test]
             fn $name() {
                 use $platform as platform;
-                let (mut child, _lifeline) = platform::spawn_tied(Command::new("sleep").arg("30"), |_| Ok(())).unwrap();
+                let mark = std::path::PathBuf::from(format!("/{}/{}", std::process::id(), stringify!($name)));
+                let mark = mark.as_path();
+                let (mut child, _lifeline) =
+                    platform::spawn_tied(Command::new("sleep").arg("30").env("A", mark), |_| Ok(())).unwrap();
                 let pid = child.id();
                 // The arguments appear a moment after the exec.
                 while platform::command_line(pid) != ["sleep", "30"] {
@@ -41,9 +44,11 @@ mod tests {
                 }
                 assert!(platform::usage(std::process::id()).unwrap().rss_bytes > 1 << 20);
                 assert!(platform::process_start(pid).is_some());
+                assert!(platform::is_in_an_environment(mark));
                 child.kill().unwrap();
                 child.wait().unwrap();
                 assert_eq!(platform::process_start(pid), None);
+                assert!(!platform::is_in_an_environment(mark));
             }
         };
     }

@@ -51,7 +51,7 @@ pub fn spawn_tied(
 
 pub fn set_process_name(_name: &CStr) {}
 
-pub fn widen_pipe(_pipe: BorrowedFd) {}
+pub fn widen_pipe(_pipe: BorrowedFd, _bytes: i32) {}
 
 pub fn keep_freed_buffers() {}
 
@@ -82,6 +82,16 @@ pub fn process_start(pid: u32) -> Option<String> {
 pub fn command_line(pid: u32) -> Vec<OsString> {
     inspect(pid, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always), |process| process.cmd().to_vec())
         .unwrap_or_default()
+}
+
+/// Whether another process that we may look at was started with this path in one of its variables.
+pub fn is_in_an_environment(path: &Path) -> bool {
+    let Ok(mut system) = System::new() else { return false };
+    let wanted = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+    let finder = memchr::memmem::Finder::new(path.as_os_str().as_encoded_bytes());
+    let others = system.processes().values().filter(|process| process.pid().as_u32() != std::process::id());
+    others.flat_map(Process::environ).any(|variable| finder.find(variable.as_encoded_bytes()).is_some())
 }
 
 pub fn state_folder() -> Option<PathBuf> {

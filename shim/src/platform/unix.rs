@@ -24,6 +24,13 @@ pub fn is_ignored(signal: Signal) -> bool {
     }
 }
 
+/// Makes the signal harmless to this process. Unlike ignoring it, this is not inherited by a program that we start.
+pub fn survive(signal: Signal) {
+    if !is_ignored(signal) {
+        let _ = signal_hook::flag::register(signal as i32, std::sync::Arc::default());
+    }
+}
+
 /// Starts the command with these signals ignored, although we have handlers for them.
 pub fn start_ignoring(command: &mut Command, signals: SigSet) {
     // SAFETY: the closure installs no handler, and neither allocates nor locks.

@@ -14,10 +14,10 @@ use super::process::{Logs, Process};
 use super::provider::{self, Provider, TERRAFORMS_PATIENCE};
 use super::schema_cache::{Handshake, SchemaCache};
 use super::schema_store::Store;
-use super::signals::{self, Orders};
+use super::signals::{self, Orders, fatal_order};
 use super::start_error::StartError;
 use super::tls::Identity;
-use crate::api;
+use crate::api::{self, ProxyArgument};
 use crate::base::scratch::Scratch;
 use crate::base::{clock, files, variable};
 use crate::fault::{Connection, Faults, Killer};
@@ -50,6 +50,7 @@ struct Parts<'a> {
     layers: Layers,
     faults: Arc<Faults>,
     running: Arc<OnceLock<Process>>,
+    proxy_argument: ProxyArgument,
 }
 
 impl Launch<'_> {
@@ -60,7 +61,7 @@ impl Launch<'_> {
         tokio::select! {
             biased;
             () = faults.delay_start() => {}
-            Some((signal, _)) = orders.recv() => return Ok(died_of(signal)),
+            Some((signal, _)) = orders.recv() => return Ok(Exit::signal(signal)),
         }
         let recorder = self.number.filter(|_| self.session.settings.record).map(|number| {
             Recorder::start(&self.session.run_folder, number, &format!("{} {binary:?}", self.provider), self.journal)
@@ -78,6 +79,7 @@ impl Launch<'_> {
             ),
             faults,
             running,
+            proxy_argument: ProxyArgument::default(),
         };
         let exit =
             if self.session.settings.replay.is_some() { parts.replay(orders).await } else { parts.serve(orders).await };
@@ -90,7 +92,10 @@ impl Parts<'_> {
     async fn serve(&self, orders: Orders) -> Result<Exit, StartError> {
         let (journal, cache, provider) = (self.launch.journal, self.schema_cache(), OnDemand::default());
         let service = |notices| {
-            let real = provider.service(notices, journal);
+            let mut real = provider.service(notices, journal);
+            if self.launch.session.settings.api.is_some() {
+                real = self.proxy_argument.read_from(real, self.launch.provider, journal);
+            }
             self.layers.around(cache.iter().fold(real, |real, cache| cache.layer(real)))
         };
         let listener = Listener::bind(self.folder, self.identity.as_ref())?;
@@ -128,11 +133,8 @@ impl Parts<'_> {
         }
         provider.failed(format!("tfshim: {}: {}", self.launch.provider, failure.message));
         self.launch.journal.record(Event::StartFailed(failure));
-        let Ok(mut orders) = signals::watch(self.launch.terraform) else { return Exit::code(1) };
-        tokio::select! {
-            () = provider.dismissed() => Exit::code(1),
-            exit = fatal_order(&mut orders) => exit,
-        }
+        let Ok(orders) = signals::watch(self.launch.terraform) else { return Exit::code(1) };
+        provider.dismissed_or_signalled(orders).await
     }
 
     async fn start(&self, mut orders: Orders) -> Result<(Process, Provider), StartError> {
@@ -144,6 +146,7 @@ impl Parts<'_> {
                     provider,
                     folder: self.folder,
                     journal,
+                    proxy_argument: self.proxy_argument.clone(),
                     faults: self.faults.layer(Connection::Api),
                 },
                 &mut command,
@@ -220,20 +223,6 @@ fn programs_named_by_script(path: &Path) -> Vec<std::path::PathBuf> {
         .unwrap_or_default();
     let words = script.split(|c: char| c.is_whitespace() || "\"'=;".contains(c)).filter(|word| word.contains('/'));
     words.map(Into::into).filter(|path: &std::path::PathBuf| files::is_executable(path)).collect()
-}
-
-fn died_of(signal: Signal) -> Exit {
-    Exit { code: None, signal: Some(signal as i32) }
-}
-
-/// With no process to pass signals to, we do as a provider would: ignore Ctrl-C, and die of the others.
-async fn fatal_order(orders: &mut Orders) -> Exit {
-    loop {
-        match orders.recv().await {
-            Some((Signal::SIGINT, _)) => {}
-            order => return died_of(order.map_or(Signal::SIGKILL, |(signal, _)| signal)),
-        }
-    }
 }
 
 fn killer(running: Arc<OnceLock<Process>>) -> Killer {

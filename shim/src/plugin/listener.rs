@@ -98,8 +98,8 @@ async fn secure(socket: UnixStream, tls: Option<TlsAcceptor>, journal: Journal) 
     }
 }
 
-/// Terraform quotes a first line that is no handshake in its own error, which is our only way to reach the user.
-pub fn refuse(reason: &str) {
+/// Terraform quotes a first line that is no handshake in its own error.
+pub fn fail_handshake(reason: &str) {
     print_line(&format!("tfshim: {}", text::printable(reason).replace('|', "¦")));
 }
 

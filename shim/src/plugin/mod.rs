@@ -7,7 +7,9 @@ mod launch;
 mod listener;
 mod on_demand;
 mod process;
+mod program_file;
 pub mod provider;
+mod refusal;
 mod sampler;
 mod schema_cache;
 mod schema_store;
@@ -18,8 +20,9 @@ pub mod tls;
 pub mod trial;
 
 use launch::Launch;
-pub use listener::refuse;
 use nix::unistd::Pid;
+pub use refusal::refuse;
+pub use signals::survive_what_go_ignores;
 use start_error::StartError;
 
 use crate::base::clock::Micros;
@@ -27,14 +30,20 @@ use crate::journal::event::{Event, Exit, LaunchStart};
 use crate::journal::{Source, Writer};
 use crate::session::Session;
 use crate::session::assignment::Assignment;
+use crate::terraform::workdir::Verified;
+
+/// go-plugin sets this variable for each plugin that it starts.
+pub fn was_started_by_a_cli() -> bool {
+    crate::base::variable("TF_PLUGIN_MAGIC_COOKIE").is_some()
+}
 
 /// Runs one launch, and returns the provider's exit status for us to repeat.
 pub fn run(assignment: &Assignment, session: &Session, terraform: Pid, started: Micros) -> Exit {
     // A panic's message would land among the provider's own output. The journal counts what it cost.
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
     let writer = Writer::open(&session.run_folder, Source::Launch, session.scratch.as_deref());
-    let binary = assignment.resolve(session, terraform);
-    let known = binary.as_ref().ok();
+    let verified = assignment.resolve(session, terraform.as_raw().unsigned_abs());
+    let known = verified.as_ref().ok().map(|verified| &verified.binary);
     writer.journal().record_at(
         started,
         Event::LaunchStarted(Box::new(LaunchStart {
@@ -46,6 +55,9 @@ pub fn run(assignment: &Assignment, session: &Session, terraform: Pid, started: 
             shim_pid: std::process::id(),
         })),
     );
+    if let Ok(Verified { doubt: Some(doubt), .. }) = &verified {
+        writer.journal().record(Event::Unchecked { reason: doubt.to_string() });
+    }
     let launch = Launch {
         session,
         journal: writer.journal(),
@@ -54,7 +66,7 @@ pub fn run(assignment: &Assignment, session: &Session, terraform: Pid, started: 
         terraform,
     };
     crate::platform::keep_freed_buffers();
-    let outcome = binary.map_err(StartError::from).and_then(|binary| {
+    let outcome = verified.map_err(StartError::from).and_then(|Verified { binary, .. }| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(StartError::system("start the runtime"))?;
         let sockets = assignment.socket_folder().map_err(StartError::system("make a folder for the socket"))?;
@@ -62,14 +74,23 @@ pub fn run(assignment: &Assignment, session: &Session, terraform: Pid, started: 
         runtime.shutdown_background();
         outcome
     });
-    let failure = outcome.as_ref().err().map(StartError::to_failure);
-    failure.iter().for_each(|failure| writer.journal().record(Event::StartFailed(failure.clone())));
-    writer.close(None);
-    // Said last, because Terraform kills us as soon as it has read the line.
-    match (&outcome, failure) {
-        (Err(StartError::Protocol(protocol)), _) => listener::announce_unsupported(*protocol),
-        (_, Some(failure)) => refuse(&format!("{}: {}", assignment.provider, failure.message)),
-        _ => {}
+    if let Err(error) = &outcome {
+        writer.journal().record(Event::StartFailed(error.to_failure()));
     }
-    outcome.unwrap_or(Exit::code(1))
+    // Closed first, because Terraform kills us as soon as it has read a line that is no handshake.
+    writer.close(None);
+    outcome.unwrap_or_else(|error| report(&error, assignment, terraform))
+}
+
+fn report(error: &StartError, assignment: &Assignment, terraform: Pid) -> Exit {
+    let reason = format!("{}: {}", assignment.provider, error.to_failure().message);
+    match error {
+        StartError::Protocol(protocol) => listener::announce_unsupported(*protocol),
+        // The provider's own handshake failed, and Terraform gives the error that it would have given for that.
+        StartError::Output(_) | StartError::Exited { .. } => {
+            listener::fail_handshake(&format!("{reason}. Any notes below describe tfshim's file, not the provider's."));
+        }
+        _ => return refuse(&reason, terraform),
+    }
+    Exit::code(1)
 }

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use http::{Request, Response};
+use http_body::Frame;
 use tokio::sync::{OnceCell, watch};
 use tower::{ServiceExt as _, service_fn};
 
 use super::provider::Provider;
-use crate::base::describe;
+use super::signals::{self, Orders};
+use crate::base::{describe, text};
 use crate::journal::Journal;
-use crate::journal::event::{Abort, Event, Party};
-use crate::protocol::{self, codes};
+use crate::journal::event::{Abort, Event, Exit, Party};
+use crate::protocol::{self, codes, framing};
 use crate::relay::{Body, Notices, Relay, Upstream, bodies};
 
 const GONE: Abort = Abort::Lost { by: Party::Provider };
@@ -44,8 +46,12 @@ impl OnDemand {
         matches!(self.until(|state| !matches!(state, State::Unwanted)).await, State::Wanted)
     }
 
-    pub async fn dismissed(&self) {
-        self.until(|state| matches!(state, State::Dismissed)).await;
+    /// For a provider that has failed: waits until Terraform is done with it.
+    pub async fn dismissed_or_signalled(&self, mut orders: Orders) -> Exit {
+        tokio::select! {
+            _ = self.until(|state| matches!(state, State::Dismissed)) => Exit::code(1),
+            exit = signals::fatal_order(&mut orders) => exit,
+        }
     }
 
     async fn until(&self, reached: impl FnMut(&State) -> bool) -> State {
@@ -63,6 +69,16 @@ impl OnDemand {
         }
         Relay::new(service_fn(move |request| link.clone().call(request)))
     }
+}
+
+/// Terraform shows a diagnostic as it is, and a gRPC status only as "the plugin returned an unexpected error".
+fn failure(path: &str, reason: &str) -> Response<Body> {
+    if protocol::rpc_name(path) != "GetProviderSchema" {
+        return bodies::grpc_failure(codes::FAILED_PRECONDITION, reason);
+    }
+    let message = framing::frame(&protocol::schema_error(&text::printable(reason)));
+    let trailers = Frame::trailers(bodies::grpc_trailers(0, ""));
+    bodies::grpc_response(bodies::whole(message, Some(Ok(trailers))))
 }
 
 struct Link {
@@ -90,7 +106,7 @@ impl Link {
         };
         match self.provider.until(is_settled).await {
             State::Ready(provider) => self.upstream(&provider).await?.oneshot(request).await,
-            State::Failed(reason) if !is_go_plugins => Ok(bodies::grpc_failure(codes::FAILED_PRECONDITION, &reason)),
+            State::Failed(reason) if !is_go_plugins => Ok(failure(path, &reason)),
             _ => {
                 self.provider.0.send_replace(State::Dismissed);
                 Err(GONE)

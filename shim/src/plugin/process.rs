@@ -27,6 +27,7 @@ use crate::platform;
 
 /// Providers write each log line on its own. Gathering them spares us and Terraform a wake-up for each.
 const GATHER_LOGS: Duration = Duration::from_millis(10);
+const LOG_PIPE_BYTES: i32 = 256 * 1024;
 /// A provider that has closed its stdout and is still there after this long is not exiting.
 const EXIT_AFTER_CLOSE: Duration = Duration::from_secs(2);
 
@@ -52,7 +53,7 @@ impl Process {
         let mut exits = signal(SignalKind::child()).map_err(StartError::system("watch the provider"))?;
         let (stdout, stdout_end) = std::io::pipe().map_err(StartError::system("make a pipe"))?;
         let (stderr, stderr_end) = std::io::pipe().map_err(StartError::system("make a pipe"))?;
-        platform::widen_pipe(stderr.as_fd());
+        platform::widen_pipe(stderr.as_fd(), LOG_PIPE_BYTES);
         command.stdin(Stdio::inherit()).stdout(stdout_end).stderr(stderr_end);
         let spawned = platform::spawn_tied(&mut command, platform::unix::exec_without_shell);
         let (mut child, lifeline) =

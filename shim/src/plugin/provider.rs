@@ -14,7 +14,7 @@ use super::handshake::{Endpoint, Handshake};
 use super::process::Process;
 use super::start_error::StartError;
 use super::tls::{Identity, SERVER_NAME};
-use crate::base::variable;
+use crate::base::{text_variable, variable};
 use crate::platform::unix::widen_socket;
 use crate::relay::Socket;
 
@@ -48,6 +48,12 @@ impl Drop for Address {
     }
 }
 
+/// The versions of the plugin protocol that the CLI speaks.
+pub fn offered_protocols() -> Vec<u32> {
+    let offered = text_variable("PLUGIN_PROTOCOL_VERSIONS").unwrap_or_else(|| "5,6".to_owned());
+    offered.split(',').filter_map(|version| version.trim().parse().ok()).collect()
+}
+
 /// The command that starts the provider with the shim as its client.
 pub fn command(binary: &Path, identity: Option<&Identity>, sockets: &Path) -> Command {
     let mut command = Command::new(binary);
@@ -64,8 +70,7 @@ pub fn command(binary: &Path, identity: Option<&Identity>, sockets: &Path) -> Co
 impl Provider {
     pub fn new(handshake: Handshake, identity: Option<&Identity>) -> Result<Self, StartError> {
         let mut address = Address { endpoint: handshake.endpoint, tls: None, is_ours: true };
-        let offered = crate::base::text_variable("PLUGIN_PROTOCOL_VERSIONS").unwrap_or_else(|| "5,6".to_owned());
-        if !handshake.grpc || !offered.split(',').any(|version| version.trim().parse() == Ok(handshake.protocol)) {
+        if !handshake.grpc || !offered_protocols().contains(&handshake.protocol) {
             return Err(StartError::Protocol(handshake.protocol));
         }
         if let Some(identity) = identity {

@@ -9,8 +9,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use crate::journal::event::KillReason;
-use crate::platform::unix::is_ignored;
+use crate::journal::event::{Exit, KillReason};
+use crate::platform::unix::{is_ignored, survive};
 
 /// A signal to the process group reaches the provider too. Waiting lets it act on that one undisturbed.
 const FORWARD_AFTER: Duration = Duration::from_millis(100);
@@ -43,4 +43,23 @@ pub fn watch(terraform: Pid) -> io::Result<Orders> {
         let _ = send.send((Signal::SIGKILL, Some(KillReason::TerraformGone)));
     });
     Ok(orders)
+}
+
+/// With no process to pass signals to, we do as a provider would: ignore Ctrl-C, and die of the others.
+pub async fn fatal_order(orders: &mut Orders) -> Exit {
+    loop {
+        match orders.recv().await {
+            Some((Signal::SIGINT, _)) => {}
+            Some((signal, _)) => return Exit::signal(signal),
+            None => return Exit::signal(Signal::SIGKILL),
+        }
+    }
+}
+
+/// A Go program lives through these, so the process that Terraform takes for one must too.
+pub fn survive_what_go_ignores() {
+    use Signal::{SIGALRM, SIGIO, SIGPROF, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU};
+    for signal in [SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGIO, SIGXCPU] {
+        survive(signal);
+    }
 }

@@ -1,21 +1,22 @@
 //! Why a provider did not start, in words that Terraform will show to the user.
 
-use std::fs::File;
-use std::io::{self, Read as _};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 
+use super::program_file;
 use super::tls::TlsError;
 use crate::base::{describe, text};
 use crate::journal::event::{Exit, StartCause, StartFailure};
 use crate::session::assignment::ResolveError;
+use crate::terraform::workdir::go_platform;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error(transparent)]
     Refused(#[from] ResolveError),
-    #[error("cannot run {}: {}", path.display(), spawn_reason(*cause, source))]
+    #[error("cannot run {}: {}", path.display(), spawn_reason(path, *cause, source))]
     Spawn { path: PathBuf, cause: StartCause, source: io::Error },
     #[error("the provider printed \"{0}\" instead of its handshake; nothing may write to stdout before it")]
     Output(String),
@@ -45,7 +46,7 @@ impl StartError {
     /// Looks at the file to tell apart the causes that share an error number.
     pub fn spawn(path: &Path, source: io::Error) -> Self {
         let cause = match source.raw_os_error().map(Errno::from_raw) {
-            Some(Errno::ENOEXEC) if is_machine_code(path) => StartCause::OtherPlatform,
+            Some(Errno::ENOEXEC) if is_for_another_platform(path) => StartCause::OtherPlatform,
             Some(Errno::ENOEXEC) => StartCause::NotAProgram,
             Some(Errno::EACCES) if crate::platform::is_on_noexec_mount(path) => StartCause::NoexecMount,
             Some(Errno::EACCES) if path.is_file() => StartCause::NoRunBit,
@@ -81,24 +82,34 @@ impl StartError {
 }
 
 /// Each starts with Go's wording, which is what people search for.
-fn spawn_reason(cause: StartCause, error: &io::Error) -> String {
-    let reason = match cause {
-        StartCause::OtherPlatform => "exec format error: it is a program for another platform",
-        StartCause::NotAProgram => "exec format error: the file is not a program",
-        StartCause::NoexecMount => "permission denied: its file system is mounted noexec",
-        StartCause::NoRunBit => "permission denied: the file is not executable",
-        StartCause::MissingLoader => {
-            "no such file or directory: the file is there, but its loader or interpreter is not"
+fn spawn_reason(path: &Path, cause: StartCause, error: &io::Error) -> String {
+    match cause {
+        StartCause::OtherPlatform => {
+            let platform = program_file::platform(path).unwrap_or_default();
+            format!(
+                "exec format error: it is a program for another platform, {platform}, and this is {}",
+                go_platform()
+            )
         }
-        StartCause::FileBusy => "text file busy: another process is still writing it",
-        _ => return error.to_string(),
-    };
-    reason.to_owned()
+        StartCause::NotAProgram => "exec format error: the file is not a program, or not a whole one".to_owned(),
+        StartCause::NoexecMount => "permission denied: its file system is mounted noexec".to_owned(),
+        StartCause::NoRunBit => "permission denied: the file is not executable".to_owned(),
+        StartCause::MissingLoader => format!("no such file or directory: {}", missing_interpreter(path)),
+        StartCause::FileBusy => "text file busy: another process is still writing it".to_owned(),
+        _ => error.to_string(),
+    }
 }
 
-/// ELF, Mach-O (thin or universal) or Windows.
-fn is_machine_code(path: &Path) -> bool {
-    let mut magic = [0; 4];
-    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
-        && matches!(&magic, b"\x7fELF" | b"\xcf\xfa\xed\xfe" | b"\xca\xfe\xba\xbe" | [b'M', b'Z', ..])
+fn missing_interpreter(path: &Path) -> String {
+    match program_file::interpreter(path) {
+        Some(name) if name.ends_with('\r') => {
+            format!("the script has CRLF line ends, so its interpreter {} is not found", name.trim_end())
+        }
+        Some(name) => format!("the file is there, but its loader or interpreter {name} is not"),
+        None => "the file is there, but its loader or interpreter is not".to_owned(),
+    }
+}
+
+fn is_for_another_platform(path: &Path) -> bool {
+    program_file::platform(path).is_some_and(|platform| platform != go_platform())
 }

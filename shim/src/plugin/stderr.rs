@@ -3,7 +3,6 @@
 //! Providers log secrets here even with `TF_LOG` unset, so no ordinary log line is ever kept.
 
 use std::collections::VecDeque;
-use std::ops::ControlFlow;
 use std::os::fd::AsFd as _;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -16,7 +15,7 @@ use crate::journal::event::Entry;
 const LONGEST_LINE: usize = 1024 * 1024;
 const LONGEST_CRASH: usize = 64 * 1024;
 /// How Go begins a crash report. Some of these come a few lines before the `fatal error:` that they explain.
-const CRASH_OPENINGS: [&str; 9] = [
+const CRASH_OPENINGS: [&str; 14] = [
     "panic: ",
     "fatal error: ",
     "runtime: ",
@@ -26,6 +25,11 @@ const CRASH_OPENINGS: [&str; 9] = [
     "SIGABRT: ",
     "SIGILL: ",
     "SIGQUIT: ",
+    "SIGBUS: ",
+    "SIGFPE: ",
+    "SIGTRAP: ",
+    "SIGSYS: ",
+    "SIGSTKFLT: ",
 ];
 const LAST_WORDS: usize = 4;
 /// A provider that has written this many lines has started, and its later ones are not kept as last words.
@@ -55,7 +59,7 @@ impl Stderr {
 }
 
 impl pump::Sink for Stderr {
-    fn take(&mut self, bytes: &[u8]) -> ControlFlow<()> {
+    fn take(&mut self, bytes: &[u8]) {
         // If Terraform has gone, the pipe is still emptied: the provider must not block on it.
         if self.logs == Logs::PassedOn {
             let _ = pump::write_all(std::io::stderr().as_fd(), bytes);
@@ -69,7 +73,6 @@ impl pump::Sink for Stderr {
             self.journal.lose("a bug in tfshim's reader of provider logs");
             self.scanner = None;
         }
-        ControlFlow::Continue(())
     }
 }
 

@@ -86,12 +86,22 @@ pub fn describes_provider(rpc: &str) -> bool {
     matches!(rpc, "GetProviderSchema" | "GetResourceIdentitySchemas" | "GetMetadata" | "GetFunctions")
 }
 
-/// Whether the call can change infrastructure or stored state.
+/// Whether this build knows what the provider's call does.
+pub fn is_known(rpc: &str) -> bool {
+    METHODS.iter().any(|method| method.name == rpc)
+}
+
+/// Whether the provider's call can change infrastructure or stored state. One that we do not know may.
 pub fn changes_things(rpc: &str) -> bool {
-    matches!(
-        rpc,
-        "ApplyResourceChange" | "InvokeAction" | "WriteStateBytes" | "DeleteState" | "LockState" | "UnlockState"
-    )
+    const CHANGING: [&str; 6] =
+        ["ApplyResourceChange", "InvokeAction", "WriteStateBytes", "DeleteState", "LockState", "UnlockState"];
+    CHANGING.contains(&rpc) || !is_known(rpc)
+}
+
+/// An answer to `GetProviderSchema` that holds only this error.
+pub fn schema_error(summary: &str) -> Vec<u8> {
+    let error = declared::Diagnostic { severity: 1, summary: summary.to_owned(), ..Default::default() };
+    prost::Message::encode_to_vec(&declared::DiagnosticsAt4 { diagnostics: vec![error] })
 }
 
 /// Whether an API's error has one of the usual codes for "too many requests". A resource may be named `rate_limiter`.

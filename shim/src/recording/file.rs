@@ -68,15 +68,7 @@ impl<W: Write> Encoder<W> {
 
 /// Reads up to the end, a cut, or the first damaged block. A file that is missing or empty holds nothing.
 pub fn read(path: &Path, budget: &mut u64, mut each: impl FnMut(u32, Side, &[u8])) -> Result<(), RecordingError> {
-    // The frames' own headers are added up first, so that one that is too large is refused before it is unpacked.
-    let mut declared = 0u64;
-    frames(path, |frame| {
-        zstd::zstd_safe::get_frame_content_size(frame)
-            .ok()
-            .flatten()
-            .map(|size| declared = declared.saturating_add(size))
-    })?;
-    *budget = budget.checked_sub(declared).ok_or_else(|| RecordingError::TooLarge(path.to_owned()))?;
+    *budget = budget.checked_sub(unpacked_bytes(path)?).ok_or_else(|| RecordingError::TooLarge(path.to_owned()))?;
     frames(path, |frame| {
         let size = usize::try_from(zstd::zstd_safe::get_frame_content_size(frame).ok()??)
             .ok()
@@ -90,6 +82,16 @@ pub fn read(path: &Path, budget: &mut u64, mut each: impl FnMut(u32, Side, &[u8]
         }
         Some(())
     })
+}
+
+/// Adds up the frames' own headers, so that a file that is too large can be refused before it is unpacked.
+pub fn unpacked_bytes(path: &Path) -> Result<u64, RecordingError> {
+    let mut total = 0u64;
+    frames(path, |frame| {
+        total = total.saturating_add(zstd::zstd_safe::get_frame_content_size(frame).ok()??);
+        Some(())
+    })?;
+    Ok(total)
 }
 
 fn frames(path: &Path, mut each: impl FnMut(&[u8]) -> Option<()>) -> Result<(), RecordingError> {

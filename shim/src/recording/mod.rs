@@ -5,11 +5,12 @@ mod insight;
 mod recorder;
 mod references;
 pub mod snapshot;
+mod starting_state;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-pub use file::{Encoder, file_name, is_file_name};
+pub use file::{Encoder, file_name, is_file_name, unpacked_bytes};
 pub use insight::finish;
 pub use recorder::Recorder;
 

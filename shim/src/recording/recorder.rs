@@ -1,8 +1,9 @@
-//! Copies each call's bodies to a thread that compresses and writes them.
+//! Copies each call's bodies to a thread that compresses and writes them. The relay never waits for that thread.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -17,102 +18,128 @@ use crate::protocol::{self, message::Side};
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
 use crate::relay::probe::Probe;
 
-/// Pieces are frames, of 16 KiB at most unless they come from the schema cache.
-const QUEUED_PIECES: usize = 256;
-/// A large message goes at the pace of the disk. A disk that takes nothing for this long ends the recording.
-const DISK_PATIENCE: Duration = Duration::from_millis(500);
+/// Four of the largest messages that Terraform takes. A disk that falls further behind ends the recording.
+const MOST_QUEUED_BYTES: usize = 256 * 1024 * 1024;
+/// Terraform allows a plugin 2 s to exit.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(1);
 const GATHER: Duration = Duration::from_millis(5);
+const TOO_SLOW: &str = "the recording was cut off: the disk did not keep up";
 
+/// A run keeps each description of a provider once. A marker is the file whose presence says that it has one.
 enum Order {
-    Add(u32, Side, Vec<u8>),
+    Add { call: u32, side: Side, bytes: Vec<u8> },
+    SkipResponseIfMarked { call: u32, marker: PathBuf },
+    Mark(PathBuf),
     Finish,
 }
 
 pub struct Recorder {
-    shared: Arc<Shared>,
+    queue: Arc<Queue>,
+    folder: PathBuf,
+    provider: String,
     finished: mpsc::Receiver<()>,
 }
 
-struct Shared {
-    orders: mpsc::SyncSender<Order>,
-    gave_up: AtomicBool,
+struct Queue {
+    orders: mpsc::Sender<Order>,
+    bytes: Arc<AtomicUsize>,
+    is_cut_off: AtomicBool,
     journal: Journal,
-    folder: PathBuf,
-    provider: String,
 }
 
 impl Recorder {
     /// Launches with the same `provider` have the same schema.
     pub fn start(folder: &Path, launch: u32, provider: &str, journal: &Journal) -> Self {
-        let ((orders, inbox), (alive, finished)) = (mpsc::sync_channel(QUEUED_PIECES), mpsc::channel());
-        let (path, losses) = (folder.join(file_name(launch)), journal.clone());
+        let (queue, inbox) = Queue::new(journal);
+        let (alive, finished) = mpsc::channel();
+        let path = folder.join(file_name(launch));
+        let queued_bytes = queue.bytes.clone();
+        let losses = journal.clone();
         let _ = std::thread::Builder::new().name("recorder".into()).spawn(move || {
-            if let Err(error) = write(&path, &inbox) {
+            if let Err(error) = write(&path, &inbox, &queued_bytes) {
                 losses.lose(&format!("the recording was cut off: {}", error.kind()));
             }
             drop(alive);
         });
-        let shared = Shared {
-            orders,
-            gave_up: AtomicBool::new(false),
-            journal: journal.clone(),
-            folder: folder.to_owned(),
-            provider: provider.to_owned(),
-        };
-        Self { shared: Arc::new(shared), finished }
+        Self { queue: Arc::new(queue), folder: folder.to_owned(), provider: provider.to_owned(), finished }
     }
 
     pub fn layer(&self) -> ObserveLayer {
-        let shared = self.shared.clone();
-        ObserveLayer::new(Party::Terraform, shared.journal.clone(), move |head| {
-            let (path, rpc) = (head.uri.path(), protocol::rpc_name(head.uri.path()));
-            let call = head
-                .extensions
-                .get::<Exchange>()
-                .and_then(|exchange| exchange.call())
-                .filter(|_| !protocol::is_plumbing(path));
-            let marker = protocol::describes_provider(rpc).then(|| {
-                shared.folder.join(format!("described-{}", fingerprint(format!("{} {rpc}", shared.provider), 6)))
-            });
-            CallRecorder {
-                shared: shared.clone(),
-                call,
-                is_known: marker.as_ref().is_some_and(|marker| marker.exists()),
-                marker,
+        let queue = self.queue.clone();
+        let folder = self.folder.clone();
+        let provider = self.provider.clone();
+        ObserveLayer::new(Party::Terraform, queue.journal.clone(), move |head| {
+            let path = head.uri.path();
+            let rpc = protocol::rpc_name(path);
+            let call = head.extensions.get::<Exchange>().and_then(|exchange| exchange.call());
+            let marker = protocol::describes_provider(rpc)
+                .then(|| folder.join(format!("described-{}", fingerprint(format!("{provider} {rpc}"), 6))));
+            if let (Some(call), Some(marker)) = (call, marker.clone()) {
+                queue.send(Order::SkipResponseIfMarked { call, marker });
             }
+            CallRecorder { queue: queue.clone(), call: call.filter(|_| !protocol::is_plumbing(path)), marker }
         })
     }
 
     pub fn finish(self) {
-        self.shared.send(Order::Finish);
-        let _ = self.finished.recv_timeout(DISK_PATIENCE);
-    }
-}
-
-impl Shared {
-    fn send(&self, mut order: Order) {
-        let deadline = Instant::now() + DISK_PATIENCE;
-        while !self.gave_up.load(Ordering::Relaxed) {
-            let Err(mpsc::TrySendError::Full(unsent)) = self.orders.try_send(order) else { return };
-            order = unsent;
-            std::thread::sleep(Duration::from_micros(200));
-            if Instant::now() > deadline {
-                self.gave_up.store(true, Ordering::Relaxed);
-                self.journal.lose("the recording was cut off: the disk did not keep up");
-            }
+        let _ = self.queue.orders.send(Order::Finish);
+        if self.finished.recv_timeout(CLOSE_PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+            self.queue.cut_off();
         }
     }
 }
 
-fn write(path: &Path, inbox: &mpsc::Receiver<Order>) -> io::Result<()> {
+impl Queue {
+    fn new(journal: &Journal) -> (Self, mpsc::Receiver<Order>) {
+        let (orders, inbox) = mpsc::channel();
+        (Self { orders, bytes: Arc::default(), is_cut_off: AtomicBool::new(false), journal: journal.clone() }, inbox)
+    }
+
+    fn add(&self, call: u32, side: Side, data: &[u8]) {
+        if self.bytes.fetch_add(data.len(), Ordering::Relaxed) > MOST_QUEUED_BYTES {
+            return self.cut_off();
+        }
+        // Copied, because a piece of a read buffer would keep all of it alive.
+        self.send(Order::Add { call, side, bytes: data.to_vec() });
+    }
+
+    fn send(&self, order: Order) {
+        // A writer that has stopped has said why.
+        if !self.is_cut_off.load(Ordering::Relaxed) && self.orders.send(order).is_err() {
+            self.is_cut_off.store(true, Ordering::Relaxed);
+        }
+    }
+
+    fn cut_off(&self) {
+        if !self.is_cut_off.swap(true, Ordering::Relaxed) {
+            self.journal.lose(TOO_SLOW);
+        }
+    }
+}
+
+fn write(path: &Path, inbox: &mpsc::Receiver<Order>, queued_bytes: &AtomicUsize) -> io::Result<()> {
     let mut encoder = Encoder::new(files::create(path)?)?;
+    let mut skipped_responses = HashSet::new();
     while let Ok(first) = inbox.recv() {
         let until = Instant::now() + GATHER;
-        for order in std::iter::once(first)
-            .chain(std::iter::from_fn(|| inbox.recv_timeout(until.checked_duration_since(Instant::now())?).ok()))
-        {
+        let following = std::iter::from_fn(|| inbox.recv_timeout(until.checked_duration_since(Instant::now())?).ok());
+        for order in std::iter::once(first).chain(following) {
             match order {
-                Order::Add(call, side, bytes) => encoder.add(call, side, &bytes)?,
+                Order::Add { call, side, bytes } => {
+                    if side == Side::Request || !skipped_responses.contains(&call) {
+                        encoder.add(call, side, &bytes)?;
+                    }
+                    queued_bytes.fetch_sub(bytes.len(), Ordering::Relaxed);
+                }
+                Order::SkipResponseIfMarked { call, marker } => {
+                    if marker.exists() {
+                        skipped_responses.insert(call);
+                    }
+                }
+                Order::Mark(marker) => {
+                    encoder.flush()?;
+                    let _ = files::create(&marker);
+                }
                 Order::Finish => return encoder.flush(),
             }
         }
@@ -122,18 +149,18 @@ fn write(path: &Path, inbox: &mpsc::Receiver<Order>) -> io::Result<()> {
 }
 
 struct CallRecorder {
-    shared: Arc<Shared>,
+    queue: Arc<Queue>,
     /// Absent for a call that is not recorded.
     call: Option<u32>,
-    /// For a description of the provider: the file whose presence says that the run has it.
+    /// Present for a description of the provider.
     marker: Option<PathBuf>,
-    is_known: bool,
 }
 
 impl CallRecorder {
     fn add(&self, side: Side, data: &Bytes) {
-        // Copied, because a piece of a read buffer would keep all of it alive.
-        self.call.into_iter().for_each(|call| self.shared.send(Order::Add(call, side, data.to_vec())));
+        if let Some(call) = self.call {
+            self.queue.add(call, side, data);
+        }
     }
 }
 
@@ -145,16 +172,28 @@ impl Observer for CallRecorder {
     fn response_head(&mut self, _: &response::Parts) {}
 
     fn response_data(&mut self, data: &Bytes) {
-        if !self.is_known {
-            self.add(Side::Response, data);
-        }
+        self.add(Side::Response, data);
     }
 
     fn ended(&mut self, ending: Ending, _: &Probe) {
-        if let (Ending::Complete { trailers: Some(trailers) }, Some(marker)) = (ending, &self.marker)
+        if let (Ending::Complete { trailers: Some(trailers) }, Some(marker)) = (ending, self.marker.take())
             && trailers.get("grpc-status").is_some_and(|status| status == "0")
         {
-            let _ = files::create(marker);
+            self.queue.send(Order::Mark(marker));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_disk_that_takes_nothing_costs_bounded_memory_and_never_blocks() {
+        let (queue, unread) = Queue::new(&Journal::default());
+        let mebibyte = vec![0; 1 << 20];
+        (0..300).for_each(|_| queue.add(1, Side::Request, &mebibyte));
+        assert_eq!(unread.try_iter().count(), 257);
+        assert!(queue.is_cut_off.load(Ordering::Relaxed));
     }
 }

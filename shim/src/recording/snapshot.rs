@@ -6,14 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
-use super::references;
-use crate::base::{files, text_variable};
+use super::{references, starting_state};
+use crate::base::{files, stored_path, text_variable};
 use crate::terraform::invocation::Invocation;
-use crate::terraform::{cli_config, workdir};
+use crate::terraform::workdir;
 
 const FORMAT: u32 = 1;
 const LARGEST_FILE: u64 = 64 * 1024 * 1024;
@@ -24,6 +23,7 @@ const FACTS: &str = "facts.json";
 #[derive(Serialize, Deserialize)]
 pub struct Facts {
     format: u32,
+    #[serde(with = "stored_path")]
     pub directory: PathBuf,
     pub workspace: String,
     /// The `TF_VAR_` variables.
@@ -44,6 +44,7 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
     let data = workdir::data_folder(directory);
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let state = starting_state::read(cli, invocation, directory, &archive.with_extension("state"));
     let facts = Facts {
         format: FORMAT,
         directory: directory.to_owned(),
@@ -51,13 +52,8 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
             .or_else(|| files::read_text(&data.join("environment")).ok())
             .map_or("default".into(), |name| name.trim().to_owned()),
         variables: variables.filter(|(name, _)| name.starts_with("TF_VAR_")).collect(),
-        options: invocation
-            .defaults()
-            .iter()
-            .flat_map(Invocation::variable_options)
-            .chain(invocation.variable_options())
-            .collect(),
-        state: pull_state(cli, invocation, directory),
+        options: invocation.effective.variable_options(),
+        state: state.as_ref().ok().cloned(),
         module_manifest: files::read_text(&data.join("modules/modules.json"))
             .ok()
             .and_then(|text| serde_json::from_str(&text).ok()),
@@ -80,26 +76,10 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
     }
     tar.into_inner()?.finish()?;
     walk.left_out.truncate(5);
-    walk.left_out.extend(facts.state.is_none().then(|| "`state pull` failed, so it has no starting state".to_owned()));
-    Ok(walk.left_out)
-}
-
-/// The CLI knows every backend, and this only reads.
-fn pull_state(cli: &OsStr, invocation: &Invocation, directory: &Path) -> Option<String> {
-    if let Some(path) = invocation.value_of("state") {
-        return Some(files::read_text(&directory.join(path)).unwrap_or_default());
+    if let Err(error) = state {
+        walk.left_out.push(format!("{error}, so it has no starting state"));
     }
-    let mut command = Command::new(std::path::absolute(cli).ok()?);
-    cli_config::restore(&mut command);
-    let output = command
-        .args(["state", "pull"])
-        .current_dir(directory)
-        .env_remove("TF_CLI_ARGS")
-        .env_remove("TF_LOG")
-        .stdin(Stdio::null())
-        .output()
-        .ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    Ok(walk.left_out)
 }
 
 struct Walk {

@@ -204,7 +204,7 @@ fn variable_options(facts: &Facts, invocation: &Invocation, inside: &dyn Fn(&str
         Some(if given.exists() { given } else { kept(path).unwrap_or(given) })
     };
     let recorded = facts.options.iter().filter(|_| invocation.walks_resources()).cloned();
-    let own = invocation.variable_options().into_iter().filter_map(|option| located(option, &real));
+    let own = invocation.typed.variable_options().into_iter().filter_map(|option| located(option, &real));
     recorded.filter_map(|option| located(option, &kept)).chain(own).collect()
 }
 
@@ -215,12 +215,12 @@ fn check_command(program: &OsStr, invocation: &Invocation) -> Result<Cli, StageE
     if !SUBCOMMANDS.contains(&&*invocation.subcommand) {
         return refuse(format!("only {} are replayed", SUBCOMMANDS.join(", ")));
     }
-    if invocation.applies_saved_plan() {
+    if invocation.names_saved_plan() {
         return refuse(
             "a saved plan carries its real backend; record the plan and its apply in one run, and replay a plain `apply`",
         );
     }
-    match REFUSED_OPTIONS.iter().find(|option| invocation.value_of(option).is_some()) {
+    match REFUSED_OPTIONS.iter().find(|option| invocation.typed.value_of(option).is_some()) {
         Some(option) => refuse(format!("-{option} names a real file; leave it out")),
         None => Ok(cli),
     }
@@ -235,7 +235,7 @@ fn choose_command<'a>(run: &'a Run, folder: &Path, invocation: &Invocation) -> R
         |command: &model::Command| command.start.subcommand == "apply" && command.start.line.ends_with(" ***");
     let chosen = kept.min_by_key(|command| {
         (
-            Path::new(&command.start.directory) != here,
+            command.start.directory != here.display().to_string(),
             applied_saved_plan(command),
             command.start.subcommand != invocation.subcommand,
             command.number,

@@ -20,8 +20,19 @@ pub fn tracing_notes(run: &Run) -> Vec<String> {
         if command.life.live && !run.life.live {
             notes.push(format!("`{}` is still running: the script that started it has ended, and did not stop it. `tfshim report {}` follows it.", command.name(), run.id));
         }
+        if command.left_running {
+            notes.push(format!(
+                "`{}` ended before the CLI that it had started, which went on. `tfshim report {}` follows that.",
+                command.name(),
+                run.id
+            ));
+        }
         notes.extend(command.untraced.iter().map(|reason| format!("Not traced: {reason}.")));
     }
+    let unchecked = run.launches.iter().filter_map(|launch| launch.unchecked.as_ref());
+    notes.extend(
+        unchecked.map(|reason| format!("Not checked: {reason}. An override switches the CLI's own check off.")),
+    );
     if notes.is_empty() && run.launches.is_empty() && !run.life.live && run.events_lost() == 0 {
         notes.push(format!("No provider was traced: {}.", why_no_launch(run)));
     }

@@ -3,17 +3,16 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::Session;
-use crate::base::files;
+use super::install::Parent;
+use super::{Session, overrides};
 use crate::base::scratch::Scratch;
+use crate::base::{files, stored_path};
 use crate::journal::Home;
 use crate::terraform::address::Address;
-use crate::terraform::invocation::Invocation;
 use crate::terraform::lock_file::Lock;
-use crate::terraform::workdir::{Binary, Refusal, Workdir};
+use crate::terraform::workdir::{Binary, Refusal, Verified, Workdir};
 use crate::terraform::{Cli, FileError};
 
 const NOTE: &str = "tfshim.json";
@@ -24,6 +23,7 @@ pub struct Assignment {
     pub provider: Address,
     pub cli: Cli,
     /// A binary that the user named, which no lock file governs.
+    #[serde(with = "stored_path::optional")]
     pub named: Option<PathBuf>,
     pub scope: Scope,
 }
@@ -31,28 +31,44 @@ pub struct Assignment {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Scope {
     /// Made for one command, which has found `binary` to be the one for `directory`.
-    Command { session: Box<Session>, number: Option<u32>, scratch: PathBuf, directory: PathBuf, binary: Binary },
+    Command {
+        session: Box<Session>,
+        number: Option<u32>,
+        #[serde(with = "stored_path")]
+        scratch: PathBuf,
+        #[serde(with = "stored_path")]
+        directory: PathBuf,
+        binary: Binary,
+    },
+    /// It serves any directory, and was made in `directory`.
     Install {
         home: Home,
+        #[serde(with = "stored_path")]
         directory: PathBuf,
-        /// The provider's entry at the time. Terraform 1.15's `init` drops those of overridden providers.
+        /// The provider's entry there at the time. Terraform 1.15's `init` drops those of overridden providers.
         lock: Option<Lock>,
     },
+    /// A link that the user made, which has no note.
+    HandMade,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum ResolveError {
     #[error(transparent)]
     File(#[from] FileError),
-    #[error("{0}, without tfshim's CLI configuration (as `tfshim terraform init` and `tfshim tofu init` do)")]
+    #[error(
+        "{0}, with the override switched off, as `tfshim terraform init` and `tfshim tofu init` do; or name a binary in TFSHIM_PROVIDER"
+    )]
     Refused(#[from] Refusal),
+    #[error("{} is tfshim itself; name the real provider", .0.display())]
+    Circular(PathBuf),
     #[error("cannot tell the working directory")]
     Directory(#[from] io::Error),
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {}; run `tfshim install` again, or unset TF_CLI_CONFIG_FILE", path.display())]
-pub struct NoAssignment {
+pub struct UnreadableNote {
     path: PathBuf,
     source: io::Error,
 }
@@ -68,33 +84,40 @@ impl Assignment {
         std::fs::rename(draft, folder.join(link_name))
     }
 
-    pub fn beside(link: &Path) -> Result<Self, NoAssignment> {
+    /// `None` for a link that the user made.
+    pub fn beside(link: &Path) -> Result<Option<Self>, UnreadableNote> {
         let path = link.with_file_name(NOTE);
         let read = std::fs::read(&path).and_then(|note| Ok(serde_json::from_slice(&note)?));
-        read.map_err(|source| NoAssignment { path, source })
+        match read {
+            Ok(assignment) => Ok(Some(assignment)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(source) => Err(UnreadableNote { path, source }),
+        }
     }
 
     pub fn command(&self) -> Option<u32> {
         match self.scope {
             Scope::Command { number, .. } => number,
-            Scope::Install { .. } => Some(1),
+            Scope::Install { .. } | Scope::HandMade => Some(1),
         }
     }
 
     /// The binary to run for the directory that Terraform started us in.
-    pub fn resolve(&self, session: &Session, terraform: Pid) -> Result<Binary, ResolveError> {
+    pub fn resolve(&self, session: &Session, terraform: u32) -> Result<Verified, ResolveError> {
         if let Some(path) = session.settings.binary_for(&self.provider).or_else(|| self.named.clone()) {
-            return Ok(Binary { path, version: None });
+            if overrides::is_tfshim(&path) {
+                return Err(ResolveError::Circular(path));
+            }
+            return Ok(Verified { binary: Binary { path, version: None }, doubt: None });
         }
         let here = std::env::current_dir()?;
         if let Scope::Command { directory, binary, .. } = &self.scope
             && *directory == here
         {
-            return Ok(binary.clone());
+            return Ok(Verified { binary: binary.clone(), doubt: None });
         }
-        let command_line = crate::platform::command_line(terraform.as_raw().unsigned_abs());
-        let invocation = Invocation::parse(command_line.get(1..).unwrap_or_default());
-        let mut workdir = Workdir::open(&here, self.cli, invocation.checks_constraints())?;
+        let parent = Parent::inspect(terraform, &here);
+        let mut workdir = Workdir::open(&here, parent.cli, parent.invocation.constraint_check())?;
         if let (Scope::Install { directory, lock: Some(lock), .. }, Some(locks)) = (&self.scope, &mut workdir.locks)
             && *directory == here
         {
@@ -106,7 +129,7 @@ impl Assignment {
     pub fn socket_folder(&self) -> io::Result<Scratch> {
         match &self.scope {
             Scope::Command { scratch, .. } => Scratch::within(scratch).or_else(|_| Scratch::new()),
-            Scope::Install { .. } => Scratch::new(),
+            Scope::Install { .. } | Scope::HandMade => Scratch::new(),
         }
     }
 }

@@ -1,85 +1,71 @@
 //! Traces one Terraform or OpenTofu command.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io;
 use std::path::Path;
 use std::process::Command;
 
-use super::assignment::{Assignment, CHECKSUM_CACHE, Scope};
+use nix::sys::signal::Signal;
+
+use super::Session;
 use super::output::OutputTap;
-use super::supervise::{self, SpawnError};
-use super::{Session, overrides};
+use super::preparation::{self, Preparation};
+use super::running_cli::RunningCli;
+use super::standby::Standby;
+use super::supervise::{self, SpawnError, Supervised};
 use crate::base::scratch::Scratch;
-use crate::base::{describe, files, text_variable};
+use crate::base::{describe, say, text_variable};
 use crate::journal::event::{CommandStart, Event, Exit};
 use crate::journal::{Source, Writer};
 use crate::recording::snapshot;
-use crate::terraform::cli_config::{self, CliConfig};
 use crate::terraform::invocation::Invocation;
-use crate::terraform::workdir::{self, Binary, Workdir};
-use crate::terraform::{Cli, FileError};
-
-#[derive(Debug, thiserror::Error)]
-enum OverrideError {
-    #[error("{0}; tfshim left the command untraced")]
-    File(#[from] FileError),
-    #[error("cannot write the override to a temporary folder; check TMPDIR")]
-    Write(#[from] io::Error),
-    #[error("{0}")]
-    NothingToTrace(String),
-}
+use crate::terraform::{Cli, cli_config, workdir};
 
 /// Runs `command`, which is the real CLI. Whatever goes wrong on our side, it runs, if need be untraced.
 pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, SpawnError> {
-    let arguments: Vec<OsString> = command.get_args().map(OsString::from).collect();
-    let invocation = Invocation::parse(&arguments);
+    let invocation = invocation_of(&command);
     let directory = invocation.directory(std::env::current_dir().unwrap_or_default());
     let writer = Writer::open(&session.run_folder, Source::Command, session.scratch.as_deref());
     writer.journal().record(Event::CommandStarted(Box::new(describe_command(cli, &invocation, &directory))));
+    warn_of_exported_values(session, cli, &invocation);
 
     cli_config::restore(&mut command);
+    // It holds the user's tokens, so it is temporary and apart from the run's folder.
+    let folder = Scratch::new();
     let preparation = Preparation { session, cli, invocation: &invocation, directory: &directory, writer: &writer };
-    let override_folder = invocation
-        .starts_providers()
-        .then(|| preparation.add_override(&mut command).inspect_err(|error| preparation.untraced(describe(error))));
-
-    let names_resources = invocation.walks_resources() && matches!(override_folder, Some(Ok(_)));
-    if let Some(number) = writer.number().filter(|_| session.settings.record && matches!(override_folder, Some(Ok(_))))
-    {
-        let taken = snapshot::take(
-            &snapshot::path(&session.run_folder, number),
-            command.get_program(),
-            &invocation,
-            &directory,
-        );
-        let left_out =
-            taken.unwrap_or_else(|error| vec![format!("its configuration could not be kept ({})", error.kind())]);
-        left_out.into_iter().for_each(|reason| writer.journal().record(Event::NotKept { reason }));
+    let mut is_traced = false;
+    if invocation.starts_providers() {
+        let added = match &folder {
+            Ok(folder) => preparation.add_overrides(&mut command, folder.path()).map_err(|error| describe(&error)),
+            Err(error) => Err(format!("no temporary folder can be made ({}); check TMPDIR", error.kind())),
+        };
+        match added {
+            Ok(has_overrides) => is_traced = has_overrides,
+            Err(reason) => preparation.untraced(reason),
+        }
+    } else if let ("init", Ok(folder)) = (invocation.subcommand.as_str(), &folder) {
+        preparation::hide_links_to_us(cli, &directory, &mut command, folder.path());
     }
-    finish(session, command, writer, names_resources)
+    if is_traced && session.settings.record {
+        keep_starting_point(session, &writer, &command, &invocation, &directory);
+    }
+    let execution = Execution { session, invocation: &invocation, writer, is_traced };
+    execution.run(command, folder.ok())
 }
 
 /// Runs a CLI that has been set up to find us as its providers.
 pub fn replay(session: &Session, cli: Cli, command: Command) -> Result<Exit, SpawnError> {
-    let invocation = Invocation::parse(&command.get_args().map(OsString::from).collect::<Vec<_>>());
+    let invocation = invocation_of(&command);
     let writer = Writer::open(&session.run_folder, Source::Command, session.scratch.as_deref());
     let directory = command.get_current_dir().unwrap_or(Path::new("."));
-    writer.journal().record(Event::CommandStarted(Box::new(CommandStart {
-        remote_backend: false,
-        ..describe_command(cli, &invocation, directory)
-    })));
-    finish(session, command, writer, invocation.walks_resources())
+    let start = CommandStart { remote_backend: false, ..describe_command(cli, &invocation, directory) };
+    writer.journal().record(Event::CommandStarted(Box::new(start)));
+    let execution = Execution { session, invocation: &invocation, writer, is_traced: true };
+    execution.run(command, Scratch::new().ok())
 }
 
-fn finish(session: &Session, mut command: Command, writer: Writer, names_resources: bool) -> Result<Exit, SpawnError> {
-    let key = session.id_key.clone().filter(|_| names_resources);
-    let output = key.and_then(|key| OutputTap::attach(&mut command, writer.journal(), key).ok());
-
-    let exit = supervise::run(command);
-    output.into_iter().for_each(OutputTap::finish);
-    writer.close(exit.as_ref().ok().copied());
-    exit
+fn invocation_of(command: &Command) -> Invocation {
+    let arguments: Vec<_> = command.get_args().map(OsString::from).collect();
+    Invocation::parse(&arguments)
 }
 
 pub fn describe_command(cli: Cli, invocation: &Invocation, directory: &Path) -> CommandStart {
@@ -94,62 +80,102 @@ pub fn describe_command(cli: Cli, invocation: &Invocation, directory: &Path) -> 
     }
 }
 
-struct Preparation<'a> {
-    session: &'a Session,
-    cli: Cli,
-    invocation: &'a Invocation,
-    directory: &'a Path,
-    writer: &'a Writer,
+/// Someone who set the variable for our sake may not know that Terraform reads it too.
+fn warn_of_exported_values(session: &Session, cli: Cli, invocation: &Invocation) {
+    let exports_itself = cli == Cli::Terraform && text_variable("OTEL_TRACES_EXPORTER").as_deref() == Some("otlp");
+    let has_values = invocation.typed.has("var") || invocation.typed.has("backend-config");
+    if exports_itself && has_values && !session.settings.quiet {
+        say("with OTEL_TRACES_EXPORTER=otlp, Terraform itself sends its command line to the collector, values \
+             included; tfshim needs only the endpoint, so unset that variable");
+    }
 }
 
-impl Preparation<'_> {
-    /// The folder holds the user's tokens, so it is temporary and apart from the run's.
-    fn add_override(&self, command: &mut Command) -> Result<Scratch, OverrideError> {
-        let config = CliConfig::load(self.cli)?;
-        let workdir = Workdir::open(self.directory, self.cli, self.invocation.checks_constraints())?;
-        let chosen = overrides::choose(&self.session.settings, self.cli, &workdir, &config);
-        if chosen.is_empty() {
-            return Err(OverrideError::NothingToTrace(overrides::explain_none(
-                &self.session.settings,
-                self.cli,
-                &workdir,
-                &config,
-            )));
+fn keep_starting_point(
+    session: &Session,
+    writer: &Writer,
+    command: &Command,
+    invocation: &Invocation,
+    directory: &Path,
+) {
+    let Some(number) = writer.number() else { return };
+    let archive = snapshot::path(&session.run_folder, number);
+    let left_out = match snapshot::take(&archive, command.get_program(), invocation, directory) {
+        Ok(left_out) => left_out,
+        Err(error) => vec![format!("its configuration could not be kept ({})", error.kind())],
+    };
+    for reason in left_out {
+        writer.journal().record(Event::NotKept { reason });
+    }
+}
+
+/// A command that is ready to start.
+struct Execution<'a> {
+    session: &'a Session,
+    invocation: &'a Invocation,
+    writer: Writer,
+    is_traced: bool,
+}
+
+impl Execution<'_> {
+    fn run(self, command: Command, folder: Option<Scratch>) -> Result<Exit, SpawnError> {
+        let outcome = match folder {
+            Some(folder) => self.run_in(command, folder),
+            None => supervise::run(command).map(|exit| (exit, false)),
+        };
+        self.writer.close(outcome.as_ref().ok().map(|(exit, _)| *exit));
+        let (exit, reader_has_left) = outcome?;
+        if !reader_has_left {
+            return Ok(exit);
         }
-        if text_variable("TF_REATTACH_PROVIDERS").is_some() {
-            self.untraced(
-                "the providers in TF_REATTACH_PROVIDERS are already running, and cannot be traced".to_owned(),
-            );
+        if !self.session.settings.quiet {
+            say("the reader of the output went away, so the command was asked to stop and to save its state");
         }
-        let scratch = Scratch::new()?;
-        let mut folders = BTreeMap::new();
-        for (provider, named) in chosen {
-            let binary = match named.clone() {
-                Some(path) => Ok(Binary { path, version: None }),
-                None => workdir.verified(&provider, &self.session.home.cache(CHECKSUM_CACHE)),
-            };
-            // With no override Terraform makes the same check itself, and refuses in its own words.
-            let Ok(binary) = binary.inspect_err(|refusal| self.untraced(describe(refusal))) else { continue };
-            let link = Some(files::name(&binary.path)).filter(|name| workdir::is_program_name(name, &provider));
-            let link = link.map_or_else(|| provider.program_name(), String::from);
-            let scope = Scope::Command {
-                session: Box::new(self.session.clone()),
-                number: self.writer.number(),
-                scratch: scratch.path().to_owned(),
-                directory: self.directory.to_owned(),
-                binary,
-            };
-            let folder = scratch.path().join(provider.folder());
-            Assignment { provider: provider.clone(), cli: self.cli, named, scope }.write(&folder, &link)?;
-            folders.insert(provider, folder);
-        }
-        if !folders.is_empty() {
-            command.env(cli_config::VARIABLE, config.write(scratch.path(), &folders)?);
-        }
-        Ok(scratch)
+        // This is how it would have ended without us.
+        Ok(Exit::signal(Signal::SIGPIPE))
     }
 
-    fn untraced(&self, reason: String) {
-        self.writer.journal().record(Event::Untraced { reason });
+    /// Also says whether the reader of our output left before the end.
+    fn run_in(&self, mut command: Command, folder: Scratch) -> Result<(Exit, bool), SpawnError> {
+        let cli = RunningCli::in_folder(folder.path());
+        let tap = self.tap_output(&mut command, folder.path());
+        let standby = self.start_standby(folder.path(), tap.as_ref());
+
+        let started = if standby.is_some() { Supervised::start_untied(command) } else { Supervised::start(command) };
+        let exit = started.and_then(|child| {
+            cli.note_child(child.id());
+            child.wait(|| _ = cli.note_interrupt())
+        });
+        let reader_has_left = tap.is_some_and(OutputTap::finish);
+
+        // A program in front of the CLI can end before it does, as on a signal that it does not pass on.
+        let cli_may_live_on = !cli.child_is_cli() && folder.is_needed();
+        match standby {
+            Some(standby) if cli_may_live_on => standby.hand_over(),
+            Some(standby) => standby.dismiss(),
+            None => {}
+        }
+        if cli_may_live_on {
+            if cli.is_running() {
+                self.writer.journal().record(Event::LeftRunning);
+            }
+            folder.leave();
+        }
+        Ok((exit?, reader_has_left))
+    }
+
+    fn tap_output(&self, command: &mut Command, folder: &Path) -> Option<OutputTap> {
+        if !self.is_traced || !self.invocation.walks_resources() {
+            return None;
+        }
+        OutputTap::attach(command, folder, self.writer.journal(), self.session.id_key.clone()?).ok()
+    }
+
+    /// Only a command that holds a lock or changes things has anything to lose.
+    fn start_standby(&self, folder: &Path, tap: Option<&OutputTap>) -> Option<Standby> {
+        if !self.invocation.walks_resources() && !self.invocation.may_apply() {
+            return None;
+        }
+        let output = tap.map(OutputTap::source).transpose().ok()?;
+        Standby::start(folder, &self.session.run_folder, output).ok()
     }
 }

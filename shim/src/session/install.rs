@@ -7,7 +7,6 @@ use std::os::unix::process::CommandExt as _;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 use super::assignment::{Assignment, Scope};
@@ -15,12 +14,13 @@ use super::command::describe_command;
 use super::settings::Settings;
 use super::{Session, overrides};
 use crate::base::clock::Micros;
-use crate::base::{files, fingerprint};
+use crate::base::{files, fingerprint, say, variable};
 use crate::journal::event::{CommandStart, Event, RunStart, Watched};
-use crate::journal::{Home, Source, Writer};
+use crate::journal::{Home, InUse, Source, Writer};
 use crate::platform;
-use crate::terraform::cli_config::CliConfig;
-use crate::terraform::invocation::Invocation;
+use crate::terraform::address::Address;
+use crate::terraform::cli_config::{self, CliConfig};
+use crate::terraform::invocation::{ConstraintCheck, Invocation};
 use crate::terraform::workdir::Workdir;
 use crate::terraform::{Cli, FileError};
 
@@ -31,7 +31,7 @@ const FOLLOWER_ORDERS: &str = "_TFSHIM_FOLLOW";
 pub enum InstallError {
     #[error(transparent)]
     File(#[from] FileError),
-    #[error("there is nothing to trace: {0}")]
+    #[error("there is nothing to trace: {0}. With --provider ADDRESS, an install can be made in any directory")]
     NothingToTrace(String),
     #[error("Terraform cannot use an override under {}, because of the `$` or a byte that is not text; choose another --home", .0.display())]
     UnusableHome(PathBuf),
@@ -45,7 +45,7 @@ pub fn folder_for(home: &Home, directory: &Path) -> PathBuf {
 
 /// The CLI that initialised the directory, judged by the registry in its lock file.
 pub fn likely_cli(directory: &Path) -> Cli {
-    let workdir = Workdir::open(directory, Cli::Tofu, false);
+    let workdir = Workdir::open(directory, Cli::Tofu, ConstraintCheck::Skipped);
     let is_tofus = workdir.is_ok_and(|workdir| workdir.providers().any(|provider| provider.is_hosted_for(Cli::Tofu)));
     let only_tofu = || Cli::ALL.map(|cli| super::wrapper::find_real(cli.program().as_ref()).is_some()) == [false, true];
     if is_tofus || only_tofu() { Cli::Tofu } else { Cli::Terraform }
@@ -54,8 +54,13 @@ pub fn likely_cli(directory: &Path) -> Cli {
 /// Returns the path of the CLI configuration to use.
 pub fn install(home: &Home, settings: &Settings, directory: &Path) -> Result<PathBuf, InstallError> {
     let cli = likely_cli(directory);
-    let (config, workdir) = (CliConfig::load(cli)?, Workdir::open(directory, cli, false)?);
-    let chosen = overrides::choose(settings, cli, &workdir, &config);
+    let mut config = CliConfig::load(cli)?;
+    let workdir = Workdir::open(directory, cli, ConstraintCheck::Skipped)?;
+    let mut chosen = overrides::choose(settings, cli, &workdir, &config);
+    add_for_any_directory(&mut chosen, settings, cli);
+    if let Some(reason) = overrides::spare_state_store(&mut chosen, &workdir) {
+        say(format!("not traced: {reason}"));
+    }
     if chosen.is_empty() {
         return Err(InstallError::NothingToTrace(overrides::explain_none(settings, cli, &workdir, &config)));
     }
@@ -73,9 +78,45 @@ pub fn install(home: &Home, settings: &Settings, directory: &Path) -> Result<Pat
             Assignment { provider: provider.clone(), cli, named, scope }.write(&folder, &link)?;
             folders.insert(provider, folder);
         }
-        config.write(&root, &folders)
+        config.add_overrides(&folders);
+        config.write(&root)
     };
     write().map_err(|source| InstallError::Write { path: root.clone(), source })
+}
+
+/// A provider that is asked for by name need not be used in this directory. Unless its name has a host, it is
+/// overridden at both CLIs' registries, since each directory may be either's.
+fn add_for_any_directory(chosen: &mut BTreeMap<Address, Option<PathBuf>>, settings: &Settings, cli: Cli) {
+    for choice in &settings.providers {
+        let mut meant: Vec<_> = chosen.keys().filter(|address| address.is_meant_by(&choice.name)).cloned().collect();
+        if meant.is_empty() {
+            meant.extend(Address::parse(&choice.name, cli));
+        }
+        for address in meant {
+            let named = chosen.entry(address.clone()).or_default().clone();
+            let is_public = Cli::ALL.into_iter().any(|cli| address.is_hosted_for(cli));
+            for twin in Cli::ALL.map(|cli| address.hosted_for(cli)) {
+                if is_public && twin.is_meant_by(&choice.name) {
+                    chosen.entry(twin).or_insert_with(|| named.clone());
+                }
+            }
+        }
+    }
+}
+
+/// The CLI that started a launch, as its command line shows it.
+pub struct Parent {
+    pub cli: Cli,
+    pub invocation: Invocation,
+}
+
+impl Parent {
+    pub fn inspect(pid: u32, directory: &Path) -> Self {
+        let command_line = platform::command_line(pid);
+        let named = command_line.first().and_then(|program| Cli::named(program.as_ref()));
+        let cli = named.unwrap_or_else(|| likely_cli(directory));
+        Self { cli, invocation: Invocation::parse(command_line.get(1..).unwrap_or_default()) }
+    }
 }
 
 /// What the first launch of a run hands to the follower.
@@ -88,16 +129,14 @@ pub struct Orders {
 }
 
 /// Finds the run of the Terraform process that started us. Its first launch makes it, and starts its follower.
-pub fn join(home: Home, settings: Settings, cli: Cli, terraform: Pid, started: Micros) -> Session {
-    let pid = terraform.as_raw().unsigned_abs();
-    let watched = Watched { pid, start: platform::process_start(pid).unwrap_or_default() };
+pub fn join(home: Home, settings: Settings, terraform: u32, started: Micros) -> Session {
+    let watched = Watched::of(terraform);
     let id = fingerprint(format!("{watched:?}"), 6);
     let session = Session { run_folder: home.run_folder(&id), scratch: None, home, settings, id_key: None };
     let begun = session.home.create_run(&id).and_then(|_| {
-        let command_line = platform::command_line(pid);
-        let cli = command_line.first().and_then(|program| Cli::named(program.as_ref())).unwrap_or(cli);
-        let invocation = Invocation::parse(command_line.get(1..).unwrap_or_default());
-        let command = describe_command(cli, &invocation, &std::env::current_dir()?);
+        let directory = std::env::current_dir()?;
+        let parent = Parent::inspect(terraform, &directory);
+        let command = describe_command(parent.cli, &parent.invocation, &directory);
         let run = RunStart { watched: Some(watched), ..session.run_start(command.line.clone(), true) };
         start_follower(&Orders { session: session.clone(), started, run, command })
     });
@@ -124,6 +163,14 @@ impl Orders {
         serde_json::from_str(&std::env::var(FOLLOWER_ORDERS).ok()?).ok()
     }
 
+    pub fn trace_id(&self) -> &str {
+        &self.run.trace_id
+    }
+
+    pub fn mark_in_use(&self) -> InUse {
+        InUse::mark(&self.session.run_folder)
+    }
+
     /// Keeps the run's and the command's journals until Terraform has gone. Only its parent learns its exit status.
     pub fn keep_journals(&self) {
         let folder = &self.session.run_folder;
@@ -137,9 +184,19 @@ impl Orders {
     }
 }
 
-/// Removes what `install` made for the directory, or with `None` for every directory. Says whether there was any.
+/// The install that was made in the directory, or else the one that is in use.
+fn folder_to_remove(home: &Home, directory: &Path) -> PathBuf {
+    let made_here = folder_for(home, directory);
+    let config = variable(cli_config::VARIABLE).map(PathBuf::from).unwrap_or_default();
+    match config.parent() {
+        Some(in_use) if !made_here.exists() && in_use.parent() == Some(&home.installs()) => in_use.to_owned(),
+        _ => made_here,
+    }
+}
+
+/// Removes one install, or with `None` all of them. Says whether there was any.
 pub fn uninstall(home: &Home, directory: Option<&Path>) -> Result<bool, InstallError> {
-    let path = directory.map_or_else(|| home.installs(), |directory| folder_for(home, directory));
+    let path = directory.map_or_else(|| home.installs(), |directory| folder_to_remove(home, directory));
     let existed = !files::entries(&path).is_empty();
     match std::fs::remove_dir_all(&path) {
         Err(source) if source.kind() != io::ErrorKind::NotFound => Err(InstallError::Write { path, source }),

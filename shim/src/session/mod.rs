@@ -2,11 +2,16 @@
 
 pub mod assignment;
 pub mod command;
+mod forwarder;
+pub mod hand_made_link;
 pub mod install;
 mod output;
 pub mod overrides;
+mod preparation;
 pub mod run;
+pub mod running_cli;
 pub mod settings;
+pub mod standby;
 pub mod supervise;
 pub mod witness;
 pub mod wrapper;
@@ -14,11 +19,12 @@ pub mod wrapper;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use opentelemetry::trace::{SpanContext, TraceContextExt as _};
 use serde::{Deserialize, Serialize};
 use settings::Settings;
 
 use crate::base::token::TokenKey;
-use crate::base::{files, random_hex, text_variable, variable};
+use crate::base::{files, random_hex, stored_path, trace_context, variable};
 use crate::fault::Rule;
 use crate::journal::Home;
 use crate::journal::event::RunStart;
@@ -32,6 +38,7 @@ const ACTIVE_COMMAND: &str = "_TFSHIM_ACTIVE_COMMAND";
 /// What all the processes of one run share.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Session {
+    #[serde(with = "stored_path")]
     pub run_folder: PathBuf,
     /// The run's temporary folder. A lasting install has none.
     pub scratch: Option<PathBuf>,
@@ -62,12 +69,13 @@ impl Session {
     }
 
     fn run_start(&self, command: String, direct: bool) -> RunStart {
-        let (trace_id, parent_span_id) = text_variable("TRACEPARENT").as_deref().and_then(parse_traceparent).unzip();
+        let incoming = trace_context::incoming();
+        let parent = Some(incoming.span().span_context().clone()).filter(SpanContext::is_valid);
         RunStart {
             tfshim_version: env!("CARGO_PKG_VERSION").to_owned(),
             platform: crate::terraform::workdir::go_platform(),
-            trace_id: trace_id.unwrap_or_else(|| random_hex(16)),
-            parent_span_id,
+            trace_id: parent.as_ref().map_or_else(|| random_hex(16), |parent| parent.trace_id().to_string()),
+            parent_span_id: parent.map(|parent| parent.span_id().to_string()),
             command,
             direct,
             directory: std::env::current_dir().unwrap_or_default().display().to_string(),
@@ -96,14 +104,4 @@ fn remove_from_path(command: &mut Command, folder: &Path) {
     if let Ok(path) = std::env::join_paths(std::env::split_paths(&path).filter(|entry| entry != folder)) {
         command.env("PATH", path);
     }
-}
-
-/// The trace and the span of a W3C `traceparent`. One that is not valid is ignored, as the standard says.
-fn parse_traceparent(text: &str) -> Option<(String, String)> {
-    let fields: Vec<_> = text.split('-').collect();
-    let [version, trace, span, flags, ..] = fields[..] else { return None };
-    let is_hex = |field: &str, length| field.len() == length && field.bytes().all(|digit| digit.is_ascii_hexdigit());
-    let is_id = |field: &str, length| is_hex(field, length) && field.bytes().any(|digit| digit != b'0');
-    (is_hex(version, 2) && version != "ff" && is_id(trace, 32) && is_id(span, 16) && is_hex(flags, 2))
-        .then(|| (trace.to_lowercase(), span.to_lowercase()))
 }

@@ -1,7 +1,8 @@
 //! Decides which of a directory's providers to stand in for.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use super::settings::Settings;
 use crate::terraform::Cli;
@@ -20,6 +21,8 @@ pub fn choose(
     for (address, folder) in config.dev_overrides(&workdir.directory) {
         // An override with no program in it is left for Terraform to complain about.
         match program_in(&folder, &address) {
+            // The user's own link to us stands for the locked provider.
+            Some(program) if is_tfshim(&program) => continue,
             Some(program) => chosen.insert(address, Some(program)),
             None => chosen.remove(&address),
         };
@@ -35,6 +38,23 @@ pub fn choose(
         *named = settings.binary_for(address).or(named.take());
     }
     chosen
+}
+
+/// Leaves out the provider that keeps the directory's state, and gives the reason if it was chosen.
+pub fn spare_state_store(chosen: &mut BTreeMap<Address, Option<PathBuf>>, workdir: &Workdir) -> Option<String> {
+    let provider = workdir.state_store_provider()?;
+    chosen.remove(&provider)?;
+    Some(format!("{provider} is the state store, and Terraform would take an override of it for a change of store"))
+}
+
+/// Whether the file is this program, a link to it or a copy of it.
+pub fn is_tfshim(path: &Path) -> bool {
+    let Ok(own) = std::env::current_exe() else { return false };
+    let size = |path: &Path| path.metadata().map(|file| file.len()).ok();
+    if size(path).is_none() || size(path) != size(&own) {
+        return false;
+    }
+    path.canonicalize().is_ok_and(|target| target == own) || fs::read(path).ok() == fs::read(own).ok()
 }
 
 /// Why there is nothing to choose.

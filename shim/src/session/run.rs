@@ -12,7 +12,7 @@ use crate::base::scratch::Scratch;
 use crate::base::token::TokenKey;
 use crate::base::{describe, files, random_hex, say};
 use crate::journal::event::{Event, Exit};
-use crate::journal::{Home, Source, StoreError, Writer};
+use crate::journal::{Home, InUse, Source, StoreError, Writer};
 use crate::terraform::Cli;
 use crate::terraform::invocation::Invocation;
 
@@ -20,8 +20,12 @@ pub struct OpenRun {
     pub session: Session,
     /// Why the run is only in the temporary folder, and will not be kept.
     pub not_kept: Option<String>,
+    pub trace_id: String,
+    direct: bool,
     writer: Option<Writer>,
     scratch: Scratch,
+    /// The summary is read from the run's folder after its journal has closed.
+    _in_use: InUse,
 }
 
 impl OpenRun {
@@ -55,8 +59,11 @@ impl OpenRun {
             settings,
             id_key: TokenKey::generate().ok(),
         };
-        writer.journal().record(Event::RunStarted(Box::new(session.run_start(line, direct))));
-        Ok(Self { session, not_kept, writer: Some(writer), scratch })
+        let start = session.run_start(line, direct);
+        let trace_id = start.trace_id.clone();
+        writer.journal().record(Event::RunStarted(Box::new(start)));
+        let in_use = InUse::mark(&session.run_folder);
+        Ok(Self { session, not_kept, trace_id, direct, writer: Some(writer), scratch, _in_use: in_use })
     }
 
     pub fn execute(&self, program: &OsStr, arguments: &[OsString]) -> Result<Exit, SpawnError> {
@@ -79,6 +86,13 @@ impl OpenRun {
     pub fn end(&mut self, exit: Exit) {
         if let Some(writer) = self.writer.take() {
             writer.close(Some(exit));
+        }
+    }
+
+    /// A job that a script left running may still call `terraform`, and its shell remembers where it found that.
+    pub fn tidy_up(self) {
+        if !self.direct && self.scratch.is_needed() {
+            self.scratch.leave();
         }
     }
 }

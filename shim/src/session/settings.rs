@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::stored_path;
 use crate::fault::Rule;
 use crate::journal::event::Thresholds;
 use crate::terraform::address::Address;
@@ -15,6 +16,7 @@ pub struct Settings {
     pub quiet: bool,
     pub thresholds: Thresholds,
     pub faults: Vec<Rule>,
+    pub allow_lost_state: bool,
     pub record: bool,
     pub schema_cache: bool,
     pub replay: Option<ReplaySettings>,
@@ -35,6 +37,7 @@ pub struct ApiSettings {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReplaySettings {
     pub run: String,
+    #[serde(with = "stored_path")]
     pub folder: PathBuf,
     /// The recorded command that is being replayed.
     pub command: u32,
@@ -46,6 +49,7 @@ pub struct ReplaySettings {
 pub struct Choice {
     /// An address, or its last parts.
     pub name: String,
+    #[serde(with = "stored_path::optional")]
     pub binary: Option<PathBuf>,
 }
 

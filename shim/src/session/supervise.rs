@@ -1,6 +1,7 @@
 //! Runs a command as our child so that, to anyone who signals us, we are that command.
 
-use std::ffi::OsStr;
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::process::{Child, Command};
 use std::sync::LazyLock;
@@ -13,10 +14,10 @@ use signal_hook::iterator::Signals;
 
 use super::witness::{RELAYED, Witness};
 use crate::journal::event::Exit;
-use crate::platform;
+use crate::platform::{self, Lifeline};
 
 /// A signal to a group reaches its members one after another. By this time the witness has had its own.
-const GROUP_DELIVERY: Duration = Duration::from_millis(25);
+pub const GROUP_DELIVERY: Duration = Duration::from_millis(25);
 
 /// Read before our first handlers, which outlast the command that they were set for.
 static IGNORED_AT_START: LazyLock<SigSet> =
@@ -40,30 +41,68 @@ impl SpawnError {
     }
 }
 
-pub fn run(mut command: Command) -> Result<Exit, SpawnError> {
-    let program = command.get_program().to_owned();
-    let failed = |source| SpawnError::new(&program, source);
-    // Even an ignored signal is relayed: Terraform listens for interrupts in a background job, where a shell ignores them.
-    platform::unix::start_ignoring(&mut command, *IGNORED_AT_START);
-    let caught = RELAYED.into_iter().chain([Signal::SIGCHLD]);
-    let mut signals = Signals::new(caught.map(|signal| signal as i32)).map_err(failed)?;
-    let (mut child, _lifeline) = platform::spawn_tied(&mut command, |_| Ok(())).map_err(failed)?;
-    drop(command);
-    let mut witness = Witness::start();
-    loop {
-        if let Some(status) = child.try_wait().map_err(failed)? {
-            return Ok(status.into());
-        }
+pub fn run(command: Command) -> Result<Exit, SpawnError> {
+    Supervised::start(command)?.wait(|| {})
+}
+
+pub struct Supervised {
+    program: OsString,
+    child: Child,
+    signals: Signals,
+    _lifeline: Option<Lifeline>,
+}
+
+impl Supervised {
+    /// The child is killed if we are.
+    pub fn start(command: Command) -> Result<Self, SpawnError> {
+        Self::start_by(command, |command| {
+            let (child, lifeline) = platform::spawn_tied(command, |_| Ok(()))?;
+            Ok((child, Some(lifeline)))
+        })
+    }
+
+    /// The child lives on if we are killed.
+    pub fn start_untied(command: Command) -> Result<Self, SpawnError> {
+        Self::start_by(command, |command| Ok((command.spawn()?, None)))
+    }
+
+    fn start_by(
+        mut command: Command,
+        spawn: impl FnOnce(&mut Command) -> io::Result<(Child, Option<Lifeline>)>,
+    ) -> Result<Self, SpawnError> {
+        let program = command.get_program().to_owned();
+        let failed = |source| SpawnError::new(&program, source);
+        // An ignored signal is relayed too: a shell ignores interrupts for a background job, and Terraform does not.
+        platform::unix::start_ignoring(&mut command, *IGNORED_AT_START);
+        let caught = RELAYED.into_iter().chain([Signal::SIGCHLD]);
+        let signals = Signals::new(caught.map(|signal| signal as i32)).map_err(failed)?;
+        let (child, lifeline) = spawn(&mut command).map_err(failed)?;
+        Ok(Self { program, child, signals, _lifeline: lifeline })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// `interrupted` is called as soon as a signal arrives that asks the CLI to stop.
+    pub fn wait(mut self, interrupted: impl Fn()) -> Result<Exit, SpawnError> {
         let relayed = |number: i32| Signal::try_from(number).ok().filter(|signal| RELAYED.contains(signal));
-        let mut arrived: Vec<_> = signals.wait().filter_map(relayed).collect();
-        if !arrived.is_empty() {
-            std::thread::sleep(GROUP_DELIVERY);
-            arrived.extend(signals.pending().filter_map(relayed));
-            arrived.sort();
-            arrived.dedup();
-        }
-        for signal in arrived {
-            relay(signal, &child, witness.as_mut());
+        let mut witness = Witness::start();
+        loop {
+            if let Some(status) = self.child.try_wait().map_err(|source| SpawnError::new(&self.program, source))? {
+                return Ok(status.into());
+            }
+            let mut arrived: BTreeSet<_> = self.signals.wait().filter_map(relayed).collect();
+            if arrived.contains(&Signal::SIGINT) || arrived.contains(&Signal::SIGTERM) {
+                interrupted();
+            }
+            if !arrived.is_empty() {
+                std::thread::sleep(GROUP_DELIVERY);
+                arrived.extend(self.signals.pending().filter_map(relayed));
+            }
+            for signal in arrived {
+                relay(signal, &self.child, witness.as_mut());
+            }
         }
     }
 }

@@ -14,7 +14,8 @@ use nix::sys::signal::{SigSet, Signal};
 use crate::platform;
 
 pub const ROLE: &str = "signal-witness";
-pub const RELAYED: [Signal; 7] = [
+/// The signals that would end us, apart from SIGKILL and those that report a fault of our own.
+pub const RELAYED: [Signal; 12] = [
     Signal::SIGINT,
     Signal::SIGTERM,
     Signal::SIGHUP,
@@ -22,6 +23,11 @@ pub const RELAYED: [Signal; 7] = [
     Signal::SIGUSR1,
     Signal::SIGUSR2,
     Signal::SIGABRT,
+    Signal::SIGALRM,
+    Signal::SIGVTALRM,
+    Signal::SIGPROF,
+    Signal::SIGIO,
+    Signal::SIGXCPU,
 ];
 
 pub struct Witness(Child);

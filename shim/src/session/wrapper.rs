@@ -2,10 +2,11 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::unix::process::CommandExt as _;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::supervise::{self, SpawnError};
+use super::supervise::SpawnError;
 use super::{ACTIVE_COMMAND, Session, WRAPPERS, command, remove_from_path};
 use crate::base::{files, fingerprint, text_variable, variable};
 use crate::journal::event::Exit;
@@ -63,7 +64,7 @@ pub fn run(cli: Cli, link: &Path, arguments: &[OsString]) -> Result<Exit, SpawnE
     let mut command = real_command(cli.program().as_ref(), arguments)?;
     let folders = link.parent().map(PathBuf::from).into_iter().chain(search_path());
     let Some(folder) = folders.filter(|folder| folder.is_absolute()).find(|folder| is_ours(folder)) else {
-        return supervise::run(command);
+        return Err(become_command(command));
     };
     let session = std::fs::read(folder.join(SESSION)).ok().and_then(|text| serde_json::from_slice(&text).ok());
     match session {
@@ -73,7 +74,13 @@ pub fn run(cli: Cli, link: &Path, arguments: &[OsString]) -> Result<Exit, SpawnE
         // A version manager's `terraform` looked for the next one on PATH and found us. Step out of its way.
         _ => {
             remove_from_path(&mut command, &folder);
-            supervise::run(command)
+            Err(become_command(command))
         }
     }
+}
+
+/// With nothing to record, no process of ours should stand between the CLI and its caller.
+fn become_command(mut command: Command) -> SpawnError {
+    let error = command.exec();
+    SpawnError::new(command.get_program(), error)
 }

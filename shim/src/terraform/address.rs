@@ -42,6 +42,11 @@ impl Address {
         self.host == cli.default_registry()
     }
 
+    /// The same namespace and type at a CLI's own registry.
+    pub fn hosted_for(&self, cli: Cli) -> Self {
+        Self { host: cli.default_registry().to_owned(), ..self.clone() }
+    }
+
     pub fn folder(&self) -> PathBuf {
         [&self.host, &self.namespace, &self.type_name].iter().collect()
     }
@@ -50,6 +55,11 @@ impl Address {
     pub fn program_name(&self) -> String {
         format!("terraform-provider-{}", self.type_name)
     }
+}
+
+/// The type in a program's name, such as `aws` in `terraform-provider-aws_v6.46.0`.
+pub fn type_of_program(name: &str) -> Option<&str> {
+    name.strip_prefix("terraform-provider-")?.split(['_', '.']).next()
 }
 
 impl fmt::Display for Address {

@@ -19,11 +19,14 @@ pub const VARIABLE: &str = "TF_CLI_CONFIG_FILE";
 const GENERATED: &str = "tfshim.tfrc";
 /// Beside a generated file: the value that `VARIABLE` had before.
 const ORIGIN: &str = "tfshim.origin";
+/// Beside a generated file: the same configuration with none of our overrides.
+const WITHOUT_OVERRIDES: &str = "without-overrides.tfrc";
 /// Blocks with one label, of which a later file's replaces an earlier one's.
 const LABELLED: [&str; 3] = ["credentials", "credentials_helper", "host"];
 const SWITCHES: [&str; 3] =
     ["disable_checkpoint", "disable_checkpoint_signature", "plugin_cache_may_break_dependency_lock_file"];
 
+#[derive(Clone)]
 pub struct CliConfig {
     cli: Cli,
     items: Vec<Item>,
@@ -118,37 +121,74 @@ impl CliConfig {
             .collect()
     }
 
-    /// Writes the configuration into `folder` with `overrides` added, and returns the file's path.
-    pub fn write(mut self, folder: &Path, overrides: &BTreeMap<Address, PathBuf>) -> io::Result<PathBuf> {
+    /// Takes a provider out of `dev_overrides`.
+    pub fn remove_override(&mut self, provider: &Address) {
         let cli = self.cli;
-        // With more than one such block, the CLIs complain and use the first.
-        let position = self.items.iter().position(|item| item.name() == "provider_installation");
-        let methods =
-            position.map_or_else(|| mirrors::implied_methods(cli), |position| children(&self.items[position]).to_vec());
+        let Some(position) = self.installation_block() else { return };
+        let Value::Block(methods) = &mut self.items[position].value else { return };
+        for method in methods.iter_mut().filter(|method| method.name() == "dev_overrides") {
+            if let Value::Block(entries) = &mut method.value {
+                entries.retain(|entry| Address::parse(entry.name(), cli).as_ref() != Some(provider));
+            }
+        }
+        methods.retain(|method| method.name() != "dev_overrides" || !children(method).is_empty());
+        // A block with no method would leave `init` nowhere to look.
+        if methods.is_empty() {
+            self.items.remove(position);
+        }
+    }
+
+    pub fn add_overrides(&mut self, overrides: &BTreeMap<Address, PathBuf>) {
+        for provider in overrides.keys() {
+            self.remove_override(provider);
+        }
+        let position = self.installation_block();
+        let methods = match position {
+            Some(position) => children(&self.items[position]).to_vec(),
+            None => mirrors::implied_methods(self.cli),
+        };
         let (own, mut methods): (Vec<_>, Vec<_>) =
             methods.into_iter().partition(|method| method.name() == "dev_overrides");
-        let is_ours =
-            |entry: &&Item| Address::parse(entry.name(), cli).is_some_and(|address| overrides.contains_key(&address));
-        let kept = own.iter().flat_map(children).filter(|entry| !is_ours(entry)).cloned();
-        let ours = overrides
-            .iter()
-            .map(|(address, path)| Item::new(address.to_string(), Value::Text(path.display().to_string())));
-        methods.insert(0, Item::new("dev_overrides", Value::Block(kept.chain(ours).collect())));
+        let mut entries: Vec<_> = own.iter().flat_map(children).cloned().collect();
+        for (address, path) in overrides {
+            entries.push(Item::new(address.to_string(), Value::Text(path.display().to_string())));
+        }
+        methods.insert(0, Item::new("dev_overrides", Value::Block(entries)));
         let block = Item::new("provider_installation", Value::Block(methods));
         match position {
             Some(position) => self.items[position] = block,
             None => self.items.push(block),
         }
+    }
 
+    /// With more than one such block, the CLIs complain and use the first.
+    fn installation_block(&self) -> Option<usize> {
+        self.items.iter().position(|item| item.name() == "provider_installation")
+    }
+
+    /// Writes the configuration into `folder`, and returns the file's path.
+    pub fn write(&self, folder: &Path) -> io::Result<PathBuf> {
         let origin = users_variable().map(std::path::absolute).transpose()?.unwrap_or_default();
         files::replace(&folder.join(ORIGIN), origin.as_os_str().as_bytes())?;
-        let text = format!(
-            "# Written by tfshim from your own CLI configuration. Edit that one.\n{}",
-            hcl1::render(&self.items)
-        );
-        files::replace(&folder.join(GENERATED), text.as_bytes())?;
+        files::replace(&folder.join(GENERATED), self.render().as_bytes())?;
         Ok(folder.join(GENERATED))
     }
+
+    /// Keeps this configuration ready for [`withdraw_overrides`].
+    pub fn write_for_descendants(&self, folder: &Path) -> io::Result<()> {
+        files::replace(&folder.join(WITHOUT_OVERRIDES), self.render().as_bytes())
+    }
+
+    fn render(&self) -> String {
+        format!("# Written by tfshim from your own CLI configuration. Edit that one.\n{}", hcl1::render(&self.items))
+    }
+}
+
+/// For when the CLI has read its configuration, which it does once. Its provisioners inherit the file's path, and an
+/// `init` of theirs would skip each provider that the file overrides.
+pub fn withdraw_overrides(folder: &Path) {
+    // It fails from the second time on.
+    let _ = std::fs::rename(folder.join(WITHOUT_OVERRIDES), folder.join(GENERATED));
 }
 
 /// Finds what the CLIs would not use. In our copy it would take effect, or take the other files' settings with it.

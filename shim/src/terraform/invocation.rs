@@ -1,10 +1,11 @@
 //! What a command line asks of the CLI.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt as _;
 use std::path::PathBuf;
 
+use super::extra_arguments;
 use crate::base::text::shell_word;
-use crate::base::text_variable;
 
 /// Options that may have their value in the next argument.
 const VALUED: &[&str] = &[
@@ -30,6 +31,26 @@ const VALUED: &[&str] = &[
     "from-module",
     "invoke",
     "json-into",
+    "deprecation",
+    "plan",
+    "type",
+];
+/// The options of `apply` that never take the next argument. What follows any other may be its value or a saved plan.
+const APPLY_SWITCHES: &[&str] = &[
+    "auto-approve",
+    "compact-warnings",
+    "concise",
+    "consolidate-errors",
+    "consolidate-warnings",
+    "destroy",
+    "input",
+    "json",
+    "lock",
+    "no-color",
+    "refresh",
+    "refresh-only",
+    "show-sensitive",
+    "suppress-forget-errors",
 ];
 /// Options whose values are never secrets.
 const SHOWN: &[&str] = &["chdir", "parallelism", "input", "lock", "lock-timeout", "refresh", "out"];
@@ -37,38 +58,67 @@ const SHOWN: &[&str] = &["chdir", "parallelism", "input", "lock", "lock-timeout"
 const GROUPS: &[&str] = &["state", "providers", "workspace"];
 const DEFAULT_PARALLELISM: u32 = 10;
 
+/// Whether the CLI holds the configuration's version constraints against the lock file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ConstraintCheck {
+    Made,
+    Skipped,
+    Unknown,
+}
+
 #[derive(Debug, Default)]
 pub struct Invocation {
     /// Such as `apply` or `state show`.
     pub subcommand: String,
-    options: Vec<(String, Option<String>)>,
     chdir: Option<PathBuf>,
+    pub typed: Arguments,
+    /// With what `TF_CLI_ARGS` adds.
+    pub effective: Arguments,
+}
+
+#[derive(Debug, Default)]
+pub struct Arguments {
+    options: Vec<(String, Option<String>)>,
     operands: usize,
 }
 
 impl Invocation {
     pub fn parse(arguments: &[OsString]) -> Self {
         let mut invocation = Self::default();
-        let mut words = arguments.iter().map(|word| word.to_string_lossy());
-        while let Some(word) = words.next() {
-            if let Some(option) = word.strip_prefix('-').map(|option| option.trim_start_matches('-')) {
-                let (name, value) = match option.split_once('=') {
-                    Some((name, value)) => (name, Some(value.to_owned())),
-                    None if VALUED.contains(&option) => (option, words.next().map(String::from)),
-                    None => (option, None),
-                };
-                if name == "chdir" && invocation.subcommand.is_empty() {
-                    invocation.chdir = value.as_ref().map(PathBuf::from);
-                }
-                invocation.options.push((name.to_owned(), value));
-            } else if is_word(&word) && (invocation.subcommand.is_empty() || GROUPS.contains(&&*invocation.subcommand))
-            {
-                invocation.subcommand = format!("{} {word}", invocation.subcommand).trim_start().to_owned();
-            } else {
-                invocation.operands += 1;
+        let mut rest = arguments;
+        while let Some((word, after)) = rest.split_first() {
+            if !invocation.take_leading(word) {
+                break;
             }
+            rest = after;
         }
+        let typed: Vec<_> = rest.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        let added = extra_arguments::for_subcommand(&invocation.subcommand);
+        invocation.effective.options.clone_from(&invocation.typed.options);
+        invocation.effective.extend(&[added, typed.clone()].concat());
+        invocation.typed.extend(&typed);
         invocation
+    }
+
+    /// Takes a global option or a word of the subcommand. False for the first argument of the subcommand.
+    fn take_leading(&mut self, word: &OsStr) -> bool {
+        let text = word.to_string_lossy();
+        if self.subcommand.is_empty() && text.starts_with('-') {
+            if let Some(path) = word.as_bytes().strip_prefix(b"-chdir=") {
+                self.chdir = Some(OsStr::from_bytes(path).into());
+            }
+            self.typed.extend(&[text.into_owned()]);
+            return true;
+        }
+        let wants_word = self.subcommand.is_empty() || GROUPS.contains(&self.subcommand.as_str());
+        if !wants_word || !is_word(&text) || text.starts_with('-') {
+            return false;
+        }
+        if !self.subcommand.is_empty() {
+            self.subcommand.push(' ');
+        }
+        self.subcommand.push_str(&text);
+        true
     }
 
     /// Where the CLI will work, given where it is started.
@@ -80,36 +130,30 @@ impl Invocation {
     /// Any other subcommand, `init` above all, runs with no override.
     pub fn starts_providers(&self) -> bool {
         let others = ["validate", "show", "test", "console", "graph", "query", "state show", "providers schema"];
-        (self.walks_resources() || others.contains(&&*self.subcommand)) && !self.asks_for_help()
+        let asks_for_help = self.effective.has("help") || self.effective.has("h");
+        (self.walks_resources() || others.contains(&self.subcommand.as_str())) && !asks_for_help
     }
 
     /// Whether it reads or changes resources, and prints a line for each.
     pub fn walks_resources(&self) -> bool {
-        matches!(&*self.subcommand, "plan" | "apply" | "destroy" | "refresh" | "import")
+        matches!(self.subcommand.as_str(), "plan" | "apply" | "destroy" | "refresh" | "import")
     }
 
-    /// Whether the CLI holds the configuration's version constraints against the lock file. A saved plan brings a
-    /// configuration of its own.
-    pub fn checks_constraints(&self) -> bool {
-        (self.walks_resources() && !self.applies_saved_plan())
-            || matches!(&*self.subcommand, "console" | "graph" | "query")
+    /// A saved plan brings a configuration of its own, which passed the check when it was planned.
+    pub fn constraint_check(&self) -> ConstraintCheck {
+        match self.subcommand.as_str() {
+            "validate" | "show" | "test" => ConstraintCheck::Skipped,
+            "graph" if self.effective.has("plan") => ConstraintCheck::Skipped,
+            "apply" if self.effective.operands == 0 => ConstraintCheck::Made,
+            "apply" if self.effective.has_unknown_switch() => ConstraintCheck::Unknown,
+            "apply" => ConstraintCheck::Skipped,
+            _ if self.starts_providers() => ConstraintCheck::Made,
+            _ => ConstraintCheck::Unknown,
+        }
     }
 
-    pub fn applies_saved_plan(&self) -> bool {
-        self.subcommand == "apply" && self.operands > 0
-    }
-
-    pub fn value_of(&self, option: &str) -> Option<&str> {
-        self.options.iter().rfind(|(name, _)| name == option)?.1.as_deref()
-    }
-
-    /// Each `-var` and `-var-file`, with its value.
-    pub fn variable_options(&self) -> Vec<(String, String)> {
-        self.options
-            .iter()
-            .filter(|(name, _)| name == "var" || name == "var-file")
-            .filter_map(|(name, value)| Some((name.clone(), value.clone()?)))
-            .collect()
+    pub fn names_saved_plan(&self) -> bool {
+        self.subcommand == "apply" && self.typed.operands > 0
     }
 
     /// The arguments that this was parsed from, without `-chdir`, and with `options` in place of those of their names.
@@ -130,31 +174,15 @@ impl Invocation {
     }
 
     pub fn may_apply(&self) -> bool {
-        matches!(&*self.subcommand, "apply" | "destroy" | "test")
-    }
-
-    fn asks_for_help(&self) -> bool {
-        self.options.iter().any(|(name, _)| name == "help" || name == "h")
-    }
-
-    /// The options that `TF_CLI_ARGS` and its form for this subcommand add, the weaker first.
-    pub fn defaults(&self) -> Vec<Self> {
-        let words = |text: String| {
-            text.split_whitespace().map(|word| word.replace(['"', '\''], "").into()).collect::<Vec<OsString>>()
-        };
-        [format!("TF_CLI_ARGS_{}", self.subcommand), "TF_CLI_ARGS".to_owned()]
-            .iter()
-            .filter_map(|name| Some(Self::parse(&words(text_variable(name)?))))
-            .collect()
+        matches!(self.subcommand.as_str(), "apply" | "destroy" | "test")
     }
 
     pub fn parallelism(&self) -> Option<u32> {
-        let chosen = self.own_parallelism().or_else(|| self.defaults().iter().rev().find_map(Self::own_parallelism));
-        self.walks_resources().then_some(chosen.unwrap_or(DEFAULT_PARALLELISM))
-    }
-
-    fn own_parallelism(&self) -> Option<u32> {
-        self.value_of("parallelism")?.parse().ok()
+        if !self.walks_resources() {
+            return None;
+        }
+        let chosen = self.effective.value_of("parallelism").and_then(|value| value.parse().ok());
+        Some(chosen.unwrap_or(DEFAULT_PARALLELISM))
     }
 
     /// The command line with `***` for each value that could be a secret. An operand can be a resource's id.
@@ -166,13 +194,52 @@ impl Invocation {
             Some(_) => format!("-{name}=***"),
         };
         let (global, options): (Vec<_>, Vec<_>) =
-            self.options.iter().map(shown).partition(|option| option.starts_with("-chdir="));
-        let words = [program.to_owned()]
-            .into_iter()
-            .chain(global)
-            .chain([self.subcommand.clone()])
-            .filter(|word| !word.is_empty());
-        words.chain(options).chain(std::iter::repeat_n("***".to_owned(), self.operands)).collect::<Vec<_>>().join(" ")
+            self.typed.options.iter().map(shown).partition(|option| option.starts_with("-chdir="));
+        let mut words = vec![program.to_owned()];
+        words.extend(global);
+        words.push(self.subcommand.clone());
+        words.extend(options);
+        words.extend(std::iter::repeat_n("***".to_owned(), self.typed.operands));
+        words.retain(|word| !word.is_empty());
+        words.join(" ")
+    }
+}
+
+impl Arguments {
+    fn extend(&mut self, words: &[String]) {
+        let mut words = words.iter().filter(|word| *word != "--");
+        while let Some(word) = words.next() {
+            if !word.starts_with('-') {
+                self.operands += 1;
+                continue;
+            }
+            let option = word.trim_start_matches('-');
+            let (name, value) = match option.split_once('=') {
+                Some((name, value)) => (name, Some(value.to_owned())),
+                None if VALUED.contains(&option) => (option, words.next().cloned()),
+                None => (option, None),
+            };
+            self.options.push((name.to_owned(), value));
+        }
+    }
+
+    pub fn has(&self, option: &str) -> bool {
+        self.options.iter().any(|(name, _)| name == option)
+    }
+
+    pub fn value_of(&self, option: &str) -> Option<&str> {
+        let (_, value) = self.options.iter().rfind(|(name, _)| name == option)?;
+        value.as_deref()
+    }
+
+    /// Each `-var` and `-var-file`, with its value.
+    pub fn variable_options(&self) -> Vec<(String, String)> {
+        let variables = self.options.iter().filter(|(name, _)| name == "var" || name == "var-file");
+        variables.filter_map(|(name, value)| Some((name.clone(), value.clone()?))).collect()
+    }
+
+    fn has_unknown_switch(&self) -> bool {
+        self.options.iter().any(|(name, value)| value.is_none() && !APPLY_SWITCHES.contains(&name.as_str()))
     }
 }
 
@@ -206,7 +273,17 @@ mod tests {
         let overridden = |line: &&str| parse(line).starts_providers();
         assert!(["-chdir=x plan", "providers schema -json", "test"].iter().all(overridden));
         assert!(!["init -upgrade", "providers lock", "plan -help", "-version", "login"].iter().any(overridden));
-        assert!(parse("apply -var a=1").checks_constraints() && !parse("apply saved.plan").checks_constraints());
         assert_eq!(parse("apply -parallelism 3").parallelism(), Some(3));
+    }
+
+    #[test]
+    fn only_what_is_surely_a_saved_plan_skips_the_constraints() {
+        for (line, check) in [
+            ("apply -var a=1 -deprecation module:none", ConstraintCheck::Made),
+            ("-chdir=x apply -auto-approve -new=1 saved.plan", ConstraintCheck::Skipped),
+            ("apply -new-option value", ConstraintCheck::Unknown),
+        ] {
+            assert_eq!(parse(line).constraint_check(), check, "{line}");
+        }
     }
 }

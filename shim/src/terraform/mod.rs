@@ -3,12 +3,15 @@
 pub mod address;
 pub mod checksum;
 pub mod cli_config;
+mod constraint;
+mod declarations;
+mod extra_arguments;
 pub mod hcl1;
 pub mod invocation;
 pub mod lock_file;
 pub mod mirrors;
 pub mod progress;
-pub mod requirements;
+mod requirements;
 pub mod workdir;
 
 use std::path::{Path, PathBuf};

@@ -1,15 +1,18 @@
 //! An initialised working directory, and the checks that Terraform makes before it runs a provider from one.
 
+use std::cell::OnceCell;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::address::Address;
+use super::declarations::Depth;
+use super::invocation::ConstraintCheck;
 use super::lock_file::{self, Locks};
-use super::requirements::{self, Requirement};
+use super::requirements::{Requirements, Verdict};
 use super::{Cli, FileError, checksum};
-use crate::base::{files, variable};
+use crate::base::{files, stored_path, variable};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
@@ -19,6 +22,10 @@ pub enum Refusal {
     NotInstalled { provider: String, package: PathBuf, cli: &'static str },
     #[error("the lock file has {provider}, but {} asks for {constraint}; run `{cli} init -upgrade`", file.display())]
     WrongVersion { provider: String, constraint: String, file: PathBuf, cli: &'static str },
+    #[error(
+        "the lock file has the prerelease {provider}, which no constraint names exactly; run `{cli} init -upgrade`"
+    )]
+    UnnamedPrerelease { provider: String, cli: &'static str },
     #[error(
         "the package of {provider} in {} does not match any of the checksums recorded in the dependency lock file; \
          delete that package and run `{cli} init`",
@@ -32,9 +39,17 @@ pub enum Refusal {
 /// A provider's program.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Binary {
+    #[serde(with = "stored_path")]
     pub path: PathBuf,
     /// Unknown for a binary that the user named.
     pub version: Option<String>,
+}
+
+/// A locked provider that no check refused.
+pub struct Verified {
+    pub binary: Binary,
+    /// Why the CLI might refuse it all the same.
+    pub doubt: Option<String>,
 }
 
 pub struct Workdir {
@@ -42,16 +57,14 @@ pub struct Workdir {
     /// Absent if there is no lock file.
     pub locks: Option<Locks>,
     cli: Cli,
-    requirements: Vec<Requirement>,
+    check: ConstraintCheck,
+    requirements: OnceCell<Requirements>,
 }
 
 impl Workdir {
-    /// Only commands that build a graph from the configuration hold it against the lock file.
-    pub fn open(directory: &Path, cli: Cli, check_constraints: bool) -> Result<Self, FileError> {
+    pub fn open(directory: &Path, cli: Cli, check: ConstraintCheck) -> Result<Self, FileError> {
         let locks = lock_file::read(directory)?;
-        let requirements =
-            if check_constraints { requirements::read(directory, &data_folder(directory), cli) } else { Vec::new() };
-        Ok(Self { directory: directory.to_owned(), locks, cli, requirements })
+        Ok(Self { directory: directory.to_owned(), locks, cli, check, requirements: OnceCell::new() })
     }
 
     pub fn providers(&self) -> impl Iterator<Item = &Address> {
@@ -59,17 +72,22 @@ impl Workdir {
     }
 
     /// The binary that Terraform would run, if it would run any.
-    pub fn verified(&self, address: &Address, checksum_cache: &Path) -> Result<Binary, Refusal> {
+    pub fn verified(&self, address: &Address, checksum_cache: &Path) -> Result<Verified, Refusal> {
         let cli = self.cli.program();
         let Some(lock) = self.locks.as_ref().and_then(|locks| locks.get(address)) else {
             return Err(Refusal::NotLocked { provider: address.to_string(), directory: self.directory.clone(), cli });
         };
         let provider = format!("{address} {}", lock.version);
-        let unmet = self.requirements.iter().find(|each| each.provider == *address && each.rules_out(&lock.version));
-        if let Some(Requirement { constraint, file, .. }) = unmet {
-            let file = file.components().collect();
-            return Err(Refusal::WrongVersion { provider, constraint: constraint.clone(), file, cli });
-        }
+        let doubt = match self.verdict(address, &lock.version) {
+            Verdict::Allowed => None,
+            Verdict::Unsure(reason) => {
+                Some(format!("the constraints on {provider} could not be checked, because {reason}"))
+            }
+            Verdict::UnnamedPrerelease => return Err(Refusal::UnnamedPrerelease { provider, cli }),
+            Verdict::RuledOut { constraint, file } => {
+                return Err(Refusal::WrongVersion { provider, constraint, file, cli });
+            }
+        };
         let versions = data_folder(&self.directory).join("providers").join(address.folder());
         let package = versions.join(&lock.version).join(go_platform());
         let Some(path) = program_in(&package, address) else {
@@ -83,7 +101,31 @@ impl Workdir {
                 Err(source) => return Err(Refusal::Unverifiable { package, source }),
             }
         }
-        Ok(Binary { path, version: Some(lock.version.clone()) })
+        Ok(Verified { binary: Binary { path, version: Some(lock.version.clone()) }, doubt })
+    }
+
+    fn verdict(&self, address: &Address, version: &str) -> Verdict {
+        if self.check == ConstraintCheck::Skipped {
+            return Verdict::Allowed;
+        }
+        let Ok(version) = version.parse() else { return Verdict::Unsure(format!("{version} is not a version")) };
+        let requirements = self.requirements.get_or_init(|| {
+            // Only a prerelease is refused for a provider that has no constraint at all.
+            let has_prerelease = self.locks.iter().flatten().any(|(_, lock)| lock.version.contains('-'));
+            let depth = if has_prerelease { Depth::ImpliedProvidersToo } else { Depth::Constraints };
+            Requirements::read(&self.directory, &data_folder(&self.directory), self.cli, depth)
+        });
+        let verdict = requirements.verdict(address, &version);
+        if verdict != Verdict::Allowed && self.check == ConstraintCheck::Unknown {
+            return Verdict::Unsure("tfshim cannot tell whether this command line applies a saved plan".to_owned());
+        }
+        verdict
+    }
+
+    /// The provider that keeps the directory's state. The CLI takes an override of it for a change of state store.
+    pub fn state_store_provider(&self) -> Option<Address> {
+        let backend = backend_record(&self.directory);
+        Address::parse(backend["state_store"]["provider"]["source"].as_str()?, self.cli)
     }
 }
 
@@ -98,8 +140,13 @@ pub fn is_program_name(name: &str, address: &Address) -> bool {
 
 /// Whether the directory's backend can run operations on another machine.
 pub fn has_remote_backend(directory: &Path) -> bool {
-    let state = requirements::read_json(&data_folder(directory).join("terraform.tfstate")).unwrap_or_default();
-    matches!(state["backend"]["type"].as_str(), Some("remote" | "cloud"))
+    matches!(backend_record(directory)["backend"]["type"].as_str(), Some("remote" | "cloud"))
+}
+
+/// What `init` noted of where the state is kept. Null if it noted nothing.
+fn backend_record(directory: &Path) -> serde_json::Value {
+    let text = files::read_text(&data_folder(directory).join("terraform.tfstate")).unwrap_or_default();
+    serde_json::from_str(&text).unwrap_or_default()
 }
 
 pub fn data_folder(directory: &Path) -> PathBuf {

@@ -30,6 +30,12 @@ pub enum Event {
     NotKept {
         reason: String,
     },
+    /// The command ended while the CLI that it had started was still running.
+    LeftRunning,
+    /// Why this launch ran without one of the checks that the CLI would have made.
+    Unchecked {
+        reason: String,
+    },
     Progress(Box<Progress>),
     /// The command has begun or ceased to wait for the user's answer.
     Prompt {
@@ -194,6 +200,10 @@ pub struct Watched {
 }
 
 impl Watched {
+    pub fn of(pid: u32) -> Self {
+        Self { pid, start: crate::platform::process_start(pid).unwrap_or_default() }
+    }
+
     pub fn is_running(&self) -> bool {
         crate::platform::process_start(self.pid).is_some_and(|start| start == self.start)
     }

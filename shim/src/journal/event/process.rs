@@ -62,6 +62,10 @@ impl Exit {
         Self { code: Some(code), signal: None }
     }
 
+    pub fn signal(signal: nix::sys::signal::Signal) -> Self {
+        Self { code: None, signal: Some(signal as i32) }
+    }
+
     pub fn is_success(self) -> bool {
         self.code == Some(0)
     }

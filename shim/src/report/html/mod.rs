@@ -5,11 +5,13 @@ use std::io::{self, Write};
 
 use base64::Engine as _;
 use serde::Serialize;
+use serde_json::ser::{CharEscape, CompactFormatter, Formatter};
 use serde_json::{Value, json};
 
 use super::text::{ending, headline};
 use super::{loss_line, notes, tracing_notes};
 use crate::base::clock;
+use crate::base::text::is_unprintable;
 use crate::findings::{Finding, stack};
 use crate::model::wall_time::WallTime;
 use crate::model::{ApiRequest, Call, Launch, Run};
@@ -49,12 +51,30 @@ fn script() -> String {
     lines.flat_map(|line| [line.strip_prefix("export ").unwrap_or(line), "\n"]).collect()
 }
 
-/// With no `<` in it, no text can end the script element.
+/// With no `<` in it, no text can end the script element. What the text report spells out is spelled out here too.
 struct InScript;
 
-impl serde_json::ser::Formatter for InScript {
+impl Formatter for InScript {
     fn write_string_fragment<W: ?Sized + Write>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
-        writer.write_all(fragment.replace('<', "\\u003c").as_bytes())
+        for part in fragment.split_inclusive(|character| character == '<' || is_unprintable(character)) {
+            match part.char_indices().next_back() {
+                Some((at, '<')) => write!(writer, r"{}\u003c", &part[..at])?,
+                Some((at, last)) if is_unprintable(last) => {
+                    write!(writer, r"{}\{}", &part[..at], last.escape_unicode())?
+                }
+                _ => writer.write_all(part.as_bytes())?,
+            }
+        }
+        Ok(())
+    }
+
+    fn write_char_escape<W: ?Sized + Write>(&mut self, writer: &mut W, escape: CharEscape) -> io::Result<()> {
+        match escape {
+            CharEscape::AsciiControl(code) => write!(writer, r"\{}", char::from(code).escape_unicode()),
+            CharEscape::Backspace => writer.write_all(br"\\u{8}"),
+            CharEscape::FormFeed => writer.write_all(br"\\u{c}"),
+            other => CompactFormatter.write_char_escape(writer, other),
+        }
     }
 }
 

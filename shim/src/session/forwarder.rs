@@ -1,0 +1,49 @@
+//! Writes the CLI's output to our own, and stops the CLI gently once nobody reads that.
+//!
+//! Without us the CLI would die of SIGPIPE at the line that it could not print, before the work that the line
+//! announces. We learn of it a moment later, when that work has begun, so the same death would lose state.
+
+use std::io;
+use std::os::fd::AsFd as _;
+
+use nix::errno::Errno;
+
+use super::running_cli::RunningCli;
+use super::supervise::GROUP_DELIVERY;
+use crate::base::pump;
+
+/// What both CLIs print at their first interrupt, also under `-json`.
+const INTERRUPT_WORDS: &[u8] = b"Interrupt received";
+
+pub struct Forwarder {
+    cli: RunningCli,
+    reader_has_left: bool,
+}
+
+impl Forwarder {
+    pub fn new(cli: RunningCli) -> Self {
+        Self { cli, reader_has_left: false }
+    }
+
+    pub fn reader_has_left(&self) -> bool {
+        self.reader_has_left
+    }
+}
+
+impl pump::Sink for Forwarder {
+    fn take(&mut self, bytes: &[u8]) {
+        if self.reader_has_left {
+            return;
+        }
+        // This is the only sign of an interrupt that was sent to the CLI alone.
+        if memchr::memmem::find(bytes, INTERRUPT_WORDS).is_some() {
+            self.cli.note_interrupt();
+        }
+        if pump::write_all(io::stdout().as_fd(), bytes) == Err(Errno::EPIPE) {
+            self.reader_has_left = true;
+            // The reader may have died of a Ctrl-C that is still on its way to us and to the CLI.
+            std::thread::sleep(GROUP_DELIVERY);
+            self.cli.interrupt_once();
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Gives one command the CLI configuration that it should run with.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::assignment::{Assignment, CHECKSUM_CACHE, Scope};
+use super::{Session, overrides};
+use crate::base::{describe, files, text_variable};
+use crate::journal::Writer;
+use crate::journal::event::Event;
+use crate::terraform::address::Address;
+use crate::terraform::cli_config::{self, CliConfig};
+use crate::terraform::invocation::Invocation;
+use crate::terraform::workdir::{self, Binary, Verified, Workdir};
+use crate::terraform::{Cli, FileError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum OverrideError {
+    #[error("{0}; tfshim left the command untraced")]
+    File(#[from] FileError),
+    #[error("cannot write the override to a temporary folder; check TMPDIR")]
+    Write(#[from] io::Error),
+    #[error("{0}")]
+    NothingToTrace(String),
+}
+
+pub struct Preparation<'a> {
+    pub session: &'a Session,
+    pub cli: Cli,
+    pub invocation: &'a Invocation,
+    pub directory: &'a Path,
+    pub writer: &'a Writer,
+}
+
+impl Preparation<'_> {
+    /// Overrides each provider that the CLI would surely run, with links in `folder`. Says whether there is any.
+    pub fn add_overrides(&self, command: &mut Command, folder: &Path) -> Result<bool, OverrideError> {
+        let settings = &self.session.settings;
+        let mut config = CliConfig::load(self.cli)?;
+        let workdir = Workdir::open(self.directory, self.cli, self.invocation.constraint_check())?;
+        let mut chosen = overrides::choose(settings, self.cli, &workdir, &config);
+        if chosen.is_empty() {
+            return Err(OverrideError::NothingToTrace(overrides::explain_none(settings, self.cli, &workdir, &config)));
+        }
+        if let Some(reason) = overrides::spare_state_store(&mut chosen, &workdir) {
+            self.untraced(reason);
+        }
+        if text_variable("TF_REATTACH_PROVIDERS").is_some() {
+            self.untraced("the providers in TF_REATTACH_PROVIDERS are already running, and cannot be traced".into());
+        }
+
+        let mut links = BTreeMap::new();
+        for (provider, named) in chosen {
+            match self.binary_to_run(&workdir, &provider, named.clone()) {
+                Ok(binary) => {
+                    let link_folder = self.write_link(folder, &provider, named, binary)?;
+                    links.insert(provider, link_folder);
+                }
+                // With no override the CLI makes the check itself, and refuses in its own words.
+                Err(reason) => self.untraced(reason),
+            }
+        }
+        if links.is_empty() {
+            return Ok(false);
+        }
+        config.write_for_descendants(folder)?;
+        config.add_overrides(&links);
+        command.env(cli_config::VARIABLE, config.write(folder)?);
+        Ok(true)
+    }
+
+    fn binary_to_run(&self, workdir: &Workdir, provider: &Address, named: Option<PathBuf>) -> Result<Binary, String> {
+        if let Some(path) = named {
+            return Ok(Binary { path, version: None });
+        }
+        match workdir.verified(provider, &self.session.home.cache(CHECKSUM_CACHE)) {
+            Ok(Verified { binary, doubt: None }) => Ok(binary),
+            Ok(Verified { doubt: Some(doubt), .. }) => Err(format!("{doubt}; that is left to {}", self.cli.program())),
+            Err(refusal) => Err(describe(&refusal)),
+        }
+    }
+
+    /// Gives the folder that holds the link.
+    fn write_link(
+        &self,
+        folder: &Path,
+        provider: &Address,
+        named: Option<PathBuf>,
+        binary: Binary,
+    ) -> io::Result<PathBuf> {
+        let real_name = files::name(&binary.path);
+        let link_name =
+            if workdir::is_program_name(real_name, provider) { real_name.to_owned() } else { provider.program_name() };
+        let scope = Scope::Command {
+            session: Box::new(self.session.clone()),
+            number: self.writer.number(),
+            scratch: folder.to_owned(),
+            directory: self.directory.to_owned(),
+            binary,
+        };
+        let link_folder = folder.join(provider.folder());
+        Assignment { provider: provider.clone(), cli: self.cli, named, scope }.write(&link_folder, &link_name)?;
+        Ok(link_folder)
+    }
+
+    pub fn untraced(&self, reason: String) {
+        self.writer.journal().record(Event::Untraced { reason });
+    }
+}
+
+/// Lets `init` install the providers for which the user's own `dev_overrides` name a link to us. Terraform 1.15 would
+/// skip them. A configuration that we cannot read or write stays as it is.
+pub fn hide_links_to_us(cli: Cli, directory: &Path, command: &mut Command, folder: &Path) {
+    let Ok(mut config) = CliConfig::load(cli) else { return };
+    let mut has_link = false;
+    for (provider, link_folder) in config.dev_overrides(directory) {
+        if workdir::program_in(&link_folder, &provider).is_some_and(|program| overrides::is_tfshim(&program)) {
+            config.remove_override(&provider);
+            has_link = true;
+        }
+    }
+    if has_link && let Ok(path) = config.write(folder) {
+        command.env(cli_config::VARIABLE, path);
+    }
+}

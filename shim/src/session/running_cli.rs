@@ -1,0 +1,99 @@
+//! What our processes tell each other about one running command, as files in its temporary folder.
+//!
+//! The process that we start is not always the CLI: a version manager's `terraform` may start the real one as its
+//! child. Only a plugin knows for sure, because the CLI is its parent.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::base::files;
+use crate::journal::event::Watched;
+use crate::terraform::cli_config;
+
+const CHILD: &str = "child.json";
+const CLI: &str = "cli.json";
+const INTERRUPTED: &str = "interrupted";
+
+#[derive(Clone)]
+pub struct RunningCli {
+    folder: PathBuf,
+}
+
+impl RunningCli {
+    pub fn in_folder(folder: &Path) -> Self {
+        Self { folder: folder.to_owned() }
+    }
+
+    pub fn note_child(&self, pid: u32) {
+        self.write(CHILD, pid);
+    }
+
+    /// Called by each launch, with its parent.
+    pub fn note_cli(&self, pid: u32) {
+        if !self.folder.join(CLI).exists() {
+            self.write(CLI, pid);
+            self.note_config_is_read();
+        }
+    }
+
+    pub fn note_config_is_read(&self) {
+        cli_config::withdraw_overrides(&self.folder);
+    }
+
+    /// Says whether this is the first interrupt that we know of.
+    pub fn note_interrupt(&self) -> bool {
+        !files::create(&self.folder.join(INTERRUPTED)).is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists)
+    }
+
+    /// False also while it is not known.
+    pub fn child_is_cli(&self) -> bool {
+        self.read(CLI).is_some_and(|cli| Some(cli) == self.read(CHILD))
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.best_known().is_some_and(|process| process.is_running())
+    }
+
+    /// Asks the CLI to finish what it has begun and save its state. A second request would make it quit at once.
+    pub fn interrupt_once(&self) {
+        if self.note_interrupt() {
+            send(self.best_known(), Signal::SIGTERM);
+        }
+    }
+
+    /// For when the process that the user knows as the command has been killed. A program in front of the CLI is
+    /// killed as it would have been, and its CLI lives on. The CLI itself is only interrupted, which keeps its state.
+    pub fn pass_on_kill(&self) {
+        let is_in_front = self.read(CLI).is_some() && !self.child_is_cli();
+        if is_in_front {
+            send(self.read(CHILD), Signal::SIGKILL);
+        } else {
+            self.note_interrupt();
+            send(self.read(CHILD), Signal::SIGTERM);
+        }
+    }
+
+    fn best_known(&self) -> Option<Watched> {
+        self.read(CLI).or_else(|| self.read(CHILD))
+    }
+
+    /// If this fails the process is never signalled, which loses nothing.
+    fn write(&self, name: &str, pid: u32) {
+        if let Ok(text) = serde_json::to_vec(&Watched::of(pid)) {
+            let _ = files::replace(&self.folder.join(name), &text);
+        }
+    }
+
+    fn read(&self, name: &str) -> Option<Watched> {
+        serde_json::from_slice(&std::fs::read(self.folder.join(name)).ok()?).ok()
+    }
+}
+
+fn send(process: Option<Watched>, signal: Signal) {
+    if let Some(process) = process.filter(Watched::is_running) {
+        let _ = kill(Pid::from_raw(process.pid.cast_signed()), signal);
+    }
+}

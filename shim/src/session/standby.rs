@@ -1,0 +1,84 @@
+//! A process that does nothing unless the CLI outlives the tfshim process that started it.
+//!
+//! Then it passes on the rest of the CLI's output, keeps the run from being pruned, and removes the command's folder.
+
+use std::io::{self, Read as _, Write as _};
+use std::os::fd::{AsFd as _, OwnedFd};
+use std::os::unix::process::CommandExt as _;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use nix::sys::signal::SigSet;
+
+use super::forwarder::Forwarder;
+use super::running_cli::RunningCli;
+use super::witness::RELAYED;
+use crate::base::pump::Pump;
+use crate::base::{scratch, variable};
+use crate::journal::InUse;
+use crate::platform;
+
+pub const ROLE: &str = "cli-standby";
+const RUN_FOLDER: &str = "_TFSHIM_RUN_FOLDER";
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// The CLI's plugins end a moment after it does.
+const LOOKS_FOR_PLUGINS: usize = 30;
+
+pub struct Standby(Child);
+
+impl Standby {
+    /// `output` is the end from which the CLI's output is read, if we stand in it.
+    pub fn start(command_folder: &Path, run_folder: &Path, output: Option<OwnedFd>) -> io::Result<Self> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg0(ROLE).env(RUN_FOLDER, run_folder).current_dir(command_folder).stdin(Stdio::piped());
+        // It has nothing to say, so the place of its stderr is free to carry the output.
+        match output {
+            Some(output) => command.stdout(Stdio::inherit()).stderr(output),
+            None => command.stdout(Stdio::null()).stderr(Stdio::null()),
+        };
+        // No signal that is meant for the command concerns it.
+        command.process_group(0);
+        platform::unix::start_blocked(&mut command, SigSet::from_iter(RELAYED));
+        command.spawn().map(Self)
+    }
+
+    /// For when the CLI has ended.
+    pub fn dismiss(mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+
+    /// For when our child has ended, and a CLI that it started may be running.
+    pub fn hand_over(mut self) {
+        if let Some(mut orders) = self.0.stdin.take() {
+            let _ = orders.write_all(b"!");
+        }
+    }
+}
+
+pub fn serve() -> io::Result<()> {
+    platform::set_process_name(c"cli-standby");
+    let _in_use = variable(RUN_FOLDER).map(|folder| InUse::mark(folder.as_ref()));
+    let folder = std::env::current_dir()?;
+    let cli = RunningCli::in_folder(&folder);
+
+    let parent_was_killed = io::stdin().read_exact(&mut [0]).is_err();
+    if parent_was_killed {
+        cli.pass_on_kill();
+    }
+    let output = io::stderr().as_fd().try_clone_to_owned()?;
+    Pump::start(output, Duration::ZERO, Forwarder::new(cli.clone()))?.wait_for_end();
+
+    while cli.is_running() {
+        std::thread::sleep(LOOK_EVERY);
+    }
+    for _ in 0..LOOKS_FOR_PLUGINS {
+        if scratch::remove_unless_needed(&folder) {
+            break;
+        }
+        std::thread::sleep(LOOK_EVERY);
+    }
+    scratch::sweep();
+    Ok(())
+}
