@@ -182,6 +182,36 @@ fn the_users_own_proxy_is_used_unless_no_proxy_says_otherwise() {
 }
 
 #[test]
+fn the_users_proxy_settings_are_read_as_go_reads_them() {
+    for (no_proxy, password) in [("", "p@ss"), (".api.example.test", "pw"), ("api.example.test:80", "pw")] {
+        let api = Server::start(Speaks::Http2, echo);
+        let corporate = CorporateProxy::start("http", &api);
+        let mut lab = one_upload();
+        lab.trust(&api.pki);
+        lab.set("HTTPS_PROXY", corporate.url.replace(":pw@", &format!(":{password}@")));
+        lab.set("NO_PROXY", no_proxy);
+        lab.plain("plan").ok();
+        lab.traced("--api", "plan").ok();
+        assert_eq!(corporate.asked(), vec![format!("me:{password} to api.example.test:443"); 2], "{no_proxy}");
+    }
+}
+
+#[test]
+#[ignore = "heavy"]
+fn the_aws_providers_own_proxy_argument_is_followed() {
+    let api = Server::start(Speaks::Http1, |_| Reply::With(200, r#"{"Parameter": {"Value": "a"}}"#.into()));
+    let corporate = CorporateProxy::start("http", &api);
+    let provider = moto::configuration(&format!("https://{API_HOST}"), 0)
+        .replace("endpoints {", &format!("http_proxy = {:?}\nendpoints {{", corporate.url));
+    let mut lab = lab().with(&["aws"], &format!("{provider}\ndata \"aws_ssm_parameter\" \"a\" {{ name = \"a\" }}"));
+    lab.trust(&api.pki);
+    lab.plain("plan").ok();
+    lab.traced("--api", "plan").ok();
+    assert_eq!(corporate.asked(), ["me:pw to api.example.test:443"; 2]);
+    assert_eq!(lab.report()["api_requests"][0]["source"], "proxy");
+}
+
+#[test]
 fn only_the_provider_may_use_the_proxy_and_no_key_is_on_disk() {
     let mut lab = lab().with(
         &["external"],

@@ -4,6 +4,7 @@ use std::io::Read as _;
 
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
+use tfshim_tests::scripted::Scene;
 use tfshim_tests::server::{Reply, Server, Speaks};
 use tfshim_tests::{files_under, repository, unpacked_recording};
 
@@ -173,4 +174,47 @@ fn a_hostile_damaged_huge_or_newer_bundle_is_refused() {
     lab.tfshim("report missing.tfshim").run().exits(2).says("there is no bundle at");
     assert_eq!(files_under(&lab.work).len(), 1);
     lab.assert_nothing_is_left();
+}
+
+/// A small bundle whose launch journal repeats `line` up to this size.
+fn inflate(lab: &Lab, line: &str, mebibytes: usize) {
+    let block = line.repeat((1 << 20) / line.len());
+    let journal = format!("{{\"format\":1}}\n{}", block.repeat(mebibytes));
+    let entry = ("launch-1.jsonl", tar::EntryType::Regular, journal.len() as u64, journal.as_str());
+    craft(lab, r#"{"format": 1, "run": "abc"}"#, &[entry]);
+}
+
+fn report_within_2_gb(lab: &Lab) -> tfshim_tests::process::Ran {
+    lab.command("sh").args(["-c", "ulimit -v 2000000; exec tfshim report b.tfshim"]).run()
+}
+
+#[test]
+fn a_bundle_that_would_fill_memory_is_refused_by_its_size() {
+    let lab = lab();
+    craft(&lab, r#"{"format": 1, "run": "abc"}"#, &[("launch-1.jsonl", tar::EntryType::Regular, 899 << 20, "")]);
+    report_within_2_gb(&lab).exits(2).says("more than 256 MiB of journals");
+    inflate(&lab, "{}\n", 6);
+    report_within_2_gb(&lab).exits(2).says("more than 1,500,000 events");
+    lab.assert_nothing_is_left();
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_bundle_within_the_limits_opens_within_2_gb() {
+    let lab = lab();
+    let call = r#"{"at":1,"event":{"call_started":{"call":1,"method":"/tfplugin6.Provider/ReadResource"}}}"#;
+    inflate(&lab, &format!("{call}\n"), 120);
+    let ran = report_within_2_gb(&lab);
+    assert!(ran.status.success() || ran.stderr.contains("more than 1 GiB of memory"), "{ran:?}");
+    lab.assert_nothing_is_left();
+}
+
+#[tokio::test]
+async fn a_bundle_keeps_no_folder_of_a_stack() {
+    let lab = lab();
+    let crash = lab.write("crash", "panic: boom\n\ngoroutine 1 [running]:\nmain.f()\n\t/home/CANARY/a.go:12 +0x1\n");
+    Scene::new(&lab, "").await.end_with(&format!("cat {} >&2; exit 2", crash.display())).await;
+    lab.tfshim("bundle -o b.tfshim").ok();
+    assert_holds(&lab, "a.go:12", true);
+    assert_holds(&lab, "CANARY", false);
 }

@@ -182,3 +182,15 @@ async fn an_injected_goaway_is_a_real_frame() {
     assert_eq!(scene.client.refusal().reason(), Some(Reason::ENHANCE_YOUR_CALM));
     scene.end_with("exit 0").await;
 }
+
+#[tokio::test]
+async fn a_call_that_tfshim_does_not_know_is_not_cut_off_unless_state_may_be_lost() {
+    for (permission, is_struck) in [("", false), ("--allow-lost-state", true)] {
+        let lab = lab();
+        let mut scene = Scene::new(&lab, &format!("--fault reset=CANCEL,at=body,rpc=Read* {permission}")).await;
+        let response = scene.client.call("/tfplugin6.Provider/ReadAndRotateSecret", b"");
+        scene.arrival().await.answer(b"rotated");
+        assert_eq!(read_all(response.await.unwrap().body_mut()).await.is_err(), is_struck);
+        scene.finish().await;
+    }
+}

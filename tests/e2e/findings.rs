@@ -75,10 +75,32 @@ fn a_slow_start_tells_waiting_from_throttling() {
     );
 }
 
+/// The header of a 64-bit program for the processor with this number.
+fn elf_for(machine: u8) -> Vec<u8> {
+    [&b"\x7fELF\x02\x01\x01"[..], &[0; 9], &[2, 0, machine, 0, 1], &[0; 99]].concat()
+}
+
+#[test]
+fn a_failed_start_names_the_platform_or_the_interpreter_and_never_our_own_file() {
+    let lab = pet();
+    let (machine, platform) = if cfg!(target_arch = "aarch64") { (62, "linux_amd64") } else { (183, "linux_arm64") };
+    for (content, cause) in [
+        (elf_for(machine), platform),
+        (b"\xcf\xfa\xed\xfe\x0c\0\0\x01".to_vec(), "darwin_arm64"),
+        (b"#!/opt/none/python3 -u\n".to_vec(), "/opt/none/python3"),
+        (b"#!/bin/sh\r\nexit\r\n".to_vec(), "CRLF line ends"),
+    ] {
+        lab.program("provider", content);
+        let ran = lab.traced("--quiet --provider random=provider", "validate").run().exits(1);
+        ran.says(cause).never_says("ELF architecture");
+        assert_only(&lab, "start-failed", &[cause]);
+    }
+}
+
 #[test]
 fn each_cause_of_a_failed_start_reaches_terraforms_error_and_has_its_remedy() {
     let lab = pet();
-    let foreign = [&b"\x7fELF\x02\x01\x01"[..], &[0; 9], b"\x02\x00\x16\x00\x01", &[0; 99]].concat();
+    let foreign = elf_for(22);
     let long_folder = lab.path(&"deep".repeat(30));
     std::fs::create_dir(&long_folder).unwrap();
     let long_socket = format!(

@@ -3,14 +3,18 @@
 mod addresses;
 mod api;
 mod bundle;
+mod conventions;
+mod disturbances;
 mod export;
 mod faults;
 mod findings;
 mod harmless;
 mod install;
 mod limits;
+mod nothing_lost;
 mod notices;
 mod page;
+mod plain_link;
 mod privacy;
 mod recording;
 mod reflection;
@@ -22,6 +26,7 @@ mod setups;
 mod signals;
 mod tracing;
 mod unchanged;
+mod verdicts;
 mod wrappers;
 
 use std::path::Path;
@@ -41,6 +46,11 @@ const PET: &str = r#"resource "random_pet" "a" {}"#;
 
 fn pet() -> Lab {
     lab().with(&["random"], PET)
+}
+
+/// How many rounds a seeded test plays. `ROUNDS` asks for more.
+fn rounds(usual: u64) -> u64 {
+    std::env::var("ROUNDS").map_or(usual, |text| text.parse().unwrap())
 }
 
 fn sleeper(duration: &str) -> Lab {

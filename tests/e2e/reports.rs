@@ -132,3 +132,16 @@ async fn a_diff_against_a_launch_storm_names_the_launches() {
         .says("because acme/demo had 60 launches instead of 2")
         .says("B launch-storm");
 }
+
+#[tokio::test]
+async fn no_format_carries_a_character_that_reorders_or_controls() {
+    let lab = lab();
+    fail_with(&lab, "a\u{202e}b\u{9b}c\u{2066}d").await;
+    let reports = ["text", "markdown", "json", "html"].map(|format| format!("report --format {format}"));
+    let traces = ["otlp-json", "jaeger-json"].map(|format| format!("export --format {format}"));
+    for words in reports.iter().chain(&traces) {
+        let output = lab.tfshim(words).ok().stdout;
+        assert!(output.contains("202e") && !output.contains(['\u{202e}', '\u{9b}', '\u{2066}']), "{words}");
+    }
+    assert!(lab.tfshim("report --format html").ok().stdout.contains(r"a\\u{202e}b\\u{9b}c"));
+}

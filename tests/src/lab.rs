@@ -5,8 +5,10 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt as _, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, Once};
 
 use serde_json::Value;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT};
 use tempfile::TempDir;
 
 use crate::pki::Pki;
@@ -25,6 +27,7 @@ pub struct Lab {
 
 impl Lab {
     pub fn new(tfshim: &Path, cli: Cli) -> Self {
+        undo_ignored_signals();
         let root =
             tempfile::Builder::new().prefix("lab").tempdir_in(Path::new("/tmp").canonicalize().unwrap()).unwrap();
         let mut lab = Self { cli, work: root.path().join("work"), variables: Vec::new(), root };
@@ -59,13 +62,37 @@ impl Lab {
 
     /// Puts a provider in the mirror, under both CLIs' registries.
     pub fn offer(&self, namespace: &str, provider: &str) {
-        let (name, version) = programs::pinned(provider);
+        self.offer_as(namespace, provider, programs::pinned(provider).1);
+    }
+
+    /// Like [`Self::offer`], under a version that the provider does not really have.
+    pub fn offer_as(&self, namespace: &str, provider: &str, version: &str) {
+        let (name, _) = programs::pinned(provider);
         for host in ["registry.terraform.io", "registry.opentofu.org"] {
             let folder = self.path("mirror").join(format!("{host}/{namespace}/{name}/{version}/{}", go_platform()));
             fs::create_dir_all(&folder).unwrap();
             symlink(programs::provider(provider), folder.join(format!("terraform-provider-{name}_v{version}")))
                 .unwrap();
         }
+    }
+
+    /// Puts a script first on `PATH` that starts the CLI as its child and passes on no signal.
+    pub fn use_version_manager(&mut self) {
+        let real = self.path("bin").join(self.cli.program);
+        self.script(self.path("manager").join(self.cli.program), &format!("{} \"$@\"\nexit $?", real.display()));
+        self.set("PATH", format!("{}:{}:/usr/bin:/bin", self.path("manager").display(), self.path("bin").display()));
+    }
+
+    /// Overrides the provider with a link to tfshim, as a user would by hand. Gives the link.
+    pub fn link_by_hand(&self, name: &str) -> PathBuf {
+        let folder = self.path("overrides");
+        let link = folder.join(format!("terraform-provider-{name}"));
+        fs::create_dir_all(&folder).unwrap();
+        symlink(self.path("bin/tfshim").canonicalize().unwrap(), &link).unwrap();
+        let overrides = format!("dev_overrides {{ \"hashicorp/{name}\" = {folder:?} }}");
+        let config = format!("provider_installation {{\n{overrides}\n{}\n}}\n", self.mirror_block());
+        self.write(self.path("home/.terraformrc"), config);
+        link
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
@@ -153,6 +180,17 @@ impl Lab {
         serde_json::from_str(&self.read("terraform.tfstate")).unwrap()
     }
 
+    /// A state file that is missing or torn has none.
+    pub fn instances_in_state(&self) -> usize {
+        let text = fs::read_to_string(self.work.join("terraform.tfstate")).unwrap_or_default();
+        let Ok(state) = serde_json::from_str::<Value>(&text) else { return 0 };
+        list(&state["resources"]).iter().map(|resource| list(&resource["instances"]).len()).sum()
+    }
+
+    pub fn holds_state_lock(&self) -> bool {
+        self.work.join(".terraform.tfstate.lock.info").exists()
+    }
+
     /// The id and command line of each process that has this lab's environment.
     pub fn processes(&self) -> Vec<(i32, String)> {
         let mark = format!("HOME={}\0", self.path("home").display());
@@ -167,11 +205,26 @@ impl Lab {
     }
 
     #[track_caller]
-    pub fn assert_nothing_is_left(&self) {
+    pub fn wait_for_every_process(&self) {
         eventually("every process to end", || self.processes().is_empty().then_some(()));
+    }
+
+    #[track_caller]
+    pub fn assert_nothing_is_left(&self) {
+        self.wait_for_every_process();
         let left: Vec<_> = fs::read_dir(self.path("tmp")).unwrap().map(|entry| entry.unwrap().file_name()).collect();
         assert!(left.is_empty(), "{left:?}");
     }
+}
+
+/// Under `nohup` or in a background job, every command would inherit these as ignored. It inherits no handler.
+fn undo_ignored_signals() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        for signal in [SIGHUP, SIGINT, SIGQUIT] {
+            signal_hook::flag::register_conditional_default(signal, Arc::new(true.into())).unwrap();
+        }
+    });
 }
 
 pub fn go_platform() -> String {

@@ -39,6 +39,10 @@ pub struct Seen {
 
 pub enum Reply {
     With(u16, String),
+    /// Status 429, with `Retry-After` in seconds.
+    Busy(u32),
+    /// Status 200, with a protobuf message.
+    Message(Vec<u8>),
     /// An empty message, and status OK.
     Grpc,
     /// INTERNAL_ERROR, after the headers.
@@ -133,10 +137,15 @@ async fn answer(request: Request<Incoming>, handler: Handler) -> Result<Response
         });
         StreamBody::new(paced).boxed_unsync()
     };
+    let whole = |body: Vec<u8>| Full::from(body).map_err(|never| match never {}).boxed_unsync();
+    let mut response = Response::builder();
     let (status, content_type, body) = match handler(seen) {
-        Reply::With(status, body) => {
-            (status, "application/json", Full::from(body).map_err(|never| match never {}).boxed_unsync())
+        Reply::With(status, body) => (status, "application/json", whole(body.into())),
+        Reply::Busy(seconds) => {
+            response = response.header("retry-after", seconds);
+            (429, "application/json", whole(Vec::new()))
         }
+        Reply::Message(message) => (200, "application/x-protobuf", whole(message)),
         Reply::Grpc => {
             let trailers = HeaderMap::from_iter([("grpc-status".parse().unwrap(), 0.into())]);
             (200, "application/grpc", frames(vec![Ok(Frame::data(vec![0; 5].into())), Ok(Frame::trailers(trailers))]))
@@ -144,5 +153,5 @@ async fn answer(request: Request<Incoming>, handler: Handler) -> Result<Response
         Reply::Reset => (200, "application/json", frames(vec![Err(h2::Reason::INTERNAL_ERROR.into())])),
         Reply::Never => std::future::pending().await,
     };
-    Ok(Response::builder().status(status).header("content-type", content_type).body(body).unwrap())
+    Ok(response.status(status).header("content-type", content_type).body(body).unwrap())
 }

@@ -9,12 +9,13 @@ use std::time::Instant;
 
 type Part = fn(&Path);
 
-const PARTS: [(&str, Part); 7] = [
+const PARTS: [(&str, Part); 8] = [
     ("calls", relay::calls),
     ("large", relay::large_messages),
     ("memory", relay::memory),
     ("plan", plans::small_and_large),
     ("huge", plans::huge),
+    ("stderr", plans::long_log_line),
     ("aws", plans::aws),
     ("reports", reports::run),
 ];

@@ -68,6 +68,18 @@ pub fn huge(tfshim: &Path) {
     pets(tfshim, 10_000, 3);
 }
 
+/// Each launch of the provider first writes one line of 100 MB to its stderr.
+pub fn long_log_line(tfshim: &Path) {
+    let lab = Lab::new(tfshim, TERRAFORM).with(&["random"], "resource \"random_pet\" \"a\" {}");
+    let script = format!("head -c 100000000 /dev/zero >&2\necho >&2\nexec {}", programs::provider("random").display());
+    let provider = lab.script(lab.path("noisy/terraform-provider-random"), &script);
+    let overrides = format!("dev_overrides {{ \"hashicorp/random\" = {:?} }}", provider.parent().unwrap());
+    lab.write(lab.path("home/.terraformrc"), format!("provider_installation {{\n{overrides}\n}}"));
+    let plain = || time(&lab, lab.plain("plan"));
+    let traced = || time(&lab, lab.traced("", "plan"));
+    race("terraform plan, with a log line of 100 MB", "ms", 7, &[("untraced", &plain), ("tfshim run", &traced)]);
+}
+
 pub fn aws(tfshim: &Path) {
     let moto = Moto::start();
     let lab = Lab::new(tfshim, TERRAFORM).with(&["aws"], &moto::configuration(&format!("http://{}", moto.address), 10));
