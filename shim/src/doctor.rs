@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::base::scratch::Scratch;
-use crate::base::{describe, files, units};
+use os::scratch::Scratch;
+use os::{files, threads};
+
+use crate::base::{describe, units};
 use crate::export::batch::Batch;
 use crate::export::collector::Collector;
 use crate::export::destination::{Configured, Destination};
@@ -102,8 +104,7 @@ fn reach_collectors() -> Result<String, String> {
     if destinations.is_empty() && !warnings.is_empty() {
         return Err(warnings.join("; "));
     }
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| describe(&error))?;
+    let runtime = threads::runtime().map_err(|error| describe(&error))?;
     for destination in &destinations {
         let nothing = Batch { service: "tfshim".to_owned(), spans: Vec::new() };
         runtime

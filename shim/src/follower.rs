@@ -5,7 +5,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crate::base::scratch;
+use os::{scratch, threads};
+
 use crate::export::destination::Configured;
 use crate::export::live::LiveExport;
 use crate::export::sampling;
@@ -41,7 +42,7 @@ impl Follower {
         let wanted = destinations.into_iter().filter(|_| sampling::is_sampled(trace_id));
         let exports = wanted.map(|destination| LiveExport::start(&session.run_folder, destination));
         let home = session.home.clone();
-        let tidying = std::thread::Builder::new().name("tidy".into()).spawn(move || {
+        let tidying = threads::spawn("tidy", move || {
             scratch::sweep();
             home.enforce_cap();
         });

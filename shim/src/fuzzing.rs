@@ -51,7 +51,7 @@ pub fn msgpack(input: &[u8]) {
 
 pub fn cli_config(input: &[u8]) {
     use crate::terraform::hcl1::{parse, render};
-    if let Ok(items) = parse(&crate::base::files::decode_text(input)) {
+    if let Ok(items) = parse(&os::files::decode_text(input)) {
         assert_eq!(parse(&render(&items)).map(|again| again.len()), Ok(items.len()));
     }
 }

@@ -18,7 +18,6 @@ mod follower;
 pub mod fuzzing;
 mod journal;
 mod model;
-mod platform;
 mod plugin;
 mod protocol;
 mod recording;

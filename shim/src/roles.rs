@@ -2,17 +2,22 @@
 
 use std::ffi::OsString;
 use std::io::Write as _;
+use std::os::unix::process;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::base::clock::{self, Micros};
-use crate::base::{describe, files, say, scratch, variable};
+use os::clock::{self, Micros};
+use os::environment::variable;
+use os::exit::Exit;
+use os::signal::{self, Signal};
+use os::{files, group_signals, scratch};
+
+use crate::base::{describe, say};
 use crate::follower::Follower;
 use crate::journal::Home;
-use crate::journal::event::Exit;
 use crate::session::assignment::{Assignment, Scope};
 use crate::session::running_cli::RunningCli;
-use crate::session::{Session, hand_made_link, install, standby, supervise, witness, wrapper};
+use crate::session::{Session, hand_made_link, install, standby, wrapper};
 use crate::terraform::Cli;
 use crate::{cli, plugin};
 
@@ -21,11 +26,11 @@ pub fn main() -> ExitCode {
     let program = PathBuf::from(arguments.next().unwrap_or_default());
     let arguments: Vec<OsString> = arguments.collect();
     // A write past `ulimit -f` must fail like any other.
-    crate::platform::unix::survive(nix::sys::signal::Signal::SIGXFSZ);
+    signal::survive(Signal::SIGXFSZ);
     start_debug_log();
-    supervise::repeat(match (files::name(&program), Cli::named(&program)) {
+    let exit = match (files::name(&program), Cli::named(&program)) {
         (name, _) if name.starts_with("terraform-provider-") => be_plugin(&program),
-        (witness::ROLE, _) => Exit::code(i32::from(witness::serve().is_err())),
+        (group_signals::ROLE, _) => Exit::code(i32::from(group_signals::serve().is_err())),
         (standby::ROLE, _) => Exit::code(i32::from(standby::serve().is_err())),
         (install::FOLLOWER_ROLE, _) => be_follower(),
         (_, Some(cli)) => wrapper::run(cli, &program, &arguments).unwrap_or_else(|error| {
@@ -33,7 +38,8 @@ pub fn main() -> ExitCode {
             error.exit()
         }),
         _ => cli::main(),
-    })
+    };
+    exit.repeat()
 }
 
 /// To a file, since in most roles stderr belongs to someone else.
@@ -52,9 +58,9 @@ fn start_debug_log() {
 
 fn be_plugin(link: &Path) -> Exit {
     let started = clock::now();
-    let terraform = nix::unistd::getppid();
+    let terraform = process::parent_id();
     plugin::survive_what_go_ignores();
-    match prepare_launch(link, terraform.as_raw().unsigned_abs(), started) {
+    match prepare_launch(link, terraform, started) {
         Ok((assignment, session)) => plugin::run(&assignment, &session, terraform, started),
         Err(reason) => plugin::refuse(&reason, terraform),
     }

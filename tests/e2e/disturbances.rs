@@ -28,7 +28,7 @@ enum Victim {
     Plugin,
     Provider,
     Standby,
-    Witness,
+    GroupSignals,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -55,14 +55,14 @@ impl Setup {
     }
 
     fn draw(&self, random: &mut fastrand::Rng) -> Disturbance {
-        use Victim::{Cli, Command, Plugin, Provider, Standby, Witness};
+        use Victim::{Cli, Command, GroupSignals, Plugin, Provider, Standby};
         if random.u8(..4) == 0 {
             // The lines about creates come last, and are those at which state is at stake.
             return Disturbance::ClosedPipe { after_lines: self.lines - random.usize(..20) };
         }
         Disturbance::Signal {
             signal: random.choice([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGKILL]).unwrap(),
-            victim: random.choice([Command, Command, Cli, Plugin, Provider, Standby, Witness]).unwrap(),
+            victim: random.choice([Command, Command, Cli, Plugin, Provider, Standby, GroupSignals]).unwrap(),
             // The square root favours the end of the run, where the creates are.
             after: self.duration.mul_f64(random.f64().sqrt()),
         }
@@ -72,7 +72,7 @@ impl Setup {
     fn is_fatal(&self, disturbance: Disturbance, is_traced: bool) -> bool {
         let Disturbance::Signal { signal, victim, .. } = disturbance else { return !is_traced };
         match victim {
-            Victim::Standby | Victim::Witness => false,
+            Victim::Standby | Victim::GroupSignals => false,
             Victim::Command if self.has_manager => false,
             Victim::Command if is_traced && signal == SIGKILL => false,
             Victim::Command | Victim::Cli => matches!(signal, SIGHUP | SIGQUIT | SIGKILL),
@@ -91,7 +91,7 @@ impl Setup {
                 Victim::Plugin => line.contains("terraform-provider-"),
                 Victim::Provider => program == provider,
                 Victim::Standby => line.starts_with("cli-standby"),
-                Victim::Witness => line.starts_with("signal-witness"),
+                Victim::GroupSignals => line.starts_with("group-signals"),
             }
         };
         self.lab.processes().into_iter().find(is_victim).map(|(pid, _)| pid)

@@ -82,7 +82,7 @@ fn killing_tfshim_only_interrupts_the_cli() {
 fn the_cli_finishes_when_every_process_that_only_watches_is_killed() {
     let lab = two_creates();
     let run = start_until_held(lab.traced("", "apply -auto-approve"));
-    for name in ["cli-standby", "signal-witness", "tfshim run"] {
+    for name in ["cli-standby", "group-signals", "tfshim run"] {
         let (pid, _) = lab.processes().into_iter().find(|(_, line)| line.starts_with(name)).unwrap();
         kill(Pid::from_raw(pid), Signal::SIGKILL).unwrap();
     }

@@ -3,14 +3,15 @@
 use std::io::Cursor;
 use std::time::Duration;
 
+use os::clock::{self, Micros};
+use os::threads::lock;
 use rustls::server::Acceptor;
 use tokio::io::AsyncReadExt as _;
 use wildmatch::WildMatch;
 
 use super::observer::Timings;
 use super::{Proxy, Target, http1};
-use crate::base::clock::{self, Micros};
-use crate::base::{describe, lock};
+use crate::base::describe;
 use crate::journal::event::Party;
 use crate::relay::{self, Relay, Socket, Upstream};
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use http::Uri;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::TokioIo;
+use os::environment::text_variable;
 use tokio::net::TcpStream;
 use tower::ServiceExt as _;
 
@@ -14,7 +15,7 @@ use super::environment::{Exemptions, either_case};
 use super::trust::Trust;
 use super::user_proxy::UserProxy;
 use super::{ProxyArgument, Target, no_proxy};
-use crate::base::{describe, text_variable};
+use crate::base::describe;
 use crate::relay::Socket;
 use crate::session::settings::ApiSettings;
 

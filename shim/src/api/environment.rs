@@ -4,8 +4,10 @@ use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
+use os::environment::variable;
+use os::files;
+
 use super::{Target, no_proxy};
-use crate::base::{files, variable};
 use crate::session::settings::ApiSettings;
 
 /// Link-local addresses, and the other names of the clouds' metadata services. They hand out credentials.

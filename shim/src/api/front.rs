@@ -8,12 +8,12 @@ use http::header::{PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use hyper::ext::ReasonPhrase;
 use hyper_util::rt::TokioIo;
+use os::clock;
 use tokio::net::TcpListener;
 use tower::{ServiceExt as _, service_fn};
 
 use super::observer::Timings;
 use super::{Proxy, Target, connection, http1};
-use crate::base::clock;
 use crate::journal::event::Abort;
 use crate::relay::{Body, Relay};
 

@@ -21,7 +21,6 @@ use std::sync::{Arc, Mutex};
 use authority::Authority;
 use dial::Dialer;
 use observer::Recorder;
-pub use proxy_argument::ProxyArgument;
 use tokio::net::TcpListener;
 use tower::ServiceBuilder;
 use trust::Trust;
@@ -32,6 +31,8 @@ use crate::plugin::tls::TlsError;
 use crate::relay::Relay;
 use crate::session::settings::ApiSettings;
 use crate::terraform::address::Address;
+
+pub use proxy_argument::ProxyArgument;
 
 /// The server that a provider asked for.
 #[derive(Clone, Debug)]
@@ -95,12 +96,12 @@ pub struct Setup<'a> {
 pub async fn start(setup: Setup<'_>, provider: &mut Command) -> Result<(), ProxyError> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let (password, authority, trust) =
-        (crate::base::secret()?, Authority::generate()?, Arc::new(Trust::load(setup.provider)));
+        (os::random::secret()?, Authority::generate()?, Arc::new(Trust::load(setup.provider)));
     provider.envs(environment::proxy_variables(
         listener.local_addr()?,
         &password,
         setup.settings,
-        &crate::base::text_variable,
+        &os::environment::text_variable,
     ));
     provider.envs(environment::write_bundles(setup.folder, &trust.system_pem(), &authority.pem())?);
     let proxy = Proxy {

@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use http::response;
+use os::clock::{self, Micros};
+use os::threads::lock;
 use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWrite, AsyncWriteExt as _};
 
 use super::Target;
-use crate::base::clock::{self, Micros};
-use crate::base::{describe, lock, text};
+use crate::base::{describe, text};
 use crate::journal::Journal;
 use crate::journal::event::{Abort, ApiEnd, ApiStart, Event, Exchange, Party, Traffic};
 use crate::relay::Socket;

@@ -9,7 +9,7 @@ pub struct TokenKey(String);
 
 impl TokenKey {
     pub fn generate() -> std::io::Result<Self> {
-        super::secret().map(Self)
+        os::random::secret().map(Self)
     }
 
     pub fn token(&self, secret: &[u8]) -> String {

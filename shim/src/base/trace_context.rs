@@ -8,6 +8,6 @@ use opentelemetry_sdk::propagation::TraceContextPropagator;
 
 /// A `TRACEPARENT` that is not valid is ignored, as the standard says.
 pub fn incoming() -> Context {
-    let header = super::text_variable("TRACEPARENT").unwrap_or_default().to_lowercase();
+    let header = os::environment::text_variable("TRACEPARENT").unwrap_or_default().to_lowercase();
     TraceContextPropagator::new().extract(&HashMap::from([("traceparent".to_owned(), header)]))
 }

@@ -1,6 +1,6 @@
 //! Sizes, durations and counts, as people read and type them.
 
-use super::clock::{self, MILLISECOND, Micros, SECOND};
+use os::clock::{self, MILLISECOND, Micros, SECOND};
 
 pub fn duration(length: Micros) -> String {
     let seconds = length / SECOND;

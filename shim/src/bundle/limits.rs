@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use crate::base::{files, say};
-use crate::{journal, platform, recording};
+use os::{files, platform, threads};
+
+use crate::base::say;
+use crate::{journal, recording};
 
 const MEBIBYTE: u64 = 1024 * 1024;
 const MOST_BYTES: u64 = 1024 * MEBIBYTE;
@@ -92,7 +94,7 @@ impl MemoryWatch {
     /// `unpacked` is removed before such an end.
     pub fn start(bundle: PathBuf, unpacked: PathBuf) -> io::Result<Self> {
         let (stop, stopped) = mpsc::channel();
-        std::thread::Builder::new().name("memory".into()).spawn(move || {
+        threads::spawn("memory", move || {
             while stopped.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
                 if platform::usage(std::process::id()).is_some_and(|usage| usage.rss_bytes > MOST_MEMORY) {
                     let bundle = bundle.display();

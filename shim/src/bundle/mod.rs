@@ -11,8 +11,9 @@ mod write;
 
 use std::collections::BTreeMap;
 
-pub use open::{OpenError, Unpacked, open};
 use serde::{Deserialize, Serialize};
+
+pub use open::{OpenError, Unpacked, open};
 pub use write::{WriteError, write};
 
 const FORMAT: u32 = 1;

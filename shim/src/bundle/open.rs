@@ -5,10 +5,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use os::files;
+use os::scratch::Scratch;
+
 use super::limits::{Excess, MOST_ARCHIVE_BYTES, MemoryWatch, Totals};
 use super::{FORMAT, MANIFEST, Manifest};
-use crate::base::files;
-use crate::base::scratch::Scratch;
 use crate::{journal, recording};
 
 const LARGEST_MANIFEST: u64 = 4 * 1024 * 1024;

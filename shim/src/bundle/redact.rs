@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use os::files;
 use serde_json::Value as Json;
 use wildmatch::WildMatch;
 
 use super::source_paths::without_folders;
 use super::stand_ins::StandIns;
-use crate::base::{files, text};
+use crate::base::text;
 use crate::journal::event::Event;
 use crate::model::Run;
 use crate::protocol::gist::LONGEST_DETAIL;

@@ -4,17 +4,20 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
+use os::files;
+use os::scratch::Scratch;
+
 use super::limits::{Excess, Totals};
 use super::redact::Redactor;
 use super::{FORMAT, MANIFEST, Manifest};
-use crate::base::scratch::Scratch;
 use crate::base::units::count;
-use crate::base::{files, inert_json};
+use crate::base::{archive, inert_json};
 use crate::journal::{self, ReadError, Reader};
 use crate::model::{Run, Tail};
 use crate::protocol::message::{self, Side};
+use crate::protocol::{self};
 use crate::recording::{self, Encoder, Recording, RecordingError};
-use crate::{findings, protocol, report};
+use crate::{findings, report};
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -112,11 +115,11 @@ fn pack(manifest: &Manifest, copy: &Path) -> Result<Vec<u8>, WriteError> {
     compressed.include_checksum(true)?;
     let mut tar = tar::Builder::new(compressed);
     let mut totals = Totals::default();
-    files::append_to_tar(&mut tar, MANIFEST, &serde_json::to_vec_pretty(manifest).map_err(io::Error::from)?)?;
+    archive::append(&mut tar, MANIFEST, &serde_json::to_vec_pretty(manifest).map_err(io::Error::from)?)?;
     for path in files::entries(copy) {
         totals.add_size(files::name(&path), path.metadata()?.len())?;
         totals.add_content(&path)?;
-        files::append_to_tar(&mut tar, files::name(&path), &std::fs::read(&path)?)?;
+        archive::append(&mut tar, files::name(&path), &std::fs::read(&path)?)?;
     }
     let mut compressed = tar.into_inner()?;
     compressed.flush()?;

@@ -1,7 +1,8 @@
 //! `tfshim diff`.
 
+use os::threads::side_by_side;
+
 use super::{CliError, Context, output};
-use crate::base::side_by_side;
 use crate::comparison::compare;
 use crate::report::diff;
 

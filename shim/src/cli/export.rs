@@ -4,6 +4,8 @@ use std::io::{IsTerminal as _, Write as _};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use os::threads;
+
 use super::{CliError, Context, output};
 use crate::base::say;
 use crate::export::batch::batches;
@@ -65,7 +67,7 @@ fn send(run: &Run) -> Result<(), Error> {
     if destinations.is_empty() {
         return Err(Error::NoCollector);
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = threads::runtime()?;
     for destination in destinations {
         let spans = runtime.block_on(send_to(run, &destination))?;
         say(format!("sent {spans} spans of trace {} to {destination}", run.start.trace_id));

@@ -18,15 +18,16 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory as _, Parser, Subcommand};
-pub use options::{DEBUG_LOG, settings_from_variables};
+use os::exit::Exit;
 
 use crate::base::{describe, say};
 use crate::bundle::Unpacked;
-use crate::journal::event::Exit;
 use crate::journal::{Home, InUse, ReadError, StoreError};
 use crate::model::{Run, Tail};
 use crate::session::install::InstallError;
 use crate::terraform::Cli;
+
+pub use options::{DEBUG_LOG, settings_from_variables};
 
 const RUN_HELP: &str = "A run's id, the start of one, or a bundle [default: the newest run]";
 
@@ -108,7 +109,7 @@ enum CliError {
     #[error(transparent)]
     Stage(#[from] crate::replay::stage::StageError),
     #[error(transparent)]
-    Spawn(#[from] crate::session::supervise::SpawnError),
+    Spawn(#[from] os::supervise::SpawnError),
     #[error(transparent)]
     OpenBundle(#[from] crate::bundle::OpenError),
     #[error(transparent)]

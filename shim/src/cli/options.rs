@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use clap::{CommandFactory as _, Parser};
+use os::clock::Micros;
+use os::environment::{text_variable, variable};
+use os::files;
 
-use crate::base::clock::Micros;
 use crate::base::units::parse_duration;
-use crate::base::{files, text_variable, variable};
 use crate::fault::{self, Connection, Rule};
 use crate::journal::Home;
 use crate::journal::event::Thresholds;

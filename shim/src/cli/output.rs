@@ -4,8 +4,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
+use os::files;
 
-use crate::base::{files, inert_json};
+use crate::base::inert_json;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {

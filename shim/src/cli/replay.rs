@@ -3,9 +3,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use os::environment::text_variable;
+use os::exit::Exit;
+use os::supervise::SpawnError;
+use os::{files, threads};
+
 use super::{CliError, Context, Opened, RUN_HELP, output};
-use crate::base::{files, say, text_variable};
-use crate::journal::event::Exit;
+use crate::base::say;
 use crate::model::Launch;
 use crate::plugin::handshake::Endpoint;
 use crate::plugin::provider::Provider;
@@ -14,7 +18,6 @@ use crate::replay::against::{self, Comparison, Target};
 use crate::replay::stage::Stage;
 use crate::report;
 use crate::session::settings::{ReplaySettings, Settings};
-use crate::session::supervise::SpawnError;
 use crate::session::{command, wrapper};
 use crate::terraform::address::Address;
 use crate::terraform::{Cli, workdir};
@@ -112,8 +115,7 @@ fn against_provider(opened: &Opened, arguments: &Arguments) -> Result<Exit, CliE
         allow_changes: arguments.allow_changes,
         patience: arguments.timeout,
     };
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(super::export::Error::Runtime)?;
+    let runtime = threads::runtime().map_err(super::export::Error::Runtime)?;
     let (mut verdicts, mut outcome) = (Vec::new(), Ok(()));
     for launch in launches {
         outcome = runtime.block_on(comparison.replay(launch, |verdict| verdicts.push(verdict)));

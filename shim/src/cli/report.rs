@@ -4,10 +4,12 @@ use std::io::IsTerminal as _;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use os::exit::Exit;
+use os::files;
+
 use super::{CliError, Context, output};
-use crate::base::{files, say};
+use crate::base::say;
 use crate::findings::{self, Level};
-use crate::journal::event::Exit;
 use crate::report;
 
 #[derive(clap::Args)]
@@ -89,7 +91,7 @@ fn place_for_page(context: &Context, run: &str) -> Result<PathBuf, CliError> {
 }
 
 fn open(page: &Path) {
-    let opener = crate::platform::OPENER;
+    let opener = os::platform::OPENER;
     let started = std::path::absolute(page).and_then(|page| {
         Command::new(opener).arg(page).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
     });

@@ -3,15 +3,17 @@
 use std::ffi::OsString;
 use std::io::Write as _;
 
+use os::exit::Exit;
+use os::scratch;
+use os::supervise::{self, SpawnError};
+
 use super::options::Options;
 use super::{CliError, Context, hints};
 use crate::base::text::shell_word;
-use crate::base::{describe, say, scratch};
+use crate::base::{describe, say};
 use crate::follower::{Followed, Follower};
 use crate::journal::Reader;
-use crate::journal::event::Exit;
 use crate::session::run::{OpenRun, plain_command};
-use crate::session::supervise::{self, SpawnError};
 use crate::terraform::Cli;
 use crate::terraform::invocation::Invocation;
 use crate::{findings, report};
@@ -96,7 +98,7 @@ fn conclude(context: &Context, open: &OpenRun, follower: Follower) {
         let by_option = context
             .home
             .as_ref()
-            .filter(|home| crate::base::variable("TFSHIM_HOME").as_deref() != Some(home.as_os_str()));
+            .filter(|home| os::environment::variable("TFSHIM_HOME").as_deref() != Some(home.as_os_str()));
         let home = by_option.map(|home| format!(" --home {}", shell_word(&home.to_string_lossy()))).unwrap_or_default();
         let hint = open.not_kept.is_none().then(|| format!("tfshim report {}{home}", followed.run.id));
         let _ = write!(

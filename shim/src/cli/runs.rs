@@ -1,10 +1,11 @@
 //! `tfshim runs`.
 
+use os::{clock, scratch};
 use serde_json::json;
 
 use super::output::{self, Format};
 use super::{CliError, Context};
-use crate::base::{clock, say, scratch, units};
+use crate::base::{say, units};
 use crate::journal::StoredRun;
 use crate::report::table::Table;
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use os::clock::Micros;
 use serde::Serialize;
 
-use crate::base::clock::Micros;
 use crate::base::units::{duration, size};
 use crate::model::stats::{Interval, covered, group_by, total};
 use crate::model::wall_time::{WallTime, is_warm_up};

@@ -4,13 +4,14 @@ mod measures;
 
 use std::collections::BTreeSet;
 
-pub use measures::{Area, Unit};
 use measures::{Key, Measures};
+use os::clock::{MILLISECOND, Micros};
 
-use crate::base::clock::{MILLISECOND, Micros};
 use crate::base::units::duration;
 use crate::findings::{self, Finding, Level};
 use crate::model::Run;
+
+pub use measures::{Area, Unit};
 
 pub struct Comparison<'a> {
     pub runs: [&'a Run; 2],

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use opentelemetry::KeyValue;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SpanData;
+use os::environment::text_variable;
 
 use super::spans::{Builder, Part};
-use crate::base::text_variable;
 use crate::model::Run;
 
 const BATCH_SPANS: usize = 512;

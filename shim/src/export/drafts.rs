@@ -2,11 +2,12 @@
 
 use opentelemetry::trace::Event;
 use opentelemetry::{KeyValue, Value};
+use os::clock::{self, Micros};
+use os::exit::Exit;
 
 use super::spans::is_root;
-use crate::base::clock::{self, Micros};
 use crate::findings::{self, Finding};
-use crate::journal::event::{Abort, ApiSource, Exit, Severity, Traffic};
+use crate::journal::event::{Abort, ApiSource, Severity, Traffic};
 use crate::model::stats::Interval;
 use crate::model::{ApiRequest, Call, Command, Launch, Life, Outcome, Run};
 use crate::protocol::{Method, codes};

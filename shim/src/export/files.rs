@@ -6,12 +6,14 @@ use std::time::SystemTime;
 
 use opentelemetry_proto::transform::trace::tonic::group_spans_by_resource_and_scope;
 use opentelemetry_sdk::trace::SpanData;
+use os::clock;
+use os::threads::side_by_side;
 use serde::Serialize;
 
 use super::batch::{Batch, batches, resource};
 use super::jaeger;
 use super::spans::{self, Part};
-use crate::base::{clock, inert_json, side_by_side};
+use crate::base::inert_json;
 use crate::model::Run;
 
 const SPANS_AT_A_TIME: usize = 2048;

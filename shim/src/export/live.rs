@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
+use os::clock::{Micros, SECOND};
+use os::threads::{self, lock};
 use tokio::sync::watch;
 
 use super::batch::{Batch, batches};
@@ -12,8 +14,7 @@ use super::collector::{Collector, ExportError};
 use super::destination::Destination;
 use super::feedback::Feedback;
 use super::spans::{self, Part};
-use crate::base::clock::{Micros, SECOND};
-use crate::base::{describe, lock};
+use crate::base::describe;
 use crate::model::{Run, Tail};
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -44,9 +45,9 @@ impl LiveExport {
         let ((run_ended, ended), (alive, finished)) = (watch::channel(false), mpsc::channel());
         let progress = Arc::new(Mutex::new(Progress::default()));
         let (tail, target, shared) = (Tail::new(folder), destination.clone(), progress.clone());
-        let _ = std::thread::Builder::new().name("export".into()).spawn(move || {
+        let _ = threads::spawn("export", move || {
             let _alive = alive;
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            let runtime = threads::runtime();
             let outcome = runtime.map_err(|error| describe(&error)).and_then(|runtime| {
                 let outcome = runtime.block_on(follow(tail, &target, ended, &shared));
                 // A name look-up that hangs must not hold the thread.

@@ -3,10 +3,11 @@
 use opentelemetry::InstrumentationScope;
 use opentelemetry::trace::{SpanContext, SpanId, SpanKind, Status, TraceFlags, TraceId, TraceState};
 use opentelemetry_sdk::trace::{SpanData, SpanEvents, SpanLinks};
+use os::clock;
 
 use super::batch::chosen_service;
 use super::drafts::{Draft, api_request, call, command, launch, root, start_up};
-use crate::base::{clock, fingerprint};
+use crate::base::fingerprint;
 use crate::model::{Command, Launch, Run};
 
 /// A part of a run that has a span. Numbers are positions in the run's lists.

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use os::environment::text_variable;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Identity};
 use url::{Host, Url};
 
 use super::collector::ExportError;
 use super::destination::otlp_variable;
-use crate::base::text_variable;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -13,19 +13,20 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use layer::FaultLayer;
-use nix::sys::signal::Signal;
 use open_calls::OpenCalls;
-pub use parse::HELP;
+use os::signal::Signal;
 use rule::Action;
-pub use rule::{Connection, Rule};
-pub use safety::check as check_safety;
 use tally::Tally;
 
 use crate::journal::Journal;
 use crate::journal::event::{Event, Exchange};
 use crate::session::Session;
 use crate::terraform::address::Address;
+
+pub use layer::FaultLayer;
+pub use parse::HELP;
+pub use rule::{Connection, Rule};
+pub use safety::check as check_safety;
 
 /// Signals the provider, and ends when the provider has.
 pub type Killer = Box<dyn Fn(Signal) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send + Sync>;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use os::threads::lock;
+
 use super::rule::Rule;
-use crate::base::lock;
 use crate::protocol;
 
 #[derive(Clone, Default)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use nix::sys::signal::Signal;
+use os::signal::Signal;
 
 use super::rule::{Action, Connection, Moment, Rule};
 use crate::base::{nearest, text, units};

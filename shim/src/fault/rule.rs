@@ -1,9 +1,9 @@
 //! What a rule says, and which exchanges it selects.
 
+use os::clock::Micros;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use crate::base::clock::Micros;
 use crate::protocol::{METHODS, RENAMED};
 use crate::terraform::address::Address;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::{HeaderValue, Response, StatusCode};
 use http_body::Frame;
 use http_body_util::BodyExt as _;
-use nix::sys::signal::Signal;
+use os::signal::Signal;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Faults;

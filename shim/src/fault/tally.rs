@@ -1,13 +1,15 @@
 //! Counts each rule's matches across all the launches of a run, in a file that they share.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::os::unix::fs::FileExt as _;
+use std::io::{self, Read as _, Seek as _, Write as _};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use io::SeekFrom;
+use os::files;
+use os::threads::lock;
+
 use super::rule::Rule;
-use crate::base::{files, lock};
 
 pub struct Tally {
     path: PathBuf,
@@ -37,15 +39,18 @@ impl Tally {
     }
 
     fn count_in_file(&self, position: usize, rule: &Rule) -> io::Result<bool> {
-        let file = files::private().read(true).create(true).open(&self.path)?;
+        let mut file = files::private().read(true).create(true).open(&self.path)?;
         file.lock()?;
-        let (mut stored, offset) = ([[0; 8]; 2], position as u64 * 16);
+        let place = SeekFrom::Start(position as u64 * 16);
+        let mut stored = [[0; 8]; 2];
+        file.seek(place)?;
         // Beyond the end of the file, the counts are zero.
-        let _short = file.read_at(stored.as_flattened_mut(), offset)?;
+        let _short = file.read(stored.as_flattened_mut())?;
         let [matched, fired] = stored.map(u64::from_le_bytes);
         let mut count = Count { matched, fired };
         let fires = self.advance(&mut count, position, rule);
-        file.write_all_at([count.matched, count.fired].map(u64::to_le_bytes).as_flattened(), offset)?;
+        file.seek(place)?;
+        file.write_all([count.matched, count.fired].map(u64::to_le_bytes).as_flattened())?;
         Ok(fires)
     }
 

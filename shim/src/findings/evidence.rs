@@ -1,6 +1,7 @@
 //! Sentences and selections that several rules share.
 
-use crate::base::clock::SECOND;
+use os::clock::SECOND;
+
 use crate::base::text::clip;
 use crate::base::units::{count, duration, size};
 use crate::journal::event::Abort;

@@ -192,6 +192,9 @@ pub fn of(run: &Run) -> Vec<Finding> {
 
 #[cfg(test)]
 mod testing {
+    pub use os::cgroup::Limits;
+    pub use os::exit::Exit;
+
     pub use crate::journal::event::*;
     pub use crate::model::testing::*;
 

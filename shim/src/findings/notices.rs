@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use os::clock::{MILLISECOND, Micros, SECOND};
+
 use super::{evidence, long_call, slow_start};
-use crate::base::clock::{MILLISECOND, Micros, SECOND};
 use crate::base::units::{count, duration};
 use crate::model::{Outcome, Run};
 

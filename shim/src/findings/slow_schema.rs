@@ -1,7 +1,8 @@
 //! Launches that only fetch a schema are a real part of the run.
 
+use os::clock::SECOND;
+
 use super::{Case, Finding, Level};
-use crate::base::clock::SECOND;
 use crate::base::units::{count, duration, size};
 use crate::model::stats::{covered, group_by};
 use crate::model::{Launch, Purpose};

@@ -1,7 +1,8 @@
 //! The provider took long to print its handshake, or never did.
 
+use os::clock::{Micros, SECOND};
+
 use super::{Case, Finding, Level, evidence};
-use crate::base::clock::{Micros, SECOND};
 use crate::base::units::{count, duration, size};
 use crate::model::Launch;
 use crate::model::stats::group_by;

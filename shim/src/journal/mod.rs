@@ -7,10 +7,11 @@ mod writer;
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 #[cfg(feature = "fuzzing")]
 pub use reader::Parser;
 pub use reader::{ReadError, Reader};
-use serde::{Deserialize, Serialize};
 pub use store::{Home, InUse, StoreError, StoredRun};
 pub use writer::{Journal, Writer, write_whole};
 

@@ -5,10 +5,11 @@ use std::fs::{File, TryLockError};
 use std::io::{self, Read as _, Seek as _, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use os::files;
+
 use super::event::{Entry, Event};
 use super::writer::read_loss_marker;
 use super::{FORMAT, Header, Source};
-use crate::base::files;
 use crate::base::lines::Lines;
 
 /// Well above the longest event, which is a call with the most diagnostics that are kept.

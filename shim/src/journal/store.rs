@@ -4,13 +4,14 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Read as _};
 use std::path::{Path, PathBuf};
 
+use os::clock::{self, Micros};
+use os::exit::Exit;
+use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 
 use super::Source;
-use super::event::{Entry, Event, Exit, RunStart};
+use super::event::{Entry, Event, RunStart};
 use super::reader::{Parser, is_unlocked};
-use crate::base::clock::{self, Micros};
-use crate::base::{files, stored_path};
 
 const MOST_RUNS: usize = 200;
 const MOST_BYTES: u64 = 1024 * 1024 * 1024;
@@ -57,7 +58,7 @@ pub struct StoredRun {
 
 impl Home {
     pub fn locate(chosen: Option<&Path>) -> Result<Self, StoreError> {
-        let path = chosen.map(PathBuf::from).or_else(|| Some(crate::platform::state_folder()?.join("tfshim")));
+        let path = chosen.map(PathBuf::from).or_else(|| Some(os::platform::state_folder()?.join("tfshim")));
         // Plugins run in another directory.
         path.and_then(|path| std::path::absolute(path).ok()).map(Self).ok_or(StoreError::NoHome)
     }

@@ -7,10 +7,14 @@ use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use super::event::{Entry, Event, Exit};
+use os::clock::{self, Micros};
+use os::exit::Exit;
+use os::files;
+use os::random::random_hex;
+use os::threads::lock;
+
+use super::event::{Entry, Event};
 use super::{FORMAT, Header, InUse, Source};
-use crate::base::clock::{self, Micros};
-use crate::base::{files, lock, random_hex};
 
 /// Events beyond this are dropped and counted, which bounds memory when the disk hangs.
 const QUEUE_LIMIT: usize = 16_384;

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use os::clock::{Micros, SECOND};
+
 use super::stats::group_by;
 use super::{Call, Command, Outcome, Run};
-use crate::base::clock::{Micros, SECOND};
 use crate::journal::event::{Change, Progress, Work};
 
 /// A line is printed before its call starts, and read by us no later than this after.

@@ -1,7 +1,8 @@
 //! One request from a provider to its API.
 
+use os::clock::Micros;
+
 use super::stats::Interval;
-use crate::base::clock::Micros;
 use crate::journal::event::{Abort, ApiEnd, ApiStart, Party};
 
 #[derive(Debug)]

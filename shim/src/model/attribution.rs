@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use os::clock::{MILLISECOND, Micros};
+
 use super::stats::{Interval, group_by};
 use super::{ApiRequest, Call, Run};
-use crate::base::clock::{MILLISECOND, Micros};
 use crate::journal::event::ApiSource;
 
 /// With more intervals than this open at once, none can be told from the others, and trying takes quadratic time.

@@ -1,6 +1,7 @@
 //! One gRPC call, and what its facts add up to.
 
-use crate::base::clock::Micros;
+use os::clock::Micros;
+
 use crate::journal::event::{Abort, CallEnd, Diagnostic, Party, Severity, Subject, Traffic};
 use crate::protocol::{self, codes};
 

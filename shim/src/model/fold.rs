@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
+use os::clock::Micros;
+
 use super::{ApiRequest, Call, Command, Launch, Life, Outcome, Run};
-use crate::base::clock::Micros;
 use crate::journal::Source;
 use crate::journal::event::{Abort, ApiSource, ApiStart, Entry, Event, Exchange, Party};
 use crate::protocol;
 
 /// Longer than the rest between two samples, which are proof of a launch's own time.
-const LOG_LEAD: Micros = 60 * crate::base::clock::SECOND;
+const LOG_LEAD: Micros = 60 * os::clock::SECOND;
 
 #[derive(Default)]
 pub struct Fold {

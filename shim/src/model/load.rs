@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use os::{clock, files};
+
 use super::Run;
 use super::fold::Fold;
-use crate::base::{clock, files};
 use crate::journal::event::Event;
 use crate::journal::{ReadError, Reader};
 

@@ -18,11 +18,12 @@ pub use call::{Call, Insight, Outcome};
 pub use load::from_one_journal;
 pub use load::{Tail, load};
 
-use crate::base::clock::Micros;
+use os::cgroup::Limits;
+use os::clock::Micros;
+use os::exit::Exit;
+
 use crate::journal::Source;
-use crate::journal::event::{
-    CommandStart, Exit, LaunchStart, Limits, Party, Progress, ProviderExit, RunStart, Sample, StartFailure,
-};
+use crate::journal::event::{CommandStart, LaunchStart, Party, Progress, ProviderExit, RunStart, Sample, StartFailure};
 
 #[derive(Debug, Default)]
 pub struct Run {

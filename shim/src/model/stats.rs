@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use os::clock::Micros;
+
 use super::Call;
-use crate::base::clock::Micros;
 
 pub type Interval = (Micros, Micros);
 

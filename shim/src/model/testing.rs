@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use os::cgroup::Limits;
+use os::exit::Exit;
+
 use super::Run;
 use super::fold::Fold;
 use crate::journal::Source;

@@ -1,8 +1,9 @@
 //! What a launch's samples say about a stretch of its life.
 
+use os::clock::Micros;
+
 use super::Launch;
 use super::stats::Interval;
-use crate::base::clock::Micros;
 use crate::journal::event::Sample;
 
 /// What the provider did between two samples.

@@ -1,8 +1,9 @@
 //! Where a run's time went, in parts that add up to the whole.
 
+use os::clock::{Micros, SECOND};
+
 use super::stats::{Interval, covered, group_by};
 use super::{Call, Launch, Run};
-use crate::base::clock::{Micros, SECOND};
 use crate::protocol;
 
 #[derive(Debug, PartialEq)]

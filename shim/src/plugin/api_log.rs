@@ -5,10 +5,10 @@
 use std::collections::{HashSet, VecDeque};
 use std::time::SystemTime;
 
+use os::clock::{self, Micros, SECOND};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::base::clock::{self, Micros, SECOND};
 use crate::base::{fingerprint, text};
 use crate::journal::event::{ApiEnd, ApiSource, ApiStart, Entry, Event, Serving, Traffic};
 use crate::protocol;

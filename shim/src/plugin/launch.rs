@@ -4,8 +4,11 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
-use nix::sys::signal::Signal;
-use nix::unistd::Pid;
+use os::environment::variable;
+use os::exit::Exit;
+use os::scratch::Scratch;
+use os::signal::Signal;
+use os::{clock, files};
 use tower::Layer as _;
 
 use super::listener::Listener;
@@ -18,11 +21,9 @@ use super::signals::{self, Orders, fatal_order};
 use super::start_error::StartError;
 use super::tls::Identity;
 use crate::api::{self, ProxyArgument};
-use crate::base::scratch::Scratch;
-use crate::base::{clock, files, variable};
 use crate::fault::{Connection, Faults, Killer};
 use crate::journal::Journal;
-use crate::journal::event::{Event, Exit};
+use crate::journal::event::Event;
 use crate::recording::Recorder;
 use crate::relay::Layers;
 use crate::replay::player::Player;
@@ -38,7 +39,7 @@ pub struct Launch<'a> {
     pub provider: &'a Address,
     /// Absent if it has no journal file.
     pub number: Option<u32>,
-    pub terraform: Pid,
+    pub terraform: u32,
 }
 
 /// What is made once and used by each way of answering.

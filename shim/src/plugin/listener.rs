@@ -5,29 +5,27 @@ use std::os::unix::ffi::OsStrExt as _;
 use std::path::Path;
 use std::time::Duration;
 
-use tokio::net::{UnixListener, UnixStream};
+use os::environment::variable;
+use os::socket::LocalListener;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
-use tokio_stream::StreamExt as _;
-use tokio_stream::wrappers::UnixListenerStream;
 
 use super::crash_gate::CrashGate;
 use super::handshake::{Endpoint, Handshake};
 use super::provider::CLIENT_CERTIFICATE;
 use super::start_error::StartError;
 use super::tls::Identity;
-use crate::base::{describe, text, variable};
+use crate::base::{describe, text};
 use crate::journal::Journal;
 use crate::journal::event::{Event, Party};
-use crate::platform::unix::widen_socket;
 use crate::relay::{self, Notices, Relay, Socket};
 
 /// How long the provider's last answers may take to reach Terraform. It kills us 2 s after it asked us to stop.
 const LAST_ANSWERS: Duration = Duration::from_millis(1200);
 
 pub struct Listener {
-    connections: UnixListenerStream,
+    connections: LocalListener,
     path: String,
     tls: Option<(TlsAcceptor, Vec<u8>)>,
 }
@@ -35,12 +33,12 @@ pub struct Listener {
 impl Listener {
     pub fn bind(folder: &Path, identity: Option<&Identity>) -> Result<Self, StartError> {
         let path = folder.join("shim");
-        let listener = UnixListener::bind(&path).map_err(StartError::system("listen on a socket"))?;
+        let listener = LocalListener::bind(&path).map_err(StartError::system("listen on a socket"))?;
         let tls = match identity.zip(variable(CLIENT_CERTIFICATE)) {
             Some((identity, client)) => Some((identity.acceptor(client.as_bytes())?, identity.der())),
             None => None,
         };
-        Ok(Self { connections: UnixListenerStream::new(listener), path: path.display().to_string(), tls })
+        Ok(Self { connections: listener, path: path.display().to_string(), tls })
     }
 
     pub fn announce(&self, protocol: u32) {
@@ -52,7 +50,7 @@ impl Listener {
 
     /// Serves each connection with a service of its own, until `done`.
     pub async fn serve<T>(
-        mut self,
+        self,
         journal: &Journal,
         service: impl Fn(Notices) -> Relay,
         done: impl Future<Output = T>,
@@ -63,12 +61,12 @@ impl Listener {
             tokio::select! {
                 outcome = &mut done => break outcome,
                 Some(_) = open.join_next() => {}
-                Some(accepted) = self.connections.next() => match accepted {
+                accepted = self.connections.accept() => match accepted {
                     Ok(socket) => {
                         // Made first, so that the handshakes on the two legs overlap.
                         let (notify, notices) = tokio::sync::mpsc::unbounded_channel();
                         let (service, gate) = (gate.watch(service(notify)), gate.clone());
-                        let secured = secure(widen_socket(socket), self.tls.as_ref().map(|(tls, _)| tls.clone()), journal.clone());
+                        let secured = secure(socket, self.tls.as_ref().map(|(tls, _)| tls.clone()), journal.clone());
                         open.spawn(async move {
                             if let Some(socket) = secured.await {
                                 relay::serve(socket, Party::Terraform, service, notices, |ending| gate.pass(ending)).await;
@@ -87,8 +85,8 @@ impl Listener {
     }
 }
 
-async fn secure(socket: UnixStream, tls: Option<TlsAcceptor>, journal: Journal) -> Option<Socket> {
-    let Some(tls) = tls else { return Some(Box::new(socket)) };
+async fn secure(socket: Socket, tls: Option<TlsAcceptor>, journal: Journal) -> Option<Socket> {
+    let Some(tls) = tls else { return Some(socket) };
     match tls.accept(socket).await {
         Ok(socket) => Some(Box::new(socket)),
         Err(error) => {

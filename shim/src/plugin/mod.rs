@@ -20,29 +20,31 @@ pub mod tls;
 pub mod trial;
 
 use launch::Launch;
-use nix::unistd::Pid;
-pub use refusal::refuse;
-pub use signals::survive_what_go_ignores;
+use os::clock::Micros;
+use os::exit::Exit;
+use os::threads;
 use start_error::StartError;
 
-use crate::base::clock::Micros;
-use crate::journal::event::{Event, Exit, LaunchStart};
+use crate::journal::event::{Event, LaunchStart};
 use crate::journal::{Source, Writer};
 use crate::session::Session;
 use crate::session::assignment::Assignment;
 use crate::terraform::workdir::Verified;
 
+pub use refusal::refuse;
+pub use signals::survive_what_go_ignores;
+
 /// go-plugin sets this variable for each plugin that it starts.
 pub fn was_started_by_a_cli() -> bool {
-    crate::base::variable("TF_PLUGIN_MAGIC_COOKIE").is_some()
+    os::environment::variable("TF_PLUGIN_MAGIC_COOKIE").is_some()
 }
 
 /// Runs one launch, and returns the provider's exit status for us to repeat.
-pub fn run(assignment: &Assignment, session: &Session, terraform: Pid, started: Micros) -> Exit {
+pub fn run(assignment: &Assignment, session: &Session, terraform: u32, started: Micros) -> Exit {
     // A panic's message would land among the provider's own output. The journal counts what it cost.
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
     let writer = Writer::open(&session.run_folder, Source::Launch, session.scratch.as_deref());
-    let verified = assignment.resolve(session, terraform.as_raw().unsigned_abs());
+    let verified = assignment.resolve(session, terraform);
     let known = verified.as_ref().ok().map(|verified| &verified.binary);
     writer.journal().record_at(
         started,
@@ -65,9 +67,9 @@ pub fn run(assignment: &Assignment, session: &Session, terraform: Pid, started: 
         number: writer.number(),
         terraform,
     };
-    crate::platform::keep_freed_buffers();
+    os::platform::keep_freed_buffers();
     let outcome = verified.map_err(StartError::from).and_then(|Verified { binary, .. }| {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = threads::runtime();
         let runtime = runtime.map_err(StartError::system("start the runtime"))?;
         let sockets = assignment.socket_folder().map_err(StartError::system("make a folder for the socket"))?;
         let outcome = runtime.block_on(launch.relay(&binary, &sockets));
@@ -82,7 +84,7 @@ pub fn run(assignment: &Assignment, session: &Session, terraform: Pid, started: 
     outcome.unwrap_or_else(|error| report(&error, assignment, terraform))
 }
 
-fn report(error: &StartError, assignment: &Assignment, terraform: Pid) -> Exit {
+fn report(error: &StartError, assignment: &Assignment, terraform: u32) -> Exit {
     let reason = format!("{}: {}", assignment.provider, error.to_failure().message);
     match error {
         StartError::Protocol(protocol) => listener::announce_unsupported(*protocol),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use http::{Request, Response};
 use http_body::Frame;
+use os::exit::Exit;
 use tokio::sync::{OnceCell, watch};
 use tower::{ServiceExt as _, service_fn};
 
@@ -11,7 +12,7 @@ use super::provider::Provider;
 use super::signals::{self, Orders};
 use crate::base::{describe, text};
 use crate::journal::Journal;
-use crate::journal::event::{Abort, Event, Exit, Party};
+use crate::journal::event::{Abort, Event, Party};
 use crate::protocol::{self, codes, framing};
 use crate::relay::{Body, Notices, Relay, Upstream, bodies};
 

@@ -1,29 +1,25 @@
 //! The provider's process. Only this file starts, signals and reaps it.
 
-use std::os::fd::{AsFd as _, OwnedFd};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::signal::{Signal, kill};
-use nix::sys::time::TimeValLike as _;
-use nix::unistd::Pid;
-use tokio::io::{AsyncBufReadExt as _, AsyncReadExt as _, BufReader};
-use tokio::net::unix::pipe;
-use tokio::signal::unix::{SignalKind, signal};
+use os::exit::Exit;
+use os::pipe::{self, ReaderThread};
+use os::signal::{Arrivals, Signal};
+use os::spawn;
+use tokio::io::{AsyncBufReadExt as _, AsyncRead, AsyncReadExt as _, BufReader};
 use tokio::sync::{mpsc, watch};
 
 use super::handshake::{Handshake, LONGEST_LINE};
 use super::sampler::Sampler;
 use super::start_error::StartError;
-pub use super::stderr::Logs;
 use super::stderr::Stderr;
-use crate::base::pump::Pump;
 use crate::base::text;
 use crate::journal::Journal;
-use crate::journal::event::{Event, Exit, KillReason, ProviderExit};
-use crate::platform;
+use crate::journal::event::{Event, KillReason, ProviderExit};
+
+pub use super::stderr::Logs;
 
 /// Providers write each log line on its own. Gathering them spares us and Terraform a wake-up for each.
 const GATHER_LOGS: Duration = Duration::from_millis(10);
@@ -45,24 +41,21 @@ pub struct Ended {
 }
 
 /// The provider's stdout, until its first line has been read.
-pub struct Greeting(BufReader<pipe::Receiver>);
+pub struct Greeting(BufReader<Box<dyn AsyncRead + Send + Unpin>>);
 
 impl Process {
     /// The provider gets pipes of its own: Terraform waits for as long as any process holds one of its pipes.
     pub fn spawn(mut command: Command, journal: &Journal, logs: Logs) -> Result<(Self, Greeting), StartError> {
-        let mut exits = signal(SignalKind::child()).map_err(StartError::system("watch the provider"))?;
-        let (stdout, stdout_end) = std::io::pipe().map_err(StartError::system("make a pipe"))?;
-        let (stderr, stderr_end) = std::io::pipe().map_err(StartError::system("make a pipe"))?;
-        platform::widen_pipe(stderr.as_fd(), LOG_PIPE_BYTES);
+        let mut exits = Arrivals::of(Signal::SIGCHLD).map_err(StartError::system("watch the provider"))?;
+        let (stdout, stdout_end) = pipe::open_async().map_err(StartError::system("make a pipe"))?;
+        let (stderr, stderr_end) = pipe::Source::open(LOG_PIPE_BYTES).map_err(StartError::system("make a pipe"))?;
         command.stdin(Stdio::inherit()).stdout(stdout_end).stderr(stderr_end);
-        let spawned = platform::spawn_tied(&mut command, platform::unix::exec_without_shell);
-        let (mut child, lifeline) =
-            spawned.map_err(|error| StartError::spawn(Path::new(command.get_program()), error))?;
+        let spawned = spawn::tied_without_shell(&mut command);
+        let (mut child, tie) = spawned.map_err(|error| StartError::spawn(Path::new(command.get_program()), error))?;
         drop(command);
         journal.record(Event::Spawned { pid: child.id() });
         let sampler = Sampler::start(child.id(), journal.clone());
-        let stdout = pipe::Receiver::from_owned_fd(OwnedFd::from(stdout)).map_err(StartError::system("read a pipe"))?;
-        let logs = Pump::start(stderr.into(), GATHER_LOGS, Stderr::new(journal.clone(), logs));
+        let logs = ReaderThread::start(stderr, GATHER_LOGS, Stderr::new(journal.clone(), logs));
         let logs = logs.map_err(StartError::system("start a thread"))?;
 
         let (orders, mut inbox) = mpsc::unbounded_channel();
@@ -77,21 +70,22 @@ impl Process {
                     Err(_) => break Exit::default(),
                 }
                 tokio::select! {
-                    _ = exits.recv() => {}
+                    _ = exits.next() => {}
                     Some((signal, reason)) = inbox.recv() => {
                         killed_because = killed_because.or(reason);
-                        send(&child, signal);
+                        // The child has not been reaped, so its id is still its own.
+                        os::signal::send(child.id(), signal);
                     }
                 }
             };
-            lifeline.cut();
+            tie.release();
             if !exit.is_success() {
                 sampler.look_for_oom_kills();
             }
             let ended = record_end(&journal, exit, killed_because, logs);
             announce.send_replace(Some(ended));
         });
-        Ok((Self { orders, ended }, Greeting(BufReader::new(stdout))))
+        Ok((Self { orders, ended }, Greeting(BufReader::new(Box::new(stdout)))))
     }
 
     pub fn signal(&self, signal: Signal, reason: Option<KillReason>) {
@@ -126,18 +120,13 @@ impl Process {
     }
 }
 
-/// The child has not been reaped, so its id is still its own.
-fn send(child: &Child, signal: Signal) {
-    let _ = kill(Pid::from_raw(child.id().cast_signed()), signal);
-}
-
-fn record_end(journal: &Journal, exit: Exit, killed_because: Option<KillReason>, logs: Pump<Stderr>) -> Ended {
+fn record_end(journal: &Journal, exit: Exit, killed_because: Option<KillReason>, logs: ReaderThread<Stderr>) -> Ended {
     // The provider is the only child that we wait for.
-    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).ok();
+    let usage = os::process::children_usage();
     journal.record(Event::ProviderExited(ProviderExit {
         exit,
-        cpu: usage.map(|usage| (usage.user_time() + usage.system_time()).num_microseconds().unsigned_abs()),
-        peak_rss_bytes: usage.map(|usage| usage.max_rss().unsigned_abs() * platform::MAX_RSS_UNIT),
+        cpu: usage.as_ref().map(|usage| usage.cpu),
+        peak_rss_bytes: usage.map(|usage| usage.peak_rss_bytes),
         killed_because,
     }));
     // A logged body can have a line that looks like the start of a crash. Go exits with 2, or prints a stack.

@@ -5,17 +5,17 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use nix::sys::signal::Signal;
+use os::environment::{text_variable, variable};
+use os::signal::Signal;
+use os::socket;
 use rustls::pki_types::ServerName;
-use tokio::net::{TcpStream, UnixStream};
+use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::handshake::{Endpoint, Handshake};
 use super::process::Process;
 use super::start_error::StartError;
 use super::tls::{Identity, SERVER_NAME};
-use crate::base::{text_variable, variable};
-use crate::platform::unix::widen_socket;
 use crate::relay::Socket;
 
 pub const CLIENT_CERTIFICATE: &str = "PLUGIN_CLIENT_CERT";
@@ -38,12 +38,10 @@ struct Address {
 /// A provider removes its socket only when it stops in good order.
 impl Drop for Address {
     fn drop(&mut self) {
-        use std::os::unix::fs::FileTypeExt as _;
         if let Endpoint::Unix(path) = &self.endpoint
             && self.is_ours
-            && std::fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket())
         {
-            let _ = std::fs::remove_file(path);
+            socket::remove_socket_file(path.as_ref());
         }
     }
 }
@@ -81,7 +79,7 @@ impl Provider {
 
     pub async fn dial(&self) -> io::Result<Socket> {
         let socket: Socket = match &self.address.endpoint {
-            Endpoint::Unix(path) => Box::new(widen_socket(UnixStream::connect(path).await?)),
+            Endpoint::Unix(path) => socket::connect_local(path.as_ref()).await?,
             Endpoint::Tcp(address) => {
                 let socket = TcpStream::connect(address).await?;
                 socket.set_nodelay(true)?;

@@ -1,25 +1,26 @@
 //! Tells the user, through Terraform's own error, why there is no provider behind us.
 
-use nix::unistd::Pid;
+use os::environment::variable;
+use os::exit::Exit;
+use os::scratch::Scratch;
+use os::threads;
 
 use super::listener::{self, Listener};
 use super::on_demand::OnDemand;
 use super::start_error::StartError;
 use super::tls::Identity;
 use super::{provider, signals};
-use crate::base::scratch::Scratch;
-use crate::base::{say, variable};
+use crate::base::say;
 use crate::journal::Journal;
-use crate::journal::event::Exit;
 
 /// We complete the handshake and fail the first call. After a failed handshake Terraform would describe the file
 /// that it started, which is ours and not the one at fault.
-pub fn refuse(reason: &str, terraform: Pid) -> Exit {
+pub fn refuse(reason: &str, terraform: u32) -> Exit {
     if !super::was_started_by_a_cli() {
         say(reason);
         return Exit::code(1);
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = threads::runtime();
     let served = match runtime {
         Ok(runtime) => runtime.block_on(fail_each_call(reason, terraform)),
         Err(error) => Err(StartError::system("start the runtime")(error)),
@@ -30,7 +31,7 @@ pub fn refuse(reason: &str, terraform: Pid) -> Exit {
     })
 }
 
-async fn fail_each_call(reason: &str, terraform: Pid) -> Result<Exit, StartError> {
+async fn fail_each_call(reason: &str, terraform: u32) -> Result<Exit, StartError> {
     let orders = signals::watch(terraform).map_err(StartError::system("watch for signals"))?;
     let sockets = Scratch::new().map_err(StartError::system("make a folder for the socket"))?;
     let identity = variable(provider::CLIENT_CERTIFICATE).map(|_| Identity::generate()).transpose()?;

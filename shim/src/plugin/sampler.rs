@@ -3,9 +3,11 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use os::cgroup::Cgroup;
+use os::{platform, threads};
+
 use crate::journal::Journal;
 use crate::journal::event::{Event, Sample};
-use crate::platform::{self, cgroup::Cgroup};
 
 /// Samples until it is dropped.
 pub struct Sampler {
@@ -15,7 +17,7 @@ pub struct Sampler {
 impl Sampler {
     pub fn start(pid: u32, journal: Journal) -> Self {
         let (finish, finished) = mpsc::channel::<mpsc::Sender<()>>();
-        let _ = std::thread::Builder::new().name("sampler".into()).spawn(move || {
+        let _ = threads::spawn("sampler", move || {
             let (started, cgroup) = (Instant::now(), Cgroup::own());
             journal.record(Event::Limits(cgroup.limits()));
             let before = cgroup.counters();

@@ -7,12 +7,12 @@ use bytes::Bytes;
 use http::{HeaderMap, Request, Response, response};
 use http_body::Frame;
 use http_body_util::BodyExt as _;
+use os::clock::{self, Micros};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use tower::{Layer, ServiceExt as _, service_fn};
 
 use super::schema_store::Store;
-use crate::base::clock::{self, Micros};
 use crate::journal::Journal;
 use crate::journal::event::{Abort, Event, Exchange, Party, Severity};
 use crate::protocol::gist::Messages;

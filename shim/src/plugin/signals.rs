@@ -3,14 +3,12 @@
 use std::io;
 use std::time::Duration;
 
-use nix::sys::signal::Signal;
-use nix::unistd::{Pid, getppid};
-use tokio::signal::unix::{SignalKind, signal};
+use os::exit::Exit;
+use os::signal::{Arrivals, Signal, is_ignored, survive};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use crate::journal::event::{Exit, KillReason};
-use crate::platform::unix::{is_ignored, survive};
+use crate::journal::event::KillReason;
 
 /// A signal to the process group reaches the provider too. Waiting lets it act on that one undisturbed.
 const FORWARD_AFTER: Duration = Duration::from_millis(100);
@@ -21,15 +19,15 @@ pub type Orders = mpsc::UnboundedReceiver<(Signal, Option<KillReason>)>;
 
 /// From here on no signal but SIGKILL ends the shim. It must outlive the provider, or the reply to a running apply
 /// and the state in it would be lost.
-pub fn watch(terraform: Pid) -> io::Result<Orders> {
+pub fn watch(terraform: u32) -> io::Result<Orders> {
     let (send, orders) = mpsc::unbounded_channel();
     for caught in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGABRT] {
         if is_ignored(caught) {
             continue;
         }
-        let (mut arrivals, send) = (signal(SignalKind::from_raw(caught as i32))?, send.clone());
+        let (mut arrivals, send) = (Arrivals::of(caught)?, send.clone());
         tokio::spawn(async move {
-            while arrivals.recv().await.is_some() {
+            while arrivals.next().await.is_some() {
                 sleep(FORWARD_AFTER).await;
                 let _ = send.send((caught, None));
             }
@@ -37,7 +35,7 @@ pub fn watch(terraform: Pid) -> io::Result<Orders> {
     }
     // Asked for rather than tied: Linux ties a child to a thread, and Go's threads come and go.
     tokio::spawn(async move {
-        while getppid() == terraform {
+        while os::process::parent_id() == terraform {
             sleep(PARENT_CHECK).await;
         }
         let _ = send.send((Signal::SIGKILL, Some(KillReason::TerraformGone)));

@@ -3,14 +3,15 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use nix::errno::Errno;
+use os::exit::Exit;
+use os::platform::{self, go_platform};
+use os::spawn;
 
 use super::program_file;
 use super::tls::TlsError;
 use crate::base::{describe, text};
-use crate::journal::event::{Exit, StartCause, StartFailure};
+use crate::journal::event::{StartCause, StartFailure};
 use crate::session::assignment::ResolveError;
-use crate::terraform::workdir::go_platform;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -45,13 +46,13 @@ impl StartError {
 
     /// Looks at the file to tell apart the causes that share an error number.
     pub fn spawn(path: &Path, source: io::Error) -> Self {
-        let cause = match source.raw_os_error().map(Errno::from_raw) {
-            Some(Errno::ENOEXEC) if is_for_another_platform(path) => StartCause::OtherPlatform,
-            Some(Errno::ENOEXEC) => StartCause::NotAProgram,
-            Some(Errno::EACCES) if crate::platform::is_on_noexec_mount(path) => StartCause::NoexecMount,
-            Some(Errno::EACCES) if path.is_file() => StartCause::NoRunBit,
-            Some(Errno::ENOENT) if path.exists() => StartCause::MissingLoader,
-            Some(Errno::ETXTBSY) => StartCause::FileBusy,
+        let cause = match source.kind() {
+            _ if spawn::is_format_error(&source) && is_for_another_platform(path) => StartCause::OtherPlatform,
+            _ if spawn::is_format_error(&source) => StartCause::NotAProgram,
+            io::ErrorKind::PermissionDenied if platform::is_on_noexec_mount(path) => StartCause::NoexecMount,
+            io::ErrorKind::PermissionDenied if path.is_file() => StartCause::NoRunBit,
+            io::ErrorKind::NotFound if path.exists() => StartCause::MissingLoader,
+            io::ErrorKind::ExecutableFileBusy => StartCause::FileBusy,
             _ => StartCause::Other,
         };
         Self::Spawn { path: path.to_owned(), cause, source }

@@ -3,12 +3,13 @@
 //! Providers log secrets here even with `TF_LOG` unset, so no ordinary log line is ever kept.
 
 use std::collections::VecDeque;
-use std::os::fd::AsFd as _;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use os::pipe;
 
 use super::api_log::ApiLog;
 use crate::base::lines::Lines;
-use crate::base::{pump, text};
+use crate::base::text;
 use crate::journal::Journal;
 use crate::journal::event::Entry;
 
@@ -58,11 +59,11 @@ impl Stderr {
     }
 }
 
-impl pump::Sink for Stderr {
+impl pipe::Sink for Stderr {
     fn take(&mut self, bytes: &[u8]) {
         // If Terraform has gone, the pipe is still emptied: the provider must not block on it.
         if self.logs == Logs::PassedOn {
-            let _ = pump::write_all(std::io::stderr().as_fd(), bytes);
+            let _ = pipe::write_stderr(bytes);
         }
         if let Some(scanner) = &mut self.scanner
             && catch_unwind(AssertUnwindSafe(|| {

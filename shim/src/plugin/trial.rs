@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use os::clock::{self, Micros};
+use os::scratch::Scratch;
+use os::threads;
+
 use super::process::{Logs, Process};
 use super::provider::{self, Provider, TERRAFORMS_PATIENCE};
 use super::start_error::StartError;
 use super::tls::Identity;
-use crate::base::clock::{self, Micros};
-use crate::base::scratch::Scratch;
 use crate::journal::Journal;
 
 /// Not a secret: a provider only checks it to tell that a person has not started it by hand.
@@ -46,7 +48,7 @@ impl Trial {
 
 /// Gives the provider's protocol and its time to the handshake.
 pub fn start_once(binary: &Path) -> Result<(u32, Micros), StartError> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = threads::runtime();
     runtime.map_err(StartError::system("start the runtime"))?.block_on(async {
         let started = clock::now();
         let trial = Trial::start(binary).await?;

@@ -10,14 +10,14 @@ mod starting_state;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-pub use file::{Encoder, file_name, is_file_name, unpacked_bytes};
-pub use insight::finish;
-pub use recorder::Recorder;
-
 use crate::model::{Call, Launch, Outcome, Run};
 use crate::protocol::message::{self, Part, Shapes, Side};
 use crate::protocol::schema::Schemas;
 use crate::protocol::{self, framing};
+
+pub use file::{Encoder, file_name, is_file_name, unpacked_bytes};
+pub use insight::finish;
+pub use recorder::Recorder;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RecordingError {

@@ -9,12 +9,14 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::response;
+use os::{files, threads};
 
 use super::file::{Encoder, file_name};
-use crate::base::{files, fingerprint};
+use crate::base::fingerprint;
 use crate::journal::Journal;
 use crate::journal::event::{Exchange, Party};
-use crate::protocol::{self, message::Side};
+use crate::protocol;
+use crate::protocol::message::Side;
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
 use crate::relay::probe::Probe;
 
@@ -55,7 +57,7 @@ impl Recorder {
         let path = folder.join(file_name(launch));
         let queued_bytes = queue.bytes.clone();
         let losses = journal.clone();
-        let _ = std::thread::Builder::new().name("recorder".into()).spawn(move || {
+        let _ = threads::spawn("recorder", move || {
             if let Err(error) = write(&path, &inbox, &queued_bytes) {
                 losses.lose(&format!("the recording was cut off: {}", error.kind()));
             }

@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use os::files;
 use regex_lite::Regex;
-
-use crate::base::files;
 
 /// The files whose relative paths are written out in calls of `file`, `templatefile` and their like.
 pub fn of_module(module: &Path, root: &Path) -> Vec<PathBuf> {
@@ -23,7 +22,7 @@ fn in_text(text: &str, module: &Path, root: &Path) -> Vec<PathBuf> {
     });
     let resolve = |call: regex_lite::Captures| {
         let base = if call.get(1).is_some_and(|name| name.as_str() == "module") { module } else { root };
-        files::normalised(&base.join(&call[2]))
+        path_clean::clean(base.join(&call[2]))
     };
     CALL.captures_iter(text).map(resolve).collect()
 }

@@ -7,10 +7,12 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use os::environment::text_variable;
+use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 
 use super::{references, starting_state};
-use crate::base::{files, stored_path, text_variable};
+use crate::base::archive;
 use crate::terraform::invocation::Invocation;
 use crate::terraform::workdir;
 
@@ -61,16 +63,16 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
     let mut walk = Walk { found: BTreeSet::new(), bytes: 0, left_out: Vec::new(), skipped: data.join("providers") };
     let variable_files = facts.options.iter().filter(|(name, _)| name == "var-file").map(|(_, path)| path.as_str());
     for place in ["."].into_iter().chain(facts.module_folders()).chain(variable_files) {
-        walk.add(&files::normalised(&directory.join(place)), 0);
+        walk.add(&path_clean::clean(directory.join(place)), 0);
     }
     for module in BTreeSet::from_iter(["."].into_iter().chain(facts.module_folders())) {
         references::of_module(&directory.join(module), directory).iter().for_each(|path| walk.add(path, 0));
     }
     let mut tar = tar::Builder::new(zstd::Encoder::new(files::create(archive)?, 1)?);
-    files::append_to_tar(&mut tar, FACTS, &serde_json::to_vec(&facts)?)?;
+    archive::append(&mut tar, FACTS, &serde_json::to_vec(&facts)?)?;
     for path in &walk.found {
         match std::fs::read(path) {
-            Ok(content) => files::append_to_tar(&mut tar, within(Path::new(""), path), &content)?,
+            Ok(content) => archive::append(&mut tar, within(Path::new(""), path), &content)?,
             Err(error) => walk.left_out.push(format!("{} is unreadable ({})", path.display(), error.kind())),
         }
     }
@@ -122,7 +124,7 @@ impl Walk {
 
 /// Where an absolute path is in a snapshot that was unpacked into `folder`.
 pub fn within(folder: &Path, path: &Path) -> PathBuf {
-    folder.join("root").join(files::normalised(path).strip_prefix("/").unwrap_or(path))
+    folder.join("root").join(path_clean::clean(path).strip_prefix("/").unwrap_or(path))
 }
 
 pub fn unpack(archive: &Path, into: &Path) -> io::Result<Facts> {

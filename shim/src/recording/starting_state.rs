@@ -3,16 +3,13 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Seek as _};
-use std::os::unix::process::CommandExt as _;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+use os::signal::{self, Signal};
+use os::{files, spawn};
 
-use crate::base::files;
-use crate::platform;
 use crate::terraform::cli_config;
 use crate::terraform::invocation::Invocation;
 
@@ -39,7 +36,7 @@ pub fn read(cli: &OsStr, invocation: &Invocation, directory: &Path, buffer: &Pat
     let mut output = files::private().read(true).create_new(true).open(buffer)?;
     std::fs::remove_file(buffer)?;
     let mut command = pull_command(cli, directory, output.try_clone()?)?;
-    let (child, _lifeline) = platform::spawn_tied(&mut command, |_| Ok(()))?;
+    let (child, _tie) = spawn::tied(&mut command)?;
     wait(child)?;
     output.rewind()?;
     Ok(io::read_to_string(output)?.trim().to_owned())
@@ -47,7 +44,8 @@ pub fn read(cli: &OsStr, invocation: &Invocation, directory: &Path, buffer: &Pat
 
 fn pull_command(cli: &OsStr, directory: &Path, output: File) -> io::Result<Command> {
     let mut command = Command::new(std::path::absolute(cli)?);
-    command.args(["state", "pull"]).current_dir(directory).process_group(0);
+    command.args(["state", "pull"]).current_dir(directory);
+    spawn::in_own_group(&mut command);
     command.stdin(Stdio::null()).stdout(output).stderr(Stdio::null());
     cli_config::restore(&mut command);
     // The user's log and extra arguments are for the user's command.
@@ -69,7 +67,7 @@ fn wait(mut child: Child) -> Result<(), PullError> {
         }
     }
     // It takes no lock and changes nothing, so it is safe to kill.
-    let _ = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL);
+    signal::send_to_group(child.id(), Signal::SIGKILL);
     child.wait()?;
     Err(PullError::Timeout)
 }

@@ -17,24 +17,21 @@ mod upstream;
 mod wire;
 
 use bytes::Bytes;
-pub use downstream::{Notices, serve};
 use http::{Request, Response};
+
+use crate::journal::event::Abort;
+
+pub use downstream::{Notices, serve};
+pub use os::socket::Socket;
 pub use stack::Layers;
-use tokio::io::{AsyncRead, AsyncWrite};
 pub use upstream::Upstream;
 #[cfg(feature = "fuzzing")]
 pub use wire::Wire;
-
-use crate::journal::event::Abort;
 
 pub type Body = http_body_util::combinators::UnsyncBoxBody<Bytes, Abort>;
 /// Whatever answers calls: a provider, or layers in front of one.
 pub type Relay = tower::util::BoxCloneService<Request<Body>, Response<Body>, Abort>;
 pub type Answer = std::pin::Pin<Box<dyn Future<Output = Result<Response<Body>, Abort>> + Send>>;
-
-pub trait Io: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Io for T {}
-pub type Socket = Box<dyn Io>;
 
 /// What a slow receiver can make us hold of one stream, besides `SEND_BUFFER`.
 const STREAM_WINDOW: u32 = 1024 * 1024;

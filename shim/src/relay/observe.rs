@@ -9,11 +9,11 @@ use bytes::Bytes;
 use http::{HeaderMap, Request, Response, request, response};
 use http_body::{Body as _, Frame, SizeHint};
 use http_body_util::BodyExt as _;
+use os::threads::lock;
 use tower::{Layer, Service};
 
 use super::probe::Probe;
 use super::{Answer, Body};
-use crate::base::lock;
 use crate::journal::Journal;
 use crate::journal::event::{Abort, Party};
 

@@ -2,10 +2,10 @@
 
 use bytes::Bytes;
 use http::{HeaderMap, response};
+use os::clock::{self, Micros};
 
 use super::observe::{Ending, Observer};
 use super::probe::Probe;
-use crate::base::clock::{self, Micros};
 use crate::base::text;
 use crate::base::token::TokenKey;
 use crate::journal::Journal;

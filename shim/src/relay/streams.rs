@@ -9,10 +9,11 @@ use bytes::Bytes;
 use h2::{RecvStream, SendStream};
 use http_body::{Body as _, Frame};
 use http_body_util::BodyExt as _;
+use os::clock;
+use os::threads::lock;
 
 use super::Body;
 use super::wire::{Sent, WireStream};
-use crate::base::{clock, lock};
 use crate::journal::event::Abort;
 
 /// A peer's side of a stream. Its window reopens only as the body is read.

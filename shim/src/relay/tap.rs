@@ -10,13 +10,13 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf as _, BytesMut};
+use os::threads::lock;
 use tokio::io::{AsyncRead, AsyncWrite, BufReader, ReadBuf};
 use tokio::time::timeout;
 
 use super::Socket;
 use super::frames::{Frame, FrameParser};
 use super::wire::Wire;
-use crate::base::lock;
 use crate::journal::event::Party;
 
 const READ_BUFFER: usize = 128 * 1024;

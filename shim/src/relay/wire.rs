@@ -5,9 +5,10 @@ use std::future::poll_fn;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
+use os::clock::Micros;
+use os::threads::lock;
+
 use super::frames::{self, Frame};
-use crate::base::clock::Micros;
-use crate::base::lock;
 use crate::journal::event::{Abort, Party, Traffic};
 
 /// A peer has reason to send two or three.

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use http_body_util::BodyExt as _;
+use os::clock::Micros;
 use serde::Serialize;
 use tower::ServiceExt as _;
 
 use super::content;
-use crate::base::clock::Micros;
 use crate::base::units;
 use crate::findings::stack;
 use crate::journal::event::{Abort, Party};

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use hcl_edit::structure::Body;
+use os::files;
 use serde_json::Value;
 
-use crate::base::files;
 use crate::terraform::{FileError, parse_hcl2};
 
 /// The word that marks each hazard, and what it is.

@@ -9,12 +9,13 @@ use std::time::Duration;
 use http::{Request, Response};
 use http_body::Frame;
 use http_body_util::BodyExt as _;
+use os::exit::Exit;
+use os::threads::lock;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use super::content;
-use crate::base::lock;
-use crate::journal::event::{Abort, Event, Exchange, Exit, Party, ProviderExit};
+use crate::journal::event::{Abort, Event, Exchange, Party, ProviderExit};
 use crate::journal::{Journal, ReadError};
 use crate::model::{Call, Launch, Outcome, Run, Tail};
 use crate::protocol::message::{self, Part, Shapes, Side};

@@ -6,9 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use os::files;
+use os::platform::go_platform;
+use os::scratch::Scratch;
+
 use super::{hazards, player};
-use crate::base::files;
-use crate::base::scratch::Scratch;
 use crate::model::{self, Run};
 use crate::recording::snapshot::{self, Facts};
 use crate::recording::{Recording, RecordingError};
@@ -17,7 +19,7 @@ use crate::session::assignment::{Assignment, Scope};
 use crate::terraform::address::Address;
 use crate::terraform::hcl1::{self, Item, Value};
 use crate::terraform::invocation::Invocation;
-use crate::terraform::workdir::{Binary, go_platform};
+use crate::terraform::workdir::Binary;
 use crate::terraform::{Cli, FileError, cli_config, lock_file};
 
 const SUBCOMMANDS: [&str; 6] = ["plan", "apply", "destroy", "refresh", "import", "validate"];

@@ -1,11 +1,11 @@
 //! A comparison as text, Markdown or JSON.
 
+use os::clock::millis;
 use serde_json::{Value, json};
 
 use super::table::Table;
 use super::text::{self, ending};
 use super::{markdown, notes};
-use crate::base::clock::millis;
 use crate::base::units::duration;
 use crate::comparison::{Area, Change, Comparison, Unit};
 use crate::findings::Finding;

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
+use os::clock::{self, millis};
+use os::exit::Exit;
 use serde::Serialize;
 
 use super::tracing_notes;
-use crate::base::clock::{self, millis};
 use crate::findings::{Finding, Level};
-use crate::journal::event::{Abort, ApiSource, Change, Diagnostic, Exit, Traffic};
+use crate::journal::event::{Abort, ApiSource, Change, Diagnostic, Traffic};
 use crate::model::wall_time::{WallTime, parallelism_limit};
 use crate::model::{ApiRequest, Call, Command, Launch, Run};
 use crate::protocol::codes;

@@ -3,10 +3,10 @@
 use std::fmt::Write as _;
 
 use anstyle::{AnsiColor, Style};
+use os::clock;
 
 use super::table::{Table, WIDTH, wrapping};
 use super::{loss_line, tables, tracing_notes};
-use crate::base::clock;
 use crate::base::text::{printable, printable_lines};
 use crate::base::units::{count, duration};
 use crate::findings::{Finding, Level};

@@ -3,12 +3,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use os::scratch::Scratch;
+use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 
 use super::install::Parent;
 use super::{Session, overrides};
-use crate::base::scratch::Scratch;
-use crate::base::{files, stored_path};
 use crate::journal::Home;
 use crate::terraform::address::Address;
 use crate::terraform::lock_file::Lock;
@@ -78,10 +78,7 @@ impl Assignment {
     pub fn write(&self, folder: &Path, link_name: &str) -> io::Result<()> {
         files::ensure_folder(folder)?;
         files::replace(&folder.join(NOTE), &serde_json::to_vec(self)?)?;
-        // Swapped in, because a run under an earlier install may be starting the old link right now.
-        let draft = folder.join(format!(".link-{}", std::process::id()));
-        std::os::unix::fs::symlink(std::env::current_exe()?, &draft)?;
-        std::fs::rename(draft, folder.join(link_name))
+        files::link_to_own_program(&folder.join(link_name))
     }
 
     /// `None` for a link that the user made.

@@ -4,17 +4,19 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use nix::sys::signal::Signal;
+use os::environment::text_variable;
+use os::exit::Exit;
+use os::scratch::Scratch;
+use os::signal::Signal;
+use os::supervise::{self, SpawnError, Supervised};
 
 use super::Session;
 use super::output::OutputTap;
 use super::preparation::{self, Preparation};
 use super::running_cli::RunningCli;
 use super::standby::Standby;
-use super::supervise::{self, SpawnError, Supervised};
-use crate::base::scratch::Scratch;
-use crate::base::{describe, say, text_variable};
-use crate::journal::event::{CommandStart, Event, Exit};
+use crate::base::{describe, say};
+use crate::journal::event::{CommandStart, Event};
 use crate::journal::{Source, Writer};
 use crate::recording::snapshot;
 use crate::terraform::invocation::Invocation;

@@ -4,13 +4,11 @@
 //! announces. We learn of it a moment later, when that work has begun, so the same death would lose state.
 
 use std::io;
-use std::os::fd::AsFd as _;
 
-use nix::errno::Errno;
+use os::pipe;
+use os::supervise::GROUP_DELIVERY;
 
 use super::running_cli::RunningCli;
-use super::supervise::GROUP_DELIVERY;
-use crate::base::pump;
 
 /// What both CLIs print at their first interrupt, also under `-json`.
 const INTERRUPT_WORDS: &[u8] = b"Interrupt received";
@@ -30,7 +28,7 @@ impl Forwarder {
     }
 }
 
-impl pump::Sink for Forwarder {
+impl pipe::Sink for Forwarder {
     fn take(&mut self, bytes: &[u8]) {
         if self.reader_has_left {
             return;
@@ -39,7 +37,7 @@ impl pump::Sink for Forwarder {
         if memchr::memmem::find(bytes, INTERRUPT_WORDS).is_some() {
             self.cli.note_interrupt();
         }
-        if pump::write_all(io::stdout().as_fd(), bytes) == Err(Errno::EPIPE) {
+        if pipe::write_stdout(bytes).is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             self.reader_has_left = true;
             // The reader may have died of a Ctrl-C that is still on its way to us and to the CLI.
             std::thread::sleep(GROUP_DELIVERY);

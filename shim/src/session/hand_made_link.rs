@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::base::files;
+use os::files;
+
 use crate::terraform::address::{Address, type_of_program};
 use crate::terraform::cli_config::CliConfig;
 use crate::terraform::{Cli, lock_file};

@@ -2,22 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::unix::ffi::OsStrExt as _;
-use std::os::unix::process::CommandExt as _;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
+use os::clock::Micros;
+use os::environment::variable;
+use os::process::ProcessIdentity;
+use os::{files, platform, spawn};
 use serde::{Deserialize, Serialize};
 
 use super::assignment::{Assignment, Scope};
 use super::command::describe_command;
 use super::settings::Settings;
 use super::{Session, overrides};
-use crate::base::clock::Micros;
-use crate::base::{files, fingerprint, say, variable};
-use crate::journal::event::{CommandStart, Event, RunStart, Watched};
+use crate::base::{fingerprint, say};
+use crate::journal::event::{CommandStart, Event, RunStart};
 use crate::journal::{Home, InUse, Source, Writer};
-use crate::platform;
 use crate::terraform::address::Address;
 use crate::terraform::cli_config::{self, CliConfig};
 use crate::terraform::invocation::{ConstraintCheck, Invocation};
@@ -40,7 +40,7 @@ pub enum InstallError {
 }
 
 pub fn folder_for(home: &Home, directory: &Path) -> PathBuf {
-    home.installs().join(fingerprint(directory.as_os_str().as_bytes(), 8))
+    home.installs().join(fingerprint(directory.as_os_str().as_encoded_bytes(), 8))
 }
 
 /// The CLI that initialised the directory, judged by the registry in its lock file.
@@ -130,7 +130,7 @@ pub struct Orders {
 
 /// Finds the run of the Terraform process that started us. Its first launch makes it, and starts its follower.
 pub fn join(home: Home, settings: Settings, terraform: u32, started: Micros) -> Session {
-    let watched = Watched::of(terraform);
+    let watched = ProcessIdentity::of(terraform);
     let id = fingerprint(format!("{watched:?}"), 6);
     let session = Session { run_folder: home.run_folder(&id), scratch: None, home, settings, id_key: None };
     let begun = session.home.create_run(&id).and_then(|_| {
@@ -153,8 +153,9 @@ pub fn join(home: Home, settings: Settings, terraform: u32, started: Micros) -> 
 
 /// It holds none of Terraform's pipes, and a group of its own keeps Ctrl-C from it.
 fn start_follower(orders: &Orders) -> io::Result<()> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.arg0(FOLLOWER_ROLE).env(FOLLOWER_ORDERS, serde_json::to_string(orders)?).process_group(0);
+    let mut command = spawn::own_program_as(FOLLOWER_ROLE)?;
+    spawn::in_own_group(&mut command);
+    command.env(FOLLOWER_ORDERS, serde_json::to_string(orders)?);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
 }
 
@@ -177,7 +178,7 @@ impl Orders {
         let writers = [Writer::open(folder, Source::Command, None), Writer::open(folder, |_| Source::Run, None)];
         writers[0].journal().record_at(self.started, Event::CommandStarted(Box::new(self.command.clone())));
         writers[1].journal().record_at(self.started, Event::RunStarted(Box::new(self.run.clone())));
-        while self.run.watched.as_ref().is_some_and(Watched::is_running) {
+        while self.run.watched.as_ref().is_some_and(ProcessIdentity::is_running) {
             std::thread::sleep(std::time::Duration::from_millis(20));
         }
         writers.into_iter().for_each(|writer| writer.close(None));

@@ -12,19 +12,20 @@ pub mod run;
 pub mod running_cli;
 pub mod settings;
 pub mod standby;
-pub mod supervise;
-pub mod witness;
 pub mod wrapper;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use opentelemetry::trace::{SpanContext, TraceContextExt as _};
+use os::environment::variable;
+use os::random::random_hex;
+use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 use settings::Settings;
 
 use crate::base::token::TokenKey;
-use crate::base::{files, random_hex, stored_path, trace_context, variable};
+use crate::base::trace_context;
 use crate::fault::Rule;
 use crate::journal::Home;
 use crate::journal::event::RunStart;
@@ -73,7 +74,7 @@ impl Session {
         let parent = Some(incoming.span().span_context().clone()).filter(SpanContext::is_valid);
         RunStart {
             tfshim_version: env!("CARGO_PKG_VERSION").to_owned(),
-            platform: crate::terraform::workdir::go_platform(),
+            platform: os::platform::go_platform(),
             trace_id: parent.as_ref().map_or_else(|| random_hex(16), |parent| parent.trace_id().to_string()),
             parent_span_id: parent.map(|parent| parent.span_id().to_string()),
             command,

@@ -5,9 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use os::environment::text_variable;
+use os::files;
+
 use super::assignment::{Assignment, CHECKSUM_CACHE, Scope};
 use super::{Session, overrides};
-use crate::base::{describe, files, text_variable};
+use crate::base::describe;
 use crate::journal::Writer;
 use crate::journal::event::Event;
 use crate::terraform::address::Address;

@@ -5,13 +5,17 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
+use os::exit::Exit;
+use os::files;
+use os::random::random_hex;
+use os::scratch::Scratch;
+use os::supervise::{self, SpawnError};
+
 use super::settings::Settings;
-use super::supervise::{self, SpawnError};
 use super::{Session, command, wrapper};
-use crate::base::scratch::Scratch;
 use crate::base::token::TokenKey;
-use crate::base::{describe, files, random_hex, say};
-use crate::journal::event::{Event, Exit};
+use crate::base::{describe, say};
+use crate::journal::event::Event;
 use crate::journal::{Home, InUse, Source, StoreError, Writer};
 use crate::terraform::Cli;
 use crate::terraform::invocation::Invocation;

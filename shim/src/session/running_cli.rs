@@ -6,11 +6,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use os::files;
+use os::process::ProcessIdentity;
+use os::signal::Signal;
 
-use crate::base::files;
-use crate::journal::event::Watched;
 use crate::terraform::cli_config;
 
 const CHILD: &str = "child.json";
@@ -76,24 +75,24 @@ impl RunningCli {
         }
     }
 
-    fn best_known(&self) -> Option<Watched> {
+    fn best_known(&self) -> Option<ProcessIdentity> {
         self.read(CLI).or_else(|| self.read(CHILD))
     }
 
     /// If this fails the process is never signalled, which loses nothing.
     fn write(&self, name: &str, pid: u32) {
-        if let Ok(text) = serde_json::to_vec(&Watched::of(pid)) {
+        if let Ok(text) = serde_json::to_vec(&ProcessIdentity::of(pid)) {
             let _ = files::replace(&self.folder.join(name), &text);
         }
     }
 
-    fn read(&self, name: &str) -> Option<Watched> {
+    fn read(&self, name: &str) -> Option<ProcessIdentity> {
         serde_json::from_slice(&std::fs::read(self.folder.join(name)).ok()?).ok()
     }
 }
 
-fn send(process: Option<Watched>, signal: Signal) {
-    if let Some(process) = process.filter(Watched::is_running) {
-        let _ = kill(Pid::from_raw(process.pid.cast_signed()), signal);
+fn send(process: Option<ProcessIdentity>, signal: Signal) {
+    if let Some(process) = process {
+        process.signal(signal);
     }
 }

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use os::stored_path;
 use serde::{Deserialize, Serialize};
 
-use crate::base::stored_path;
 use crate::fault::Rule;
 use crate::journal::event::Thresholds;
 use crate::terraform::address::Address;

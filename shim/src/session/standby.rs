@@ -3,21 +3,17 @@
 //! Then it passes on the rest of the CLI's output, keeps the run from being pruned, and removes the command's folder.
 
 use std::io::{self, Read as _, Write as _};
-use std::os::fd::{AsFd as _, OwnedFd};
-use std::os::unix::process::CommandExt as _;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use nix::sys::signal::SigSet;
+use os::environment::variable;
+use os::pipe::{self, ReaderThread};
+use os::{platform, scratch, spawn};
 
 use super::forwarder::Forwarder;
 use super::running_cli::RunningCli;
-use super::witness::RELAYED;
-use crate::base::pump::Pump;
-use crate::base::{scratch, variable};
 use crate::journal::InUse;
-use crate::platform;
 
 pub const ROLE: &str = "cli-standby";
 const RUN_FOLDER: &str = "_TFSHIM_RUN_FOLDER";
@@ -29,17 +25,17 @@ pub struct Standby(Child);
 
 impl Standby {
     /// `output` is the end from which the CLI's output is read, if we stand in it.
-    pub fn start(command_folder: &Path, run_folder: &Path, output: Option<OwnedFd>) -> io::Result<Self> {
-        let mut command = Command::new(std::env::current_exe()?);
-        command.arg0(ROLE).env(RUN_FOLDER, run_folder).current_dir(command_folder).stdin(Stdio::piped());
+    pub fn start(command_folder: &Path, run_folder: &Path, output: Option<pipe::Source>) -> io::Result<Self> {
+        let mut command = spawn::own_program_as(ROLE)?;
+        command.env(RUN_FOLDER, run_folder).current_dir(command_folder).stdin(Stdio::piped());
         // It has nothing to say, so the place of its stderr is free to carry the output.
         match output {
             Some(output) => command.stdout(Stdio::inherit()).stderr(output),
             None => command.stdout(Stdio::null()).stderr(Stdio::null()),
         };
         // No signal that is meant for the command concerns it.
-        command.process_group(0);
-        platform::unix::start_blocked(&mut command, SigSet::from_iter(RELAYED));
+        spawn::in_own_group(&mut command);
+        spawn::with_signals_blocked(&mut command);
         command.spawn().map(Self)
     }
 
@@ -67,8 +63,8 @@ pub fn serve() -> io::Result<()> {
     if parent_was_killed {
         cli.pass_on_kill();
     }
-    let output = io::stderr().as_fd().try_clone_to_owned()?;
-    Pump::start(output, Duration::ZERO, Forwarder::new(cli.clone()))?.wait_for_end();
+    let output = pipe::Source::inherited_as_stderr()?;
+    ReaderThread::start(output, Duration::ZERO, Forwarder::new(cli.clone()))?.wait_for_end();
 
     while cli.is_running() {
         std::thread::sleep(LOOK_EVERY);

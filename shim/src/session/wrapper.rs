@@ -2,14 +2,16 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::unix::process::CommandExt as _;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::supervise::SpawnError;
+use os::environment::{text_variable, variable};
+use os::exit::Exit;
+use os::supervise::SpawnError;
+use os::{files, spawn};
+
 use super::{ACTIVE_COMMAND, Session, WRAPPERS, command, remove_from_path};
-use crate::base::{files, fingerprint, text_variable, variable};
-use crate::journal::event::Exit;
+use crate::base::fingerprint;
 use crate::terraform::Cli;
 
 const SESSION: &str = "tfshim-session.json";
@@ -21,7 +23,7 @@ pub fn offer(session: &Session, scratch: &Path, command: &mut Command) -> io::Re
     files::replace(&folder.join(SESSION), &serde_json::to_vec(session)?)?;
     // Wrappers choose a CLI by which one they find, so only those that exist get a link.
     for cli in Cli::ALL.into_iter().filter(|cli| find_real(cli.program().as_ref()).is_some()) {
-        std::os::unix::fs::symlink(std::env::current_exe()?, folder.join(cli.program()))?;
+        files::link_to_own_program(&folder.join(cli.program()))?;
     }
     command.env("PATH", std::env::join_paths([folder].into_iter().chain(search_path())).map_err(io::Error::other)?);
     Ok(())
@@ -60,7 +62,7 @@ fn digest(arguments: &[OsString]) -> String {
 }
 
 pub fn run(cli: Cli, link: &Path, arguments: &[OsString]) -> Result<Exit, SpawnError> {
-    crate::platform::set_process_name(c"tfshim");
+    os::platform::set_process_name(c"tfshim");
     let mut command = real_command(cli.program().as_ref(), arguments)?;
     let folders = link.parent().map(PathBuf::from).into_iter().chain(search_path());
     let Some(folder) = folders.filter(|folder| folder.is_absolute()).find(|folder| is_ours(folder)) else {
@@ -81,6 +83,6 @@ pub fn run(cli: Cli, link: &Path, arguments: &[OsString]) -> Result<Exit, SpawnE
 
 /// With nothing to record, no process of ours should stand between the CLI and its caller.
 fn become_command(mut command: Command) -> SpawnError {
-    let error = command.exec();
+    let error = spawn::replace_this_process(&mut command);
     SpawnError::new(command.get_program(), error)
 }

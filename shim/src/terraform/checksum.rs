@@ -4,15 +4,15 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read as _};
-use std::os::unix::ffi::OsStrExt as _;
-use std::os::unix::fs::MetadataExt as _;
 use std::path::{Path, PathBuf};
 
 use aws_lc_rs::digest::{Context, SHA256};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use os::clock;
+use os::files::{self, Identity};
 
-use crate::base::{clock, files, fingerprint};
+use crate::base::fingerprint;
 
 const CACHE_BYTES: u64 = 4 * 1024 * 1024;
 /// A file changed this recently could change again within the same tick of the file system's clock.
@@ -46,23 +46,6 @@ fn of_files(package: &Path, names: &[PathBuf], cache: &Path) -> io::Result<Strin
     Ok(checksum)
 }
 
-/// Differs after any write to the file: unlike the modification time, the change time cannot be set back.
-#[derive(Debug, PartialEq)]
-pub struct Identity {
-    device: u64,
-    inode: u64,
-    bytes: u64,
-    changed: clock::Micros,
-}
-
-impl Identity {
-    pub fn of(path: &Path) -> io::Result<Self> {
-        let file = fs::metadata(path)?;
-        let changed = file.ctime().unsigned_abs() * clock::SECOND + file.ctime_nsec().unsigned_abs() / 1000;
-        Ok(Self { device: file.dev(), inode: file.ino(), bytes: file.len(), changed })
-    }
-}
-
 fn list_files(package: &Path, folder: &Path, names: &mut Vec<PathBuf>) -> io::Result<()> {
     for entry in fs::read_dir(package.join(folder))? {
         let entry = entry?;
@@ -84,7 +67,9 @@ fn hash(package: &Path, names: &[PathBuf]) -> io::Result<String> {
         while let count @ 1.. = file.read(&mut buffer)? {
             content.update(&buffer[..count]);
         }
-        listing.update(&[hex::encode(content.finish()).as_bytes(), b"  ", name.as_os_str().as_bytes(), b"\n"].concat());
+        listing.update(
+            &[hex::encode(content.finish()).as_bytes(), b"  ", name.as_os_str().as_encoded_bytes(), b"\n"].concat(),
+        );
     }
     Ok(format!("h1:{}", STANDARD.encode(listing.finish())))
 }

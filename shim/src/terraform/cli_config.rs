@@ -6,14 +6,15 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::ffi::{OsStrExt as _, OsStringExt as _};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use os::environment::variable;
+use os::files;
 
 use super::address::Address;
 use super::hcl1::{self, Item, SyntaxError, Value};
 use super::{Cli, FileError, mirrors, read_optional};
-use crate::base::{files, variable};
 
 pub const VARIABLE: &str = "TF_CLI_CONFIG_FILE";
 const GENERATED: &str = "tfshim.tfrc";
@@ -40,7 +41,7 @@ fn users_variable() -> Option<OsString> {
         return Some(current);
     }
     let origin = std::fs::read(Path::new(&current).with_file_name(ORIGIN)).unwrap_or_default();
-    Some(OsString::from_vec(origin)).filter(|origin| !origin.is_empty())
+    if origin.is_empty() { None } else { Some(files::path_from_bytes(&origin).into()) }
 }
 
 /// Gives a command the user's own configuration back.
@@ -169,7 +170,7 @@ impl CliConfig {
     /// Writes the configuration into `folder`, and returns the file's path.
     pub fn write(&self, folder: &Path) -> io::Result<PathBuf> {
         let origin = users_variable().map(std::path::absolute).transpose()?.unwrap_or_default();
-        files::replace(&folder.join(ORIGIN), origin.as_os_str().as_bytes())?;
+        files::replace(&folder.join(ORIGIN), origin.as_os_str().as_encoded_bytes())?;
         files::replace(&folder.join(GENERATED), self.render().as_bytes())?;
         Ok(folder.join(GENERATED))
     }

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use hcl_edit::expr::{Expression, ObjectKey};
 use hcl_edit::structure::Block;
+use os::files;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{FileError, parse_hcl2};
-use crate::base::files;
 
 /// The blocks whose first label is a type, and which so imply a provider.
 const TYPED_BLOCKS: [&str; 4] = ["resource", "data", "ephemeral", "action"];

@@ -1,6 +1,6 @@
 //! The arguments that `TF_CLI_ARGS` and its forms for one subcommand add to a command line.
 
-use crate::base::text_variable;
+use os::environment::text_variable;
 
 /// The words that the CLI puts just after the subcommand.
 pub fn for_subcommand(subcommand: &str) -> Vec<String> {

@@ -1,8 +1,9 @@
 //! What a command line asks of the CLI.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt as _;
 use std::path::PathBuf;
+
+use os::files;
 
 use super::extra_arguments;
 use crate::base::text::shell_word;
@@ -104,8 +105,8 @@ impl Invocation {
     fn take_leading(&mut self, word: &OsStr) -> bool {
         let text = word.to_string_lossy();
         if self.subcommand.is_empty() && text.starts_with('-') {
-            if let Some(path) = word.as_bytes().strip_prefix(b"-chdir=") {
-                self.chdir = Some(OsStr::from_bytes(path).into());
+            if let Some(path) = word.as_encoded_bytes().strip_prefix(b"-chdir=") {
+                self.chdir = Some(files::path_from_bytes(path));
             }
             self.typed.extend(&[text.into_owned()]);
             return true;

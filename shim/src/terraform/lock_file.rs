@@ -57,7 +57,7 @@ fn entry(block: &Block) -> Result<(Address, Lock), &'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::files::decode_text;
+    use os::files::decode_text;
 
     #[test]
     fn every_way_of_saving_gives_the_same_locks() {

@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use os::environment::variable;
+use os::files;
+
 use super::Cli;
 use super::cli_config::config_folder;
 use super::hcl1::{Item, Value};
-use crate::base::{files, variable};
 
 pub fn implied_methods(cli: Cli) -> Vec<Item> {
     let tofu_data =
         variable("XDG_DATA_HOME").filter(|_| cli == Cli::Tofu).map(|data| Path::new(&data).join("opentofu"));
     let parents = std::path::absolute("terraform.d").into_iter().chain(config_folder(cli)).chain(tofu_data);
-    let mirrors = parents.chain(crate::platform::terraform_data_folders()).map(|parent| parent.join("plugins"));
+    let mirrors = parents.chain(os::platform::terraform_data_folders()).map(|parent| parent.join("plugins"));
     let mirrors: Vec<_> = mirrors.filter(|mirror| mirror.is_dir()).collect();
 
     // A provider that a mirror has is never looked up in its registry.

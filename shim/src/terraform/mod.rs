@@ -16,9 +16,8 @@ pub mod workdir;
 
 use std::path::{Path, PathBuf};
 
+use os::files;
 use serde::{Deserialize, Serialize};
-
-use crate::base::files;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cli {

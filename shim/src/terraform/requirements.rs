@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use os::files;
 use semver::Version;
 use serde::Deserialize;
 
@@ -10,7 +11,7 @@ use super::Cli;
 use super::address::Address;
 use super::constraint::Constraint;
 use super::declarations::{Argument, Configured, Declarations, Depth, Required};
-use crate::base::{describe, files};
+use crate::base::describe;
 
 /// What the CLI would say of a locked version.
 #[derive(Debug, PartialEq)]

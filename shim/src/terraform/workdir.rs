@@ -4,6 +4,9 @@ use std::cell::OnceCell;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use os::environment::variable;
+use os::platform::go_platform;
+use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 
 use super::address::Address;
@@ -12,7 +15,6 @@ use super::invocation::ConstraintCheck;
 use super::lock_file::{self, Locks};
 use super::requirements::{Requirements, Verdict};
 use super::{Cli, FileError, checksum};
-use crate::base::{files, stored_path, variable};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
@@ -151,19 +153,4 @@ fn backend_record(directory: &Path) -> serde_json::Value {
 
 pub fn data_folder(directory: &Path) -> PathBuf {
     directory.join(variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()))
-}
-
-/// This platform as Go names it.
-pub fn go_platform() -> String {
-    let system = match std::env::consts::OS {
-        "macos" => "darwin",
-        other => other,
-    };
-    let processor = match std::env::consts::ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        "x86" => "386",
-        other => other,
-    };
-    format!("{system}_{processor}")
 }

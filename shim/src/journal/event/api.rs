@@ -1,9 +1,9 @@
 //! The facts of one request from a provider to its API. None holds a body, a header's value or a query.
 
+use os::clock::Micros;
 use serde::{Deserialize, Serialize};
 
 use super::{Abort, Traffic, is_default};
-use crate::base::clock::Micros;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

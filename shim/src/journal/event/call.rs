@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use os::clock::Micros;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::base::clock::Micros;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -6,10 +6,13 @@ mod process;
 
 pub use api::*;
 pub use call::*;
-pub use process::*;
+use os::cgroup::Limits;
+use os::clock::{Micros, SECOND};
+use os::exit::Exit;
+use os::process::ProcessIdentity;
 use serde::{Deserialize, Serialize};
 
-use crate::base::clock::{Micros, SECOND};
+pub use process::*;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -126,7 +129,7 @@ pub struct RunStart {
     pub direct: bool,
     pub directory: String,
     /// Under a lasting install, the Terraform process whose end is the run's.
-    pub watched: Option<Watched>,
+    pub watched: Option<ProcessIdentity>,
     /// The fault rules, as typed.
     pub faults: Vec<String>,
     pub seed: Option<u64>,
@@ -190,22 +193,6 @@ pub enum Exchange {
 impl Exchange {
     pub fn call(self) -> Option<u32> {
         if let Self::Call(call) = self { Some(call) } else { None }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Watched {
-    pub pid: u32,
-    pub start: String,
-}
-
-impl Watched {
-    pub fn of(pid: u32) -> Self {
-        Self { pid, start: crate::platform::process_start(pid).unwrap_or_default() }
-    }
-
-    pub fn is_running(&self) -> bool {
-        crate::platform::process_start(self.pid).is_some_and(|start| start == self.start)
     }
 }
 

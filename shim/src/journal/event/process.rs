@@ -1,12 +1,10 @@
 //! The facts of a process: how it started, what it used, and how it ended.
 
-use std::fmt;
-use std::os::unix::process::ExitStatusExt as _;
-
+use os::clock::Micros;
+use os::exit::Exit;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::base::clock::Micros;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StartFailure {
@@ -49,61 +47,6 @@ pub struct ProviderExit {
 pub enum KillReason {
     TerraformGone,
     StartFailed,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Exit {
-    pub code: Option<i32>,
-    pub signal: Option<i32>,
-}
-
-impl Exit {
-    pub fn code(code: i32) -> Self {
-        Self { code: Some(code), signal: None }
-    }
-
-    pub fn signal(signal: nix::sys::signal::Signal) -> Self {
-        Self { code: None, signal: Some(signal as i32) }
-    }
-
-    pub fn is_success(self) -> bool {
-        self.code == Some(0)
-    }
-
-    /// The status as a shell reports it.
-    pub fn shell_code(self) -> Option<i32> {
-        self.code.or(self.signal.map(|signal| signal.saturating_add(128)))
-    }
-
-    pub fn signal_name(self) -> Option<String> {
-        let named = |number| nix::sys::signal::Signal::try_from(number).map(|signal| signal.as_str().to_owned());
-        self.signal.map(|number| named(number).unwrap_or_else(|_| format!("signal {number}")))
-    }
-}
-
-impl From<std::process::ExitStatus> for Exit {
-    fn from(status: std::process::ExitStatus) -> Self {
-        Self { code: status.code(), signal: status.signal() }
-    }
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match (self.code, self.signal_name()) {
-            (Some(code), _) => write!(f, "exit code {code}"),
-            (None, Some(signal)) => f.write_str(&signal),
-            (None, None) => f.write_str("an unknown status"),
-        }
-    }
-}
-
-/// What the provider's control group allows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Limits {
-    pub memory: Option<u64>,
-    pub cpus: Option<f64>,
-    pub machine_memory: Option<u64>,
 }
 
 /// The times are totals since the provider started.

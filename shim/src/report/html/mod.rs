@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use base64::Engine as _;
+use os::clock;
 use serde::Serialize;
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter};
 use serde_json::{Value, json};
 
 use super::text::{ending, headline};
 use super::{loss_line, notes, tracing_notes};
-use crate::base::clock;
 use crate::base::text::is_unprintable;
 use crate::findings::{Finding, stack};
 use crate::model::wall_time::WallTime;

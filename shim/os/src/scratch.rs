@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use nix::sys::signal::kill;
 use nix::unistd::{Pid, geteuid};
 
-use super::{files, random_hex};
-use crate::platform;
+use crate::environment::variable;
+use crate::random::random_hex;
+use crate::{files, platform};
 
 const PREFIX: &str = "tfshim-";
 /// Leaves room for our folders and a socket's name within the 104 bytes that macOS allows a socket path.
@@ -89,24 +90,32 @@ pub fn sweep() {
 pub fn socket_trouble() -> Option<&'static str> {
     /// Linux allows 107 bytes, and go-plugin adds a name such as `/plugin1234567890`.
     const LONGEST: usize = 90;
-    let folder = Some(std::env::temp_dir()).filter(|_| super::variable("PLUGIN_UNIX_SOCKET_DIR").is_none())?;
-    if folder.is_dir() {
-        (folder.as_os_str().len() > LONGEST).then_some("is too long for a socket's path")
-    } else {
-        Some("is not a folder")
+    if variable("PLUGIN_UNIX_SOCKET_DIR").is_some() {
+        return None;
     }
+    let folder = std::env::temp_dir();
+    if !folder.is_dir() {
+        return Some("is not a folder");
+    }
+    (folder.as_os_str().len() > LONGEST).then_some("is too long for a socket's path")
 }
 
 fn is_abandoned(path: &Path) -> bool {
-    let owner = files::name(path).strip_prefix(PREFIX).and_then(|rest| rest.split_once('-'));
-    let Some((Ok(pid @ 1..), suffix)) = owner.map(|(pid, suffix)| (pid.parse::<i32>(), suffix)) else {
+    let Some(owner) = owner_in_name(files::name(path)) else { return false };
+    let is_ours = fs::symlink_metadata(path).is_ok_and(|folder| folder.is_dir() && folder.uid() == geteuid().as_raw());
+    let owner_lives =
+        kill(Pid::from_raw(owner), None).is_ok() && platform::process_start(owner.unsigned_abs()).is_some();
+    if !is_ours || owner_lives {
         return false;
-    };
-    suffix.len() == 6
-        && suffix.bytes().all(|digit| digit.is_ascii_hexdigit())
-        && fs::symlink_metadata(path).is_ok_and(|folder| folder.is_dir() && folder.uid() == geteuid().as_raw())
-        && (kill(Pid::from_raw(pid), None).is_err() || platform::process_start(pid.unsigned_abs()).is_none())
-        && File::open(path).is_ok_and(|folder| !matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock)))
+    }
+    File::open(path).is_ok_and(|folder| !matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock)))
+}
+
+/// The process id in the name of a scratch folder.
+fn owner_in_name(name: &str) -> Option<i32> {
+    let (pid, suffix) = name.strip_prefix(PREFIX)?.split_once('-')?;
+    let is_random_suffix = suffix.len() == 6 && suffix.bytes().all(|digit| digit.is_ascii_hexdigit());
+    pid.parse().ok().filter(|&pid| pid > 0 && is_random_suffix)
 }
 
 fn parents() -> Vec<PathBuf> {

@@ -3,11 +3,21 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::base::clock::Micros;
-use crate::journal::event::Limits;
+use serde::{Deserialize, Serialize};
+
+use crate::clock::Micros;
 
 /// Version 1 writes "no limit" as a number near the largest.
 const UNLIMITED: u64 = 1 << 60;
+
+/// What a control group allows. Journals store this type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    pub memory: Option<u64>,
+    pub cpus: Option<f64>,
+    pub machine_memory: Option<u64>,
+}
 
 pub struct Cgroup {
     root: PathBuf,
@@ -32,53 +42,22 @@ impl Counters {
 impl Cgroup {
     pub fn own() -> Self {
         // Tests bring a tree of their own, since they may not touch the real one.
-        Self::under(crate::base::variable("_TFSHIM_SYSTEM_ROOT").unwrap_or_else(|| "/".into()).as_ref())
+        Self::under(crate::environment::variable("_TFSHIM_SYSTEM_ROOT").unwrap_or_else(|| "/".into()).as_ref())
     }
 
     fn under(root: &Path) -> Self {
         let memberships = read(root, "proc/self/cgroup").unwrap_or_default();
-        let memberships: Vec<_> =
-            memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':')).collect();
-        let folders = |controller: &str| {
-            let own = memberships.iter().find(|(controllers, _)| controllers.split(',').any(|name| name == controller));
-            let Some(&(controllers, path)) = own.or(memberships.iter().find(|(controllers, _)| controllers.is_empty()))
-            else {
-                return Vec::new();
-            };
-            // A container may see the host's path while its own group is mounted as the root.
-            let mounts = [controllers, if controllers.is_empty() { "" } else { controller }]
-                .map(|name| root.join("sys/fs/cgroup").join(name));
-            let Some(mount) = mounts.iter().find(|mount| mount.is_dir()) else { return Vec::new() };
-            Path::new(path.trim_start_matches('/'))
-                .ancestors()
-                .map(|group| mount.join(group))
-                .filter(|folder| folder.is_dir())
-                .collect()
-        };
-        Self { root: root.to_owned(), memory: folders("memory"), cpu: folders("cpu") }
+        Self {
+            root: root.to_owned(),
+            memory: group_folders(root, &memberships, "memory"),
+            cpu: group_folders(root, &memberships, "cpu"),
+        }
     }
 
     pub fn limits(&self) -> Limits {
-        // In version 1 a container cannot see its ancestors, and learns of their limit only from its statistics.
-        let memory = |folder: &PathBuf| {
-            let inherited = keyed(folder, "memory.stat", "hierarchical_memory_limit");
-            [number(folder, "memory.max"), number(folder, "memory.limit_in_bytes"), inherited]
-                .into_iter()
-                .flatten()
-                .min()
-        };
-        let cpus = |folder: &PathBuf| {
-            let (quota, period) = match read(folder, "cpu.max") {
-                Some(both) => {
-                    both.trim().split_once(' ').map(|(quota, period)| (quota.parse().ok(), period.parse().ok()))?
-                }
-                None => (number(folder, "cpu.cfs_quota_us"), number(folder, "cpu.cfs_period_us")),
-            };
-            Some(quota? as f64 / period.filter(|&period: &u64| period > 0)? as f64)
-        };
         Limits {
-            memory: self.memory.iter().filter_map(memory).filter(|&limit| limit < UNLIMITED).min(),
-            cpus: self.cpu.iter().filter_map(cpus).min_by(f64::total_cmp),
+            memory: self.memory.iter().filter_map(|folder| memory_limit(folder)).min(),
+            cpus: self.cpu.iter().filter_map(|folder| cpu_limit(folder)).min_by(f64::total_cmp),
             machine_memory: keyed(&self.root, "proc/meminfo", "MemTotal:").map(|kib| kib.saturating_mul(1024)),
         }
     }
@@ -99,6 +78,41 @@ impl Cgroup {
     }
 }
 
+/// Our group's folder for one controller, then those of its ancestors.
+fn group_folders(root: &Path, memberships: &str, controller: &str) -> Vec<PathBuf> {
+    // A line is `ID:CONTROLLERS:PATH`. That of version 2 names no controller.
+    let lines: Vec<_> = memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':')).collect();
+    let version_1 = lines.iter().find(|(controllers, _)| controllers.split(',').any(|name| name == controller));
+    let version_2 = lines.iter().find(|(controllers, _)| controllers.is_empty());
+    let Some(&(controllers, path)) = version_1.or(version_2) else { return Vec::new() };
+
+    let mut mount = root.join("sys/fs/cgroup").join(controllers);
+    if !mount.is_dir() {
+        mount = root.join("sys/fs/cgroup").join(controller);
+    }
+    // A container may see the host's path while its own group is mounted as the root.
+    let groups = Path::new(path.trim_start_matches('/')).ancestors();
+    groups.map(|group| mount.join(group)).filter(|folder| folder.is_dir()).collect()
+}
+
+fn memory_limit(folder: &Path) -> Option<u64> {
+    // In version 1 a container cannot see its ancestors, and learns of their limit only from its statistics.
+    let inherited = keyed(folder, "memory.stat", "hierarchical_memory_limit");
+    let limits = [number(folder, "memory.max"), number(folder, "memory.limit_in_bytes"), inherited];
+    limits.into_iter().flatten().filter(|&limit| limit < UNLIMITED).min()
+}
+
+fn cpu_limit(folder: &Path) -> Option<f64> {
+    let (quota, period): (u64, u64) = match read(folder, "cpu.max") {
+        Some(both) => {
+            let (quota, period) = both.trim().split_once(' ')?;
+            (quota.parse().ok()?, period.parse().ok()?)
+        }
+        None => (number(folder, "cpu.cfs_quota_us")?, number(folder, "cpu.cfs_period_us")?),
+    };
+    (period > 0).then(|| quota as f64 / period as f64)
+}
+
 fn read(folder: &Path, file: &str) -> Option<String> {
     std::fs::read_to_string(folder.join(file)).ok()
 }
@@ -108,9 +122,9 @@ fn number(folder: &Path, file: &str) -> Option<u64> {
 }
 
 fn keyed(folder: &Path, file: &str, key: &str) -> Option<u64> {
-    read(folder, file)?
-        .lines()
-        .find_map(|line| line.strip_prefix(key)?.strip_prefix(' ')?.split_whitespace().next()?.parse().ok())
+    let text = read(folder, file)?;
+    let value = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(' '))?;
+    value.split_whitespace().next()?.parse().ok()
 }
 
 #[cfg(test)]

@@ -1,9 +1,13 @@
 //! Files that only their owner can read, and text files as people save them.
 
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write as _};
-use std::os::unix::fs::{DirBuilderExt as _, OpenOptionsExt as _, PermissionsExt as _};
+use std::os::unix::ffi::OsStrExt as _;
+use std::os::unix::fs::{DirBuilderExt as _, MetadataExt as _, OpenOptionsExt as _, PermissionsExt as _};
 use std::path::{Path, PathBuf};
+
+use crate::clock::{Micros, SECOND};
 
 /// Makes a folder and its missing parents.
 pub fn ensure_folder(path: &Path) -> io::Result<()> {
@@ -28,17 +32,45 @@ pub fn create(path: &Path) -> io::Result<File> {
 
 /// Writes a file so that a reader sees the old content or the new, never a part.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let draft = path.with_file_name(format!(".draft-{}", super::random_hex(6)));
-    create(&draft).and_then(|mut file| file.write_all(content)).and_then(|()| fs::rename(&draft, path)).inspect_err(
-        |_| {
-            let _ = fs::remove_file(&draft);
-        },
-    )
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    draft.as_file_mut().write_all(content)?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+/// Makes a link to this program. An earlier link is swapped out, because someone may be starting it right now.
+pub fn link_to_own_program(link: &Path) -> io::Result<()> {
+    let draft = link.with_file_name(format!(".link-{}", std::process::id()));
+    std::os::unix::fs::symlink(std::env::current_exe()?, &draft)?;
+    fs::rename(draft, link)
+}
+
+/// The reverse of `OsStr::as_encoded_bytes`.
+pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// Differs after any write to the file: unlike the modification time, the change time cannot be set back.
+#[derive(Debug, PartialEq)]
+pub struct Identity {
+    device: u64,
+    inode: u64,
+    bytes: u64,
+    pub changed: Micros,
+}
+
+impl Identity {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        let file = fs::metadata(path)?;
+        let changed = file.ctime().unsigned_abs() * SECOND + file.ctime_nsec().unsigned_abs() / 1000;
+        Ok(Self { device: file.dev(), inode: file.ino(), bytes: file.len(), changed })
+    }
 }
 
 /// The entries of a folder in name order. A folder that cannot be read has none.
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let Ok(listing) = fs::read_dir(folder) else { return Vec::new() };
+    let mut paths: Vec<_> = listing.flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
 }
@@ -58,44 +90,19 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 
 /// Drops a byte-order mark, decodes the UTF-16 that PowerShell writes, and makes every line end in `\n`.
 pub fn decode_text(bytes: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    };
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     text.replace("\r\n", "\n").replace('\r', "\n")
-}
-
-/// Resolves `.` and `..` as text, without following links.
-pub fn normalised(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut so_far, part| {
-        match part {
-            std::path::Component::ParentDir => drop(so_far.pop()),
-            other => so_far.push(other),
-        }
-        so_far
-    })
-}
-
-/// Adds a private file with no owner and no time, which would say who made it.
-pub fn append_to_tar(tar: &mut tar::Builder<impl io::Write>, name: impl AsRef<Path>, content: &[u8]) -> io::Result<()> {
-    let mut header = tar::Header::new_gnu();
-    header.set_size(content.len() as u64);
-    header.set_mode(0o600);
-    header.set_mtime(0);
-    tar.append_data(&mut header, name, content)
 }
 
 /// Removes the least recently written files of a cache folder until it holds at most `limit` bytes.
 pub fn trim_cache(folder: &Path, limit: u64) {
     const BLOCK: u64 = 4096;
-    let mut files: Vec<_> = entries(folder)
-        .into_iter()
-        .filter_map(|path| fs::metadata(&path).ok().map(|file| (file.modified().ok(), file.len().max(BLOCK), path)))
-        .collect();
+    let mut files = Vec::new();
+    for path in entries(folder) {
+        if let Ok(file) = fs::metadata(&path) {
+            files.push((file.modified().ok(), file.len().max(BLOCK), path));
+        }
+    }
     files.sort();
     let mut kept = 0;
     for (_, bytes, path) in files.into_iter().rev() {

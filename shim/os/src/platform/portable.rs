@@ -10,20 +10,16 @@ use std::process::{Child, Command, Stdio};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::Usage;
-use crate::base::clock::MILLISECOND;
+use crate::clock::MILLISECOND;
 
 /// `getrusage` counts in bytes here.
-pub const MAX_RSS_UNIT: u64 = 1;
+pub(crate) const MAX_RSS_UNIT: u64 = 1;
 pub const OPENER: &str = "open";
 
 /// A shell that kills the child when our end of its input closes. Dropping it cuts the tie.
-pub struct Lifeline(Option<Child>);
+pub struct KillOnExit(Option<Child>);
 
-impl Lifeline {
-    pub fn cut(self) {}
-}
-
-impl Drop for Lifeline {
+impl Drop for KillOnExit {
     fn drop(&mut self) {
         if let Some(shell) = &mut self.0 {
             let _ = shell.kill();
@@ -32,11 +28,16 @@ impl Drop for Lifeline {
     }
 }
 
+impl KillOnExit {
+    /// For when the child has been reaped, and its id may become another's.
+    pub fn release(self) {}
+}
+
 /// Starts a child that is killed if this process is. `last` may add a step that runs just before the exec.
-pub fn spawn_tied(
+pub(crate) fn spawn_tied(
     command: &mut Command,
     last: impl FnOnce(&mut Command) -> io::Result<()>,
-) -> io::Result<(Child, Lifeline)> {
+) -> io::Result<(Child, KillOnExit)> {
     last(command)?;
     let child = command.spawn()?;
     let shell = Command::new("/bin/sh")
@@ -46,12 +47,12 @@ pub fn spawn_tied(
         .stderr(Stdio::null())
         .process_group(0)
         .spawn();
-    Ok((child, Lifeline(shell.ok())))
+    Ok((child, KillOnExit(shell.ok())))
 }
 
 pub fn set_process_name(_name: &CStr) {}
 
-pub fn widen_pipe(_pipe: BorrowedFd, _bytes: i32) {}
+pub(crate) fn widen_pipe(_pipe: BorrowedFd, _bytes: i32) {}
 
 pub fn keep_freed_buffers() {}
 
@@ -75,7 +76,7 @@ pub fn usage(pid: u32) -> Option<Usage> {
 }
 
 /// Tells a live process from any other that has had its id.
-pub fn process_start(pid: u32) -> Option<String> {
+pub(crate) fn process_start(pid: u32) -> Option<String> {
     inspect(pid, ProcessRefreshKind::nothing(), |process| process.start_time().to_string())
 }
 
@@ -111,9 +112,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_child_dies_when_our_end_of_the_lifeline_closes() {
-        let (mut child, mut lifeline) = spawn_tied(Command::new("sleep").arg("30"), |_| Ok(())).unwrap();
-        drop(lifeline.0.as_mut().unwrap().stdin.take());
+    fn the_child_dies_when_our_end_of_the_tie_closes() {
+        let (mut child, mut tie) = spawn_tied(Command::new("sleep").arg("30"), |_| Ok(())).unwrap();
+        drop(tie.0.as_mut().unwrap().stdin.take());
         assert_eq!(child.wait().unwrap().signal(), Some(9));
     }
 }

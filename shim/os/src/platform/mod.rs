@@ -1,19 +1,17 @@
 //! What differs between operating systems. `linux` and `portable` (for macOS) offer the same items.
 
-pub mod cgroup;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(any(not(target_os = "linux"), test))]
 #[cfg_attr(target_os = "linux", expect(dead_code, reason = "built on Linux only to be tested"))]
 mod portable;
-pub mod unix;
 
 #[cfg(target_os = "linux")]
 pub use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub use portable::*;
 
-use crate::base::clock::Micros;
+use crate::clock::Micros;
 
 /// What a running process has used so far.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +20,21 @@ pub struct Usage {
     pub rss_bytes: u64,
     /// The part of that which is files, such as its program, that other processes share.
     pub shared_bytes: u64,
+}
+
+/// This platform as Go names it.
+pub fn go_platform() -> String {
+    let system = match std::env::consts::OS {
+        "macos" => "darwin",
+        other => other,
+    };
+    let processor = match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        "x86" => "386",
+        other => other,
+    };
+    format!("{system}_{processor}")
 }
 
 #[cfg(test)]
@@ -35,7 +48,7 @@ mod tests {
                 use $platform as platform;
                 let mark = std::path::PathBuf::from(format!("/{}/{}", std::process::id(), stringify!($name)));
                 let mark = mark.as_path();
-                let (mut child, _lifeline) =
+                let (mut child, _tie) =
                     platform::spawn_tied(Command::new("sleep").arg("30").env("A", mark), |_| Ok(())).unwrap();
                 let pid = child.id();
                 // The arguments appear a moment after the exec.

@@ -1,13 +1,12 @@
 //! Linux: `/proc`, `prctl` and the XDG folders.
 
 use std::ffi::{CStr, OsString};
-use std::fs;
-use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStringExt as _;
 use std::os::unix::process::CommandExt as _;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
+use std::{fs, io};
 
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::prctl;
@@ -16,26 +15,27 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{SysconfVar, getpid, getppid, sysconf};
 
 use super::Usage;
-use crate::base::clock::SECOND;
-use crate::base::variable;
+use crate::clock::SECOND;
+use crate::environment::variable;
 
 /// `getrusage` counts in KiB here.
-pub const MAX_RSS_UNIT: u64 = 1024;
+pub(crate) const MAX_RSS_UNIT: u64 = 1024;
 pub const OPENER: &str = "xdg-open";
 
 /// The kernel holds the tie, so there is nothing to keep.
-pub struct Lifeline;
+pub struct KillOnExit;
 
-impl Lifeline {
-    pub fn cut(self) {}
+impl KillOnExit {
+    /// For when the child has been reaped, and its id may become another's.
+    pub fn release(self) {}
 }
 
 /// Starts a child that is killed if this process is. The tie is to the calling thread, so call it from the main one.
 /// `last` may add a step that runs after the tie is made.
-pub fn spawn_tied(
+pub(crate) fn spawn_tied(
     command: &mut Command,
     last: impl FnOnce(&mut Command) -> io::Result<()>,
-) -> io::Result<(Child, Lifeline)> {
+) -> io::Result<(Child, KillOnExit)> {
     let parent = getpid();
     let tie = move || {
         prctl::set_pdeathsig(Signal::SIGKILL)?;
@@ -47,7 +47,7 @@ pub fn spawn_tied(
         command.pre_exec(tie);
     }
     last(command)?;
-    Ok((command.spawn()?, Lifeline))
+    Ok((command.spawn()?, KillOnExit))
 }
 
 /// Sets the name that `killall` goes by, so that it does not signal both a process and one that stands in for it.
@@ -56,7 +56,7 @@ pub fn set_process_name(name: &CStr) {
 }
 
 /// Lets a writer go on while the reader gathers its output.
-pub fn widen_pipe(pipe: BorrowedFd, bytes: i32) {
+pub(crate) fn widen_pipe(pipe: BorrowedFd, bytes: i32) {
     let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(bytes));
 }
 
@@ -68,8 +68,12 @@ pub fn is_on_noexec_mount(path: &Path) -> bool {
 fn live_stat(pid: u32) -> Option<Vec<u64>> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The second field is the program's name, which may hold spaces and brackets.
-    let fields = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?.trim_start();
-    (!fields.starts_with(['Z', 'X'])).then(|| fields.split(' ').map(|field| field.parse().unwrap_or(0)).collect())
+    let after_name = &stat[memchr::memrchr(b')', &stat)? + 1..];
+    let fields = str::from_utf8(after_name).ok()?.trim_start();
+    if fields.starts_with(['Z', 'X']) {
+        return None;
+    }
+    Some(fields.split(' ').map(|field| field.parse().unwrap_or(0)).collect())
 }
 
 pub fn usage(pid: u32) -> Option<Usage> {
@@ -87,26 +91,31 @@ pub fn usage(pid: u32) -> Option<Usage> {
 }
 
 /// Tells a live process from any other that has had its id.
-pub fn process_start(pid: u32) -> Option<String> {
+pub(crate) fn process_start(pid: u32) -> Option<String> {
     let ticks = *live_stat(pid)?.get(19)?;
     Some(format!("{} {ticks}", fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim()))
 }
 
 pub fn command_line(pid: u32) -> Vec<OsString> {
-    let words = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    let words = words.strip_suffix(&[0]).map(|words| words.split(|&byte| byte == 0));
-    words.into_iter().flatten().map(|word| OsString::from_vec(word.to_vec())).collect()
+    let content = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let Some(words) = content.strip_suffix(&[0]) else { return Vec::new() };
+    words.split(|&byte| byte == 0).map(|word| OsString::from_vec(word.to_vec())).collect()
 }
 
 /// Whether another process that we may look at was started with this path in one of its variables.
 pub fn is_in_an_environment(path: &Path) -> bool {
-    let own = std::process::id();
+    let Ok(processes) = fs::read_dir("/proc") else { return false };
     let finder = memchr::memmem::Finder::new(path.as_os_str().as_encoded_bytes());
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
-    let mut environments =
-        pids.filter(|&pid| pid != own).filter_map(|pid| fs::read(format!("/proc/{pid}/environ")).ok());
-    environments.any(|variables| finder.find(&variables).is_some())
+    for process in processes.flatten() {
+        let pid = process.file_name().to_string_lossy().parse::<u32>();
+        if pid.is_ok_and(|pid| pid != std::process::id())
+            && let Ok(variables) = fs::read(process.path().join("environ"))
+            && finder.find(&variables).is_some()
+        {
+            return true;
+        }
+    }
+    false
 }
 
 pub fn state_folder() -> Option<PathBuf> {

@@ -1,13 +1,17 @@
-//! A thread that empties a child's output pipe as it fills.
+//! Reading a child's output from a pipe as it fills, and passing it on.
 
 use std::fs::File;
 use std::io::{self, PipeWriter, Read as _};
 use std::os::fd::{AsFd as _, BorrowedFd, OwnedFd};
+use std::process::Stdio;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use tokio::io::AsyncRead;
+
+use crate::{platform, threads};
 
 const BUFFER: usize = 64 * 1024;
 /// How much is still read once the child has exited. More than a pipe holds can only come from a descendant.
@@ -17,17 +21,47 @@ pub trait Sink: Send + 'static {
     fn take(&mut self, bytes: &[u8]);
 }
 
-pub struct Pump<S> {
+/// The end of a pipe or a terminal from which output is read.
+pub struct Source(pub(crate) OwnedFd);
+
+impl Source {
+    /// A pipe that holds this many bytes where the system allows it, with its other end.
+    pub fn open(capacity: i32) -> io::Result<(Self, PipeWriter)> {
+        let (reader, writer) = io::pipe()?;
+        platform::widen_pipe(reader.as_fd(), capacity);
+        Ok((Self(reader.into()), writer))
+    }
+
+    /// For a process that was started with a source in the place of its stderr.
+    pub fn inherited_as_stderr() -> io::Result<Self> {
+        io::stderr().as_fd().try_clone_to_owned().map(Self)
+    }
+}
+
+impl From<Source> for Stdio {
+    fn from(source: Source) -> Self {
+        source.0.into()
+    }
+}
+
+/// A pipe that is read on the runtime, with its other end.
+pub fn open_async() -> io::Result<(impl AsyncRead + Send + Unpin, PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    Ok((tokio::net::unix::pipe::Receiver::from_owned_fd(reader.into())?, writer))
+}
+
+/// Hands all that a source gives to a sink.
+pub struct ReaderThread<S> {
     stop: PipeWriter,
     thread: JoinHandle<S>,
 }
 
-impl<S: Sink> Pump<S> {
+impl<S: Sink> ReaderThread<S> {
     /// While little arrives, each read waits for `gather` first, so that many small writes are passed on as one.
-    pub fn start(source: OwnedFd, gather: Duration, mut sink: S) -> io::Result<Self> {
+    pub fn start(source: Source, gather: Duration, mut sink: S) -> io::Result<Self> {
         let (stopped, stop) = io::pipe()?;
-        let thread = thread::Builder::new().name("pump".into()).spawn(move || {
-            run(File::from(source), stopped.as_fd(), gather, &mut sink);
+        let thread = threads::spawn("pipe reader", move || {
+            run(File::from(source.0), stopped.as_fd(), gather, &mut sink);
             sink
         })?;
         Ok(Self { stop, thread })
@@ -106,8 +140,16 @@ impl Pace {
     }
 }
 
-/// Writes everything, also to a descriptor that someone else has made non-blocking.
-pub fn write_all(to: BorrowedFd, mut bytes: &[u8]) -> nix::Result<()> {
+pub fn write_stdout(bytes: &[u8]) -> io::Result<()> {
+    write_all(io::stdout().as_fd(), bytes)
+}
+
+pub fn write_stderr(bytes: &[u8]) -> io::Result<()> {
+    write_all(io::stderr().as_fd(), bytes)
+}
+
+/// Writes everything with no buffer, also to a descriptor that someone else has made non-blocking.
+fn write_all(to: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match nix::unistd::write(to, bytes) {
             Ok(count) => bytes = &bytes[count..],
@@ -115,7 +157,7 @@ pub fn write_all(to: BorrowedFd, mut bytes: &[u8]) -> nix::Result<()> {
             Err(Errno::EAGAIN) => {
                 let _ = poll(&mut [PollFd::new(to, PollFlags::POLLOUT)], PollTimeout::NONE);
             }
-            Err(error) => return Err(error),
+            Err(error) => return Err(error.into()),
         }
     }
     Ok(())
