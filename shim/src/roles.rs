@@ -72,8 +72,12 @@ fn prepare_launch(link: &Path, terraform: u32, started: Micros) -> Result<(Assig
         None => assignment_of_hand_made(link, terraform)?,
     };
     let own_home = match &assignment.scope {
-        Scope::Command { session, scratch, .. } => {
-            RunningCli::in_folder(scratch).note_cli(terraform);
+        Scope::Command { session, scratch, subcommand, .. } => {
+            // A script in the CLI's place may first run it with another subcommand, such as `validate`.
+            let running = install::Parent::invocation(terraform);
+            if running.subcommand == *subcommand || !running.starts_providers() {
+                RunningCli::in_folder(scratch).note_cli(terraform);
+            }
             let session = (**session).clone();
             return Ok((assignment, session));
         }

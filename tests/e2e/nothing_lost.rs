@@ -191,3 +191,57 @@ fn a_state_pull_that_hangs_costs_only_the_starting_state() {
     lab.tfshim("run --record --").arg(stand_in).arg("plan").ok().says("1 to add").says("did not end within 30 s");
     lab.assert_nothing_is_left();
 }
+
+#[test]
+fn a_kill_after_an_interrupt_is_no_second_interrupt() {
+    let lab = two_creates();
+    let run = lab.traced("", "apply -auto-approve").start();
+    lab.report_when(|report| report.open("ApplyResourceChange") == 1);
+    run.signal(Signal::SIGTERM);
+    run.wait_for("Interrupt received");
+    run.signal(Signal::SIGKILL);
+    lab.report_when(|report| report["run"]["running"] == false);
+    lab.read("gate");
+    run.wait().never_says("Two interrupts");
+    assert_eq!(lab.instances_in_state(), 1);
+}
+
+#[test]
+fn the_users_first_interrupt_after_our_own_does_not_make_the_cli_quit() {
+    let lab = two_creates();
+    let script = "(tfshim terraform apply -auto-approve & echo $! > pid; wait) | grep -m1 held:.Creating";
+    let run = lab.command("sh").args(["-c", script]).start();
+    run.wait_for("Ctrl-C would now make it quit at once");
+    lab.report_when(|report| report.calls("StopProvider").len() == 1);
+    kill(Pid::from_raw(lab.read("pid").trim().parse().unwrap()), Signal::SIGTERM).unwrap();
+    lab.read("gate");
+    run.wait().never_says("Two interrupts");
+    assert_eq!(lab.instances_in_state(), 1);
+}
+
+#[test]
+fn a_reader_that_leaves_before_the_cli_starts_stops_it_behind_a_script_too() {
+    let lab = two_creates();
+    let body =
+        format!("echo Using a version\nuntil [ -e go ]; do sleep 0.02; done\n{} \"$@\"", lab.cli.path().display());
+    let stand_in = lab.script(lab.path("manager/terraform"), &body);
+    let script =
+        format!("mkfifo closed; : < closed & exec tfshim run -- {} apply -auto-approve > closed", stand_in.display());
+    let run = lab.command("sh").args(["-c", &script]).start();
+    run.wait_for("the reader of the output went away");
+    lab.write("go", "");
+    run.wait();
+    lab.wait_for_every_process();
+    assert_eq!(lab.report().calls("ApplyResourceChange").len(), 0);
+}
+
+#[test]
+fn a_script_in_the_clis_place_may_run_other_subcommands_first() {
+    let lab = lab().with(&["random"], PET);
+    let locks = lab.read(".terraform.lock.hcl");
+    let body = format!("{0} init && {0} validate && exec {0} \"$@\"", lab.cli.path().display());
+    let stand_in = lab.script(lab.path("manager/terraform"), &body);
+    lab.tfshim("run --").arg(stand_in).args(["apply", "-auto-approve"]).ok();
+    assert_eq!(lab.read(".terraform.lock.hcl"), locks);
+    assert_eq!(lab.report().calls("ApplyResourceChange").len(), 1);
+}

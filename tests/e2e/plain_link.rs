@@ -51,7 +51,9 @@ fn a_link_makes_the_checks_of_the_cli_and_says_what_to_do() {
 
     fs::remove_file(lab.work.join(".terraform.lock.hcl")).unwrap();
     let refused = lab.plain("plan").run().exits(1).never_says("Unrecognized remote plugin message");
-    refused.says("is not in the lock file").says("tfshim terraform init").says("TFSHIM_PROVIDER");
+    refused.says("is not in the lock file").says("from version control").says("tfshim terraform init");
+    std::os::unix::fs::symlink(programs::provider("random"), lab.work.join("terraform-provider-random")).unwrap();
+    lab.plain("plan").env("TFSHIM_PROVIDER", "terraform-provider-random").ok();
     lab.plain("plan").env("TFSHIM_PROVIDER", programs::provider("random")).ok().says("1 to add");
 
     lab.tfshim("terraform init").ok();

@@ -43,7 +43,7 @@ impl SpawnError {
 }
 
 pub fn run(command: Command) -> Result<Exit, SpawnError> {
-    Supervised::start(command)?.wait(|| {})
+    Supervised::start(command)?.wait(|| true)
 }
 
 pub struct Supervised {
@@ -85,8 +85,8 @@ impl Supervised {
         self.child.id()
     }
 
-    /// `interrupted` is called as soon as a signal arrives that asks the CLI to stop.
-    pub fn wait(mut self, interrupted: impl Fn()) -> Result<Exit, SpawnError> {
+    /// `may_interrupt` is asked as soon as SIGINT or SIGTERM arrives, and can keep it from being passed on.
+    pub fn wait(mut self, may_interrupt: impl Fn() -> bool) -> Result<Exit, SpawnError> {
         let relayed = |number: i32| Signal::try_from(number).ok().filter(|signal| RELAYED.contains(signal));
         let mut group = GroupSignals::start();
         loop {
@@ -94,8 +94,9 @@ impl Supervised {
                 return Ok(status.into());
             }
             let mut arrived: BTreeSet<_> = self.signals.wait().filter_map(relayed).collect();
-            if arrived.contains(&Signal::SIGINT) || arrived.contains(&Signal::SIGTERM) {
-                interrupted();
+            let is_interrupt = |signal: &Signal| matches!(signal, Signal::SIGINT | Signal::SIGTERM);
+            if arrived.iter().any(is_interrupt) && !may_interrupt() {
+                arrived.retain(|signal| !is_interrupt(signal));
             }
             if !arrived.is_empty() {
                 std::thread::sleep(GROUP_DELIVERY);

@@ -25,8 +25,12 @@ pub struct Uninstall {
 
 pub fn install(context: &Context, arguments: Install) -> Result<(), CliError> {
     let settings = Options::for_providers(arguments.provider).into_settings().map_err(CliError::Usage)?;
+    let replaces_one = install::folder_for(&context.home()?, &working_directory()?).exists();
     let config = install::install(&context.home()?, &settings, &working_directory()?)?;
     output::write(None, |out| writeln!(out, "{}", config.display()))?;
+    if replaces_one {
+        say("this replaces the install that was made here before; repeat --provider to trace several");
+    }
     if install::likely_cli(&working_directory()?) == crate::terraform::Cli::Terraform {
         say(
             "while this is in use, run `tfshim terraform init` for `terraform init`: Terraform 1.15 drops overridden providers from the lock file",

@@ -148,7 +148,8 @@ fn parse_route(text: &str) -> Result<(String, String), String> {
 }
 
 pub fn parse_choice(text: &str) -> Result<Choice, String> {
-    let is_path = ["/", "./", "../", "~/"].iter().any(|start| text.starts_with(start));
+    let names_program = !text.contains('=') && type_of_program(files::name(text.as_ref())).is_some();
+    let is_path = names_program || ["/", "./", "../", "~/"].iter().any(|start| text.starts_with(start));
     let (name, binary) = match text.split_once('=') {
         _ if is_path => {
             let type_name = type_of_program(files::name(text.as_ref()));
@@ -168,10 +169,8 @@ pub fn parse_choice(text: &str) -> Result<Choice, String> {
         // A shell leaves the `~` alone after `name=`.
         let path =
             binary.strip_prefix("~/").zip(std::env::home_dir()).map_or(binary.into(), |(rest, home)| home.join(rest));
-        std::path::absolute(path)
-            .ok()
-            .filter(|path| path.is_file())
-            .ok_or_else(|| format!("there is no file at `{binary}`"))
+        let path = std::path::absolute(&path).unwrap_or(path);
+        if path.is_file() { Ok(path) } else { Err(format!("there is no file at `{}`", path.display())) }
     };
     Ok(Choice { name: name.trim().to_owned(), binary: binary.map(found).transpose()? })
 }

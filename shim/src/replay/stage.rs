@@ -52,6 +52,7 @@ pub struct Stage {
     pub arguments: Vec<OsString>,
     /// Whether the CLI is held to one resource at a time.
     pub is_serial: bool,
+    subcommand: String,
     cli: Cli,
     facts: Facts,
     providers: BTreeMap<Address, String>,
@@ -93,6 +94,7 @@ impl Stage {
             directory,
             arguments: rewritten,
             is_serial,
+            subcommand: invocation.subcommand,
             cli,
             facts,
             providers,
@@ -145,7 +147,14 @@ impl Stage {
             let binary = Binary { path: "(recording)".into(), version: Some(version.clone()) };
             let (session, scratch, directory) =
                 (Box::new(session.clone()), self.scratch.path().to_owned(), self.directory.canonicalize()?);
-            let scope = Scope::Command { session, number: Some(1), scratch, directory, binary };
+            let scope = Scope::Command {
+                session,
+                number: Some(1),
+                subcommand: self.subcommand.clone(),
+                scratch,
+                directory,
+                binary,
+            };
             let package = mirror.join(provider.folder()).join(version).join(go_platform());
             Assignment { provider: provider.clone(), cli: self.cli, named: None, scope }
                 .write(&package, &format!("{}_v{version}", provider.program_name()))?;

@@ -34,6 +34,7 @@ pub enum Scope {
     Command {
         session: Box<Session>,
         number: Option<u32>,
+        subcommand: String,
         #[serde(with = "stored_path")]
         scratch: PathBuf,
         #[serde(with = "stored_path")]
@@ -56,10 +57,16 @@ pub enum Scope {
 pub enum ResolveError {
     #[error(transparent)]
     File(#[from] FileError),
+    #[error("{0}. Put `tfshim` in front of that, to switch the override off; or name a binary in TFSHIM_PROVIDER")]
+    Refused(Refusal),
     #[error(
-        "{0}, with the override switched off, as `tfshim terraform init` and `tfshim tofu init` do; or name a binary in TFSHIM_PROVIDER"
+        "it is not in the lock file of {}. A plain `init` drops an overridden provider from that file: if it was there, \
+         restore the file from version control, to keep its version. Otherwise run `tfshim {} init`, or name a binary \
+         in TFSHIM_PROVIDER",
+        directory.display(),
+        cli.program()
     )]
-    Refused(#[from] Refusal),
+    NotLocked { directory: PathBuf, cli: Cli },
     #[error("{} is tfshim itself; name the real provider", .0.display())]
     Circular(PathBuf),
     #[error("cannot tell the working directory")]
@@ -120,7 +127,10 @@ impl Assignment {
         {
             locks.entry(self.provider.clone()).or_insert_with(|| lock.clone());
         }
-        Ok(workdir.verified(&self.provider, &session.home.cache(CHECKSUM_CACHE))?)
+        workdir.verified(&self.provider, &session.home.cache(CHECKSUM_CACHE)).map_err(|refusal| match refusal {
+            Refusal::NotLocked { .. } => ResolveError::NotLocked { directory: here, cli: parent.cli },
+            other => ResolveError::Refused(other),
+        })
     }
 
     pub fn socket_folder(&self) -> io::Result<Scratch> {

@@ -20,7 +20,7 @@ use crate::journal::event::{CommandStart, Event};
 use crate::journal::{Source, Writer};
 use crate::recording::snapshot;
 use crate::terraform::invocation::Invocation;
-use crate::terraform::{Cli, cli_config, workdir};
+use crate::terraform::{Cli, cli_config, lock_file, workdir};
 
 /// Runs `command`, which is the real CLI. Whatever goes wrong on our side, it runs, if need be untraced.
 pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, SpawnError> {
@@ -50,8 +50,13 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
     if is_traced && session.settings.record {
         keep_starting_point(session, &writer, &command, &invocation, &directory);
     }
+    let locks_before = if is_traced { lock_file::Saved::read(&directory) } else { None };
     let execution = Execution { session, invocation: &invocation, writer, is_traced };
-    execution.run(command, folder.ok())
+    let outcome = execution.run(command, folder.ok());
+    if let Some(Err(error)) = locks_before.map(lock_file::Saved::restore_dropped_entries) {
+        say(format!("an `init` dropped a provider from the lock file ({error}); restore it from version control"));
+    }
+    outcome
 }
 
 /// Runs a CLI that has been set up to find us as its providers.
@@ -126,14 +131,8 @@ impl Execution<'_> {
         };
         self.writer.close(outcome.as_ref().ok().map(|(exit, _)| *exit));
         let (exit, reader_has_left) = outcome?;
-        if !reader_has_left {
-            return Ok(exit);
-        }
-        if !self.session.settings.quiet {
-            say("the reader of the output went away, so the command was asked to stop and to save its state");
-        }
-        // This is how it would have ended without us.
-        Ok(Exit::signal(Signal::SIGPIPE))
+        // Without us, it would have died when its reader left.
+        Ok(if reader_has_left { Exit::signal(Signal::SIGPIPE) } else { exit })
     }
 
     /// Also says whether the reader of our output left before the end.
@@ -145,7 +144,7 @@ impl Execution<'_> {
         let started = if standby.is_some() { Supervised::start_untied(command) } else { Supervised::start(command) };
         let exit = started.and_then(|child| {
             cli.note_child(child.id());
-            child.wait(|| _ = cli.note_interrupt())
+            child.wait(|| cli.note_users_interrupt())
         });
         let reader_has_left = tap.is_some_and(OutputTap::finish);
 

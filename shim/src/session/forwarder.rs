@@ -9,6 +9,7 @@ use os::pipe;
 use os::supervise::GROUP_DELIVERY;
 
 use super::running_cli::RunningCli;
+use crate::base::say;
 
 /// What both CLIs print at their first interrupt, also under `-json`.
 const INTERRUPT_WORDS: &[u8] = b"Interrupt received";
@@ -41,7 +42,9 @@ impl pipe::Sink for Forwarder {
             self.reader_has_left = true;
             // The reader may have died of a Ctrl-C that is still on its way to us and to the CLI.
             std::thread::sleep(GROUP_DELIVERY);
-            self.cli.interrupt_once();
+            self.cli.ask_to_stop();
+            say("the reader of the output went away, so the command is asked to finish what it has begun and to save \
+                 its state. Let it end: Ctrl-C would now make it quit at once");
         }
     }
 }

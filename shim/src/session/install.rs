@@ -115,7 +115,11 @@ impl Parent {
         let command_line = platform::command_line(pid);
         let named = command_line.first().and_then(|program| Cli::named(program.as_ref()));
         let cli = named.unwrap_or_else(|| likely_cli(directory));
-        Self { cli, invocation: Invocation::parse(command_line.get(1..).unwrap_or_default()) }
+        Self { cli, invocation: Self::invocation(pid) }
+    }
+
+    pub fn invocation(pid: u32) -> Invocation {
+        Invocation::parse(platform::command_line(pid).get(1..).unwrap_or_default())
     }
 }
 

@@ -14,7 +14,7 @@ use super::forwarder::Forwarder;
 use super::running_cli::RunningCli;
 use crate::base::token::TokenKey;
 use crate::journal::Journal;
-use crate::journal::event::{Event, Progress};
+use crate::journal::event::{Event, Progress, Work};
 use crate::terraform::progress;
 
 /// Too short to see, and long enough to pass on many lines at once.
@@ -61,7 +61,7 @@ struct OutputReader {
     journal: Journal,
     key: TokenKey,
     forwarder: Forwarder,
-    /// Taken at the first line about a resource.
+    /// Taken at the first line about a create or a delete.
     cli: Option<RunningCli>,
     /// Absent after a panic in it.
     lines: Option<progress::Reader>,
@@ -73,8 +73,10 @@ impl OutputReader {
     fn read(&mut self, bytes: &[u8]) {
         let Some(lines) = &mut self.lines else { return };
         lines.feed(bytes, |line| {
-            // A launch has usually said so already, but `terraform_data` needs no launch.
-            if let Some(cli) = self.cli.take() {
+            // A provisioner may follow. A launch has usually said so already, but `terraform_data` needs no launch.
+            if matches!(line.work, Work::Create | Work::Delete)
+                && let Some(cli) = self.cli.take()
+            {
                 cli.note_config_is_read();
             }
             let id = line.id.as_ref().map(|id| self.key.token(id.as_bytes()));

@@ -99,6 +99,7 @@ impl Preparation<'_> {
         let scope = Scope::Command {
             session: Box::new(self.session.clone()),
             number: self.writer.number(),
+            subcommand: self.invocation.subcommand.clone(),
             scratch: folder.to_owned(),
             directory: self.directory.to_owned(),
             binary,

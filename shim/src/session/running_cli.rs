@@ -14,7 +14,9 @@ use crate::terraform::cli_config;
 
 const CHILD: &str = "child.json";
 const CLI: &str = "cli.json";
+const STOP_WANTED: &str = "stop-wanted";
 const INTERRUPTED: &str = "interrupted";
+const INTERRUPTED_BY_US: &str = "interrupted-by-us";
 
 #[derive(Clone)]
 pub struct RunningCli {
@@ -30,11 +32,12 @@ impl RunningCli {
         self.write(CHILD, pid);
     }
 
-    /// Called by each launch, with its parent.
+    /// Called by each launch of the command, with its parent.
     pub fn note_cli(&self, pid: u32) {
         if !self.folder.join(CLI).exists() {
             self.write(CLI, pid);
             self.note_config_is_read();
+            self.interrupt_if_wanted();
         }
     }
 
@@ -56,22 +59,38 @@ impl RunningCli {
         self.best_known().is_some_and(|process| process.is_running())
     }
 
-    /// Asks the CLI to finish what it has begun and save its state. A second request would make it quit at once.
-    pub fn interrupt_once(&self) {
-        if self.note_interrupt() {
-            send(self.best_known(), Signal::SIGTERM);
+    /// Says whether a user's interrupt is to be passed on. Their first is not if the CLI has had one from us, since a
+    /// second would make it quit at once.
+    pub fn note_users_interrupt(&self) -> bool {
+        self.note_interrupt();
+        std::fs::remove_file(self.folder.join(INTERRUPTED_BY_US)).is_err()
+    }
+
+    /// Asks the CLI to finish what it has begun and save its state, as soon as a launch has told us which process it is.
+    pub fn ask_to_stop(&self) {
+        let _ = files::create(&self.folder.join(STOP_WANTED));
+        self.interrupt_if_wanted();
+    }
+
+    fn interrupt_if_wanted(&self) {
+        if let Some(cli) = self.read(CLI)
+            && self.folder.join(STOP_WANTED).exists()
+            && self.note_interrupt()
+        {
+            let _ = files::create(&self.folder.join(INTERRUPTED_BY_US));
+            cli.signal(Signal::SIGTERM);
         }
     }
 
     /// For when the process that the user knows as the command has been killed. A program in front of the CLI is
     /// killed as it would have been, and its CLI lives on. The CLI itself is only interrupted, which keeps its state.
     pub fn pass_on_kill(&self) {
+        let Some(child) = self.read(CHILD) else { return };
         let is_in_front = self.read(CLI).is_some() && !self.child_is_cli();
         if is_in_front {
-            send(self.read(CHILD), Signal::SIGKILL);
-        } else {
-            self.note_interrupt();
-            send(self.read(CHILD), Signal::SIGTERM);
+            child.signal(Signal::SIGKILL);
+        } else if self.note_interrupt() {
+            child.signal(Signal::SIGTERM);
         }
     }
 
@@ -88,11 +107,5 @@ impl RunningCli {
 
     fn read(&self, name: &str) -> Option<ProcessIdentity> {
         serde_json::from_slice(&std::fs::read(self.folder.join(name)).ok()?).ok()
-    }
-}
-
-fn send(process: Option<ProcessIdentity>, signal: Signal) {
-    if let Some(process) = process {
-        process.signal(signal);
     }
 }

@@ -1,10 +1,12 @@
 //! `.terraform.lock.hcl`: which version of each provider was chosen, and its checksums.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use hcl_edit::Span as _;
-use hcl_edit::structure::Block;
+use hcl_edit::structure::{Block, Body};
+use os::files;
 
 use super::address::Address;
 use super::{Cli, FileError, parse_hcl2, read_optional};
@@ -52,6 +54,46 @@ fn entry(block: &Block) -> Result<(Address, Lock), &'static str> {
         hashes: hashes.ok_or("this provider's `hashes` is not a list of strings")?,
     };
     Ok((address.ok_or("this block's label is not a provider's address")?, lock))
+}
+
+/// The lock file as it was before a command.
+///
+/// A script in the CLI's place may run `init` first, which sees our overrides. Terraform 1.15 then drops their entries.
+pub struct Saved {
+    path: PathBuf,
+    text: String,
+}
+
+impl Saved {
+    pub fn read(directory: &Path) -> Option<Self> {
+        let path = directory.join(NAME);
+        let text = files::read_text(&path).ok()?;
+        Some(Self { path, text })
+    }
+
+    /// A file that cannot be parsed is left as it is.
+    pub fn restore_dropped_entries(self) -> io::Result<()> {
+        let Ok(text) = files::read_text(&self.path) else { return Ok(()) };
+        let (Ok(before), Ok(after)) = (parse_hcl2(&self.path, &self.text), parse_hcl2(&self.path, &text)) else {
+            return Ok(());
+        };
+        let mut entries = entry_texts(&before, &self.text);
+        let kept = entry_texts(&after, &text);
+        if entries.keys().all(|provider| kept.contains_key(provider)) {
+            return Ok(());
+        }
+        entries.extend(kept);
+        let first_entry = before.blocks().find_map(Block::span).map_or(0, |span| span.start);
+        let entries: Vec<_> = entries.into_values().collect();
+        // In place, so that its permissions and any link to it stay.
+        std::fs::write(&self.path, format!("{}{}\n", &self.text[..first_entry], entries.join("\n\n")))
+    }
+}
+
+/// The text of each block, by its provider.
+fn entry_texts<'a>(body: &'a Body, text: &'a str) -> BTreeMap<&'a str, &'a str> {
+    let entry = |block: &'a Block| Some((block.labels.first()?.as_str(), text.get(block.span()?)?));
+    body.get_blocks("provider").filter_map(entry).collect()
 }
 
 #[cfg(test)]
