@@ -3,19 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use facts::address::Address;
+use facts::cli::Cli;
+use facts::journal::{Home, StoreError};
+use facts::text::describe;
+use facts::units;
 use os::scratch::Scratch;
 use os::{files, threads};
 
-use crate::base::{describe, units};
 use crate::export::batch::Batch;
 use crate::export::collector::Collector;
 use crate::export::destination::{Configured, Destination};
-use crate::journal::{Home, StoreError};
 use crate::session::assignment::CHECKSUM_CACHE;
 use crate::session::settings::Settings;
 use crate::session::{install, overrides, wrapper};
-use crate::terraform::Cli;
-use crate::terraform::address::Address;
 use crate::terraform::cli_config::CliConfig;
 use crate::terraform::invocation::ConstraintCheck;
 use crate::terraform::workdir::{Binary, Workdir};
@@ -42,7 +43,8 @@ pub fn checks(home: Result<Home, StoreError>, settings: Settings, directory: Pat
         }
         _ => Ok(format!("locks {}", units::count(workdir.providers().count(), "provider"))),
     });
-    let cache = home.as_ref().map(|home| home.cache(CHECKSUM_CACHE)).unwrap_or_else(|_| "/dev/null".into());
+    let cache =
+        home.as_ref().map(|home| home.cache(CHECKSUM_CACHE)).unwrap_or_else(|_| os::platform::NULL_DEVICE.into());
     let quick = [
         ("CLI", version(cli)),
         ("config", config.map(|config| name_files(&config.files))),

@@ -5,13 +5,13 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use facts::journal::ReadError;
 use os::{scratch, threads};
 
 use crate::export::destination::Configured;
 use crate::export::live::LiveExport;
 use crate::export::sampling;
 use crate::findings::notices::{self, Schedule};
-use crate::journal::ReadError;
 use crate::model::{Run, Tail};
 use crate::session::Session;
 

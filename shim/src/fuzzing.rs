@@ -2,9 +2,9 @@
 
 use std::hint::black_box;
 
-use crate::protocol::message::{self, Shapes, Side};
-use crate::protocol::schema::{Schemas, Shape};
-use crate::protocol::{METHODS, skim, value};
+use facts::protocol::message::{self, Shapes, Side};
+use facts::protocol::schema::{Schemas, Shape};
+use facts::protocol::{METHODS, msgpack_scan, value};
 
 /// The first byte says how long the pieces are.
 fn pieces(input: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -19,10 +19,8 @@ pub fn handshake(input: &[u8]) {
 }
 
 pub fn frames(input: &[u8]) {
-    let (mut parser, wire) = (
-        crate::relay::frames::FrameParser::new(false),
-        crate::relay::Wire::new(crate::journal::event::Party::Provider, true),
-    );
+    let (mut parser, wire) =
+        (crate::relay::frames::FrameParser::new(false), crate::relay::Wire::new(facts::event::Party::Provider, true));
     pieces(input).for_each(|piece| parser.feed(piece, |frame| wire.received(frame)));
 }
 
@@ -31,18 +29,18 @@ pub fn grpc(input: &[u8]) {
     let method = &METHODS[usize::from(choice / 2) % METHODS.len()];
     let (fields, side) =
         if choice % 2 == 0 { (method.request, Side::Request) } else { (method.response, Side::Response) };
-    let mut messages = crate::protocol::gist::Messages::new(fields);
+    let mut messages = facts::protocol::summary::MessageReader::new(fields);
     pieces(input).for_each(|piece| messages.feed(piece));
     let body = input.get(1..).unwrap_or_default();
     black_box((
         message::parts(method.name, side, body, &Shapes::default()),
-        skim::cut_attribute(body),
+        msgpack_scan::cut_attribute(body),
         Schemas::read(body, 6).of("ConfigureProvider", ""),
     ));
 }
 
 pub fn msgpack(input: &[u8]) {
-    black_box(skim::id_of(input));
+    black_box(msgpack_scan::id_of(input));
     if let Some(decoded) = value::decode(input) {
         value::leaves(&decoded, &Shape::Dynamic, true).iter().for_each(|leaf| drop(leaf.show(true, 9)));
         black_box(value::differences([&decoded, &decoded], &Shape::Dynamic, value::Unknowns::MatchAnything));
@@ -68,7 +66,7 @@ pub fn progress(input: &[u8]) {
 }
 
 pub fn fault_rule(input: &[u8]) {
-    black_box(crate::fault::Rule::parse(&String::from_utf8_lossy(input)).map_err(|error| error.to_string())).ok();
+    black_box(facts::fault_rule::Rule::parse(&String::from_utf8_lossy(input)).map_err(|error| error.to_string())).ok();
 }
 
 /// A bundle's journal is a stranger's, so everything that is made from one is run too.

@@ -4,7 +4,6 @@
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
 
 mod api;
-mod base;
 mod bundle;
 mod cli;
 mod comparison;
@@ -16,10 +15,9 @@ mod follower;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
-mod journal;
+mod messages;
 mod model;
 mod plugin;
-mod protocol;
 mod recording;
 mod relay;
 mod replay;

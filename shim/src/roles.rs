@@ -1,24 +1,24 @@
 //! One binary plays several roles, and takes its role from the name that it was started under.
 
 use std::ffi::OsString;
-use std::io::Write as _;
 use std::os::unix::process;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use facts::cli::Cli;
+use facts::journal::Home;
+use facts::text::describe;
 use os::clock::{self, Micros};
 use os::environment::variable;
 use os::exit::Exit;
 use os::signal::{self, Signal};
 use os::{files, group_signals, scratch};
 
-use crate::base::{describe, say};
 use crate::follower::Follower;
-use crate::journal::Home;
+use crate::messages::{say, say_on_terminal};
 use crate::session::assignment::{Assignment, Scope};
 use crate::session::running_cli::RunningCli;
 use crate::session::{Session, hand_made_link, install, standby, wrapper};
-use crate::terraform::Cli;
 use crate::{cli, plugin};
 
 pub fn main() -> ExitCode {
@@ -111,11 +111,4 @@ fn be_follower() -> Exit {
     scratch::sweep();
     followed.iter().flat_map(|followed| cli::run::losses(followed, None)).for_each(say_on_terminal);
     Exit::code(0)
-}
-
-/// The follower of an install holds none of Terraform's streams, so the terminal is its only way to the user.
-fn say_on_terminal(line: String) {
-    if let Ok(mut terminal) = std::fs::OpenOptions::new().write(true).open("/dev/tty") {
-        let _ = writeln!(terminal, "tfshim: {}", crate::base::text::printable(&line));
-    }
 }

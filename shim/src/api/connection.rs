@@ -3,6 +3,8 @@
 use std::io::Cursor;
 use std::time::Duration;
 
+use facts::event::Party;
+use facts::text::describe;
 use os::clock::{self, Micros};
 use os::threads::lock;
 use rustls::server::Acceptor;
@@ -11,8 +13,6 @@ use wildmatch::WildMatch;
 
 use super::observer::Timings;
 use super::{Proxy, Target, http1};
-use crate::base::describe;
-use crate::journal::event::Party;
 use crate::relay::{self, Relay, Socket, Upstream};
 
 /// A client that says nothing for this long speaks a protocol in which the server begins.

@@ -4,6 +4,7 @@ use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 
+use facts::text::describe;
 use http::Uri;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::TokioIo;
@@ -15,7 +16,6 @@ use super::environment::{Exemptions, either_case};
 use super::trust::Trust;
 use super::user_proxy::UserProxy;
 use super::{ProxyArgument, Target, no_proxy};
-use crate::base::describe;
 use crate::relay::Socket;
 use crate::session::settings::ApiSettings;
 

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use facts::event::Abort;
 use http::header::{PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use hyper::ext::ReasonPhrase;
@@ -14,7 +15,6 @@ use tower::{ServiceExt as _, service_fn};
 
 use super::observer::Timings;
 use super::{Proxy, Target, connection, http1};
-use crate::journal::event::Abort;
 use crate::relay::{Body, Relay};
 
 pub async fn accept(listener: TcpListener, proxy: Arc<Proxy>) {

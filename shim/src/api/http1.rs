@@ -3,6 +3,7 @@
 use std::pin::pin;
 use std::sync::Arc;
 
+use facts::event::{Abort, Party};
 use http::{Request, Response, StatusCode};
 use http_body_util::BodyExt as _;
 use hyper::body::Incoming;
@@ -10,7 +11,6 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use tower::{ServiceExt as _, service_fn};
 
-use crate::journal::event::{Abort, Party};
 use crate::relay::{Answer, Body, Relay, Socket};
 
 pub const SERVER_GONE: Abort = Abort::Lost { by: Party::Api };

@@ -20,17 +20,17 @@ use std::sync::{Arc, Mutex};
 
 use authority::Authority;
 use dial::Dialer;
+use facts::address::Address;
+use facts::journal::Journal;
 use observer::Recorder;
 use tokio::net::TcpListener;
 use tower::ServiceBuilder;
 use trust::Trust;
 
 use crate::fault::FaultLayer;
-use crate::journal::Journal;
 use crate::plugin::tls::TlsError;
 use crate::relay::Relay;
 use crate::session::settings::ApiSettings;
-use crate::terraform::address::Address;
 
 pub use proxy_argument::ProxyArgument;
 

@@ -5,15 +5,15 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use facts::event::{Abort, ApiEnd, ApiStart, Event, Exchange, Party, Traffic};
+use facts::journal::Journal;
+use facts::text::{self, describe};
 use http::response;
 use os::clock::{self, Micros};
 use os::threads::lock;
 use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWrite, AsyncWriteExt as _};
 
 use super::Target;
-use crate::base::{describe, text};
-use crate::journal::Journal;
-use crate::journal::event::{Abort, ApiEnd, ApiStart, Event, Exchange, Party, Traffic};
 use crate::relay::Socket;
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
 use crate::relay::probe::Probe;
@@ -151,7 +151,7 @@ impl Observer for RequestObserver {
     fn response_head(&mut self, head: &response::Parts) {
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
         (self.end.status, self.end.first_byte) = (Some(head.status.as_u16()), Some(clock::now() - self.started));
-        self.end.names_throttling = header("x-amzn-errortype").is_some_and(crate::protocol::names_throttling);
+        self.end.names_throttling = header("x-amzn-errortype").is_some_and(facts::protocol::names_throttling);
         self.declared = header("content-length").and_then(|length| length.parse().ok());
     }
 
@@ -159,7 +159,7 @@ impl Observer for RequestObserver {
         // Some APIs name the error only in the body.
         if self.received == 0 && self.end.status.is_some_and(|status| status >= 400 && status != 404) {
             self.end.names_throttling |=
-                crate::protocol::names_throttling(&String::from_utf8_lossy(&data[..data.len().min(1024)]));
+                facts::protocol::names_throttling(&String::from_utf8_lossy(&data[..data.len().min(1024)]));
         }
         self.received += data.len() as u64;
     }

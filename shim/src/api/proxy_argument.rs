@@ -5,18 +5,18 @@
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use facts::address::Address;
+use facts::event::Party;
+use facts::journal::Journal;
+use facts::protocol::message::{self, Shapes, Side};
+use facts::protocol::{self, framing};
 use http::response;
 use tower::Layer as _;
 
 use super::user_proxy::UserProxy;
-use crate::journal::Journal;
-use crate::journal::event::Party;
-use crate::protocol::message::{self, Shapes, Side};
-use crate::protocol::{self, framing};
 use crate::relay::Relay;
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
 use crate::relay::probe::Probe;
-use crate::terraform::address::Address;
 
 const CONFIGURE: &str = "ConfigureProvider";
 

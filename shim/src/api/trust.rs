@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::Engine as _;
+use facts::address::Address;
 use os::environment::variable;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{ResolvesClientCert, verify_server_cert_signed_by_trust_anchor, verify_server_name};
@@ -19,7 +20,6 @@ use tokio_rustls::client::TlsStream;
 
 use crate::plugin::tls::{CRYPTO, verify_signatures};
 use crate::relay::Socket;
-use crate::terraform::address::Address;
 
 #[derive(Debug)]
 pub struct Trust {

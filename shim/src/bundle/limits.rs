@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use facts::{journal, recording_file};
 use os::{files, platform, threads};
 
-use crate::base::say;
-use crate::{journal, recording};
+use crate::messages::say;
 
 const MEBIBYTE: u64 = 1024 * 1024;
 const MOST_BYTES: u64 = 1024 * MEBIBYTE;
@@ -61,8 +61,8 @@ impl Totals {
     pub fn add_content(&mut self, path: &Path) -> Result<(), Excess> {
         if journal::is_file_name(files::name(path)) {
             self.events += count_lines(path, MOST_EVENTS + 1).unwrap_or(0);
-        } else if recording::is_file_name(files::name(path)) {
-            self.recorded_bytes = self.recorded_bytes.saturating_add(recording::unpacked_bytes(path).unwrap_or(0));
+        } else if recording_file::is_file_name(files::name(path)) {
+            self.recorded_bytes = self.recorded_bytes.saturating_add(recording_file::unpacked_bytes(path).unwrap_or(0));
         }
         if self.events > MOST_EVENTS {
             return Err(Excess::Events);

@@ -5,12 +5,12 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use facts::{journal, recording_file};
 use os::files;
 use os::scratch::Scratch;
 
 use super::limits::{Excess, MOST_ARCHIVE_BYTES, MemoryWatch, Totals};
 use super::{FORMAT, MANIFEST, Manifest};
-use crate::{journal, recording};
 
 const LARGEST_MANIFEST: u64 = 4 * 1024 * 1024;
 
@@ -69,7 +69,7 @@ pub fn open(path: &Path) -> Result<Unpacked, OpenError> {
         if manifest.files.remove(&name).is_some_and(|size| size != entry.size()) {
             return Err(invalid("a file in it is not of the size that its manifest gives"));
         }
-        if journal::is_file_name(&name) || recording::is_file_name(&name) {
+        if journal::is_file_name(&name) || recording_file::is_file_name(&name) {
             let file = folder.join(name);
             io::copy(&mut entry, &mut files::create(&file).map_err(damaged)?).map_err(damaged)?;
             totals.add_content(&file).map_err(too_large)?;

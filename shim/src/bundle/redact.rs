@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use facts::event::Event;
+use facts::protocol::message::{Kind, Part};
+use facts::protocol::schema::Shape;
+use facts::protocol::summary::LONGEST_DETAIL;
+use facts::protocol::value::{self, Value};
+use facts::text;
 use os::files;
 use serde_json::Value as Json;
 use wildmatch::WildMatch;
 
 use super::source_paths::without_folders;
 use super::stand_ins::StandIns;
-use crate::base::text;
-use crate::journal::event::Event;
 use crate::model::Run;
-use crate::protocol::gist::LONGEST_DETAIL;
-use crate::protocol::message::{Kind, Part};
-use crate::protocol::schema::Shape;
-use crate::protocol::value::{self, Value};
 
 pub struct Redactor<'a> {
     keep: &'a [String],
@@ -268,7 +268,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::protocol::schema::testing::shape;
+    use facts::protocol::schema::testing::shape;
 
     #[test]
     fn a_command_line_loses_its_paths_whole() {

@@ -163,7 +163,7 @@ mod tests {
     }
 
     proptest::proptest! {
-        #![proptest_config(crate::base::testing::seeded())]
+        #![proptest_config(facts::testing::seeded())]
         #[test]
         fn any_prose_keeps_its_length(values in proptest::collection::vec("[aé&%]{0,4}|[aé]{300}", 0..4), prose in r"([aé&#;%\\ux0-9d+ ]|[aé]{17}){0,40}") {
             let mut stand_ins = StandIns::default();

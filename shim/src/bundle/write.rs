@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
+use facts::journal::{self, ReadError, Reader};
+use facts::protocol::message::{self, Side};
+use facts::protocol::{self};
+use facts::recording_file::{self, Encoder, RecordingError};
+use facts::units::count;
+use facts::{archive, escaped_json};
 use os::files;
 use os::scratch::Scratch;
 
 use super::limits::{Excess, Totals};
 use super::redact::Redactor;
 use super::{FORMAT, MANIFEST, Manifest};
-use crate::base::units::count;
-use crate::base::{archive, inert_json};
-use crate::journal::{self, ReadError, Reader};
 use crate::model::{Run, Tail};
-use crate::protocol::message::{self, Side};
-use crate::protocol::{self};
-use crate::recording::{self, Encoder, Recording, RecordingError};
+use crate::recording::{self, Recording};
 use crate::{findings, report};
 
 #[derive(Debug, thiserror::Error)]
@@ -52,7 +53,7 @@ pub fn write(run: &Run, folder: &Path, keep: &[String]) -> Result<(Vec<u8>, Vec<
     let redacted = recording::finish(Tail::new(&copy))?;
     let findings = findings::of(&redacted);
     let mut json = Vec::new();
-    inert_json::write(&mut json, &report::json::Report::of(&redacted, &findings))?;
+    escaped_json::write(&mut json, &report::json::Report::of(&redacted, &findings))?;
     files::replace(&copy.join("report.json"), &json)?;
     files::replace(&copy.join("report.md"), report::markdown::report(&redacted, &findings).as_bytes())?;
     report::html::write(&redacted, &findings, &mut files::create(&copy.join("report.html"))?)?;
@@ -80,7 +81,7 @@ fn copy_recording(run: &Run, recording: &Recording, redactor: &mut Redactor, cop
     redactor.foresee_prose(run);
     let mut calls = 0;
     for launch in &run.launches {
-        let mut encoder = Encoder::new(files::create(&copy.join(recording::file_name(launch.number)))?)?;
+        let mut encoder = Encoder::new(files::create(&copy.join(recording_file::file_name(launch.number)))?)?;
         for call in run.calls_of(launch) {
             for (side, body) in
                 [(Side::Request, recording.request(call)), (Side::Response, recording.response(run, call))]

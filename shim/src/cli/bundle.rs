@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
+use facts::units;
+
 use super::{CliError, Context, RUN_HELP, output};
-use crate::base::{say, units};
+use crate::messages::say;
 
 #[derive(clap::Args)]
 #[command(before_help = "Example:\n  tfshim bundle -o crash.tfshim --keep aws_instance.instance_type")]

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use os::threads;
 
 use super::{CliError, Context, output};
-use crate::base::say;
 use crate::export::batch::batches;
 use crate::export::collector::{Collector, ExportError};
 use crate::export::destination::{Configured, Destination};
 use crate::export::{files, spans};
+use crate::messages::say;
 use crate::model::Run;
 
 /// Together their pauses come to about 4 s.

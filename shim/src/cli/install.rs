@@ -4,7 +4,7 @@ use std::io::IsTerminal as _;
 
 use super::options::{Options, parse_choice};
 use super::{CliError, Context, output, working_directory};
-use crate::base::say;
+use crate::messages::say;
 use crate::session::install;
 use crate::session::settings::Choice;
 
@@ -31,7 +31,7 @@ pub fn install(context: &Context, arguments: Install) -> Result<(), CliError> {
     if replaces_one {
         say("this replaces the install that was made here before; repeat --provider to trace several");
     }
-    if install::likely_cli(&working_directory()?) == crate::terraform::Cli::Terraform {
+    if install::likely_cli(&working_directory()?) == facts::cli::Cli::Terraform {
         say(
             "while this is in use, run `tfshim terraform init` for `terraform init`: Terraform 1.15 drops overridden providers from the lock file",
         );

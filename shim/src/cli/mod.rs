@@ -18,14 +18,15 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory as _, Parser, Subcommand};
+use facts::cli::Cli;
+use facts::journal::{Home, InUse, ReadError, StoreError};
+use facts::text::describe;
 use os::exit::Exit;
 
-use crate::base::{describe, say};
 use crate::bundle::Unpacked;
-use crate::journal::{Home, InUse, ReadError, StoreError};
+use crate::messages::say;
 use crate::model::{Run, Tail};
 use crate::session::install::InstallError;
-use crate::terraform::Cli;
 
 pub use options::{DEBUG_LOG, settings_from_variables};
 
@@ -105,7 +106,7 @@ enum CliError {
     #[error(transparent)]
     Output(#[from] output::OutputError),
     #[error(transparent)]
-    Recording(#[from] crate::recording::RecordingError),
+    Recording(#[from] facts::recording_file::RecordingError),
     #[error(transparent)]
     Stage(#[from] crate::replay::stage::StageError),
     #[error(transparent)]

@@ -3,17 +3,17 @@
 use std::path::Path;
 
 use clap::{CommandFactory as _, Parser};
+use facts::address::{Address, type_of_program};
+use facts::cli::Cli;
+use facts::event::Thresholds;
+use facts::fault_rule::{self, Connection, Rule};
+use facts::journal::Home;
+use facts::units::parse_duration;
 use os::clock::Micros;
 use os::environment::{text_variable, variable};
 use os::files;
 
-use crate::base::units::parse_duration;
-use crate::fault::{self, Connection, Rule};
-use crate::journal::Home;
-use crate::journal::event::Thresholds;
 use crate::session::settings::{ApiSettings, Choice, Settings};
-use crate::terraform::Cli;
-use crate::terraform::address::{Address, type_of_program};
 
 pub const DEBUG_LOG: &str = "TFSHIM_DEBUG_LOG";
 const HOME: &str = "TFSHIM_HOME";
@@ -41,7 +41,7 @@ pub struct Options {
     #[arg(long)]
     schema_cache: bool,
     /// Inject a fault: an action, then selectors, separated by commas. Repeatable
-    #[arg(long, value_name = "RULE", long_help = fault::HELP, help_heading = "Faults")]
+    #[arg(long, value_name = "RULE", long_help = fault_rule::HELP, help_heading = "Faults")]
     fault: Vec<String>,
     /// Decides which calls `chance` strikes [default: differs from run to run]
     #[arg(long, value_name = "N", help_heading = "Faults")]
@@ -81,7 +81,7 @@ impl Options {
         if !allow_lost_state {
             faults
                 .iter()
-                .try_for_each(|rule| fault::check_safety(rule, may_apply))
+                .try_for_each(|rule| fault_rule::check_safety(rule, may_apply))
                 .map_err(|error| error.to_string())?;
         }
         let api = ApiSettings {
@@ -195,7 +195,7 @@ pub fn check_variable_names() -> Result<Vec<String>, String> {
     let known: Vec<_> = known.chain([HOME, DEBUG_LOG].map(String::from)).collect();
     let suffixes = || known.iter().filter_map(|name| name.strip_prefix("TFSHIM_"));
     ours.filter(|name| !known.contains(name))
-        .map(|name| match crate::base::nearest(name.get("TFSHIM_".len()..).unwrap_or_default(), suffixes()) {
+        .map(|name| match facts::text::nearest(name.get("TFSHIM_".len()..).unwrap_or_default(), suffixes()) {
             Some(nearest) => Err(format!("{name} is not a setting; did you mean TFSHIM_{nearest}?")),
             None => Ok(format!("{name} is not a setting, and is ignored; `tfshim run --help` lists them")),
         })

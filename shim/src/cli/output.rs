@@ -4,9 +4,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
+use facts::escaped_json;
 use os::files;
-
-use crate::base::inert_json;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {
@@ -51,7 +50,7 @@ pub fn write_styled(path: Option<&Path>, text: &str) -> Result<(), OutputError> 
 
 pub fn write_json(path: Option<&Path>, value: &impl serde::Serialize) -> Result<(), OutputError> {
     write(path, |out| {
-        inert_json::write(BufWriter::new(&mut *out), value)?;
+        escaped_json::write(BufWriter::new(&mut *out), value)?;
         out.write_all(b"\n")
     })
 }

@@ -3,13 +3,15 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use facts::address::Address;
+use facts::cli::Cli;
 use os::environment::text_variable;
 use os::exit::Exit;
 use os::supervise::SpawnError;
 use os::{files, threads};
 
 use super::{CliError, Context, Opened, RUN_HELP, output};
-use crate::base::say;
+use crate::messages::say;
 use crate::model::Launch;
 use crate::plugin::handshake::Endpoint;
 use crate::plugin::provider::Provider;
@@ -19,8 +21,7 @@ use crate::replay::stage::Stage;
 use crate::report;
 use crate::session::settings::{ReplaySettings, Settings};
 use crate::session::{command, wrapper};
-use crate::terraform::address::Address;
-use crate::terraform::{Cli, workdir};
+use crate::terraform::workdir;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,7 +52,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "command")]
     allow_changes: bool,
     /// How long to wait for each answer
-    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = crate::base::units::parse_duration, conflicts_with = "command")]
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = facts::units::parse_duration, conflicts_with = "command")]
     timeout: u64,
     #[arg(long, value_enum, default_value_t, conflicts_with = "command")]
     format: output::Format,

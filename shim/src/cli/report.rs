@@ -8,8 +8,8 @@ use os::exit::Exit;
 use os::files;
 
 use super::{CliError, Context, output};
-use crate::base::say;
 use crate::findings::{self, Level};
+use crate::messages::say;
 use crate::report;
 
 #[derive(clap::Args)]

@@ -3,18 +3,18 @@
 use std::ffi::OsString;
 use std::io::Write as _;
 
+use facts::cli::Cli;
+use facts::journal::Reader;
+use facts::text::{describe, shell_word};
 use os::exit::Exit;
 use os::scratch;
 use os::supervise::{self, SpawnError};
 
 use super::options::Options;
 use super::{CliError, Context, hints};
-use crate::base::text::shell_word;
-use crate::base::{describe, say};
 use crate::follower::{Followed, Follower};
-use crate::journal::Reader;
+use crate::messages::say;
 use crate::session::run::{OpenRun, plain_command};
-use crate::terraform::Cli;
 use crate::terraform::invocation::Invocation;
 use crate::{findings, report};
 

@@ -1,12 +1,13 @@
 //! `tfshim runs`.
 
+use facts::journal::StoredRun;
+use facts::units;
 use os::{clock, scratch};
 use serde_json::json;
 
 use super::output::{self, Format};
 use super::{CliError, Context};
-use crate::base::{say, units};
-use crate::journal::StoredRun;
+use crate::messages::say;
 use crate::report::table::Table;
 
 #[derive(clap::Args)]
@@ -30,7 +31,7 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
     let runs = home.runs();
     match arguments.format {
         Format::Json => output::write_json(None, &runs.iter().map(as_json).collect::<Vec<_>>())?,
-        Format::Text if runs.is_empty() => say(crate::journal::StoreError::Empty(home.path().to_owned())),
+        Format::Text if runs.is_empty() => say(facts::journal::StoreError::Empty(home.path().to_owned())),
         Format::Text => {
             let table = Table::new(&["Run", "Started", "Command"], &["Time", "Exit"], runs.iter().map(as_row));
             output::write_styled(None, &table.to_text(0))?;

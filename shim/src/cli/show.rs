@@ -1,7 +1,8 @@
 //! `tfshim show`.
 
+use facts::protocol::message::Side;
+
 use super::{CliError, Context, RUN_HELP, output};
-use crate::protocol::message::Side;
 use crate::recording::Recording;
 use crate::report::call::Shown;
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use facts::units::{duration, size};
 use os::clock::Micros;
 use serde::Serialize;
 
-use crate::base::units::{duration, size};
 use crate::model::stats::{Interval, covered, group_by, total};
 use crate::model::wall_time::{WallTime, is_warm_up};
 use crate::model::{Call, Run};

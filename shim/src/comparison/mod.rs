@@ -4,10 +4,10 @@ mod measures;
 
 use std::collections::BTreeSet;
 
+use facts::units::duration;
 use measures::{Key, Measures};
 use os::clock::{MILLISECOND, Micros};
 
-use crate::base::units::duration;
 use crate::findings::{self, Finding, Level};
 use crate::model::Run;
 

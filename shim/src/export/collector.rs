@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use facts::text::{self, describe};
 use opentelemetry_otlp::{Protocol, RetryPolicy, WithExportConfig as _, WithHttpConfig as _, WithTonicConfig as _};
 use opentelemetry_sdk::trace::SpanExporter as _;
 use tokio::sync::watch;
@@ -11,7 +12,6 @@ use super::batch::{Batch, resource};
 use super::destination::Destination;
 use super::feedback::{self, Feedback};
 use super::{transport, zipkin};
-use crate::base::{describe, text};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use facts::text;
 use opentelemetry_otlp::Protocol;
 use os::environment::text_variable;
-
-use crate::base::text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Destination {

@@ -1,5 +1,8 @@
 //! What the span of each part of a run says. Span and attribute names are promised to stay.
 
+use facts::codes;
+use facts::event::{Abort, ApiSource, Severity, Traffic};
+use facts::protocol::Method;
 use opentelemetry::trace::Event;
 use opentelemetry::{KeyValue, Value};
 use os::clock::{self, Micros};
@@ -7,10 +10,8 @@ use os::exit::Exit;
 
 use super::spans::is_root;
 use crate::findings::{self, Finding};
-use crate::journal::event::{Abort, ApiSource, Severity, Traffic};
 use crate::model::stats::Interval;
 use crate::model::{ApiRequest, Call, Command, Launch, Life, Outcome, Run};
-use crate::protocol::{Method, codes};
 
 /// A span before it has been given ids.
 #[derive(Default)]

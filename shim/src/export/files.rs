@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::SystemTime;
 
+use facts::escaped_json;
 use opentelemetry_proto::transform::trace::tonic::group_spans_by_resource_and_scope;
 use opentelemetry_sdk::trace::SpanData;
 use os::clock;
@@ -13,7 +14,6 @@ use serde::Serialize;
 use super::batch::{Batch, batches, resource};
 use super::jaeger;
 use super::spans::{self, Part};
-use crate::base::inert_json;
 use crate::model::Run;
 
 const SPANS_AT_A_TIME: usize = 2048;
@@ -41,7 +41,7 @@ pub fn write_jaeger(run: &Run, out: &mut dyn Write, progress: impl FnMut(usize))
         .map(|service| (service.clone(), jaeger::process(&service, &resource(&service))))
         .collect();
     out.write_all(br#"],"processes":"#)?;
-    inert_json::write(&mut *out, &processes)?;
+    escaped_json::write(&mut *out, &processes)?;
     out.write_all(b"}]}\n")
 }
 
@@ -70,7 +70,7 @@ fn write_items(
 
 fn push_item(text: &mut Vec<u8>, item: &impl Serialize) -> io::Result<()> {
     text.push(b',');
-    inert_json::write(text, item)
+    escaped_json::write(text, item)
 }
 
 pub(super) fn epoch_micros(time: SystemTime) -> u64 {

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
+use facts::text::describe;
 use os::clock::{Micros, SECOND};
 use os::threads::{self, lock};
 use tokio::sync::watch;
@@ -14,7 +15,6 @@ use super::collector::{Collector, ExportError};
 use super::destination::Destination;
 use super::feedback::Feedback;
 use super::spans::{self, Part};
-use crate::base::describe;
 use crate::model::{Run, Tail};
 
 const INTERVAL: Duration = Duration::from_secs(1);

@@ -10,5 +10,6 @@ mod jaeger;
 pub mod live;
 pub mod sampling;
 pub mod spans;
+pub mod trace_context;
 mod transport;
 mod zipkin;

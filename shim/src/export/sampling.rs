@@ -3,7 +3,7 @@
 use opentelemetry::trace::{SpanKind, TraceId};
 use opentelemetry_sdk::trace::{Config, SamplingDecision};
 
-use crate::base::trace_context;
+use super::trace_context;
 
 /// The SDK's sampler decides, from `OTEL_TRACES_SAMPLER` and the flags of `TRACEPARENT`.
 pub fn is_sampled(trace_id: &str) -> bool {

@@ -1,5 +1,6 @@
 //! The parts of a run as a tree of spans. Ids follow from the run's, so a second export gives the same trace.
 
+use facts::token::fingerprint;
 use opentelemetry::InstrumentationScope;
 use opentelemetry::trace::{SpanContext, SpanId, SpanKind, Status, TraceFlags, TraceId, TraceState};
 use opentelemetry_sdk::trace::{SpanData, SpanEvents, SpanLinks};
@@ -7,7 +8,6 @@ use os::clock;
 
 use super::batch::chosen_service;
 use super::drafts::{Draft, api_request, call, command, launch, root, start_up};
-use crate::base::fingerprint;
 use crate::model::{Command, Launch, Run};
 
 /// A part of a run that has a span. Numbers are positions in the run's lists.

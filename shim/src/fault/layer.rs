@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use facts::event::{Abort, Exchange};
+use facts::fault_rule::{Action, Connection, Rule};
+use facts::protocol::{self, Method};
 use http::{Request, Response, request};
 use tower::{Layer, ServiceExt as _, service_fn};
 
 use super::peek::Peek;
-use super::rule::{Action, Connection, Rule};
 use super::{Faults, strike};
-use crate::journal::event::{Abort, Exchange};
-use crate::protocol::{self, Method};
 use crate::relay::{Body, Relay};
 
 #[derive(Clone)]

@@ -2,10 +2,7 @@
 
 mod layer;
 mod open_calls;
-mod parse;
 mod peek;
-mod rule;
-mod safety;
 mod strike;
 mod tally;
 
@@ -13,20 +10,17 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use facts::address::Address;
+use facts::event::{Event, Exchange};
+use facts::fault_rule::{self, Action, Connection, Rule};
+use facts::journal::Journal;
 use open_calls::OpenCalls;
 use os::signal::Signal;
-use rule::Action;
 use tally::Tally;
 
-use crate::journal::Journal;
-use crate::journal::event::{Event, Exchange};
 use crate::session::Session;
-use crate::terraform::address::Address;
 
 pub use layer::FaultLayer;
-pub use parse::HELP;
-pub use rule::{Connection, Rule};
-pub use safety::check as check_safety;
 
 /// Signals the provider, and ends when the provider has.
 pub type Killer = Box<dyn Fn(Signal) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send + Sync>;
@@ -80,7 +74,7 @@ impl Faults {
 
     /// A pattern such as `Read*` was found safe by the calls that we know. A newer call that fits it may not be.
     fn spares_unknown_calls(&self, rule: &Rule) -> bool {
-        !self.allows_lost_state && safety::can_cut_off_a_change(rule)
+        !self.allows_lost_state && fault_rule::can_cut_off_a_change(rule)
     }
 
     /// Counts a match, and records it if this is one that the rule strikes.

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use facts::fault_rule::Rule;
+use facts::protocol;
 use os::threads::lock;
-
-use super::rule::Rule;
-use crate::protocol;
 
 #[derive(Clone, Default)]
 pub struct OpenCalls(Arc<Mutex<BTreeMap<u32, Open>>>);

@@ -1,13 +1,13 @@
 //! Reads as much of a body as it takes to know its size and subject, and can then put it back.
 
+use facts::fault_rule::Connection;
+use facts::protocol::Fields;
+use facts::protocol::framing::PREFIX;
+use facts::protocol::summary::MessageReader;
 use http::HeaderMap;
 use http_body::Body as _;
 use http_body_util::BodyExt as _;
 
-use super::rule::Connection;
-use crate::protocol::Fields;
-use crate::protocol::framing::PREFIX;
-use crate::protocol::gist::Messages;
 use crate::relay::Body;
 use crate::relay::bodies::{self, Item};
 
@@ -20,7 +20,7 @@ pub struct Peek {
     bytes: u64,
     ended: bool,
     /// Absent for plain HTTP.
-    messages: Option<Messages>,
+    messages: Option<MessageReader>,
     content_length: Option<u64>,
 }
 
@@ -31,7 +31,7 @@ impl Peek {
             body,
             held: Vec::new(),
             bytes: 0,
-            messages: (on == Connection::Rpc).then(|| Messages::new(fields)),
+            messages: (on == Connection::Rpc).then(|| MessageReader::new(fields)),
             content_length: headers.get("content-length").and_then(|length| length.to_str().ok()?.parse().ok()),
         }
     }

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use facts::event::{Abort, Party};
+use facts::fault_rule::{Action, Connection, Moment, Rule};
 use http::{HeaderValue, Response, StatusCode};
 use http_body::Frame;
 use http_body_util::BodyExt as _;
@@ -10,8 +12,6 @@ use os::signal::Signal;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Faults;
-use super::rule::{Action, Connection, Moment, Rule};
-use crate::journal::event::{Abort, Party};
 use crate::relay::Body;
 use crate::relay::bodies::{self, Item};
 

@@ -5,11 +5,10 @@ use std::io::{self, Read as _, Seek as _, Write as _};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use facts::fault_rule::Rule;
 use io::SeekFrom;
 use os::files;
 use os::threads::lock;
-
-use super::rule::Rule;
 
 pub struct Tally {
     path: PathBuf,
@@ -66,7 +65,7 @@ impl Tally {
 
 /// From 0 up to 1. A digest and not a generator, so that it needs no state and is the same in every release.
 fn roll(seed: u64, position: usize, ordinal: u64) -> f64 {
-    let digits = crate::base::fingerprint(format!("{seed} {position} {ordinal}"), 4);
+    let digits = facts::token::fingerprint(format!("{seed} {position} {ordinal}"), 4);
     f64::from(u32::from_str_radix(&digits, 16).unwrap_or(0)) / 2f64.powi(32)
 }
 

@@ -1,7 +1,8 @@
 //! A stream on the provider's connection to its API was cut short. Seen by the proxy, or inferred from Go's wording.
 
+use facts::units::{count, size};
+
 use super::{Case, Finding, Level, evidence};
-use crate::base::units::{count, size};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call};
 

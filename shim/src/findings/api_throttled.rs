@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use facts::protocol;
+use facts::units::{count, duration};
+
 use super::{Case, Finding, Level, evidence};
-use crate::base::units::{count, duration};
 use crate::model::stats::{Interval, covered, group_by};
 use crate::model::{ApiRequest, Call, Run};
-use crate::protocol;
 
 const ADVICE: &str = "lower -parallelism, spread out other users of the same account, or ask for a higher rate limit.";
 

@@ -1,10 +1,10 @@
 //! Sentences and selections that several rules share.
 
+use facts::event::Abort;
+use facts::text::clip;
+use facts::units::{count, duration, size};
 use os::clock::SECOND;
 
-use crate::base::text::clip;
-use crate::base::units::{count, duration, size};
-use crate::journal::event::Abort;
 use crate::model::stats::Interval;
 use crate::model::{ApiRequest, Call, Launch, Outcome, Run};
 

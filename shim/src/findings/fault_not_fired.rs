@@ -1,7 +1,8 @@
 //! A fault rule matched nothing.
 
+use facts::units::{count, size};
+
 use super::{Case, Finding, Level};
-use crate::base::units::{count, size};
 
 pub(super) fn find(case: &Case) -> Vec<Finding> {
     let run = case.run;

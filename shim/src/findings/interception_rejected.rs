@@ -1,7 +1,8 @@
 //! The provider did not accept the certificate that `--api` showed it.
 
+use facts::text::shell_word;
+
 use super::{Case, Finding, Level, evidence};
-use crate::base::text::shell_word;
 use crate::model::stats::group_by;
 
 pub(super) fn find(case: &Case) -> Vec<Finding> {

@@ -74,7 +74,7 @@ mod tests {
 
     #[test]
     fn a_shutdown_that_came_too_late_does_not_excuse_it() {
-        let shutdown = Event::CallStarted { call: 9, method: crate::protocol::SHUTDOWN.into() };
+        let shutdown = Event::CallStarted { call: 9, method: facts::protocol::SHUTDOWN.into() };
         assert_eq!(
             kinds(&Story::launched().call(APPLY, 11..30, lost()).then(31, shutdown).exits(32, signal(9)).finish()),
             ["killed"]
@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn terraforms_own_kill_and_ctrl_c_are_not() {
-        let shutdown = Event::CallStarted { call: 9, method: crate::protocol::SHUTDOWN.into() };
+        let shutdown = Event::CallStarted { call: 9, method: facts::protocol::SHUTDOWN.into() };
         assert_quiet(Story::launched().then(20, shutdown).exits(2020, signal(9)));
         assert_quiet(Story::new().starting(0).exits(5, signal(2)));
     }

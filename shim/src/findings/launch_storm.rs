@@ -1,7 +1,8 @@
 //! Far more launches of one provider than a command needs.
 
+use facts::units::duration;
+
 use super::{Case, Finding, Level};
-use crate::base::units::duration;
 use crate::model::stats::{covered, group_by};
 use crate::model::{Launch, Purpose, Run};
 

@@ -1,7 +1,8 @@
 //! A call took long, or is still open.
 
+use facts::units::{count, duration};
+
 use super::{Case, Finding, Level, evidence};
-use crate::base::units::{count, duration};
 use crate::model::stats::{group_by, top};
 use crate::model::{Call, Outcome, Run};
 

@@ -1,7 +1,8 @@
 //! The providers that ran at the same time came near the memory that they are allowed.
 
+use facts::units::{count, size};
+
 use super::{Case, Finding, Level};
-use crate::base::units::{count, size};
 use crate::model::Launch;
 use crate::model::stats::{group_by, total};
 

@@ -1,7 +1,8 @@
 //! A gRPC message was over someone's limit.
 
+use facts::units::size;
+
 use super::{Case, Finding, Level, evidence};
-use crate::base::units::size;
 use crate::model::Call;
 use crate::model::stats::group_by;
 

@@ -195,8 +195,8 @@ mod testing {
     pub use os::cgroup::Limits;
     pub use os::exit::Exit;
 
-    pub use crate::journal::event::*;
     pub use crate::model::testing::*;
+    pub use facts::event::*;
 
     pub fn kinds(run: &crate::model::Run) -> Vec<&'static str> {
         super::of(run).iter().map(|finding| finding.kind).collect()

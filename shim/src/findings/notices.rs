@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
+use facts::units::{count, duration};
 use os::clock::{MILLISECOND, Micros, SECOND};
 
 use super::{evidence, long_call, slow_start};
-use crate::base::units::{count, duration};
 use crate::model::{Outcome, Run};
 
 const MOST_AT_ONCE: usize = 3;

@@ -1,8 +1,9 @@
 //! The provider crashed in its own code.
 
+use facts::protocol;
+
 use super::{Case, Finding, Level, evidence, stack};
 use crate::model::{Call, Launch, Run};
-use crate::protocol;
 
 pub(super) fn find(case: &Case) -> Vec<Finding> {
     let by_itself = case.unexplained_launches().filter(|launch| evidence::dumped_on_signal(case.run, launch).is_none());

@@ -1,9 +1,10 @@
 //! A call ended with a gRPC status other than OK.
 
+use facts::codes;
+
 use super::{Case, Finding, Level, evidence};
 use crate::model::stats::group_by;
 use crate::model::{Call, Outcome};
-use crate::protocol::codes;
 
 pub(super) fn find(case: &Case) -> Vec<Finding> {
     let explain = |calls: Vec<&Call>| {

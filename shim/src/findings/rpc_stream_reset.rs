@@ -1,8 +1,9 @@
 //! A stream on Terraform's connection to the provider was cut short.
 
+use facts::event::{Abort, Party};
+use facts::units::size;
+
 use super::{Case, Finding, Level, evidence};
-use crate::base::units::size;
-use crate::journal::event::{Abort, Party};
 use crate::model::stats::group_by;
 use crate::model::{Call, Outcome};
 

@@ -1,8 +1,9 @@
 //! Terraform, or the whole run, was killed with work in hand.
 
+use facts::event::KillReason;
+use facts::units::duration;
+
 use super::{Case, Finding, Level, evidence};
-use crate::base::units::duration;
-use crate::journal::event::KillReason;
 use crate::model::Launch;
 
 pub(super) fn find(case: &Case) -> Vec<Finding> {
@@ -18,7 +19,7 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
     let open: Vec<_> = launches.iter().flat_map(|launch| evidence::casualties(run, launch)).collect();
     // A change that was answered may not have been saved either.
     let mut calls = launches.iter().flat_map(|launch| run.calls_of(launch));
-    let changing = calls.any(|call| !call.is_plumbing() && crate::protocol::changes_things(&call.rpc));
+    let changing = calls.any(|call| !call.is_plumbing() && facts::protocol::changes_things(&call.rpc));
     if open.is_empty() && !changing {
         return Vec::new();
     }

@@ -1,8 +1,9 @@
 //! The failures and the successes of one kind of request separate cleanly by size.
 
+use facts::event::Change;
+use facts::units::size;
+
 use super::{Case, Finding, Level, evidence};
-use crate::base::units::size;
-use crate::journal::event::Change;
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Outcome};
 

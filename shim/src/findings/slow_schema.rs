@@ -1,9 +1,9 @@
 //! Launches that only fetch a schema are a real part of the run.
 
+use facts::units::{count, duration, size};
 use os::clock::SECOND;
 
 use super::{Case, Finding, Level};
-use crate::base::units::{count, duration, size};
 use crate::model::stats::{covered, group_by};
 use crate::model::{Launch, Purpose};
 

@@ -1,9 +1,9 @@
 //! The provider took long to print its handshake, or never did.
 
+use facts::units::{count, duration, size};
 use os::clock::{Micros, SECOND};
 
 use super::{Case, Finding, Level, evidence};
-use crate::base::units::{count, duration, size};
 use crate::model::Launch;
 use crate::model::stats::group_by;
 

@@ -1,8 +1,9 @@
 //! The provider never got as far as its handshake.
 
+use facts::event::StartCause;
+use facts::units::{count, size};
+
 use super::{Case, Finding, Level, evidence, stack};
-use crate::base::units::{count, size};
-use crate::journal::event::StartCause;
 use crate::model::stats::group_by;
 
 pub(super) fn find(case: &Case) -> Vec<Finding> {
@@ -17,7 +18,7 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
         .unexplained_launches()
         .filter(|launch| !signalled(launch))
         .filter_map(|launch| Some((launch, launch.start_failure.as_ref()?)));
-    let explain = |group: Vec<(&crate::model::Launch, &crate::journal::event::StartFailure)>| {
+    let explain = |group: Vec<(&crate::model::Launch, &facts::event::StartFailure)>| {
         let (launch, failure) = group[0];
         let reason = launch
             .crash

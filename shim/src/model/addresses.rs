@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use facts::event::{Change, Progress, Work};
 use os::clock::{Micros, SECOND};
 
 use super::stats::group_by;
 use super::{Call, Command, Outcome, Run};
-use crate::journal::event::{Change, Progress, Work};
 
 /// A line is printed before its call starts, and read by us no later than this after.
 const READING_DELAY: Micros = SECOND;
@@ -135,8 +135,8 @@ fn by_elimination<'a>(work: Work, calls: &[&Call], lines: &[&'a Line], one_at_a_
 
 #[cfg(test)]
 mod tests {
-    use crate::journal::event::CallEnd;
     use crate::model::testing::{APPLY, Story, error, ok};
+    use facts::event::CallEnd;
 
     fn created(id: &str) -> CallEnd {
         CallEnd { result_id: Some(id.into()), ..ok() }

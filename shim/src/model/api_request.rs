@@ -1,9 +1,9 @@
 //! One request from a provider to its API.
 
+use facts::event::{Abort, ApiEnd, ApiStart, Party};
 use os::clock::Micros;
 
 use super::stats::Interval;
-use crate::journal::event::{Abort, ApiEnd, ApiStart, Party};
 
 #[derive(Debug)]
 pub struct ApiRequest {

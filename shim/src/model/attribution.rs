@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use facts::event::ApiSource;
 use os::clock::{MILLISECOND, Micros};
 
 use super::stats::{Interval, group_by};
 use super::{ApiRequest, Call, Run};
-use crate::journal::event::ApiSource;
 
 /// With more intervals than this open at once, none can be told from the others, and trying takes quadratic time.
 const MOST_OPEN: usize = 2048;
@@ -125,8 +125,11 @@ fn one_to_one(mut candidates: Vec<Vec<usize>>) -> Vec<Option<usize>> {
 
 #[cfg(test)]
 mod tests {
-    use crate::journal::event::{ApiEnd, ApiSource, ApiStart, Serving};
     use crate::model::testing::{APPLY, Story, ok};
+    use facts::event::ApiEnd;
+    use facts::event::ApiSource;
+    use facts::event::ApiStart;
+    use facts::event::Serving;
 
     fn logged(group: &str) -> ApiStart {
         let serving = Some(Serving { group: group.into(), rpc: APPLY.into(), type_name: None });

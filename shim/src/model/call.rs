@@ -1,9 +1,8 @@
 //! One gRPC call, and what its facts add up to.
 
+use facts::event::{Abort, CallEnd, Diagnostic, Party, Severity, Subject, Traffic};
+use facts::{codes, protocol};
 use os::clock::Micros;
-
-use crate::journal::event::{Abort, CallEnd, Diagnostic, Party, Severity, Subject, Traffic};
-use crate::protocol::{self, codes};
 
 #[derive(Debug)]
 pub struct Call {

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
+use facts::event::{Abort, ApiSource, ApiStart, Entry, Event, Exchange, Party};
+use facts::journal::Source;
+use facts::protocol;
 use os::clock::Micros;
 
 use super::{ApiRequest, Call, Command, Launch, Life, Outcome, Run};
-use crate::journal::Source;
-use crate::journal::event::{Abort, ApiSource, ApiStart, Entry, Event, Exchange, Party};
-use crate::protocol;
 
 /// Longer than the rest between two samples, which are proof of a launch's own time.
 const LOG_LEAD: Micros = 60 * os::clock::SECOND;

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use facts::event::Event;
+use facts::journal::{ReadError, Reader};
 use os::{clock, files};
 
 use super::Run;
 use super::fold::Fold;
-use crate::journal::event::Event;
-use crate::journal::{ReadError, Reader};
 
 /// How long the last journals of a run may take to close once its command has ended.
 const CLOSING_TIME: Duration = Duration::from_millis(1500);
@@ -78,7 +78,8 @@ pub fn load(folder: &Path) -> Result<Run, ReadError> {
 /// Each event goes to the run, to a command and to a launch, and each of those takes what is its own.
 #[cfg(feature = "fuzzing")]
 pub fn from_one_journal<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Run {
-    use crate::journal::{Parser, Source};
+    use facts::journal::Parser;
+    use facts::journal::Source;
     let (mut parser, mut fold) = (Parser::default(), Fold::default());
     for piece in pieces {
         parser.feed(piece, |entry| {

@@ -18,12 +18,11 @@ pub use call::{Call, Insight, Outcome};
 pub use load::from_one_journal;
 pub use load::{Tail, load};
 
+use facts::event::{CommandStart, LaunchStart, Party, Progress, ProviderExit, RunStart, Sample, StartFailure};
+use facts::journal::Source;
 use os::cgroup::Limits;
 use os::clock::Micros;
 use os::exit::Exit;
-
-use crate::journal::Source;
-use crate::journal::event::{CommandStart, LaunchStart, Party, Progress, ProviderExit, RunStart, Sample, StartFailure};
 
 #[derive(Debug, Default)]
 pub struct Run {
@@ -163,7 +162,7 @@ impl Run {
     pub fn purpose(&self, launch: &Launch) -> Purpose {
         let mut asked = self
             .calls_of(launch)
-            .filter(|call| !call.is_plumbing() && !crate::protocol::describes_provider(&call.rpc))
+            .filter(|call| !call.is_plumbing() && !facts::protocol::describes_provider(&call.rpc))
             .peekable();
         if asked.peek().is_none() {
             Purpose::Schema

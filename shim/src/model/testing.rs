@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
+use facts::event::*;
+use facts::journal::Source;
 use os::cgroup::Limits;
 use os::exit::Exit;
 
 use super::Run;
 use super::fold::Fold;
-use crate::journal::Source;
-use crate::journal::event::*;
 
 pub const APPLY: &str = "ApplyResourceChange";
 
@@ -149,7 +149,7 @@ impl Story {
     }
 
     pub fn shuts_down(self, at: u64) -> Self {
-        self.then(at, Event::CallStarted { call: 0, method: crate::protocol::SHUTDOWN.into() }).exits(at, Exit::code(0))
+        self.then(at, Event::CallStarted { call: 0, method: facts::protocol::SHUTDOWN.into() }).exits(at, Exit::code(0))
     }
 
     /// The command and the run end in good order at the last event so far.

@@ -1,10 +1,10 @@
 //! What a launch's samples say about a stretch of its life.
 
+use facts::event::Sample;
 use os::clock::Micros;
 
 use super::Launch;
 use super::stats::Interval;
-use crate::journal::event::Sample;
 
 /// What the provider did between two samples.
 pub struct Activity {

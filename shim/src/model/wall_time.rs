@@ -1,10 +1,10 @@
 //! Where a run's time went, in parts that add up to the whole.
 
+use facts::protocol;
 use os::clock::{Micros, SECOND};
 
 use super::stats::{Interval, covered, group_by};
 use super::{Call, Launch, Run};
-use crate::protocol;
 
 #[derive(Debug, PartialEq)]
 pub struct WallTime {

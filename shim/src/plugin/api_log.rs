@@ -5,13 +5,12 @@
 use std::collections::{HashSet, VecDeque};
 use std::time::SystemTime;
 
+use facts::event::{ApiEnd, ApiSource, ApiStart, Entry, Event, Serving, Traffic};
+use facts::token::fingerprint;
+use facts::{protocol, text};
 use os::clock::{self, Micros, SECOND};
 use serde::Deserialize;
 use serde_json::Value;
-
-use crate::base::{fingerprint, text};
-use crate::journal::event::{ApiEnd, ApiSource, ApiStart, Entry, Event, Serving, Traffic};
-use crate::protocol;
 
 const MESSAGE_KEY: &[u8] = br#""@message":""#;
 /// The keys of a line are in order, so its message follows its caller and level.

@@ -5,13 +5,13 @@
 
 use std::time::Duration;
 
+use facts::event::{Abort, Party};
+use facts::protocol;
 use http::Request;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tower::ServiceExt as _;
 
-use crate::journal::event::{Abort, Party};
-use crate::protocol;
 use crate::relay::{Body, Relay};
 
 const READING_TIME: Duration = Duration::from_millis(100);

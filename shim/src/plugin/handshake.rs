@@ -62,8 +62,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::base::lines::Lines;
-    use crate::base::testing::{cuts, pieces, seeded};
+    use facts::lines::Lines;
+    use facts::testing::cuts;
+    use facts::testing::pieces;
+    use facts::testing::seeded;
 
     proptest! {
         #![proptest_config(seeded())]

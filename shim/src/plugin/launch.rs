@@ -4,6 +4,10 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
+use facts::address::Address;
+use facts::event::Event;
+use facts::fault_rule::Connection;
+use facts::journal::Journal;
 use os::environment::variable;
 use os::exit::Exit;
 use os::scratch::Scratch;
@@ -21,15 +25,12 @@ use super::signals::{self, Orders, fatal_order};
 use super::start_error::StartError;
 use super::tls::Identity;
 use crate::api::{self, ProxyArgument};
-use crate::fault::{Connection, Faults, Killer};
-use crate::journal::Journal;
-use crate::journal::event::Event;
+use crate::fault::{Faults, Killer};
 use crate::recording::Recorder;
 use crate::relay::Layers;
 use crate::replay::player::Player;
 use crate::session::Session;
 use crate::session::assignment::CHECKSUM_CACHE;
-use crate::terraform::address::Address;
 use crate::terraform::checksum;
 use crate::terraform::workdir::Binary;
 

@@ -5,6 +5,9 @@ use std::os::unix::ffi::OsStrExt as _;
 use std::path::Path;
 use std::time::Duration;
 
+use facts::event::{Event, Party};
+use facts::journal::Journal;
+use facts::text::{self, describe};
 use os::environment::variable;
 use os::socket::LocalListener;
 use tokio::task::JoinSet;
@@ -16,9 +19,6 @@ use super::handshake::{Endpoint, Handshake};
 use super::provider::CLIENT_CERTIFICATE;
 use super::start_error::StartError;
 use super::tls::Identity;
-use crate::base::{describe, text};
-use crate::journal::Journal;
-use crate::journal::event::{Event, Party};
 use crate::relay::{self, Notices, Relay, Socket};
 
 /// How long the provider's last answers may take to reach Terraform. It kills us 2 s after it asked us to stop.
@@ -104,8 +104,13 @@ pub fn fail_handshake(reason: &str) {
 /// Lets Terraform give its own error for a protocol that it does not speak. It never connects to this address.
 pub fn announce_unsupported(protocol: u32) {
     print_line(
-        &Handshake { protocol, endpoint: Endpoint::Unix("/dev/null".into()), grpc: false, certificate: None }
-            .to_string(),
+        &Handshake {
+            protocol,
+            endpoint: Endpoint::Unix(os::platform::NULL_DEVICE.into()),
+            grpc: false,
+            certificate: None,
+        }
+        .to_string(),
     );
 }
 

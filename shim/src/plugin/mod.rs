@@ -19,14 +19,14 @@ pub mod stderr;
 pub mod tls;
 pub mod trial;
 
+use facts::event::{Event, LaunchStart};
+use facts::journal::{Source, Writer};
 use launch::Launch;
 use os::clock::Micros;
 use os::exit::Exit;
 use os::threads;
 use start_error::StartError;
 
-use crate::journal::event::{Event, LaunchStart};
-use crate::journal::{Source, Writer};
 use crate::session::Session;
 use crate::session::assignment::Assignment;
 use crate::terraform::workdir::Verified;

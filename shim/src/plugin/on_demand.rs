@@ -2,6 +2,11 @@
 
 use std::sync::Arc;
 
+use facts::codes;
+use facts::event::{Abort, Event, Party};
+use facts::journal::Journal;
+use facts::protocol::{self, framing};
+use facts::text::{self, describe};
 use http::{Request, Response};
 use http_body::Frame;
 use os::exit::Exit;
@@ -10,10 +15,6 @@ use tower::{ServiceExt as _, service_fn};
 
 use super::provider::Provider;
 use super::signals::{self, Orders};
-use crate::base::{describe, text};
-use crate::journal::Journal;
-use crate::journal::event::{Abort, Event, Party};
-use crate::protocol::{self, codes, framing};
 use crate::relay::{Body, Notices, Relay, Upstream, bodies};
 
 const GONE: Abort = Abort::Lost { by: Party::Provider };

@@ -4,6 +4,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use facts::event::{Event, KillReason, ProviderExit};
+use facts::journal::Journal;
+use facts::text;
 use os::exit::Exit;
 use os::pipe::{self, ReaderThread};
 use os::signal::{Arrivals, Signal};
@@ -15,9 +18,6 @@ use super::handshake::{Handshake, LONGEST_LINE};
 use super::sampler::Sampler;
 use super::start_error::StartError;
 use super::stderr::Stderr;
-use crate::base::text;
-use crate::journal::Journal;
-use crate::journal::event::{Event, KillReason, ProviderExit};
 
 pub use super::stderr::Logs;
 

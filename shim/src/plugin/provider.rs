@@ -101,6 +101,6 @@ impl Provider {
 
 /// Ends a provider whose handshake was of no use. Terraform would have killed it too.
 pub async fn abandon(process: &Process) {
-    process.signal(Signal::SIGKILL, Some(crate::journal::event::KillReason::StartFailed));
+    process.signal(Signal::SIGKILL, Some(facts::event::KillReason::StartFailed));
     process.ended().await;
 }

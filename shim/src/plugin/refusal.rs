@@ -1,5 +1,6 @@
 //! Tells the user, through Terraform's own error, why there is no provider behind us.
 
+use facts::journal::Journal;
 use os::environment::variable;
 use os::exit::Exit;
 use os::scratch::Scratch;
@@ -10,8 +11,7 @@ use super::on_demand::OnDemand;
 use super::start_error::StartError;
 use super::tls::Identity;
 use super::{provider, signals};
-use crate::base::say;
-use crate::journal::Journal;
+use crate::messages::say;
 
 /// We complete the handshake and fail the first call. After a failed handshake Terraform would describe the file
 /// that it started, which is ours and not the one at fault.

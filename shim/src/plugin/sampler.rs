@@ -3,11 +3,10 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use facts::event::{Event, Sample};
+use facts::journal::Journal;
 use os::cgroup::Cgroup;
 use os::{platform, threads};
-
-use crate::journal::Journal;
-use crate::journal::event::{Event, Sample};
 
 /// Samples until it is dropped.
 pub struct Sampler {

@@ -4,6 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
+use facts::event::{Abort, Event, Exchange, Party, Severity};
+use facts::journal::Journal;
+use facts::protocol::summary::MessageReader;
+use facts::protocol::{self, Method, framing, schema};
 use http::{HeaderMap, Request, Response, response};
 use http_body::Frame;
 use http_body_util::BodyExt as _;
@@ -13,10 +17,6 @@ use tokio::sync::OnceCell;
 use tower::{Layer, ServiceExt as _, service_fn};
 
 use super::schema_store::Store;
-use crate::journal::Journal;
-use crate::journal::event::{Abort, Event, Exchange, Party, Severity};
-use crate::protocol::gist::Messages;
-use crate::protocol::{self, Method, framing, schema};
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
 use crate::relay::probe::Probe;
 use crate::relay::{Body, Relay, bodies};
@@ -157,7 +157,7 @@ impl Observer for Filler {
 
     fn ended(&mut self, ending: Ending, _: &Probe) {
         let (Ending::Complete { trailers }, Some(body)) = (ending, &self.body) else { return };
-        let mut read = Messages::new(self.method.response);
+        let mut read = MessageReader::new(self.method.response);
         read.feed(body);
         let has_errors = read.facts.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
         let is_good = trailers.and_then(|trailers| trailers.get("grpc-status")).is_some_and(|status| status == "0")

@@ -6,12 +6,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use bytes::Bytes;
+use facts::token::fingerprint;
 use os::files;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wildmatch::WildMatch;
-
-use crate::base::fingerprint;
 
 const MOST_BYTES: u64 = 256 * 1024 * 1024;
 const DIGEST_BYTES: usize = 16;

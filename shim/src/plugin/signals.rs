@@ -3,12 +3,11 @@
 use std::io;
 use std::time::Duration;
 
+use facts::event::KillReason;
 use os::exit::Exit;
 use os::signal::{Arrivals, Signal, is_ignored, survive};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
-
-use crate::journal::event::KillReason;
 
 /// A signal to the process group reaches the provider too. Waiting lets it act on that one undisturbed.
 const FORWARD_AFTER: Duration = Duration::from_millis(100);

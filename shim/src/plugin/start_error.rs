@@ -3,14 +3,14 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use facts::event::{StartCause, StartFailure};
+use facts::text::{self, describe};
 use os::exit::Exit;
 use os::platform::{self, go_platform};
 use os::spawn;
 
 use super::program_file;
 use super::tls::TlsError;
-use crate::base::{describe, text};
-use crate::journal::event::{StartCause, StartFailure};
 use crate::session::assignment::ResolveError;
 
 #[derive(Debug, thiserror::Error)]

@@ -5,13 +5,13 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use facts::event::Entry;
+use facts::journal::Journal;
+use facts::lines::Lines;
+use facts::text;
 use os::pipe;
 
 use super::api_log::ApiLog;
-use crate::base::lines::Lines;
-use crate::base::text;
-use crate::journal::Journal;
-use crate::journal::event::Entry;
 
 const LONGEST_LINE: usize = 1024 * 1024;
 const LONGEST_CRASH: usize = 64 * 1024;
@@ -184,7 +184,9 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::base::testing::{cuts, pieces, seeded};
+    use facts::testing::cuts;
+    use facts::testing::pieces;
+    use facts::testing::seeded;
 
     fn scan(text: &str) -> Remains {
         let mut scanner = Scanner::default();

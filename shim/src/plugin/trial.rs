@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use facts::journal::Journal;
 use os::clock::{self, Micros};
 use os::scratch::Scratch;
 use os::threads;
@@ -10,7 +11,6 @@ use super::process::{Logs, Process};
 use super::provider::{self, Provider, TERRAFORMS_PATIENCE};
 use super::start_error::StartError;
 use super::tls::Identity;
-use crate::journal::Journal;
 
 /// Not a secret: a provider only checks it to tell that a person has not started it by hand.
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";

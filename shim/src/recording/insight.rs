@@ -1,11 +1,12 @@
 //! Adds to a run's model what only its recording can tell.
 
+use facts::event::Change;
+use facts::journal::ReadError;
+use facts::protocol::message::{Kind, Part, Side};
+use facts::protocol::value::{self, Unknowns};
+
 use super::Recording;
-use crate::journal::ReadError;
-use crate::journal::event::Change;
 use crate::model::{Call, Insight, Outcome, Run, Tail};
-use crate::protocol::message::{Kind, Part, Side};
-use crate::protocol::value::{self, Unknowns};
 
 /// Reads a run to its end. A recording that cannot be read adds nothing.
 pub fn finish(tail: Tail) -> Result<Run, ReadError> {
@@ -38,14 +39,14 @@ fn inspect(recording: &Recording, run: &Run, call: &Call) -> Insight {
     let values = request
         .iter()
         .chain(&response)
-        .filter(|part| part.kind == Kind::Value && matches!(part.shape, crate::protocol::schema::Shape::Object(_)));
+        .filter(|part| part.kind == Kind::Value && matches!(part.shape, facts::protocol::schema::Shape::Object(_)));
     let sizes =
         values.flat_map(|part| value::attributes(&part.value, &part.shape)).map(|leaf| (leaf.bytes(), leaf.path));
     Insight {
         largest_attribute: sizes
             .max()
             .map(|(bytes, path)| (path, bytes))
-            .or_else(|| crate::protocol::skim::cut_attribute(recording.request(call))),
+            .or_else(|| facts::protocol::msgpack_scan::cut_attribute(recording.request(call))),
         inconsistent: inconsistent(&request, &response).filter(|_| !call.failed()).unwrap_or_default(),
     }
 }

@@ -1,6 +1,5 @@
 //! The bodies of a run's calls, and the files that a replay starts from. All of it is secret.
 
-mod file;
 mod insight;
 mod recorder;
 mod references;
@@ -8,28 +7,17 @@ pub mod snapshot;
 mod starting_state;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use facts::protocol::message::{self, Part, Shapes, Side};
+use facts::protocol::schema::Schemas;
+use facts::protocol::{self, framing};
+use facts::recording_file::{self, RecordingError};
 
 use crate::model::{Call, Launch, Outcome, Run};
-use crate::protocol::message::{self, Part, Shapes, Side};
-use crate::protocol::schema::Schemas;
-use crate::protocol::{self, framing};
 
-pub use file::{Encoder, file_name, is_file_name, unpacked_bytes};
 pub use insight::finish;
 pub use recorder::Recorder;
-
-#[derive(Debug, thiserror::Error)]
-pub enum RecordingError {
-    #[error("run {0} has no recording; trace it again with --record")]
-    Absent(String),
-    #[error("cannot read {}", path.display())]
-    Io { path: PathBuf, source: std::io::Error },
-    #[error("{} is not a recording of format {}; if a newer tfshim wrote it, upgrade", .0.display(), file::FORMAT)]
-    Format(PathBuf),
-    #[error("{} unpacks to more than {} GiB, which is the most that tfshim reads", .0.display(), file::MOST_BYTES >> 30)]
-    TooLarge(PathBuf),
-}
 
 /// Each side as it was on the wire, with gRPC's prefixes. A side may have been cut off.
 #[derive(Clone, Default)]
@@ -57,20 +45,24 @@ impl Recording {
         if !run.start.recorded {
             return Err(RecordingError::Absent(run.id.clone()));
         }
-        let (mut recording, mut budget) = (Self::default(), file::MOST_BYTES);
+        let (mut recording, mut budget) = (Self::default(), recording_file::MOST_BYTES);
         for launch in &run.launches {
             let calls = run.calls_of(launch).filter(|call| wanted(call) || protocol::describes_provider(&call.rpc));
             let positions: HashMap<_, _> = calls.map(|call| (call.number, call.position)).collect();
             if positions.is_empty() {
                 continue;
             }
-            file::read(&folder.join(file_name(launch.number)), &mut budget, |call, side, bytes| {
-                if let Some(&position) = positions.get(&call) {
-                    let bodies = recording.bodies.entry(position).or_default();
-                    if side == Side::Request { &mut bodies.request } else { &mut bodies.response }
-                        .extend_from_slice(bytes);
-                }
-            })?;
+            recording_file::read(
+                &folder.join(recording_file::file_name(launch.number)),
+                &mut budget,
+                |call, side, bytes| {
+                    if let Some(&position) = positions.get(&call) {
+                        let bodies = recording.bodies.entry(position).or_default();
+                        if side == Side::Request { &mut bodies.request } else { &mut bodies.response }
+                            .extend_from_slice(bytes);
+                    }
+                },
+            )?;
         }
         for call in
             run.calls.iter().filter(|call| protocol::describes_provider(&call.rpc) && call.outcome == Outcome::Ok)

@@ -8,15 +8,15 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use facts::event::{Exchange, Party};
+use facts::journal::Journal;
+use facts::protocol;
+use facts::protocol::message::Side;
+use facts::recording_file::{Encoder, file_name};
+use facts::token::fingerprint;
 use http::response;
 use os::{files, threads};
 
-use super::file::{Encoder, file_name};
-use crate::base::fingerprint;
-use crate::journal::Journal;
-use crate::journal::event::{Exchange, Party};
-use crate::protocol;
-use crate::protocol::message::Side;
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
 use crate::relay::probe::Probe;
 

@@ -7,12 +7,12 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use facts::archive;
 use os::environment::text_variable;
 use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 
 use super::{references, starting_state};
-use crate::base::archive;
 use crate::terraform::invocation::Invocation;
 use crate::terraform::workdir;
 

@@ -5,12 +5,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use facts::event::{Abort, Party};
 use http::{HeaderMap, HeaderValue, Request, Response};
 use http_body::Frame;
 use http_body_util::BodyExt as _;
 
 use super::Body;
-use crate::journal::event::{Abort, Party};
 
 pub type Item = Result<Frame<Bytes>, Abort>;
 

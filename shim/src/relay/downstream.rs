@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use facts::event::{Abort, Party};
 use h2::server::{Connection, SendResponse};
 use h2::{Reason, RecvStream};
 use http::{Request, Response};
@@ -19,7 +20,6 @@ use super::streams::{Incoming, Outgoing};
 use super::tap::Tap;
 use super::wire::{Sent, WireStream};
 use super::{Relay, Socket, with_limits};
-use crate::journal::event::{Abort, Party};
 
 /// How long data that came before an abort may take to reach a caller that is slow to read it.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);

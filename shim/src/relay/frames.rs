@@ -1,6 +1,6 @@
 //! Follows the frames in one direction of an HTTP/2 connection (RFC 9113, section 4.1).
 
-use crate::protocol::framing::take;
+use facts::protocol::framing::take;
 
 pub const DATA: u8 = 0;
 pub const HEADERS: u8 = 1;
@@ -112,7 +112,9 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::base::testing::{cuts, pieces, seeded};
+    use facts::testing::cuts;
+    use facts::testing::pieces;
+    use facts::testing::seeded;
 
     proptest! {
         #![proptest_config(seeded())]

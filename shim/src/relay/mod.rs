@@ -17,9 +17,8 @@ mod upstream;
 mod wire;
 
 use bytes::Bytes;
+use facts::event::Abort;
 use http::{Request, Response};
-
-use crate::journal::event::Abort;
 
 pub use downstream::{Notices, serve};
 pub use os::socket::Socket;

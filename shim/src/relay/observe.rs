@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
+use facts::event::{Abort, Party};
+use facts::journal::Journal;
 use http::{HeaderMap, Request, Response, request, response};
 use http_body::{Body as _, Frame, SizeHint};
 use http_body_util::BodyExt as _;
@@ -14,8 +16,6 @@ use tower::{Layer, Service};
 
 use super::probe::Probe;
 use super::{Answer, Body};
-use crate::journal::Journal;
-use crate::journal::event::{Abort, Party};
 
 pub enum Ending<'a> {
     Complete { trailers: Option<&'a HeaderMap> },

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
+use facts::event::{Abort, Traffic};
 use http::Extensions;
 
 use super::wire::WireStream;
-use crate::journal::event::{Abort, Traffic};
 
 /// Either stream is absent if its leg is not HTTP/2, and the callee's also if the request was never forwarded.
 #[derive(Clone, Default)]

@@ -1,17 +1,17 @@
 //! Writes what it sees of one gRPC call to the journal.
 
 use bytes::Bytes;
+use facts::event::{CallEnd, Event, Subject, Traffic};
+use facts::journal::Journal;
+use facts::protocol::Method;
+use facts::protocol::summary::{Facts, MessageReader};
+use facts::text;
+use facts::token::TokenKey;
 use http::{HeaderMap, response};
 use os::clock::{self, Micros};
 
 use super::observe::{Ending, Observer};
 use super::probe::Probe;
-use crate::base::text;
-use crate::base::token::TokenKey;
-use crate::journal::Journal;
-use crate::journal::event::{CallEnd, Event, Subject, Traffic};
-use crate::protocol::Method;
-use crate::protocol::gist::{Facts, Messages};
 
 const LONGEST_PATH: usize = 512;
 const LONGEST_STATUS_MESSAGE: usize = 4 * 1024;
@@ -20,8 +20,8 @@ pub struct RpcObserver {
     journal: Journal,
     key: Option<TokenKey>,
     started: Micros,
-    request: Messages,
-    response: Messages,
+    request: MessageReader,
+    response: MessageReader,
     described: Subject,
     end: CallEnd,
 }
@@ -36,8 +36,8 @@ impl RpcObserver {
             journal,
             key,
             started,
-            request: Messages::new(request),
-            response: Messages::new(response),
+            request: MessageReader::new(request),
+            response: MessageReader::new(response),
             described: Subject::default(),
             end: CallEnd { call, ..CallEnd::default() },
         }

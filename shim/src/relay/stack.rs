@@ -2,15 +2,15 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use facts::event::{Exchange, Party};
+use facts::journal::Journal;
+use facts::token::TokenKey;
 use tower::ServiceBuilder;
 
 use super::Relay;
 use super::observe::ObserveLayer;
 use super::rpc_observer::RpcObserver;
-use crate::base::token::TokenKey;
 use crate::fault::FaultLayer;
-use crate::journal::Journal;
-use crate::journal::event::{Exchange, Party};
 
 #[derive(Clone)]
 pub struct Layers {

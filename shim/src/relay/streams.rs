@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
+use facts::event::Abort;
 use h2::{RecvStream, SendStream};
 use http_body::{Body as _, Frame};
 use http_body_util::BodyExt as _;
@@ -14,7 +15,6 @@ use os::threads::lock;
 
 use super::Body;
 use super::wire::{Sent, WireStream};
-use crate::journal::event::Abort;
 
 /// A peer's side of a stream. Its window reopens only as the body is read.
 pub struct Incoming<G> {

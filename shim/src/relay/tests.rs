@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use facts::event::{Abort, Event, Party};
+use facts::journal::Journal;
 use http::{HeaderMap, Request, Response};
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _, duplex};
 use tower::ServiceExt as _;
@@ -11,8 +13,6 @@ use super::downstream::Notice;
 use super::frames::Frame;
 use super::tap::Tap;
 use super::{Layers, Relay, Upstream, bodies, serve};
-use crate::journal::Journal;
-use crate::journal::event::{Abort, Event, Party};
 
 #[tokio::test(start_paused = true)]
 async fn a_call_that_is_quiet_for_twenty_minutes_is_answered_and_ends_once() {

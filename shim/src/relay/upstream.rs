@@ -5,6 +5,7 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
+use facts::event::{Abort, Party};
 use h2::client::{Connection, SendRequest};
 use http::{Request, Response};
 use http_body::Body as _;
@@ -16,7 +17,6 @@ use super::streams::{Incoming, Outgoing};
 use super::tap::Tap;
 use super::wire::{Sent, Wire};
 use super::{Answer, Body, Socket, with_limits};
-use crate::journal::event::{Abort, Party};
 
 /// Sends no pings: grpc-go closes a connection that pings during a long, quiet call.
 #[derive(Clone)]

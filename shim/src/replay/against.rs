@@ -3,22 +3,21 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use facts::event::{Abort, Party};
+use facts::protocol::message::{self, Kind, Part, Shapes, Side};
+use facts::protocol::schema::Schemas;
+use facts::protocol::{self, content, framing, value};
+use facts::{codes, units};
 use http_body_util::BodyExt as _;
 use os::clock::Micros;
 use serde::Serialize;
 use tower::ServiceExt as _;
 
-use super::content;
-use crate::base::units;
 use crate::findings::stack;
-use crate::journal::event::{Abort, Party};
 use crate::model::{Call, Launch, Outcome, Run};
 use crate::plugin::provider::Provider;
 use crate::plugin::start_error::StartError;
 use crate::plugin::trial::Trial;
-use crate::protocol::message::{self, Kind, Part, Shapes, Side};
-use crate::protocol::schema::Schemas;
-use crate::protocol::{self, codes, framing, value};
 use crate::recording::Recording;
 use crate::relay::{Upstream, bodies};
 

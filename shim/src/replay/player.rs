@@ -6,6 +6,13 @@ use std::io::Write as _;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use facts::address::Address;
+use facts::codes;
+use facts::event::{Abort, Event, Exchange, Party, ProviderExit};
+use facts::journal::{Journal, ReadError};
+use facts::protocol::message::{self, Part, Shapes, Side};
+use facts::protocol::{self, content, framing};
+use facts::recording_file::RecordingError;
 use http::{Request, Response};
 use http_body::Frame;
 use http_body_util::BodyExt as _;
@@ -14,17 +21,11 @@ use os::threads::lock;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-use super::content;
-use crate::journal::event::{Abort, Event, Exchange, Party, ProviderExit};
-use crate::journal::{Journal, ReadError};
 use crate::model::{Call, Launch, Outcome, Run, Tail};
-use crate::protocol::message::{self, Part, Shapes, Side};
-use crate::protocol::{self, codes, framing};
-use crate::recording::{Recording, RecordingError};
+use crate::recording::Recording;
 use crate::relay::{Body, Relay, bodies};
 use crate::session::Session;
 use crate::session::settings::ReplaySettings;
-use crate::terraform::address::Address;
 
 const GONE: Abort = Abort::Lost { by: Party::Provider };
 /// A crash waits until Terraform has been quiet for this long, so that what was answered before it is answered again.

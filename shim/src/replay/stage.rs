@@ -6,21 +6,23 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use facts::address::Address;
+use facts::cli::Cli;
+use facts::recording_file::RecordingError;
 use os::files;
 use os::platform::go_platform;
 use os::scratch::Scratch;
 
 use super::{hazards, player};
 use crate::model::{self, Run};
+use crate::recording::Recording;
 use crate::recording::snapshot::{self, Facts};
-use crate::recording::{Recording, RecordingError};
 use crate::session::Session;
 use crate::session::assignment::{Assignment, Scope};
-use crate::terraform::address::Address;
 use crate::terraform::hcl1::{self, Item, Value};
 use crate::terraform::invocation::Invocation;
 use crate::terraform::workdir::Binary;
-use crate::terraform::{Cli, FileError, cli_config, lock_file};
+use crate::terraform::{FileError, cli_config, lock_file};
 
 const SUBCOMMANDS: [&str; 6] = ["plan", "apply", "destroy", "refresh", "import", "validate"];
 /// These name real files of state, or write outside the copy.

@@ -1,13 +1,13 @@
 //! One call in full, with its values if they were recorded.
 
+use facts::protocol::message::{Kind, Part};
+use facts::protocol::value::{self, Leaf};
+use facts::units::{duration, size};
 use serde_json::{Value as Json, json};
 
 use super::table::Table;
 use super::text;
-use crate::base::units::{duration, size};
 use crate::model::{Call, Run};
-use crate::protocol::message::{Kind, Part};
-use crate::protocol::value::{self, Leaf};
 
 const LONGEST_VALUE: usize = 120;
 

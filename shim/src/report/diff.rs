@@ -1,12 +1,12 @@
 //! A comparison as text, Markdown or JSON.
 
+use facts::units::duration;
 use os::clock::millis;
 use serde_json::{Value, json};
 
 use super::table::Table;
 use super::text::{self, ending};
 use super::{markdown, notes};
-use crate::base::units::duration;
 use crate::comparison::{Area, Change, Comparison, Unit};
 use crate::findings::Finding;
 use crate::model::Run;

@@ -2,16 +2,16 @@
 
 use std::borrow::Cow;
 
+use facts::codes;
+use facts::event::{Abort, ApiSource, Change, Diagnostic, Traffic};
 use os::clock::{self, millis};
 use os::exit::Exit;
 use serde::Serialize;
 
 use super::tracing_notes;
 use crate::findings::{Finding, Level};
-use crate::journal::event::{Abort, ApiSource, Change, Diagnostic, Traffic};
 use crate::model::wall_time::{WallTime, parallelism_limit};
 use crate::model::{ApiRequest, Call, Command, Launch, Run};
-use crate::protocol::codes;
 
 const FORMAT: u32 = 1;
 

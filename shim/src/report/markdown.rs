@@ -2,11 +2,12 @@
 
 use std::fmt::Write as _;
 
+use facts::text::{printable, printable_lines};
+use facts::units::count;
+
 use super::table::{Align, Table};
 use super::text::{ending, headline};
 use super::{loss_line, notes, tables, tracing_notes};
-use crate::base::text::{printable, printable_lines};
-use crate::base::units::count;
 use crate::findings::Finding;
 use crate::model::Run;
 

@@ -1,7 +1,8 @@
 //! What a reader must know about the tracing itself: what was not traced, and what was lost.
 
-use crate::base::units::{count, duration};
-use crate::journal::event::ApiSource;
+use facts::event::ApiSource;
+use facts::units::{count, duration};
+
 use crate::model::Run;
 use crate::model::wall_time::parallelism_limit;
 

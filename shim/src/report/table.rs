@@ -3,9 +3,8 @@
 use std::fmt::Write as _;
 
 use anstyle::Style;
+use facts::text::printable;
 use textwrap::core::display_width;
-
-use crate::base::text::printable;
 
 pub const WIDTH: usize = 80;
 const GAP: usize = 2;

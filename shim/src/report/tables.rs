@@ -1,7 +1,8 @@
 //! The tables that the text and Markdown reports share. Each takes the most rows that it may have.
 
+use facts::units::{duration, size};
+
 use super::table::Table;
-use crate::base::units::{duration, size};
 use crate::model::stats::{self, Spread, group_by, spreads, top};
 use crate::model::wall_time::WallTime;
 use crate::model::{Call, Outcome, Run};

@@ -3,12 +3,12 @@
 use std::fmt::Write as _;
 
 use anstyle::{AnsiColor, Style};
+use facts::text::{printable, printable_lines};
+use facts::units::{count, duration};
 use os::clock;
 
 use super::table::{Table, WIDTH, wrapping};
 use super::{loss_line, tables, tracing_notes};
-use crate::base::text::{printable, printable_lines};
-use crate::base::units::{count, duration};
 use crate::findings::{Finding, Level};
 use crate::model::Run;
 use crate::model::wall_time::WallTime;

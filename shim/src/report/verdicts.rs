@@ -1,8 +1,9 @@
 //! How a provider answered a recording's requests.
 
+use facts::text::printable_lines;
+
 use super::table::Table;
 use super::text;
-use crate::base::text::printable_lines;
 use crate::replay::against::{Result, Verdict};
 
 pub fn text(verdicts: &[Verdict]) -> String {

@@ -3,17 +3,18 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use facts::address::Address;
+use facts::cli::Cli;
+use facts::journal::Home;
 use os::scratch::Scratch;
 use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 
 use super::install::Parent;
 use super::{Session, overrides};
-use crate::journal::Home;
-use crate::terraform::address::Address;
+use crate::terraform::FileError;
 use crate::terraform::lock_file::Lock;
 use crate::terraform::workdir::{Binary, Refusal, Verified, Workdir};
-use crate::terraform::{Cli, FileError};
 
 const NOTE: &str = "tfshim.json";
 pub const CHECKSUM_CACHE: &str = "checksums";

@@ -4,6 +4,10 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
+use facts::cli::Cli;
+use facts::event::{CommandStart, Event};
+use facts::journal::{Source, Writer};
+use facts::text::describe;
 use os::environment::text_variable;
 use os::exit::Exit;
 use os::scratch::Scratch;
@@ -15,12 +19,10 @@ use super::output::OutputTap;
 use super::preparation::{self, Preparation};
 use super::running_cli::RunningCli;
 use super::standby::Standby;
-use crate::base::{describe, say};
-use crate::journal::event::{CommandStart, Event};
-use crate::journal::{Source, Writer};
+use crate::messages::say;
 use crate::recording::snapshot;
 use crate::terraform::invocation::Invocation;
-use crate::terraform::{Cli, cli_config, lock_file, workdir};
+use crate::terraform::{cli_config, lock_file, workdir};
 
 /// Runs `command`, which is the real CLI. Whatever goes wrong on our side, it runs, if need be untraced.
 pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, SpawnError> {

@@ -9,7 +9,7 @@ use os::pipe;
 use os::supervise::GROUP_DELIVERY;
 
 use super::running_cli::RunningCli;
-use crate::base::say;
+use crate::messages::say;
 
 /// What both CLIs print at their first interrupt, also under `-json`.
 const INTERRUPT_WORDS: &[u8] = b"Interrupt received";

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use facts::address::{Address, type_of_program};
+use facts::cli::Cli;
 use os::files;
 
-use crate::terraform::address::{Address, type_of_program};
 use crate::terraform::cli_config::CliConfig;
-use crate::terraform::{Cli, lock_file};
+use crate::terraform::lock_file;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LinkError {

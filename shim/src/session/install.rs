@@ -5,6 +5,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
+use facts::address::Address;
+use facts::cli::Cli;
+use facts::event::{CommandStart, Event, RunStart};
+use facts::journal::{Home, InUse, Source, Writer};
+use facts::token::fingerprint;
 use os::clock::Micros;
 use os::environment::variable;
 use os::process::ProcessIdentity;
@@ -15,14 +20,11 @@ use super::assignment::{Assignment, Scope};
 use super::command::describe_command;
 use super::settings::Settings;
 use super::{Session, overrides};
-use crate::base::{fingerprint, say};
-use crate::journal::event::{CommandStart, Event, RunStart};
-use crate::journal::{Home, InUse, Source, Writer};
-use crate::terraform::address::Address;
+use crate::messages::say;
+use crate::terraform::FileError;
 use crate::terraform::cli_config::{self, CliConfig};
 use crate::terraform::invocation::{ConstraintCheck, Invocation};
 use crate::terraform::workdir::Workdir;
-use crate::terraform::{Cli, FileError};
 
 pub const FOLLOWER_ROLE: &str = "tfshim-follower";
 const FOLLOWER_ORDERS: &str = "_TFSHIM_FOLLOW";

@@ -17,6 +17,10 @@ pub mod wrapper;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use facts::event::RunStart;
+use facts::fault_rule::Rule;
+use facts::journal::Home;
+use facts::token::TokenKey;
 use opentelemetry::trace::{SpanContext, TraceContextExt as _};
 use os::environment::variable;
 use os::random::random_hex;
@@ -24,11 +28,7 @@ use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 use settings::Settings;
 
-use crate::base::token::TokenKey;
-use crate::base::trace_context;
-use crate::fault::Rule;
-use crate::journal::Home;
-use crate::journal::event::RunStart;
+use crate::export::trace_context;
 use crate::terraform::cli_config;
 
 /// The folder that `run` puts first on `PATH`, with links to us named `terraform` and `tofu`.

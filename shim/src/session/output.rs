@@ -6,15 +6,15 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use facts::event::{Event, Progress, Work};
+use facts::journal::Journal;
+use facts::token::TokenKey;
 use os::child_output::ChildOutput;
 use os::clock::{self, MILLISECOND, Micros};
 use os::pipe::{self, ReaderThread};
 
 use super::forwarder::Forwarder;
 use super::running_cli::RunningCli;
-use crate::base::token::TokenKey;
-use crate::journal::Journal;
-use crate::journal::event::{Event, Progress, Work};
 use crate::terraform::progress;
 
 /// Too short to see, and long enough to pass on many lines at once.

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use facts::address::Address;
+use facts::cli::Cli;
+
 use super::settings::Settings;
-use crate::terraform::Cli;
-use crate::terraform::address::Address;
 use crate::terraform::cli_config::CliConfig;
 use crate::terraform::workdir::{Workdir, program_in};
 

@@ -5,19 +5,20 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use facts::address::Address;
+use facts::cli::Cli;
+use facts::event::Event;
+use facts::journal::Writer;
+use facts::text::describe;
 use os::environment::text_variable;
 use os::files;
 
 use super::assignment::{Assignment, CHECKSUM_CACHE, Scope};
 use super::{Session, overrides};
-use crate::base::describe;
-use crate::journal::Writer;
-use crate::journal::event::Event;
-use crate::terraform::address::Address;
+use crate::terraform::FileError;
 use crate::terraform::cli_config::{self, CliConfig};
 use crate::terraform::invocation::Invocation;
 use crate::terraform::workdir::{self, Binary, Verified, Workdir};
-use crate::terraform::{Cli, FileError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum OverrideError {

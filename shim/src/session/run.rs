@@ -5,6 +5,11 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
+use facts::cli::Cli;
+use facts::event::Event;
+use facts::journal::{Home, InUse, Source, StoreError, Writer};
+use facts::text::describe;
+use facts::token::TokenKey;
 use os::exit::Exit;
 use os::files;
 use os::random::random_hex;
@@ -13,11 +18,7 @@ use os::supervise::{self, SpawnError};
 
 use super::settings::Settings;
 use super::{Session, command, wrapper};
-use crate::base::token::TokenKey;
-use crate::base::{describe, say};
-use crate::journal::event::Event;
-use crate::journal::{Home, InUse, Source, StoreError, Writer};
-use crate::terraform::Cli;
+use crate::messages::say;
 use crate::terraform::invocation::Invocation;
 
 pub struct OpenRun {

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
+use facts::address::Address;
+use facts::event::Thresholds;
+use facts::fault_rule::Rule;
 use os::stored_path;
 use serde::{Deserialize, Serialize};
-
-use crate::fault::Rule;
-use crate::journal::event::Thresholds;
-use crate::terraform::address::Address;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Settings {

@@ -7,13 +7,13 @@ use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
+use facts::journal::InUse;
 use os::environment::variable;
 use os::pipe::{self, ReaderThread};
 use os::{platform, scratch, spawn};
 
 use super::forwarder::Forwarder;
 use super::running_cli::RunningCli;
-use crate::journal::InUse;
 
 pub const ROLE: &str = "cli-standby";
 const RUN_FOLDER: &str = "_TFSHIM_RUN_FOLDER";

@@ -5,14 +5,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use facts::cli::Cli;
+use facts::token::fingerprint;
 use os::environment::{text_variable, variable};
 use os::exit::Exit;
 use os::supervise::SpawnError;
 use os::{files, spawn};
 
 use super::{ACTIVE_COMMAND, Session, WRAPPERS, command, remove_from_path};
-use crate::base::fingerprint;
-use crate::terraform::Cli;
 
 const SESSION: &str = "tfshim-session.json";
 

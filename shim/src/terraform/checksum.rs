@@ -9,10 +9,9 @@ use std::path::{Path, PathBuf};
 use aws_lc_rs::digest::{Context, SHA256};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use facts::token::fingerprint;
 use os::clock;
 use os::files::{self, Identity};
-
-use crate::base::fingerprint;
 
 const CACHE_BYTES: u64 = 4 * 1024 * 1024;
 /// A file changed this recently could change again within the same tick of the file system's clock.

@@ -9,12 +9,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use facts::address::Address;
+use facts::cli::Cli;
 use os::environment::variable;
 use os::files;
 
-use super::address::Address;
 use super::hcl1::{self, Item, SyntaxError, Value};
-use super::{Cli, FileError, mirrors, read_optional};
+use super::{FileError, mirrors, read_optional};
 
 pub const VARIABLE: &str = "TF_CLI_CONFIG_FILE";
 const GENERATED: &str = "tfshim.tfrc";

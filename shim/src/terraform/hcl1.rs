@@ -308,7 +308,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::base::testing::seeded;
+    use facts::testing::seeded;
 
     fn values() -> impl Strategy<Value = Value> {
         let leaf = prop_oneof!["(?s).{0,12}|\\$\\{\"".prop_map(Value::Text), "true|-?[0-9]{1,4}".prop_map(Value::Bare)];

@@ -3,10 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use facts::text::shell_word;
 use os::files;
 
 use super::extra_arguments;
-use crate::base::text::shell_word;
 
 /// Options that may have their value in the next argument.
 const VALUED: &[&str] = &[

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use facts::address::Address;
+use facts::cli::Cli;
 use hcl_edit::Span as _;
 use hcl_edit::structure::{Block, Body};
 use os::files;
 
-use super::address::Address;
-use super::{Cli, FileError, parse_hcl2, read_optional};
+use super::{FileError, parse_hcl2, read_optional};
 
 pub const NAME: &str = ".terraform.lock.hcl";
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use facts::cli::Cli;
 use os::environment::variable;
 use os::files;
 
-use super::Cli;
 use super::cli_config::config_folder;
 use super::hcl1::{Item, Value};
 
@@ -33,7 +33,7 @@ fn providers_in(mirror: &Path) -> Vec<String> {
         below(below(files::entries(mirror))).into_iter().filter(|folder| files::entries(folder).iter().any(is_package));
     types
         .filter_map(|folder| {
-            super::address::Address::parse(folder.strip_prefix(mirror).ok()?.to_str()?, Cli::Terraform)
+            facts::address::Address::parse(folder.strip_prefix(mirror).ok()?.to_str()?, Cli::Terraform)
         })
         .map(|address| address.to_string())
         .collect()

@@ -2,11 +2,10 @@
 
 use std::sync::LazyLock;
 
+use facts::event::{Progress, Work};
+use facts::lines::Lines;
 use regex_lite::Regex;
 use serde::Deserialize;
-
-use crate::base::lines::Lines;
-use crate::journal::event::{Progress, Work};
 
 const LONGEST_LINE: usize = 16 * 1024;
 const PROMPT: &[u8] = b"Enter a value:";
@@ -110,7 +109,9 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::base::testing::{cuts, pieces, seeded};
+    use facts::testing::cuts;
+    use facts::testing::pieces;
+    use facts::testing::seeded;
 
     const OUTPUT: &str = "\x1b[0m\x1b[1mmodule.db[\"a.b: Creating...\"].aws_x.web[\"q\\\"]\"]: Refreshing state... [id=a [b]=c]\x1b[0m
 data.http.é: Read complete after 0s [id=u]\r

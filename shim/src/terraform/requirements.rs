@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use facts::address::Address;
+use facts::cli::Cli;
+use facts::text::describe;
 use os::files;
 use semver::Version;
 use serde::Deserialize;
 
-use super::Cli;
-use super::address::Address;
 use super::constraint::Constraint;
 use super::declarations::{Argument, Configured, Declarations, Depth, Required};
-use crate::base::describe;
 
 /// What the CLI would say of a locked version.
 #[derive(Debug, PartialEq)]

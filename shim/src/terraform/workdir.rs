@@ -4,17 +4,18 @@ use std::cell::OnceCell;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use facts::address::Address;
+use facts::cli::Cli;
 use os::environment::variable;
 use os::platform::go_platform;
 use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 
-use super::address::Address;
 use super::declarations::Depth;
 use super::invocation::ConstraintCheck;
 use super::lock_file::{self, Locks};
 use super::requirements::{Requirements, Verdict};
-use super::{Cli, FileError, checksum};
+use super::{FileError, checksum};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {

@@ -13,6 +13,11 @@ pub use portable::*;
 
 use crate::clock::Micros;
 
+/// The user's terminal, whatever a process's own streams are.
+pub const TERMINAL: &str = "/dev/tty";
+/// A file in which no folder can be made.
+pub const NULL_DEVICE: &str = "/dev/null";
+
 /// What a running process has used so far.
 #[derive(Clone, Copy, Debug)]
 pub struct Usage {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use base64::Engine as _;
+use facts::text::is_unprintable;
 use os::clock;
 use serde::Serialize;
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter};
@@ -11,7 +12,6 @@ use serde_json::{Value, json};
 
 use super::text::{ending, headline};
 use super::{loss_line, notes, tracing_notes};
-use crate::base::text::is_unprintable;
 use crate::findings::{Finding, stack};
 use crate::model::wall_time::WallTime;
 use crate::model::{ApiRequest, Call, Launch, Run};

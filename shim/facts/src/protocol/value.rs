@@ -11,7 +11,7 @@ const DEEPEST: usize = 200;
 const MOST_ELEMENTS: u64 = 2_000_000;
 
 pub fn decode(mut msgpack: &[u8]) -> Option<Value> {
-    super::skim::count(msgpack).filter(|&count| count <= MOST_ELEMENTS)?;
+    super::msgpack_scan::count(msgpack).filter(|&count| count <= MOST_ELEMENTS)?;
     rmpv::decode::read_value_with_max_depth(&mut msgpack, DEEPEST).ok()
 }
 
@@ -77,9 +77,7 @@ impl Leaf<'_> {
             Value::Nil => "null".to_owned(),
             _ if self.secret && !reveal => "(sensitive)".to_owned(),
             Value::Binary(_) => "(opaque)".to_owned(),
-            Value::String(text) => {
-                Json::from(crate::base::text::clip(text.as_str().unwrap_or_default(), limit)).to_string()
-            }
+            Value::String(text) => Json::from(crate::text::clip(text.as_str().unwrap_or_default(), limit)).to_string(),
             other => to_json(other).to_string(),
         }
     }
@@ -224,8 +222,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::base::testing::{seeded, values};
     use crate::protocol::schema::testing::shape;
+    use crate::testing::seeded;
+    use crate::testing::values;
 
     fn with_unknowns(json: Json) -> Value {
         let bytes = encode(&from_json(&json));

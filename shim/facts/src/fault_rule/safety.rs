@@ -1,6 +1,6 @@
 //! Tells the rules that can lose state from those that cannot.
 
-use super::rule::{Action, Connection, Rule};
+use super::{Action, Connection, Rule};
 use crate::protocol::{self, METHODS};
 
 #[derive(Debug, thiserror::Error)]

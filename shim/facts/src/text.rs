@@ -22,29 +22,25 @@ pub fn for_journal(text: &str, limit: usize) -> String {
 
 /// Replaces the credentials and the query values of each URL with `***`.
 fn mask_urls(text: &str) -> String {
-    #[expect(clippy::expect_used, reason = "the patterns are constants")]
-    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [
-            r#"://([^\s/"<>]*|[^\s/:"<>\[]*:\d*[^\s\d/"<>?][^\s"<>]*)@"#,
-            r#"(/[^\s"<>?]*\?[^\s"<>,)}]|\?[\w.%\[\]-]+=)[^\s"<>]*"#,
-        ]
-        .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
-    });
+    static CREDENTIALS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"://([^\s/"<>]*|[^\s/:"<>\[]*:\d*[^\s\d/"<>?][^\s"<>]*)@"#));
+    static PATH_AND_QUERY: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(/[^\s"<>?]*\?[^\s"<>,)}]|\?[\w.%\[\]-]+=)[^\s"<>]*"#));
     if !text.contains(['@', '?']) {
         return text.to_owned();
     }
-    let [credentials, query] = &*PATTERNS;
-    let text = credentials.replace_all(text, "://***@");
-    let masked = query.replace_all(&text, |found: &Captures| {
-        let (path, query) = found[0].split_once('?').unwrap_or_default();
-        let pairs = query.split('&').map(|pair| match pair.split_once('=') {
-            Some((name, _)) => format!("{name}=***"),
-            None if pair.is_empty() => String::new(),
-            None => "***".to_owned(),
-        });
-        format!("{path}?{}", pairs.collect::<Vec<_>>().join("&"))
+    let text = CREDENTIALS.replace_all(text, "://***@");
+    PATH_AND_QUERY.replace_all(&text, |found: &Captures| mask_query(&found[0])).into_owned()
+}
+
+fn mask_query(path_and_query: &str) -> String {
+    let (path, query) = path_and_query.split_once('?').unwrap_or_default();
+    let pairs = query.split('&').map(|pair| match pair.split_once('=') {
+        Some((name, _)) => format!("{name}=***"),
+        None if pair.is_empty() => String::new(),
+        None => "***".to_owned(),
     });
-    masked.into_owned()
+    format!("{path}?{}", pairs.collect::<Vec<_>>().join("&"))
 }
 
 /// Whether the character can move the cursor, set a colour, break a line or reorder what is shown.
@@ -78,6 +74,32 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
         return word.into();
     }
     format!("'{}'", word.replace('\'', r"'\''")).into()
+}
+
+/// An error followed by those of its causes that it does not already quote.
+pub fn describe(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+/// The candidate that `word` is most likely a misspelling of, if any is close.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const CLOSE: f64 = 0.8;
+    let similarity = |candidate: &str| strsim::jaro_winkler(&word.to_lowercase(), &candidate.to_lowercase());
+    let best = candidates.into_iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b)))?;
+    (similarity(best) > CLOSE).then_some(best)
+}
+
+/// For a pattern that is written in our source, and so cannot be wrong at run time.
+#[expect(clippy::expect_used, reason = "the pattern is a constant, and a test of its user fails if it is wrong")]
+pub fn pattern(constant: &str) -> Regex {
+    Regex::new(constant).expect("a valid pattern")
 }
 
 #[cfg(test)]

@@ -13,8 +13,8 @@ use os::files;
 use os::random::random_hex;
 use os::threads::lock;
 
-use super::event::{Entry, Event};
 use super::{FORMAT, Header, InUse, Source};
+use crate::event::{Entry, Event};
 
 /// Events beyond this are dropped and counted, which bounds memory when the disk hangs.
 const QUEUE_LIMIT: usize = 16_384;
@@ -83,7 +83,7 @@ impl Journal {
     }
 
     /// The events recorded so far, for a journal that has no writer.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "testing"))]
     pub fn take(&self) -> Vec<Event> {
         std::mem::take(&mut lock(&self.0.queue).entries).into_iter().map(|entry| entry.event).collect()
     }

@@ -1,6 +1,6 @@
 //! Stands for a secret without giving it away: equal secrets have equal tokens under one key.
 
-use aws_lc_rs::hmac;
+use aws_lc_rs::{digest, hmac};
 use serde::{Deserialize, Serialize};
 
 /// It is never stored with its tokens, so even a short secret cannot be found by trying.
@@ -15,4 +15,9 @@ impl TokenKey {
     pub fn token(&self, secret: &[u8]) -> String {
         hex::encode(&hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.0.as_bytes()), secret).as_ref()[..8])
     }
+}
+
+/// The first `bytes` bytes of a SHA-256 digest, in hexadecimal. With no key, it is for what is no secret.
+pub fn fingerprint(data: impl AsRef<[u8]>, bytes: usize) -> String {
+    hex::encode(&digest::digest(&digest::SHA256, data.as_ref()).as_ref()[..bytes])
 }

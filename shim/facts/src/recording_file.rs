@@ -5,9 +5,8 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read as _, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::RecordingError;
 use crate::protocol::message::Side;
 
 pub const FORMAT: u32 = 1;
@@ -16,6 +15,18 @@ const HEADER: &[u8] = b"tfshim recording 1\n";
 const BLOCK: usize = 256 * 1024;
 /// A block is closed once it is full, so it can hold almost two times that.
 const LARGEST_BLOCK: usize = 4 * BLOCK;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecordingError {
+    #[error("run {0} has no recording; trace it again with --record")]
+    Absent(String),
+    #[error("cannot read {}", path.display())]
+    Io { path: PathBuf, source: std::io::Error },
+    #[error("{} is not a recording of format {}; if a newer tfshim wrote it, upgrade", .0.display(), FORMAT)]
+    Format(PathBuf),
+    #[error("{} unpacks to more than {} GiB, which is the most that tfshim reads", .0.display(), MOST_BYTES >> 30)]
+    TooLarge(PathBuf),
+}
 
 pub fn file_name(launch: u32) -> String {
     format!("launch-{launch}.rec")

@@ -2,22 +2,22 @@
 
 use prost::Message as _;
 
+use super::field_picker::FieldPicker;
 use super::framing::{Framing, Piece};
-use super::sieve::Sieve;
 use super::{Fields, Role, declared};
-use crate::base::text;
-use crate::journal::event::{Change, Diagnostic, Severity, Subject};
+use crate::event::{Change, Diagnostic, Severity, Subject};
+use crate::text;
 
 const MOST_DIAGNOSTICS: usize = 32;
 const LONGEST_NAME: usize = 256;
 const LONGEST_SUMMARY: usize = 2 * 1024;
 pub const LONGEST_DETAIL: usize = 8 * 1024;
 
-pub struct Messages {
+pub struct MessageReader {
     fields: Fields,
     framing: Framing,
     /// Absent while a compressed message passes, which is counted but not read.
-    sieve: Option<Sieve>,
+    picker: Option<FieldPicker>,
     pub facts: Facts,
 }
 
@@ -33,20 +33,20 @@ pub struct Facts {
     prior_is_null: bool,
 }
 
-impl Messages {
+impl MessageReader {
     pub fn new(fields: Fields) -> Self {
-        Self { fields, framing: Framing::default(), sieve: None, facts: Facts::default() }
+        Self { fields, framing: Framing::default(), picker: None, facts: Facts::default() }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
         self.framing.feed(bytes, |piece| match piece {
             Piece::Start { length, compressed } => {
                 self.facts.largest_message = self.facts.largest_message.max(length.into());
-                self.sieve = (!compressed && !self.fields.is_empty()).then(|| Sieve::new(self.fields));
+                self.picker = (!compressed && !self.fields.is_empty()).then(|| FieldPicker::new(self.fields));
             }
             Piece::Content(content) => {
-                if let Some(sieve) = &mut self.sieve {
-                    sieve.feed(content, |role, field| self.facts.read(role, field));
+                if let Some(picker) = &mut self.picker {
+                    picker.feed(content, |role, field| self.facts.read(role, field));
                 }
             }
             Piece::End => self.facts.complete_messages += 1,
@@ -105,19 +105,19 @@ impl Facts {
     }
 }
 
-/// Decodes as far as it can. The sieve may have cut the field, and what came before the cut still counts.
+/// Decodes as far as it can. The picker may have cut the field, and what came before the cut still counts.
 fn leniently<M: prost::Message + Default>(field: &[u8]) -> M {
     let mut message = M::default();
     let _ = message.merge(field);
     message
 }
 
-/// Read in place, since the sieve may have cut the value and prost would refuse it.
+/// Read in place, since the picker may have cut the value and prost would refuse it.
 fn id_in(field: &[u8]) -> Option<Vec<u8>> {
     const MSGPACK_FIELD: u8 = 0x0a;
     let mut value = field.strip_prefix(&[MSGPACK_FIELD])?;
     prost::decode_length_delimiter(&mut value).ok()?;
-    super::skim::id_of(value).map(<[u8]>::to_vec)
+    super::msgpack_scan::id_of(value).map(<[u8]>::to_vec)
 }
 
 fn is_null(field: &[u8]) -> bool {
@@ -129,11 +129,11 @@ fn is_null(field: &[u8]) -> bool {
 mod tests {
     use super::*;
     use crate::protocol::Method;
+    use crate::protocol::field_picker::FIELD_LIMIT;
     use crate::protocol::framing::frame;
-    use crate::protocol::sieve::FIELD_LIMIT;
 
     fn read(fields: Fields, message: &impl prost::Message) -> Facts {
-        let mut messages = Messages::new(fields);
+        let mut messages = MessageReader::new(fields);
         messages.feed(&frame(&message.encode_to_vec()));
         messages.facts
     }

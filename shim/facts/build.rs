@@ -8,14 +8,17 @@ use prost::Message as _;
 use prost_types::FileDescriptorProto;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed=../proto");
-    let descriptors = protox::compile(["provider.proto"], ["../proto"])?;
+    println!("cargo::rerun-if-changed=../../proto");
+    let descriptors = protox::compile(["provider.proto"], ["../../proto"])?;
     let file = descriptors.file.last().ok_or("provider.proto is empty")?;
     let out = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
     std::fs::write(out.join("methods.rs"), method_table(file)?)?;
-    std::fs::write(out.join("values.descriptors"), protox::compile(["values.proto"], ["../proto"])?.encode_to_vec())?;
+    std::fs::write(
+        out.join("values.descriptors"),
+        protox::compile(["values.proto"], ["../../proto"])?.encode_to_vec(),
+    )?;
     prost_build::Config::new().bytes(["."]).compile_fds(descriptors)?;
-    prost_build::Config::new().compile_fds(protox::compile(["schema.proto"], ["../proto"])?)?;
+    prost_build::Config::new().compile_fds(protox::compile(["schema.proto"], ["../../proto"])?)?;
     Ok(())
 }
 

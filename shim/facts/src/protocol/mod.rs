@@ -1,12 +1,12 @@
 //! Reading copies of what crosses the wire: gRPC framing, the provider protocol's fields, and its values.
 
-pub mod codes;
+pub mod content;
+pub mod field_picker;
 pub mod framing;
-pub mod gist;
 pub mod message;
+pub mod msgpack_scan;
 pub mod schema;
-pub mod sieve;
-pub mod skim;
+pub mod summary;
 pub mod value;
 
 /// The types declared in `proto/provider.proto`.

@@ -1,7 +1,7 @@
 //! What a message says, apart from how it was encoded, and how two such differ.
 
-use crate::protocol::message::{Kind, Part};
-use crate::protocol::value::{self, Unknowns};
+use super::message::{Kind, Part};
+use super::value::{self, Unknowns};
 
 const LONGEST_VALUE: usize = 60;
 
@@ -19,7 +19,7 @@ pub fn essence(parts: Vec<Part>) -> Vec<Part> {
 pub fn key(rpc: &str, parts: &[Part], body: &[u8]) -> String {
     let encoded =
         parts.iter().flat_map(|part| [part.label.as_bytes(), &value::encode(&part.value)].concat()).collect::<Vec<_>>();
-    format!("{rpc} {}", crate::base::fingerprint(if parts.is_empty() { body } else { &encoded }, 16))
+    format!("{rpc} {}", crate::token::fingerprint(if parts.is_empty() { body } else { &encoded }, 16))
 }
 
 pub struct Difference {

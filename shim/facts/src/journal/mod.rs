@@ -1,6 +1,5 @@
 //! The facts of a run, on disk. This is all that the live half and the reading half share.
 
-pub mod event;
 mod reader;
 mod store;
 mod writer;
@@ -9,7 +8,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[cfg(feature = "fuzzing")]
 pub use reader::Parser;
 pub use reader::{ReadError, Reader};
 pub use store::{Home, InUse, StoreError, StoredRun};

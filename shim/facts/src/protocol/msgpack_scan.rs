@@ -96,8 +96,9 @@ mod tests {
     use rmpv::Value;
 
     use super::*;
-    use crate::base::testing::{seeded, values};
     use crate::protocol::value::encode;
+    use crate::testing::seeded;
+    use crate::testing::values;
 
     proptest! {
         #![proptest_config(seeded())]

@@ -43,7 +43,9 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::base::testing::{cuts, pieces, seeded};
+    use crate::testing::cuts;
+    use crate::testing::pieces;
+    use crate::testing::seeded;
 
     proptest! {
         #![proptest_config(seeded())]

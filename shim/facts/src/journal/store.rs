@@ -10,8 +10,8 @@ use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 
 use super::Source;
-use super::event::{Entry, Event, RunStart};
 use super::reader::{Parser, is_unlocked};
+use crate::event::{Entry, Event, RunStart};
 
 const MOST_RUNS: usize = 200;
 const MOST_BYTES: u64 = 1024 * 1024 * 1024;
@@ -65,7 +65,7 @@ impl Home {
 
     /// For a user with no home directory. Every write to it fails, and costs only the run's record.
     pub fn unusable() -> Self {
-        Self("/dev/null".into())
+        Self(os::platform::NULL_DEVICE.into())
     }
 
     pub fn path(&self) -> &Path {

@@ -137,7 +137,7 @@ impl Abort {
 impl fmt::Display for Abort {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.frame() {
-            Some((frame, code)) => write!(f, "{frame} {} from {}", crate::protocol::codes::http2_name(code), self.by()),
+            Some((frame, code)) => write!(f, "{frame} {} from {}", crate::codes::http2_name(code), self.by()),
             None => write!(f, "connection closed by {}", self.by()),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::text::is_unprintable;
+use crate::text::is_unprintable;
 
 pub fn write(out: impl Write, value: &impl serde::Serialize) -> io::Result<()> {
     Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, Inert))?)

@@ -4,9 +4,10 @@ use std::fmt;
 
 use os::signal::Signal;
 
-use super::rule::{Action, Connection, Moment, Rule};
-use crate::base::{nearest, text, units};
-use crate::protocol::{METHODS, codes};
+use super::{Action, Connection, Moment, Rule};
+use crate::protocol::METHODS;
+use crate::text::{self, nearest};
+use crate::{codes, units};
 
 pub const HELP: &str = "\
 Inject a fault: an action, then selectors, separated by commas. Repeatable

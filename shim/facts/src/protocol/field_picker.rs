@@ -6,7 +6,7 @@ use super::{Fields, Role};
 /// The most that is kept of one field. A longer one is handed over cut.
 pub const FIELD_LIMIT: usize = 1024 * 1024;
 
-pub struct Sieve {
+pub struct FieldPicker {
     wanted: Fields,
     state: State,
     varint: u64,
@@ -27,7 +27,7 @@ enum State {
     Broken,
 }
 
-impl Sieve {
+impl FieldPicker {
     pub fn new(wanted: Fields) -> Self {
         Self { wanted, state: State::Tag, varint: 0, shift: 0, kept: Vec::new() }
     }
@@ -98,7 +98,9 @@ mod tests {
     use prost::encoding;
 
     use super::*;
-    use crate::base::testing::{cuts, pieces, seeded};
+    use crate::testing::cuts;
+    use crate::testing::pieces;
+    use crate::testing::seeded;
 
     const WANTED: Fields = &[(1, Role::TypeName), (3, Role::Diagnostic)];
 
@@ -118,9 +120,9 @@ mod tests {
                 encoding::bytes::encode(*number, content, &mut message);
                 expected.extend(WANTED.iter().filter(|field| field.0 == *number).map(|field| (field.1, content.clone())));
             }
-            let (mut sieve, mut found) = (Sieve::new(WANTED), Vec::new());
+            let (mut picker, mut found) = (FieldPicker::new(WANTED), Vec::new());
             for piece in pieces(&message, &cuts) {
-                sieve.feed(piece, |role, content| found.push((role, content.to_vec())));
+                picker.feed(piece, |role, content| found.push((role, content.to_vec())));
             }
             prop_assert_eq!(found, expected);
         }
@@ -132,7 +134,7 @@ mod tests {
         encoding::bytes::encode(3, &vec![0; 3 * FIELD_LIMIT], &mut message);
         encoding::bytes::encode(1, &vec![1], &mut message);
         let mut lengths = Vec::new();
-        Sieve::new(WANTED).feed(&message, |_, content| lengths.push(content.len()));
+        FieldPicker::new(WANTED).feed(&message, |_, content| lengths.push(content.len()));
         assert_eq!(lengths, [FIELD_LIMIT, 1]);
     }
 }

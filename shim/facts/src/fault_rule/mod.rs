@@ -1,11 +1,17 @@
 //! What a rule says, and which exchanges it selects.
 
+mod parse;
+mod safety;
+
+pub use parse::{HELP, RuleError};
+pub use safety::{Unsafe, can_cut_off_a_change, check as check_safety};
+
 use os::clock::Micros;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use crate::address::Address;
 use crate::protocol::{METHODS, RENAMED};
-use crate::terraform::address::Address;
 
 const PLUMBING: [&str; 4] = ["Shutdown", "StreamStdio", "StartStream", "Check"];
 

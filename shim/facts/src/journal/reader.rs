@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use os::files;
 
-use super::event::{Entry, Event};
 use super::writer::read_loss_marker;
 use super::{FORMAT, Header, Source};
-use crate::base::lines::Lines;
+use crate::event::{Entry, Event};
+use crate::lines::Lines;
 
 /// Well above the longest event, which is a call with the most diagnostics that are kept.
 const LONGEST_LINE: usize = 8 * 1024 * 1024;
@@ -160,8 +160,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::base::testing::{cuts, pieces, seeded};
     use crate::journal::Writer;
+    use crate::testing::cuts;
+    use crate::testing::pieces;
+    use crate::testing::seeded;
 
     proptest! {
         #![proptest_config(seeded())]

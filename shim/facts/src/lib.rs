@@ -1,0 +1,21 @@
+//! What is written down, and how: events, the stored formats, and the provider protocol with its values.
+//!
+//! Every item here is internal to tfshim, and may change in any release.
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
+
+pub mod address;
+pub mod archive;
+pub mod cli;
+pub mod codes;
+pub mod escaped_json;
+pub mod event;
+pub mod fault_rule;
+pub mod journal;
+pub mod lines;
+pub mod protocol;
+pub mod recording_file;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+pub mod text;
+pub mod token;
+pub mod units;

@@ -1,0 +1,18 @@
+//! What tfshim itself tells the user.
+
+use std::io::Write as _;
+
+use facts::text;
+
+/// On stderr. A closed stderr is no reason to stop.
+pub fn say(message: impl std::fmt::Display) {
+    let line = format!("tfshim: {}\n", text::printable_lines(&message.to_string()));
+    let _ = std::io::stderr().write_all(line.as_bytes());
+}
+
+/// For a process that holds none of the command's streams.
+pub fn say_on_terminal(message: String) {
+    if let Ok(mut terminal) = std::fs::OpenOptions::new().write(true).open(os::platform::TERMINAL) {
+        let _ = writeln!(terminal, "tfshim: {}", text::printable(&message));
+    }
+}
