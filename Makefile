@@ -28,8 +28,8 @@ lint:
 	$(CARGO) clippy --locked --workspace --all-targets --all-features -- -D warnings
 	rustfmt --check --edition 2024 fuzz/parsers.rs
 	shellcheck .ci/run
-	cd shim/src/report/html && npx --yes @biomejs/biome@2.2.4 ci --error-on-warnings .
-	npx --yes --package typescript@5.9.3 tsc --project shim/src/report/html
+	cd shim/analysis/src/report/html && npx --yes @biomejs/biome@2.2.4 ci --error-on-warnings .
+	npx --yes --package typescript@5.9.3 tsc --project shim/analysis/src/report/html
 
 # Needs a nightly compiler and cargo-fuzz. The parsers have no unsafe code, so no sanitizer is used.
 FUZZ_SECONDS ?= 30

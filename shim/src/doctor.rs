@@ -3,6 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use analysis::export::batch::Batch;
+use analysis::export::collector::Collector;
+use analysis::export::destination::{Configured, Destination};
 use facts::address::Address;
 use facts::cli::Cli;
 use facts::journal::{Home, StoreError};
@@ -11,9 +14,6 @@ use facts::units;
 use os::scratch::Scratch;
 use os::{files, threads};
 
-use crate::export::batch::Batch;
-use crate::export::collector::Collector;
-use crate::export::destination::{Configured, Destination};
 use crate::session::assignment::CHECKSUM_CACHE;
 use crate::session::settings::Settings;
 use crate::session::{install, overrides, wrapper};

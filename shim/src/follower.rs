@@ -5,14 +5,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use analysis::export::destination::Configured;
+use analysis::export::live::LiveExport;
+use analysis::export::sampling;
+use analysis::findings::notices::{self, Schedule};
+use analysis::model::{Run, RunReader};
 use facts::journal::ReadError;
 use os::{scratch, threads};
 
-use crate::export::destination::Configured;
-use crate::export::live::LiveExport;
-use crate::export::sampling;
-use crate::findings::notices::{self, Schedule};
-use crate::model::{Run, Tail};
 use crate::session::Session;
 
 /// The most that a collector can add to a run.
@@ -23,7 +23,7 @@ pub struct Follower {
     folder: PathBuf,
     exports: Vec<LiveExport>,
     tidying: Option<JoinHandle<()>>,
-    watching: Option<(mpsc::Sender<()>, JoinHandle<Tail>)>,
+    watching: Option<(mpsc::Sender<()>, JoinHandle<RunReader>)>,
 }
 
 pub struct Followed {
@@ -46,9 +46,9 @@ impl Follower {
             scratch::sweep();
             home.enforce_cap();
         });
-        let ((stop, stopped), tail) = (mpsc::channel(), Tail::new(&session.run_folder));
+        let ((stop, stopped), reader) = (mpsc::channel(), RunReader::new(&session.run_folder));
         let thread = (!session.settings.quiet).then(|| std::thread::Builder::new().name("notices".into()));
-        let watching = thread.and_then(|thread| thread.spawn(move || watch(tail, &stopped, notify)).ok());
+        let watching = thread.and_then(|thread| thread.spawn(move || watch(reader, &stopped, notify)).ok());
         Self {
             folder: session.run_folder.clone(),
             exports: exports.collect(),
@@ -65,7 +65,7 @@ impl Follower {
             drop(stop);
             thread.join().ok()
         });
-        let run = crate::recording::finish(read_so_far.unwrap_or_else(|| Tail::new(&self.folder)))?;
+        let run = analysis::recording::finish(read_so_far.unwrap_or_else(|| RunReader::new(&self.folder)))?;
         let shortfalls = self.exports.into_iter().filter_map(|export| export.shortfall(&run, deadline));
         let shortfalls = shortfalls.collect();
         while self.tidying.as_ref().is_some_and(|thread| !thread.is_finished()) && Instant::now() < deadline {
@@ -76,13 +76,13 @@ impl Follower {
 }
 
 /// Hands back what it has read, so that the summary need not read it again.
-fn watch(mut tail: Tail, stopped: &mpsc::Receiver<()>, notify: fn(String)) -> Tail {
+fn watch(mut reader: RunReader, stopped: &mpsc::Receiver<()>, notify: fn(String)) -> RunReader {
     let mut schedule = Schedule::default();
     while stopped.recv_timeout(READING_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-        let due = tail.catch_up().map(|run| schedule.due(run)).unwrap_or_default();
+        let due = reader.catch_up().map(|run| schedule.due(run)).unwrap_or_default();
         if !due.is_empty() {
-            notices::word(tail.connected(), &due).into_iter().for_each(notify);
+            notices::word(reader.connected(), &due).into_iter().for_each(notify);
         }
     }
-    tail
+    reader
 }

@@ -57,7 +57,7 @@ pub fn cli_config(input: &[u8]) {
 pub fn stderr(input: &[u8]) {
     let mut scanner = crate::plugin::stderr::Scanner::default();
     pieces(input).for_each(|piece| scanner.feed(piece, drop));
-    scanner.finish().crash.iter().for_each(|crash| drop(crate::findings::stack::frames(crash)));
+    scanner.finish().crash.iter().for_each(|crash| drop(analysis::findings::stack::frames(crash)));
 }
 
 pub fn progress(input: &[u8]) {
@@ -71,13 +71,13 @@ pub fn fault_rule(input: &[u8]) {
 
 /// A bundle's journal is a stranger's, so everything that is made from one is run too.
 pub fn journal(input: &[u8]) {
-    let run = crate::model::from_one_journal(pieces(input));
-    let findings = crate::findings::of(&run);
+    let run = analysis::model::from_one_journal(pieces(input));
+    let findings = analysis::findings::of(&run);
     black_box((
-        crate::report::text::report(&run, &findings),
-        crate::report::markdown::report(&run, &findings),
-        crate::comparison::compare([&run, &run]).verdict,
+        analysis::report::text::report(&run, &findings),
+        analysis::report::markdown::report(&run, &findings),
+        analysis::comparison::compare([&run, &run]).verdict,
     ));
-    black_box(crate::report::html::write(&run, &findings, &mut std::io::sink())).ok();
-    black_box(crate::export::files::write_otlp(&run, &mut std::io::sink(), drop)).ok();
+    black_box(analysis::report::html::write(&run, &findings, &mut std::io::sink())).ok();
+    black_box(analysis::export::files::write_otlp(&run, &mut std::io::sink(), drop)).ok();
 }

@@ -4,26 +4,21 @@
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
 
 mod api;
-mod bundle;
 mod cli;
-mod comparison;
 mod doctor;
-mod export;
 mod fault;
-mod findings;
 mod follower;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
 mod messages;
-mod model;
 mod plugin;
-mod recording;
+mod recorder;
 mod relay;
 mod replay;
-mod report;
 mod roles;
 mod session;
+mod snapshot;
 mod terraform;
 
 #[doc(hidden)]

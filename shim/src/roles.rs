@@ -102,11 +102,11 @@ fn assignment_of_hand_made(link: &Path, terraform: u32) -> Result<Assignment, St
 }
 
 fn be_follower() -> Exit {
-    let Some(orders) = install::Orders::received() else { return Exit::code(2) };
-    orders.session.announcements().into_iter().for_each(say_on_terminal);
-    let _in_use = orders.mark_in_use();
-    let follower = Follower::start(&orders.session, orders.trace_id(), say_on_terminal);
-    orders.keep_journals();
+    let Some(setup) = install::FollowerSetup::received() else { return Exit::code(2) };
+    setup.session.announcements().into_iter().for_each(say_on_terminal);
+    let _in_use = setup.mark_in_use();
+    let follower = Follower::start(&setup.session, setup.trace_id(), say_on_terminal);
+    setup.keep_journals();
     let followed = follower.finish();
     scratch::sweep();
     followed.iter().flat_map(|followed| cli::run::losses(followed, None)).for_each(say_on_terminal);

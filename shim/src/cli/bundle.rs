@@ -22,7 +22,7 @@ pub struct Arguments {
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
     let opened = context.open_original(arguments.run.as_deref())?;
-    let (bundle, contents) = crate::bundle::write(&opened.run, &opened.folder, &arguments.keep)?;
+    let (bundle, contents) = analysis::bundle::write(&opened.run, &opened.folder, &arguments.keep)?;
     output::write(Some(&arguments.output), |out| out.write_all(&bundle))?;
     say(format!(
         "wrote run {} to {} ({})\n  {}",

@@ -1,10 +1,10 @@
 //! `tfshim diff`.
 
+use analysis::comparison::compare;
+use analysis::report::diff;
 use os::threads::side_by_side;
 
 use super::{CliError, Context, output};
-use crate::comparison::compare;
-use crate::report::diff;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,11 +1,12 @@
 //! `tfshim doctor`.
 
+use analysis::report;
 use os::exit::Exit;
 
 use super::options::{Options, parse_choice};
 use super::{CliError, Context, output, working_directory};
+use crate::doctor;
 use crate::session::settings::Choice;
-use crate::{doctor, report};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -4,15 +4,15 @@ use std::io::{IsTerminal as _, Write as _};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use analysis::export::batch::batches;
+use analysis::export::collector::{Collector, ExportError};
+use analysis::export::destination::{Configured, Destination};
+use analysis::export::{files, spans};
+use analysis::model::Run;
 use os::threads;
 
 use super::{CliError, Context, output};
-use crate::export::batch::batches;
-use crate::export::collector::{Collector, ExportError};
-use crate::export::destination::{Configured, Destination};
-use crate::export::{files, spans};
 use crate::messages::say;
-use crate::model::Run;
 
 /// Together their pauses come to about 4 s.
 const RETRIES: usize = 6;
@@ -54,10 +54,10 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
     let opened = context.open(arguments.run.as_deref())?;
     let run = opened.run;
     let Some(format) = arguments.format else { return Ok(send(&run)?) };
-    let mut progress = Progress::new(&run);
+    let mut counter = SpanCounter::new(&run);
     Ok(output::write(arguments.output.as_deref(), |out| match format {
-        Format::OtlpJson => files::write_otlp(&run, out, |spans| progress.add(spans)),
-        Format::JaegerJson => files::write_jaeger(&run, out, |spans| progress.add(spans)),
+        Format::OtlpJson => files::write_otlp(&run, out, |spans| counter.add(spans)),
+        Format::JaegerJson => files::write_jaeger(&run, out, |spans| counter.add(spans)),
     })?)
 }
 
@@ -79,7 +79,7 @@ fn send(run: &Run) -> Result<(), Error> {
 async fn send_to(run: &Run, destination: &Destination) -> Result<usize, Error> {
     let failed = |failure| Error::Send { destination: destination.clone(), failure };
     let mut collector = Collector::new(destination, RETRIES).map_err(failed)?;
-    let mut progress = Progress::new(run);
+    let mut counter = SpanCounter::new(run);
     let mut rejected = 0;
     let mut last_reason = None;
     for batch in batches(run, spans::parts(run)) {
@@ -91,25 +91,25 @@ async fn send_to(run: &Run, destination: &Destination) -> Result<usize, Error> {
             }
             Err(failure) => return Err(failed(failure)),
         }
-        progress.add(batch.spans.len());
+        counter.add(batch.spans.len());
     }
     match last_reason {
         Some(reason) => {
-            Err(Error::Rejected { rejected, total: progress.done, destination: destination.clone(), reason })
+            Err(Error::Rejected { rejected, total: counter.done, destination: destination.clone(), reason })
         }
-        None => Ok(progress.done),
+        None => Ok(counter.done),
     }
 }
 
 /// Silent for a short export. On a terminal it keeps to one line.
-struct Progress {
+struct SpanCounter {
     done: usize,
     total: usize,
     next_word: Instant,
     on_screen: bool,
 }
 
-impl Progress {
+impl SpanCounter {
     fn new(run: &Run) -> Self {
         Self {
             done: 0,
@@ -130,7 +130,7 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for SpanCounter {
     fn drop(&mut self) {
         if self.on_screen {
             let _ = write!(std::io::stderr(), "\x1b[K");

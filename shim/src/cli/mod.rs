@@ -6,6 +6,7 @@ mod doctor;
 mod export;
 mod hints;
 mod install;
+mod memory_limit;
 mod options;
 mod output;
 mod replay;
@@ -17,15 +18,16 @@ mod show;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use analysis::bundle::Unpacked;
+use analysis::model::{Run, RunReader};
 use clap::{CommandFactory as _, Parser, Subcommand};
 use facts::cli::Cli;
 use facts::journal::{Home, InUse, ReadError, StoreError};
 use facts::text::describe;
+use memory_limit::MemoryLimit;
 use os::exit::Exit;
 
-use crate::bundle::Unpacked;
 use crate::messages::say;
-use crate::model::{Run, Tail};
 use crate::session::install::InstallError;
 
 pub use options::{DEBUG_LOG, settings_from_variables};
@@ -108,13 +110,13 @@ enum CliError {
     #[error(transparent)]
     Recording(#[from] facts::recording_file::RecordingError),
     #[error(transparent)]
-    Stage(#[from] crate::replay::stage::StageError),
+    ScratchCopy(#[from] crate::replay::scratch_copy::CopyError),
     #[error(transparent)]
     Spawn(#[from] os::supervise::SpawnError),
     #[error(transparent)]
-    OpenBundle(#[from] crate::bundle::OpenError),
+    OpenBundle(#[from] analysis::bundle::OpenError),
     #[error(transparent)]
-    WriteBundle(#[from] crate::bundle::WriteError),
+    WriteBundle(#[from] analysis::bundle::WriteError),
     #[error("cannot tell the working directory")]
     Directory(#[source] std::io::Error),
 }
@@ -191,14 +193,20 @@ impl Context {
     fn open(&self, run: Option<&str>) -> Result<Opened, CliError> {
         let mut bundle = None;
         let folder = match run.map(Path::new) {
-            Some(path) if path.is_file() => bundle.insert(crate::bundle::open(path)?).folder.clone(),
+            Some(path) if path.is_file() => {
+                let unpacked = analysis::bundle::open(path)?;
+                let limit = MemoryLimit::start(path.to_owned(), unpacked.scratch.path().to_owned());
+                let folder = unpacked.folder.clone();
+                bundle = Some((unpacked, limit.map_err(analysis::bundle::OpenError::Scratch)?));
+                folder
+            }
             Some(path) if path.extension().is_some() || path.components().count() > 1 => {
                 return Err(CliError::Usage(format!("there is no bundle at {}", path.display())));
             }
             _ => self.home()?.find(run)?,
         };
         let in_use = InUse::mark(&folder);
-        let run = crate::recording::finish(Tail::new(&folder))?;
+        let run = analysis::recording::finish(RunReader::new(&folder))?;
         Ok(Opened { run, folder, bundle, _in_use: in_use })
     }
 
@@ -214,7 +222,7 @@ impl Context {
 struct Opened {
     run: Run,
     folder: PathBuf,
-    bundle: Option<Unpacked>,
+    bundle: Option<(Unpacked, MemoryLimit)>,
     /// A replay starts a run of its own, which prunes the store.
     _in_use: InUse,
 }

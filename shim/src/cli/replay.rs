@@ -3,6 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use analysis::model::Launch;
+use analysis::recording::Recording;
+use analysis::report;
 use facts::address::Address;
 use facts::cli::Cli;
 use os::environment::text_variable;
@@ -12,13 +15,10 @@ use os::{files, threads};
 
 use super::{CliError, Context, Opened, RUN_HELP, output};
 use crate::messages::say;
-use crate::model::Launch;
 use crate::plugin::handshake::Endpoint;
 use crate::plugin::provider::Provider;
-use crate::recording::Recording;
 use crate::replay::against::{self, Comparison, Target};
-use crate::replay::stage::Stage;
-use crate::report;
+use crate::replay::scratch_copy::ScratchCopy;
 use crate::session::settings::{ReplaySettings, Settings};
 use crate::session::{command, wrapper};
 use crate::terraform::workdir;
@@ -76,13 +76,13 @@ fn under_cli(
     program: &OsString,
     words: &[OsString],
 ) -> Result<Exit, CliError> {
-    let stage = Stage::build(&opened.run, &opened.folder, program, words)?;
+    let copy = ScratchCopy::build(&opened.run, &opened.folder, program, words)?;
     let real =
         wrapper::find_real(program).ok_or_else(|| SpawnError::new(program, std::io::ErrorKind::NotFound.into()))?;
     let replay = ReplaySettings {
         run: opened.run.id.clone(),
         folder: opened.folder.clone(),
-        command: stage.command,
+        command: copy.command,
         timing: arguments.timing,
     };
     let settings = Settings {
@@ -92,12 +92,12 @@ fn under_cli(
         ..Settings::default()
     };
     let run = crate::session::run::OpenRun::begin(context.home(), settings, program, words)
-        .map_err(crate::replay::stage::StageError::Io)?;
-    let prepared = stage.prepare(&run.session, &real)?;
+        .map_err(crate::replay::scratch_copy::CopyError::Io)?;
+    let prepared = copy.prepare(&run.session, &real)?;
     if !arguments.quiet {
-        say(format!("replaying the configuration and state of {} as they were recorded", stage.origin().display()));
+        say(format!("replaying the configuration and state of {} as they were recorded", copy.origin().display()));
     }
-    if stage.is_serial && !arguments.quiet {
+    if copy.is_serial && !arguments.quiet {
         say("replaying one resource at a time, because some were sent the same request and got different answers");
     }
     let cli = Cli::named(program.as_ref()).unwrap_or(Cli::Terraform);
@@ -129,7 +129,7 @@ fn against_provider(opened: &Opened, arguments: &Arguments) -> Result<Exit, CliE
     }
     match arguments.format {
         _ if outcome.is_err() && verdicts.is_empty() => {}
-        output::Format::Text => output::write_styled(None, &report::verdicts::text(&verdicts))?,
+        output::Format::Text => output::write_styled(None, &crate::replay::report::text(&verdicts))?,
         output::Format::Json => output::write_json(None, &serde_json::json!({ "format": 1, "calls": verdicts }))?,
     }
     if opened.is_bundle() && verdicts.iter().any(|verdict| verdict.result == against::Result::Different) {

@@ -4,13 +4,13 @@ use std::io::IsTerminal as _;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use analysis::findings::{self, Level};
+use analysis::report;
 use os::exit::Exit;
 use os::files;
 
 use super::{CliError, Context, output};
-use crate::findings::{self, Level};
 use crate::messages::say;
-use crate::report;
 
 #[derive(clap::Args)]
 pub struct Arguments {

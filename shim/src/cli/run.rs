@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::Write as _;
 
+use analysis::{findings, report};
 use facts::cli::Cli;
 use facts::journal::Reader;
 use facts::text::{describe, shell_word};
@@ -16,7 +17,6 @@ use crate::follower::{Followed, Follower};
 use crate::messages::say;
 use crate::session::run::{OpenRun, plain_command};
 use crate::terraform::invocation::Invocation;
-use crate::{findings, report};
 
 const EXAMPLES: &str = "\
 Examples:

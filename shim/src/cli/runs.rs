@@ -1,5 +1,6 @@
 //! `tfshim runs`.
 
+use analysis::report::table::Table;
 use facts::journal::StoredRun;
 use facts::units;
 use os::{clock, scratch};
@@ -8,7 +9,6 @@ use serde_json::json;
 use super::output::{self, Format};
 use super::{CliError, Context};
 use crate::messages::say;
-use crate::report::table::Table;
 
 #[derive(clap::Args)]
 pub struct Arguments {

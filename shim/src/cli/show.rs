@@ -1,10 +1,10 @@
 //! `tfshim show`.
 
+use analysis::recording::Recording;
+use analysis::report::call::Shown;
 use facts::protocol::message::Side;
 
 use super::{CliError, Context, RUN_HELP, output};
-use crate::recording::Recording;
-use crate::report::call::Shown;
 
 #[derive(clap::Args)]
 pub struct Arguments {

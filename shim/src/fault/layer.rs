@@ -65,7 +65,7 @@ impl FaultLayer {
         }
 
         let path = head.uri.path();
-        let providers_call = into.call().filter(|_| !protocol::is_plumbing(path));
+        let providers_call = into.call().filter(|_| !protocol::is_go_plugins(path));
         let _serving = providers_call.map(|call| faults.open_calls.enter(call, protocol::rpc_name(path), type_name));
         let request = Request::from_parts(head, strike::throttle(request.restore(), rate));
         let mut response = inner.oneshot(request).await?.map(|body| strike::throttle(body, rate));
@@ -88,7 +88,7 @@ impl FaultLayer {
         let (path, rpc) = (head.uri.path(), protocol::rpc_name(head.uri.path()));
         match self.on {
             _ if rule.on != self.on || matches!(rule.action, Action::StartDelay(_)) => false,
-            Connection::Rpc if protocol::is_plumbing(path) => rule.names_rpc(rpc),
+            Connection::Rpc if protocol::is_go_plugins(path) => rule.names_rpc(rpc),
             Connection::Rpc if !protocol::is_known(rpc) && self.faults.spares_unknown_calls(rule) => false,
             Connection::Api if self.faults.open_calls.has_unknown() && self.faults.spares_unknown_calls(rule) => false,
             Connection::Rpc => rule.selects_rpc(rpc) && rule.selects_type(type_name),

@@ -45,7 +45,7 @@ impl Peek {
 
     pub async fn type_name(&mut self) -> Option<String> {
         loop {
-            let facts = &self.messages.as_ref()?.facts;
+            let facts = &self.messages.as_ref()?.summary;
             if facts.subject.type_name.is_some() || facts.complete_messages > 0 {
                 return facts.subject.type_name.clone();
             }
@@ -57,7 +57,8 @@ impl Peek {
 
     /// Takes in the request that will not be forwarded, so that its true size is on record.
     pub async fn discard(mut self) {
-        while self.messages.as_ref().is_none_or(|messages| messages.facts.complete_messages == 0) && self.read().await {
+        while self.messages.as_ref().is_none_or(|messages| messages.summary.complete_messages == 0) && self.read().await
+        {
             self.held.clear();
         }
     }
@@ -68,7 +69,7 @@ impl Peek {
 
     fn declared(&self) -> Option<u64> {
         match &self.messages {
-            Some(messages) => (self.bytes >= PREFIX as u64).then(|| messages.facts.largest_message + PREFIX as u64),
+            Some(messages) => (self.bytes >= PREFIX as u64).then(|| messages.summary.largest_message + PREFIX as u64),
             None => self.content_length,
         }
     }

@@ -26,7 +26,7 @@ use super::start_error::StartError;
 use super::tls::Identity;
 use crate::api::{self, ProxyArgument};
 use crate::fault::{Faults, Killer};
-use crate::recording::Recorder;
+use crate::recorder::Recorder;
 use crate::relay::Layers;
 use crate::replay::player::Player;
 use crate::session::Session;

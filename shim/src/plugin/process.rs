@@ -41,11 +41,11 @@ pub struct Ended {
 }
 
 /// The provider's stdout, until its first line has been read.
-pub struct Greeting(BufReader<Box<dyn AsyncRead + Send + Unpin>>);
+pub struct FirstLine(BufReader<Box<dyn AsyncRead + Send + Unpin>>);
 
 impl Process {
     /// The provider gets pipes of its own: Terraform waits for as long as any process holds one of its pipes.
-    pub fn spawn(mut command: Command, journal: &Journal, logs: Logs) -> Result<(Self, Greeting), StartError> {
+    pub fn spawn(mut command: Command, journal: &Journal, logs: Logs) -> Result<(Self, FirstLine), StartError> {
         let mut exits = Arrivals::of(Signal::SIGCHLD).map_err(StartError::system("watch the provider"))?;
         let (stdout, stdout_end) = pipe::open_async().map_err(StartError::system("make a pipe"))?;
         let (stderr, stderr_end) = pipe::Source::open(LOG_PIPE_BYTES).map_err(StartError::system("make a pipe"))?;
@@ -85,7 +85,7 @@ impl Process {
             let ended = record_end(&journal, exit, killed_because, logs);
             announce.send_replace(Some(ended));
         });
-        Ok((Self { orders, ended }, Greeting(BufReader::new(Box::new(stdout)))))
+        Ok((Self { orders, ended }, FirstLine(BufReader::new(Box::new(stdout)))))
     }
 
     pub fn signal(&self, signal: Signal, reason: Option<KillReason>) {
@@ -98,7 +98,7 @@ impl Process {
         ended.wait_for(Option::is_some).await.ok().and_then(|ended| ended.clone()).unwrap_or_default()
     }
 
-    pub async fn handshake(&self, Greeting(mut stdout): Greeting) -> Result<Handshake, StartError> {
+    pub async fn handshake(&self, FirstLine(mut stdout): FirstLine) -> Result<Handshake, StartError> {
         let mut line = Vec::new();
         let mut first_line = (&mut stdout).take(LONGEST_LINE as u64);
         tokio::select! {

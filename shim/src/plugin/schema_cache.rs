@@ -73,7 +73,7 @@ impl SchemaCache {
     async fn call(self, request: Request<Body>, provider: Relay) -> Result<Response<Body>, Abort> {
         let (shared, path) = (&self.0, request.uri().path().to_owned());
         let Some(method) = Method::at(&path).filter(|method| protocol::describes_provider(method.name)) else {
-            if !protocol::is_plumbing(&path) {
+            if !protocol::is_go_plugins(&path) {
                 shared.is_bypassed.store(true, Ordering::Relaxed);
                 self.ask_for_owed_schema(provider.clone()).await;
             }
@@ -159,9 +159,9 @@ impl Observer for Filler {
         let (Ending::Complete { trailers }, Some(body)) = (ending, &self.body) else { return };
         let mut read = MessageReader::new(self.method.response);
         read.feed(body);
-        let has_errors = read.facts.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
+        let has_errors = read.summary.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
         let is_good = trailers.and_then(|trailers| trailers.get("grpc-status")).is_some_and(|status| status == "0")
-            && read.facts.complete_messages == 1
+            && read.summary.complete_messages == 1
             && !has_errors;
         // That a binary lacks a newer method is no error but a fact about it, and Terraform asks on every launch.
         let is_absent = self.method.name != "GetProviderSchema"

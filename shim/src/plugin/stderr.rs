@@ -54,7 +54,7 @@ impl Stderr {
         Self { journal, logs, scanner: Some(Scanner::default()) }
     }
 
-    pub fn into_remains(self) -> Remains {
+    pub fn into_remains(self) -> FinalOutput {
         self.scanner.map(Scanner::finish).unwrap_or_default()
     }
 }
@@ -79,7 +79,7 @@ impl pipe::Sink for Stderr {
 
 /// What may explain the provider's end.
 #[derive(Debug, Default, PartialEq)]
-pub struct Remains {
+pub struct FinalOutput {
     pub crash: Option<String>,
     /// Its last plain or error lines during start-up. Only for a provider that never completed the handshake.
     pub last_words: String,
@@ -114,10 +114,10 @@ impl Scanner {
         });
     }
 
-    pub fn finish(mut self) -> Remains {
+    pub fn finish(mut self) -> FinalOutput {
         self.kept.line(self.lines.unfinished());
         let crash = text::for_journal(String::from_utf8_lossy(&self.kept.crash).trim_end(), LONGEST_CRASH);
-        Remains {
+        FinalOutput {
             crash: Some(crash).filter(|crash| !crash.is_empty()),
             last_words: Vec::from(self.kept.last_words).join(" / "),
         }
@@ -188,7 +188,7 @@ mod tests {
     use facts::testing::pieces;
     use facts::testing::seeded;
 
-    fn scan(text: &str) -> Remains {
+    fn scan(text: &str) -> FinalOutput {
         let mut scanner = Scanner::default();
         scanner.feed(text.as_bytes(), drop);
         scanner.finish()

@@ -15,13 +15,13 @@ use super::tls::Identity;
 /// Not a secret: a provider only checks it to tell that a person has not started it by hand.
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 
-pub struct Trial {
+pub struct StandaloneProvider {
     pub provider: Provider,
     pub process: Process,
     _sockets: Scratch,
 }
 
-impl Trial {
+impl StandaloneProvider {
     pub async fn start(binary: &Path) -> Result<Self, StartError> {
         let (identity, sockets) =
             (Identity::generate()?, Scratch::new().map_err(StartError::system("make a folder for the socket"))?);
@@ -51,7 +51,7 @@ pub fn start_once(binary: &Path) -> Result<(u32, Micros), StartError> {
     let runtime = threads::runtime();
     runtime.map_err(StartError::system("start the runtime"))?.block_on(async {
         let started = clock::now();
-        let trial = Trial::start(binary).await?;
+        let trial = StandaloneProvider::start(binary).await?;
         let found = (trial.provider.protocol, clock::now() - started);
         let connected = trial.provider.dial().await.map_err(StartError::system("connect to the provider"));
         trial.stop().await;

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use facts::event::{CallEnd, Event, Subject, Traffic};
 use facts::journal::Journal;
 use facts::protocol::Method;
-use facts::protocol::summary::{Facts, MessageReader};
+use facts::protocol::summary::{MessageReader, MessageSummary};
 use facts::text;
 use facts::token::TokenKey;
 use http::{HeaderMap, response};
@@ -57,12 +57,12 @@ impl RpcObserver {
 impl Observer for RpcObserver {
     fn request_data(&mut self, data: &Bytes) {
         self.request.feed(data);
-        if let Some(id) = self.request.facts.id.take() {
-            self.request.facts.subject.id = self.key.as_ref().map(|key| key.token(&id));
+        if let Some(id) = self.request.summary.id.take() {
+            self.request.summary.subject.id = self.key.as_ref().map(|key| key.token(&id));
         }
         // Said at once, so that a call that never ends still has its type.
-        if self.request.facts.subject != self.described {
-            self.described = self.request.facts.subject.clone();
+        if self.request.summary.subject != self.described {
+            self.described = self.request.summary.subject.clone();
             self.journal.record(Event::CallDescribed { call: self.end.call, subject: self.described.clone() });
         }
     }
@@ -83,9 +83,9 @@ impl Observer for RpcObserver {
             Ending::Complete { trailers } => trailers.into_iter().for_each(|trailers| self.read_status(trailers)),
             Ending::Aborted(abort) => self.end.abort = Some(abort),
         }
-        let response = std::mem::take(&mut self.response.facts);
+        let response = std::mem::take(&mut self.response.summary);
         self.journal.record(Event::CallEnded(Box::new(CallEnd {
-            request: with_messages(probe.request(), &self.request.facts),
+            request: with_messages(probe.request(), &self.request.summary),
             response: with_messages(probe.response(), &response),
             result_id: self.key.as_ref().zip(response.id).map(|(key, id)| key.token(&id)),
             diagnostics: response.diagnostics,
@@ -95,6 +95,6 @@ impl Observer for RpcObserver {
     }
 }
 
-fn with_messages(frames: Traffic, facts: &Facts) -> Traffic {
+fn with_messages(frames: Traffic, facts: &MessageSummary) -> Traffic {
     Traffic { messages: facts.complete_messages, largest_message: facts.largest_message, ..frames }
 }

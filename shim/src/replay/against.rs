@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use analysis::findings::stack;
+use analysis::model::{Call, Launch, Outcome, Run};
+use analysis::recording::Recording;
 use facts::event::{Abort, Party};
 use facts::protocol::message::{self, Kind, Part, Shapes, Side};
 use facts::protocol::schema::Schemas;
@@ -13,12 +16,9 @@ use os::clock::Micros;
 use serde::Serialize;
 use tower::ServiceExt as _;
 
-use crate::findings::stack;
-use crate::model::{Call, Launch, Outcome, Run};
 use crate::plugin::provider::Provider;
 use crate::plugin::start_error::StartError;
-use crate::plugin::trial::Trial;
-use crate::recording::Recording;
+use crate::plugin::trial::StandaloneProvider;
 use crate::relay::{Upstream, bodies};
 
 /// For the process to be reaped and its last words read, once its connection has gone.
@@ -61,7 +61,7 @@ pub struct Comparison<'a> {
 }
 
 struct Connected {
-    trial: Option<Trial>,
+    trial: Option<StandaloneProvider>,
     protocol: u32,
     upstream: Upstream,
     schemas: Schemas,
@@ -81,7 +81,7 @@ impl<'a> Comparison<'a> {
     ) -> std::result::Result<(), StartError> {
         let (mut connected, mut configuration) = (None::<Connected>, None);
         for call in self.run.calls_of(launch).filter(|call| {
-            !call.is_plumbing() && !protocol::describes_provider(&call.rpc) && call.rpc != "StopProvider"
+            !call.is_go_plugins() && !protocol::describes_provider(&call.rpc) && call.rpc != "StopProvider"
         }) {
             let verdict = |result, detail| Verdict {
                 call: &call.id,
@@ -153,7 +153,7 @@ impl<'a> Comparison<'a> {
 
     async fn connect(&self, configuration: Option<&Call>) -> std::result::Result<Connected, StartError> {
         let (trial, provider) = match self.target {
-            Target::Binary(path) => Trial::start(path)
+            Target::Binary(path) => StandaloneProvider::start(path)
                 .await
                 .map(|trial| (trial.provider.clone(), trial))
                 .map(|(provider, trial)| (Some(trial), provider))?,
@@ -259,7 +259,7 @@ impl Connected {
     }
 }
 
-async fn last_words(trial: Option<Trial>, abort: Abort) -> (String, Option<String>) {
+async fn last_words(trial: Option<StandaloneProvider>, abort: Abort) -> (String, Option<String>) {
     let Some(trial) = trial else { return (abort.to_string(), None) };
     let Ok(ended) = tokio::time::timeout(DEATH_PATIENCE, trial.process.ended()).await else {
         trial.stop().await;

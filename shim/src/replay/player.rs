@@ -6,6 +6,8 @@ use std::io::Write as _;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use analysis::model::{Call, Launch, Outcome, Run, RunReader};
+use analysis::recording::Recording;
 use facts::address::Address;
 use facts::codes;
 use facts::event::{Abort, Event, Exchange, Party, ProviderExit};
@@ -21,8 +23,6 @@ use os::threads::lock;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-use crate::model::{Call, Launch, Outcome, Run, Tail};
-use crate::recording::Recording;
 use crate::relay::{Body, Relay, bodies};
 use crate::session::Session;
 use crate::session::settings::ReplaySettings;
@@ -67,20 +67,20 @@ struct State {
     configuration: Option<String>,
     last_call: Instant,
     /// Our own run, which learns addresses from Terraform's output.
-    live: Tail,
+    live: RunReader,
 }
 
 /// The calls of a recording that can be replayed, by the key of their content.
 pub fn index(run: &Run, recording: &Recording) -> HashMap<String, Vec<usize>> {
     let mut answers = HashMap::<_, Vec<_>>::new();
-    for call in run.calls.iter().filter(|call| !call.is_plumbing() && recording.is_whole(run, call)) {
+    for call in run.calls.iter().filter(|call| !call.is_go_plugins() && recording.is_whole(run, call)) {
         answers.entry(read(&call.rpc, recording.request(call)).1).or_default().push(call.position);
     }
     answers
 }
 
 fn read(rpc: &str, body: &[u8]) -> (Vec<Part>, String) {
-    let parts = content::essence(message::parts(rpc, Side::Request, body, &Shapes::default()));
+    let parts = content::resource_parts(message::parts(rpc, Side::Request, body, &Shapes::default()));
     let key = content::key(rpc, &parts, body);
     (parts, key)
 }
@@ -95,7 +95,7 @@ impl Player {
         let settings =
             session.settings.replay.clone().ok_or_else(|| LoadError::NeverStarted("this is no replay".into()))?;
         let (run, provider, mut live) =
-            (crate::model::load(&settings.folder)?, provider.to_string(), Tail::new(&session.run_folder));
+            (analysis::model::load(&settings.folder)?, provider.to_string(), RunReader::new(&session.run_folder));
         let is_ours = |launch: &&Launch| launch.start.provider == provider;
         let earlier =
             live.catch_up()?.launches.iter().filter(is_ours).filter(|launch| Some(launch.number) < number).count();
@@ -154,7 +154,7 @@ impl Player {
     async fn call(self, request: Request<Body>) -> Result<Response<Body>, Abort> {
         let (shared, (head, body)) = (&self.0, request.into_parts());
         let rpc = protocol::rpc_name(head.uri.path());
-        if protocol::is_plumbing(head.uri.path()) {
+        if protocol::is_go_plugins(head.uri.path()) {
             if head.uri.path() == protocol::SHUTDOWN {
                 shared.ended.send_replace(Some(Exit::code(0)));
             }
@@ -315,7 +315,10 @@ impl Shared {
         let compared = same_kind.map(|call| {
             (
                 call,
-                content::differences(&content::essence(self.recording.parts(&self.run, call, Side::Request)), &asked),
+                content::differences(
+                    &content::resource_parts(self.recording.parts(&self.run, call, Side::Request)),
+                    &asked,
+                ),
             )
         });
         let Some((nearest, mut differences)) = compared.min_by_key(|(call, all)| {

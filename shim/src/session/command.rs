@@ -20,7 +20,7 @@ use super::preparation::{self, Preparation};
 use super::running_cli::RunningCli;
 use super::standby::Standby;
 use crate::messages::say;
-use crate::recording::snapshot;
+use crate::snapshot;
 use crate::terraform::invocation::Invocation;
 use crate::terraform::{cli_config, lock_file, workdir};
 

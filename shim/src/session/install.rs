@@ -27,7 +27,7 @@ use crate::terraform::invocation::{ConstraintCheck, Invocation};
 use crate::terraform::workdir::Workdir;
 
 pub const FOLLOWER_ROLE: &str = "tfshim-follower";
-const FOLLOWER_ORDERS: &str = "_TFSHIM_FOLLOW";
+const FOLLOWER_SETUP: &str = "_TFSHIM_FOLLOW";
 
 #[derive(Debug, thiserror::Error)]
 pub enum InstallError {
@@ -127,7 +127,7 @@ impl Parent {
 
 /// What the first launch of a run hands to the follower.
 #[derive(Serialize, Deserialize)]
-pub struct Orders {
+pub struct FollowerSetup {
     pub session: Session,
     started: Micros,
     run: RunStart,
@@ -144,7 +144,7 @@ pub fn join(home: Home, settings: Settings, terraform: u32, started: Micros) -> 
         let parent = Parent::inspect(terraform, &directory);
         let command = describe_command(parent.cli, &parent.invocation, &directory);
         let run = RunStart { watched: Some(watched), ..session.run_start(command.line.clone(), true) };
-        start_follower(&Orders { session: session.clone(), started, run, command })
+        start_follower(&FollowerSetup { session: session.clone(), started, run, command })
     });
     if let Some(error) =
         begun.err().filter(|error| error.kind() != io::ErrorKind::AlreadyExists || !session.run_folder.is_dir())
@@ -158,16 +158,16 @@ pub fn join(home: Home, settings: Settings, terraform: u32, started: Micros) -> 
 }
 
 /// It holds none of Terraform's pipes, and a group of its own keeps Ctrl-C from it.
-fn start_follower(orders: &Orders) -> io::Result<()> {
+fn start_follower(setup: &FollowerSetup) -> io::Result<()> {
     let mut command = spawn::own_program_as(FOLLOWER_ROLE)?;
     spawn::in_own_group(&mut command);
-    command.env(FOLLOWER_ORDERS, serde_json::to_string(orders)?);
+    command.env(FOLLOWER_SETUP, serde_json::to_string(setup)?);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
 }
 
-impl Orders {
+impl FollowerSetup {
     pub fn received() -> Option<Self> {
-        serde_json::from_str(&std::env::var(FOLLOWER_ORDERS).ok()?).ok()
+        serde_json::from_str(&std::env::var(FOLLOWER_SETUP).ok()?).ok()
     }
 
     pub fn trace_id(&self) -> &str {

@@ -17,18 +17,17 @@ pub mod wrapper;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use analysis::export::trace_context;
 use facts::event::RunStart;
 use facts::fault_rule::Rule;
 use facts::journal::Home;
 use facts::token::TokenKey;
-use opentelemetry::trace::{SpanContext, TraceContextExt as _};
 use os::environment::variable;
 use os::random::random_hex;
 use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 use settings::Settings;
 
-use crate::export::trace_context;
 use crate::terraform::cli_config;
 
 /// The folder that `run` puts first on `PATH`, with links to us named `terraform` and `tofu`.
@@ -70,13 +69,12 @@ impl Session {
     }
 
     fn run_start(&self, command: String, direct: bool) -> RunStart {
-        let incoming = trace_context::incoming();
-        let parent = Some(incoming.span().span_context().clone()).filter(SpanContext::is_valid);
+        let (trace_id, parent_span_id) = trace_context::incoming_ids().unzip();
         RunStart {
             tfshim_version: env!("CARGO_PKG_VERSION").to_owned(),
             platform: os::platform::go_platform(),
-            trace_id: parent.as_ref().map_or_else(|| random_hex(16), |parent| parent.trace_id().to_string()),
-            parent_span_id: parent.map(|parent| parent.span_id().to_string()),
+            trace_id: trace_id.unwrap_or_else(|| random_hex(16)),
+            parent_span_id,
             command,
             direct,
             directory: std::env::current_dir().unwrap_or_default().display().to_string(),

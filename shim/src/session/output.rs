@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use facts::event::{Event, Progress, Work};
+use facts::event::{Event, ProgressLine, Work};
 use facts::journal::Journal;
 use facts::token::TokenKey;
 use os::child_output::ChildOutput;
@@ -80,7 +80,7 @@ impl OutputReader {
                 cli.note_config_is_read();
             }
             let id = line.id.as_ref().map(|id| self.key.token(id.as_bytes()));
-            self.journal.record(Event::Progress(Box::new(Progress { id, late: self.late, ..line })));
+            self.journal.record(Event::Progress(Box::new(ProgressLine { id, late: self.late, ..line })));
         });
         if lines.is_at_prompt() != self.at_prompt {
             self.at_prompt = !self.at_prompt;

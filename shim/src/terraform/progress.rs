@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use facts::event::{Progress, Work};
+use facts::event::{ProgressLine, Work};
 use facts::lines::Lines;
 use regex_lite::Regex;
 use serde::Deserialize;
@@ -36,7 +36,7 @@ impl Default for Reader {
 
 impl Reader {
     /// The id in what `each` gets is still in clear.
-    pub fn feed(&mut self, bytes: &[u8], mut each: impl FnMut(Progress)) {
+    pub fn feed(&mut self, bytes: &[u8], mut each: impl FnMut(ProgressLine)) {
         self.lines.feed(bytes, |line| {
             // Most of a plan is indented.
             let unstyled = anstream::adapter::strip_bytes(line);
@@ -54,7 +54,7 @@ impl Reader {
     }
 }
 
-fn from_text(line: &str) -> Option<Progress> {
+fn from_text(line: &str) -> Option<ProgressLine> {
     #[expect(clippy::expect_used, reason = "the pattern is a constant")]
     static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
         let (name, key) = (r#"[^\s.\[\]:"]+"#, r#"(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?"#);
@@ -68,10 +68,10 @@ fn from_text(line: &str) -> Option<Progress> {
     let &(_, work, done) = PHRASES.iter().find(|(phrase, ..)| rest.starts_with(phrase))?;
     let id = rest.split_once(" [").and_then(|(_, id)| id.strip_suffix(']')?.split_once('='));
     let id = id.map(|(_, id)| id.to_owned());
-    Some(Progress { address: found[1].to_owned(), type_name: found[2].to_owned(), work, done, id, late: false })
+    Some(ProgressLine { address: found[1].to_owned(), type_name: found[2].to_owned(), work, done, id, late: false })
 }
 
-fn from_json(line: &str) -> Option<Progress> {
+fn from_json(line: &str) -> Option<ProgressLine> {
     #[derive(Deserialize)]
     struct Line {
         r#type: String,
@@ -101,7 +101,7 @@ fn from_json(line: &str) -> Option<Progress> {
         _ => return None,
     };
     let Resource { addr: address, resource_type: type_name } = hook.resource;
-    Some(Progress { address, type_name, work, done: r#type == "apply_complete", id: hook.id_value, late: false })
+    Some(ProgressLine { address, type_name, work, done: r#type == "apply_complete", id: hook.id_value, late: false })
 }
 
 #[cfg(test)]

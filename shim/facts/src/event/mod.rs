@@ -39,7 +39,7 @@ pub enum Event {
     Unchecked {
         reason: String,
     },
-    Progress(Box<Progress>),
+    Progress(Box<ProgressLine>),
     /// The command has begun or ceased to wait for the user's answer.
     Prompt {
         waiting: bool,
@@ -156,7 +156,7 @@ impl Default for Thresholds {
 
 /// A line in which the CLI named a resource.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Progress {
+pub struct ProgressLine {
     pub address: String,
     #[serde(rename = "type")]
     pub type_name: String,

@@ -28,11 +28,11 @@ pub enum ReadError {
 
 pub struct Reader {
     folder: PathBuf,
-    journals: BTreeMap<Source, Progress>,
+    journals: BTreeMap<Source, ReadPosition>,
 }
 
 #[derive(Default)]
-struct Progress {
+struct ReadPosition {
     offset: u64,
     parser: Parser,
     /// Its writer is gone, and all that it wrote has been read.
@@ -51,11 +51,11 @@ impl Reader {
                 self.journals.entry(source).or_default();
             }
         }
-        for (&source, progress) in self.journals.iter_mut().filter(|(_, progress)| !progress.finished) {
+        for (&source, position) in self.journals.iter_mut().filter(|(_, position)| !position.finished) {
             let path = self.folder.join(source.file_name());
-            match progress.read_on(&path, |entry| each(source, entry)) {
-                Ok(()) if progress.parser.format <= FORMAT => {}
-                Ok(()) => return Err(ReadError::NewerFormat { path, format: progress.parser.format }),
+            match position.read_on(&path, |entry| each(source, entry)) {
+                Ok(()) if position.parser.format <= FORMAT => {}
+                Ok(()) => return Err(ReadError::NewerFormat { path, format: position.parser.format }),
                 Err(source) => return Err(ReadError::Io { path, source }),
             }
         }
@@ -66,13 +66,13 @@ impl Reader {
     pub fn live(&self) -> impl Iterator<Item = Source> {
         self.journals
             .iter()
-            .filter(|(_, progress)| !progress.finished && progress.offset > 0)
+            .filter(|(_, position)| !position.finished && position.offset > 0)
             .map(|(source, _)| *source)
     }
 
     /// Lines that are not events of this version, apart from those that their writer has counted as lost.
     pub fn unreadable_lines(&self) -> u64 {
-        self.journals.values().map(|progress| progress.parser.unreadable).sum()
+        self.journals.values().map(|position| position.parser.unreadable).sum()
     }
 
     /// Losses that their writers could only leave as markers in `folder`.
@@ -83,7 +83,7 @@ impl Reader {
     }
 }
 
-impl Progress {
+impl ReadPosition {
     fn read_on(&mut self, path: &Path, mut each: impl FnMut(Entry)) -> io::Result<()> {
         let mut file = File::open(path)?;
         // An empty file may be one that its writer has not locked yet.

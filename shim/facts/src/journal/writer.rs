@@ -124,7 +124,7 @@ impl Writer {
             loop {
                 let batch = queue.next_batch();
                 output.append(&batch.entries, &batch.lost);
-                marker.update(&output.unsaid);
+                marker.update(&output.unreported);
                 if batch.closed {
                     break;
                 }
@@ -181,36 +181,36 @@ fn claim(folder: &Path, source: fn(u32) -> Source) -> io::Result<(u32, File)> {
 struct Output<W> {
     file: io::Result<W>,
     /// The rest of a line that a failed write left unfinished, and at first the header.
-    owed: Vec<u8>,
+    unfinished: Vec<u8>,
     /// Losses that the file does not mention yet.
-    unsaid: Loss,
+    unreported: Loss,
 }
 
 impl<W: Write> Output<W> {
     fn new(file: io::Result<W>) -> Self {
-        let mut owed = Vec::new();
-        push_line(&mut owed, &Header { format: FORMAT });
-        Self { file, owed, unsaid: Loss::default() }
+        let mut unfinished = Vec::new();
+        push_line(&mut unfinished, &Header { format: FORMAT });
+        Self { file, unfinished, unreported: Loss::default() }
     }
 
     fn append(&mut self, entries: &[Entry], dropped: &Loss) {
-        self.unsaid.add(dropped.events, &dropped.reason);
-        if self.unsaid.events > 0 {
-            let event = Event::Lost { events: self.unsaid.events, reason: self.unsaid.reason.clone() };
+        self.unreported.add(dropped.events, &dropped.reason);
+        if self.unreported.events > 0 {
+            let event = Event::Lost { events: self.unreported.events, reason: self.unreported.reason.clone() };
             if self.write(&[Entry { at: clock::now(), event }]).is_ok() {
-                self.unsaid = Loss::default();
+                self.unreported = Loss::default();
             }
         }
         if let Err((unwritten, reason)) = self.write(entries) {
-            self.unsaid.add(unwritten, &reason);
+            self.unreported.add(unwritten, &reason);
         }
     }
 
     /// On failure, gives the number of entries that the file will not get, and why.
     fn write(&mut self, entries: &[Entry]) -> Result<(), (u64, String)> {
         let file = self.file.as_mut().map_err(|error| (entries.len() as u64, error.kind().to_string()))?;
-        let mut bytes = std::mem::take(&mut self.owed);
-        let owed = bytes.len();
+        let mut bytes = std::mem::take(&mut self.unfinished);
+        let unfinished = bytes.len();
         entries.iter().for_each(|entry| push_line(&mut bytes, entry));
         let mut written = 0;
         while written < bytes.len() {
@@ -223,9 +223,9 @@ impl<W: Write> Output<W> {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 Err(error) => error.kind(),
             };
-            let unwritten = memchr::memchr_iter(b'\n', &bytes[written.max(owed)..]).count() as u64;
+            let unwritten = memchr::memchr_iter(b'\n', &bytes[written.max(unfinished)..]).count() as u64;
             // A torn line is closed with a line end, not finished: it has been counted as lost.
-            self.owed = if written < owed { bytes[written..owed].to_vec() } else { b"\n".to_vec() };
+            self.unfinished = if written < unfinished { bytes[written..unfinished].to_vec() } else { b"\n".to_vec() };
             return Err((unwritten, error.to_string()));
         }
         Ok(())
@@ -295,7 +295,7 @@ mod tests {
         let mut output = Output::new(Ok(Disk { content: Vec::new(), room: 70 }));
         output.append(&[spawned(1), spawned(2), spawned(3)], &Loss::default());
         output.append(&[spawned(4)], &Loss::default());
-        assert_eq!(output.unsaid.events, 3);
+        assert_eq!(output.unreported.events, 3);
 
         output.file.as_mut().unwrap().room = usize::MAX;
         output.append(&[spawned(5)], &Loss::default());

@@ -6,7 +6,7 @@ use super::value::{self, Unknowns};
 const LONGEST_VALUE: usize = 60;
 
 /// The parts that are about the resource. The others tell only which CLI is asking.
-pub fn essence(parts: Vec<Part>) -> Vec<Part> {
+pub fn resource_parts(parts: Vec<Part>) -> Vec<Part> {
     parts
         .into_iter()
         .filter(|part| {

@@ -77,7 +77,7 @@ pub fn rpc_name(path: &str) -> &str {
 }
 
 /// Whether the call is one of go-plugin's own.
-pub fn is_plumbing(path: &str) -> bool {
+pub fn is_go_plugins(path: &str) -> bool {
     ["/plugin.GRPC", "/grpc.health.", "/grpc.reflection."].iter().any(|prefix| path.starts_with(prefix))
 }
 

@@ -18,11 +18,11 @@ pub struct MessageReader {
     framing: Framing,
     /// Absent while a compressed message passes, which is counted but not read.
     picker: Option<FieldPicker>,
-    pub facts: Facts,
+    pub summary: MessageSummary,
 }
 
 #[derive(Debug, Default)]
-pub struct Facts {
+pub struct MessageSummary {
     pub complete_messages: u64,
     pub largest_message: u64,
     pub subject: Subject,
@@ -35,26 +35,26 @@ pub struct Facts {
 
 impl MessageReader {
     pub fn new(fields: Fields) -> Self {
-        Self { fields, framing: Framing::default(), picker: None, facts: Facts::default() }
+        Self { fields, framing: Framing::default(), picker: None, summary: MessageSummary::default() }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
         self.framing.feed(bytes, |piece| match piece {
             Piece::Start { length, compressed } => {
-                self.facts.largest_message = self.facts.largest_message.max(length.into());
+                self.summary.largest_message = self.summary.largest_message.max(length.into());
                 self.picker = (!compressed && !self.fields.is_empty()).then(|| FieldPicker::new(self.fields));
             }
             Piece::Content(content) => {
                 if let Some(picker) = &mut self.picker {
-                    picker.feed(content, |role, field| self.facts.read(role, field));
+                    picker.feed(content, |role, field| self.summary.read(role, field));
                 }
             }
-            Piece::End => self.facts.complete_messages += 1,
+            Piece::End => self.summary.complete_messages += 1,
         });
     }
 }
 
-impl Facts {
+impl MessageSummary {
     fn read(&mut self, role: Role, field: &[u8]) {
         let name = |bytes| Some(text::clip(&String::from_utf8_lossy(bytes), LONGEST_NAME).into_owned());
         match role {
@@ -132,10 +132,10 @@ mod tests {
     use crate::protocol::field_picker::FIELD_LIMIT;
     use crate::protocol::framing::frame;
 
-    fn read(fields: Fields, message: &impl prost::Message) -> Facts {
+    fn read(fields: Fields, message: &impl prost::Message) -> MessageSummary {
         let mut messages = MessageReader::new(fields);
         messages.feed(&frame(&message.encode_to_vec()));
-        messages.facts
+        messages.summary
     }
 
     fn apply() -> &'static Method {

@@ -1,0 +1,163 @@
+//! Sends a run's spans while it goes on, from a thread that nobody has to wait for.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+use facts::text::describe;
+use os::clock::{Micros, SECOND};
+use os::threads::{self, lock};
+use tokio::sync::watch;
+
+use super::batch::{Batch, batches};
+use super::collector::{Collector, ExportError};
+use super::destination::Destination;
+use super::feedback::Feedback;
+use super::spans::{self, Part};
+use crate::model::{Run, RunReader};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+/// A call's span waits this long for facts that come after its end.
+const SETTLING_TIME: Micros = SECOND;
+/// A round looks at the whole run, so a large run gets fewer of them, which keeps their share of a core the same.
+const CALLS_FOR_EACH_INTERVAL: usize = 10_000;
+/// Once the run is over, the user is waiting.
+const RETRIES_AFTER_THE_RUN: usize = 1;
+
+pub struct LiveExport {
+    destination: Destination,
+    run_ended: watch::Sender<bool>,
+    finished: mpsc::Receiver<()>,
+    delivery: Arc<Mutex<Delivery>>,
+}
+
+#[derive(Default)]
+struct Delivery {
+    delivered: usize,
+    last_failure: Option<String>,
+    /// Of the batch that is on its way.
+    feedback: Option<watch::Receiver<Feedback>>,
+}
+
+impl LiveExport {
+    pub fn start(folder: &Path, destination: Destination) -> Self {
+        let ((run_ended, ended), (alive, finished)) = (watch::channel(false), mpsc::channel());
+        let delivery = Arc::new(Mutex::new(Delivery::default()));
+        let (reader, target, shared) = (RunReader::new(folder), destination.clone(), delivery.clone());
+        let _ = threads::spawn("export", move || {
+            let _alive = alive;
+            let runtime = threads::runtime();
+            let outcome = runtime.map_err(|error| describe(&error)).and_then(|runtime| {
+                let outcome = runtime.block_on(follow(reader, &target, ended, &shared));
+                // A name look-up that hangs must not hold the thread.
+                runtime.shutdown_background();
+                outcome
+            });
+            if let Err(reason) = outcome {
+                lock(&shared).last_failure = Some(reason);
+            }
+        });
+        Self { destination, run_ended, finished, delivery }
+    }
+
+    pub fn run_ended(&self) {
+        self.run_ended.send_replace(true);
+    }
+
+    /// Waits for the last spans, and says what did not arrive by the deadline.
+    pub fn shortfall(self, run: &Run, deadline: Instant) -> Option<String> {
+        let _ = self.finished.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+        let (delivery, total) = (lock(&self.delivery), spans::parts(run).count());
+        let trouble = delivery.feedback.as_ref().and_then(|feedback| feedback.borrow().trouble.clone());
+        let reason = delivery.last_failure.as_deref().or(trouble.as_deref()).unwrap_or("it did not answer in time");
+        (delivery.delivered < total).then(|| {
+            format!("{} of {total} spans did not reach {} ({reason})", total - delivery.delivered, self.destination)
+        })
+    }
+}
+
+async fn follow(
+    mut reader: RunReader,
+    destination: &Destination,
+    mut ended: watch::Receiver<bool>,
+    delivery: &Mutex<Delivery>,
+) -> Result<(), String> {
+    // The journal is the queue, so waiting for a collector that is away costs no memory.
+    let mut patient = Collector::new(destination, usize::MAX).map_err(|error| error.reason())?;
+    let mut handled = HashSet::new();
+    let mut unsent = Vec::new();
+    let mut interval = INTERVAL;
+    while tokio::time::timeout(interval, ended.wait_for(|ended| *ended)).await.is_err() {
+        reader.catch_up().map_err(|error| describe(&error))?;
+        let run = reader.connected();
+        interval = INTERVAL * u32::try_from(1 + run.calls.len() / CALLS_FOR_EACH_INTERVAL).unwrap_or(u32::MAX);
+        let ready = spans::parts(run).filter(|part| is_settled(run, *part) && handled.insert(*part));
+        let mut ready = batches(run, ready);
+        while let Some(batch) = ready.next() {
+            let feedback = patient.feedback();
+            tokio::select! {
+                _ = send(&mut patient, &batch, delivery) => {}
+                () = ends_between_attempts(ended.clone(), feedback) => {
+                    unsent = [batch].into_iter().chain(&mut ready).collect();
+                }
+            }
+        }
+    }
+
+    let mut hurried = Collector::new(destination, RETRIES_AFTER_THE_RUN).map_err(|error| error.reason())?;
+    let run = crate::recording::finish(reader).map_err(|error| describe(&error))?;
+    let rest = batches(&run, spans::parts(&run).filter(|part| handled.insert(*part)));
+    let mut failures_in_a_row = 0;
+    for batch in unsent.into_iter().chain(rest) {
+        let was_taken = send(&mut hurried, &batch, delivery).await;
+        failures_in_a_row = if was_taken { 0 } else { failures_in_a_row + 1 };
+        // One failure may be the batch's. A second is the collector's.
+        if failures_in_a_row == 2 {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// An attempt that is under way is left to finish, or its spans could arrive twice.
+async fn ends_between_attempts(mut ended: watch::Receiver<bool>, mut feedback: watch::Receiver<Feedback>) {
+    let _ = ended.wait_for(|ended| *ended).await;
+    let _ = feedback.wait_for(|feedback| feedback.is_backing_off).await;
+}
+
+/// Says whether the collector took the batch, if only to reject some of it.
+async fn send(collector: &mut Collector, batch: &Batch, delivery: &Mutex<Delivery>) -> bool {
+    lock(delivery).feedback = Some(collector.feedback());
+    let outcome = collector.send(batch).await;
+    let mut delivery = lock(delivery);
+    if let Err(error) = &outcome {
+        delivery.last_failure = Some(error.reason());
+    }
+    match outcome {
+        Ok(()) => delivery.delivered += batch.spans.len(),
+        Err(ExportError::Rejected { spans, .. }) => delivery.delivered += batch.spans.len().saturating_sub(spans),
+        Err(_) => return false,
+    }
+    true
+}
+
+/// Whether the part's span can no longer change.
+fn is_settled(run: &Run, part: Part) -> bool {
+    let long_ago = |at: Micros| at < run.life.until.saturating_sub(SETTLING_TIME);
+    match part {
+        Part::Root => false,
+        Part::Command(position) => !run.commands[position].life.live,
+        Part::Launch(position) => !run.launches[position].life.live,
+        Part::StartUp(position) => run.launches[position].handshake_at.is_some() || !run.launches[position].life.live,
+        Part::Api(position) => {
+            let request = &run.api_requests[position];
+            // Its call is certain only once the calls that it could belong to have ended.
+            long_ago(request.until)
+                && request.end.is_some()
+                && (request.call.is_some() || !run.launches[request.launch].life.live)
+        }
+        Part::Call(position) if run.calls[position].may_be_tolerated() => false,
+        Part::Call(position) => long_ago(run.calls[position].until),
+    }
+}

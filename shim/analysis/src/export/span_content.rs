@@ -1,0 +1,225 @@
+//! What the span of each part of a run says. Span and attribute names are promised to stay.
+
+use facts::codes;
+use facts::event::{Abort, ApiSource, Severity, Traffic};
+use facts::protocol::Method;
+use opentelemetry::trace::Event;
+use opentelemetry::{KeyValue, Value};
+use os::clock::{self, Micros};
+use os::exit::Exit;
+
+use super::spans::is_root;
+use crate::findings::{self, Finding};
+use crate::model::stats::Interval;
+use crate::model::{ApiRequest, Call, Command, Launch, Lifetime, Outcome, Run};
+
+/// A span before it has been given ids.
+#[derive(Default)]
+pub struct SpanContent {
+    pub name: String,
+    pub interval: Interval,
+    pub attributes: Vec<KeyValue>,
+    pub events: Vec<Event>,
+    /// The `error.type`, and a description.
+    pub error: Option<(String, String)>,
+}
+
+impl SpanContent {
+    fn new(name: impl Into<String>, interval: Interval) -> Self {
+        Self { name: name.into(), interval, ..Self::default() }
+    }
+
+    fn set(&mut self, key: &'static str, value: impl Into<Value>) {
+        self.attributes.push(KeyValue::new(key, value));
+    }
+
+    pub fn set_known(&mut self, key: &'static str, value: Option<impl Into<Value>>) {
+        self.attributes.extend(value.map(|value| KeyValue::new(key, value)));
+    }
+
+    fn event<const N: usize>(&mut self, name: &'static str, at: Micros, attributes: [(&'static str, String); N]) {
+        let attributes = attributes.into_iter().filter(|(_, value)| !value.is_empty());
+        let attributes = attributes.map(|(key, value)| KeyValue::new(key, value)).collect();
+        self.events.push(Event::new(name, clock::system_time(at), attributes, 0));
+    }
+
+    fn set_faults(&mut self, rules: &[&str]) {
+        self.set_known("tfshim.injected", (!rules.is_empty()).then_some(true));
+        rules.iter().for_each(|&rule| self.event("fault injected", self.interval.0, [("rule", rule.to_owned())]));
+    }
+
+    fn set_abort(&mut self, abort: Option<Abort>) {
+        if let Some((abort, (frame, code))) = abort.zip(abort.and_then(Abort::frame)) {
+            let (code, by) = (codes::http2_name(code).into_owned(), abort.by().key().to_owned());
+            self.event("reset", self.interval.1, [("frame", frame.to_owned()), ("code", code), ("by", by)]);
+        }
+    }
+
+    fn set_life(&mut self, life: Lifetime, exit: Option<Exit>) {
+        self.set_known("process.exit.code", exit.and_then(|exit| exit.code).map(i64::from));
+        self.set_known("tfshim.exit.signal", exit.and_then(Exit::signal_name));
+        self.set_known("tfshim.unfinished", (!life.ended).then_some(true));
+    }
+}
+
+fn int(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+pub fn root(run: &Run) -> SpanContent {
+    let mut content = match run.commands.iter().find(|command| is_root(run, command)) {
+        Some(only) => command(only),
+        None => process(run.start.command.clone(), run.life, run.life.failed()),
+    };
+    content.interval = (run.life.from, run.life.until);
+    content.set("tfshim.run.id", run.id.clone());
+    content.set_known("tfshim.events_lost", Some(int(run.events_lost())).filter(|&lost| lost > 0));
+    for Finding { kind, level, summary, evidence, advice, .. } in findings::of(run) {
+        let (kind, severity) = (kind.to_owned(), level.key().to_owned());
+        let fields = [
+            ("kind", kind),
+            ("severity", severity),
+            ("summary", summary),
+            ("evidence", evidence.join("\n")),
+            ("advice", advice),
+        ];
+        content.event("finding", run.life.until, fields);
+    }
+    content
+}
+
+fn process(name: String, life: Lifetime, failed: bool) -> SpanContent {
+    let mut content = SpanContent::new(name, (life.from, life.until));
+    content.set_life(life, life.exit);
+    content.error = life.exit.filter(|_| failed).map(|exit| ("exit".to_owned(), format!("ended with {exit}")));
+    content
+}
+
+pub fn command(command: &Command) -> SpanContent {
+    let mut content = process(command.name(), command.life, command.failed());
+    content.set("process.command_line", command.start.line.clone());
+    content.set("process.working_directory", command.start.directory.clone());
+    content
+}
+
+pub fn launch(launch: &Launch) -> SpanContent {
+    let mut content = SpanContent::new(format!("launch {}", launch.provider()), (launch.life.from, launch.life.until));
+    let exit = launch.exit.map(|(_, exit)| exit);
+    content.set("tfshim.launch.id", launch.id());
+    content.set("tfshim.provider", launch.start.provider.clone());
+    content.set_known("tfshim.provider.version", launch.start.version.clone());
+    content.set_known("tfshim.protocol", launch.protocol.map(i64::from));
+    content.set_known("process.pid", launch.pid.map(i64::from));
+    content.set_known("tfshim.cpu_ms", launch.cpu().map(clock::millis));
+    content.set_known("tfshim.peak_rss_bytes", launch.peak_rss().map(int));
+    content.set_life(launch.life, exit.map(|exit| exit.exit));
+    content.error = launch.failure().map(|failure| ("provider".to_owned(), failure));
+    if let Some(crash) = &launch.crash {
+        let message = crash.lines().next().unwrap_or_default().to_owned();
+        let at = launch.exit.map_or(launch.life.until, |(at, _)| at);
+        content.event("exception", at, [("exception.message", message), ("exception.stacktrace", crash.clone())]);
+    }
+    content
+}
+
+pub fn start_up(run: &Run, launch: &Launch) -> SpanContent {
+    let mut content = SpanContent::new("start-up", launch.start_up());
+    content.set_faults(&run.rules(&launch.faults));
+    content.set_known("tfshim.binary.bytes", launch.start.binary_bytes.map(int));
+    content.error = launch.failure().filter(|_| launch.protocol.is_none()).map(|failure| ("start".to_owned(), failure));
+    content
+}
+
+pub fn call(run: &Run, call: &Call) -> SpanContent {
+    let name = call
+        .subject
+        .type_name
+        .as_ref()
+        .map_or_else(|| call.rpc.clone(), |type_name| format!("{} {type_name}", call.rpc));
+    let mut content = SpanContent::new(name, call.interval());
+    let method = call.method.trim_start_matches('/').to_owned();
+    content.set("rpc.system.name", "grpc");
+    if Method::at(&call.method).is_some() || call.is_go_plugins() {
+        content.set("rpc.method", method);
+    } else {
+        content.set("rpc.method", "_OTHER");
+        content.set("rpc.method_original", method);
+    }
+    content.set_known("rpc.response.status_code", call.grpc_status().map(codes::grpc_name));
+    content.set("tfshim.call.id", call.id.clone());
+    content.set("tfshim.outcome", call.outcome.key());
+    content.set_known("tfshim.cached", call.cached.map(|_| true));
+    content.set_known("tfshim.resource.type", call.subject.type_name.clone());
+    content.set_known("tfshim.resource.address", call.address.clone());
+    if let Some(end) = &call.end {
+        content.set_known("tfshim.first_byte_ms", end.first_byte.map(clock::millis));
+        set_traffic(&mut content, "request", end.request);
+        set_traffic(&mut content, "response", end.response);
+    }
+    for diagnostic in call.diagnostics() {
+        let severity = if diagnostic.severity == Severity::Error { "error" } else { "warning" };
+        let (summary, detail) = (diagnostic.summary.clone(), diagnostic.detail.clone());
+        content.event(
+            "diagnostic",
+            call.until,
+            [("severity", severity.to_owned()), ("summary", summary), ("detail", detail)],
+        );
+    }
+    content.set_abort(call.abort());
+    content.set_faults(&run.rules(&call.faults));
+    let error_type = match call.grpc_status() {
+        Some(status) if call.outcome == Outcome::Status => codes::grpc_name(status),
+        _ => call.outcome.key().into(),
+    };
+    content.error =
+        call.failure().filter(|_| !run.was_tolerated(call)).map(|failure| (error_type.into_owned(), failure));
+    content
+}
+
+pub fn api_request(run: &Run, request: &ApiRequest) -> SpanContent {
+    let (mut content, start) = (SpanContent::new(request.name(), request.interval()), &request.start);
+    content.set("tfshim.api.id", request.id.clone());
+    content.set("tfshim.api.source", if start.source == ApiSource::Proxy { "proxy" } else { "log" });
+    content.set("http.request.method", start.method.clone());
+    content.set("server.address", start.host.clone());
+    content.set_known("server.port", start.port.map(i64::from));
+    content.set_known("url.path", start.path.clone());
+    content
+        .set_known("network.protocol.version", start.protocol.as_ref().map(|protocol| protocol.replace("HTTP/", "")));
+    content.set_known(
+        "http.request.resend_count",
+        start.attempt.filter(|&attempt| attempt > 1).map(|attempt| i64::from(attempt - 1)),
+    );
+    content.set_known("http.response.status_code", request.status().map(i64::from));
+    content.set_known("http.request.body.size", request.request_bytes().map(int));
+    content.set_known("http.response.body.size", request.response_bytes().map(int));
+    content.set_known("tfshim.api.tunnelled", start.tunnelled.clone());
+    content.set_known("tfshim.connect_ms", start.connect.map(clock::millis));
+    content.set_known("tfshim.tls_ms", start.tls.map(clock::millis));
+    content.set_known("tfshim.first_byte_ms", request.end.as_ref().and_then(|end| end.first_byte).map(clock::millis));
+    content.set_abort(request.abort());
+    content.set_faults(&run.rules(&request.faults));
+    let error_type = request
+        .status()
+        .filter(|_| !request.was_cut_off())
+        .map_or("connection".to_owned(), |status| status.to_string());
+    content.error = request.failure().map(|failure| (error_type, failure));
+    content
+}
+
+fn set_traffic(content: &mut SpanContent, direction: &str, traffic: Traffic) {
+    let counts = [
+        ("messages", traffic.messages),
+        ("bytes", traffic.bytes),
+        ("frames", traffic.frames),
+        ("largest_frame", traffic.largest_frame),
+    ];
+    content
+        .attributes
+        .extend(counts.map(|(name, count)| KeyValue::new(format!("tfshim.{direction}.{name}"), int(count))));
+    if traffic.stalled > 0 {
+        content
+            .attributes
+            .push(KeyValue::new(format!("tfshim.{direction}.stalled_ms"), clock::millis(traffic.stalled)));
+    }
+}

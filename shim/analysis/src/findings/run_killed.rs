@@ -1,0 +1,73 @@
+//! Terraform, or the whole run, was killed with work in hand.
+
+use facts::event::KillReason;
+use facts::units::duration;
+
+use super::{Finding, Level, Unexplained, evidence};
+use crate::model::Launch;
+
+pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let run = unexplained.run;
+    let was_cut_off = |launch: &&Launch| match launch.exit {
+        Some((_, exit)) => {
+            exit.killed_because == Some(KillReason::TerraformGone) || evidence::died_with_terraform(run, launch)
+        }
+        None => !launch.life.live && !launch.life.ended && run.losses.is_empty(),
+    };
+    let launches: Vec<_> =
+        unexplained.launches().filter(|launch| launch.shutdown_at.is_none()).filter(was_cut_off).collect();
+    let open: Vec<_> = launches.iter().flat_map(|launch| evidence::cut_off_with(run, launch)).collect();
+    // A change that was answered may not have been saved either.
+    let mut calls = launches.iter().flat_map(|launch| run.calls_of(launch));
+    let changing = calls.any(|call| !call.is_go_plugins() && facts::protocol::changes_things(&call.rpc));
+    if open.is_empty() && !changing {
+        return Vec::new();
+    }
+    let longest = open.iter().max_by_key(|call| call.duration());
+    let finding = Finding::new(
+        "run-killed",
+        Level::Error,
+        format!("Terraform ended without stopping its providers{}: it was likely killed.", evidence::during(&open)),
+    )
+    .because(longest.map(|call| format!("{} had been open for {}.", call.title(), duration(call.duration()))))
+    .because(evidence::affected(&open))
+    .because(changing.then(|| "Changes were under way, so the state may lack resources that now exist.".to_owned()))
+    .advising("look for a CI timeout or a terminal that was closed. Send SIGINT or SIGTERM first: Terraform then saves its state.");
+    vec![finding.in_launches(launches).explaining(&open)]
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::findings::testing::*;
+
+    #[test]
+    fn a_journal_that_stops_in_mid_call_names_the_call() {
+        assert_found(
+            &Story::launched().open(APPLY, 10).sample(9010, 1, 1).cut_off(),
+            &["run-killed"],
+            &["had been open for 9.0 s", "the state may lack"],
+        );
+    }
+
+    #[test]
+    fn a_hang_up_of_the_whole_group_and_a_kill_between_changes_risk_the_state() {
+        let mut run = Story::launched().call(APPLY, 11..30, lost()).exits(30, signal(1)).finish();
+        run.commands[0].life.exit = Some(signal(1));
+        assert_found(&run, &["run-killed"], &["the state may lack"]);
+        run.commands[0].life.until += 60_000_000;
+        assert_eq!(kinds(&run), ["killed"]);
+        assert_found(&Story::launched().call(APPLY, 11..20, ok()).cut_off(), &["run-killed"], &["the state may lack"]);
+    }
+
+    #[test]
+    fn calls_that_cannot_be_told_apart_get_the_addresses_that_fit() {
+        let story = ["t.a", "t.b", "t.c"].iter().fold(Story::launched(), |story, name| story.progress(10, name, None));
+        let story = story.open(APPLY, 11).open(APPLY, 11).call(APPLY, 11..20, ok()).progress(21, "t.b", Some("1"));
+        assert_found(&story.cut_off(), &["run-killed"], &["Begun and not finished: t.a, t.c."]);
+    }
+
+    #[test]
+    fn a_run_killed_at_its_prompt_lost_nothing() {
+        assert_found(&Story::launched().call(APPLY, 11..20, ok()).shuts_down(30).cut_off(), &[], &[]);
+    }
+}

@@ -1,0 +1,95 @@
+//! Where a run's time went, in parts that add up to the whole.
+
+use facts::protocol;
+use os::clock::{Micros, SECOND};
+
+use super::stats::{Interval, covered, group_by};
+use super::{Call, Launch, Run};
+
+#[derive(Debug, PartialEq)]
+pub struct WallTime {
+    pub start_up: Micros,
+    pub schema: Micros,
+    pub calls: Micros,
+    pub idle: Micros,
+}
+
+impl WallTime {
+    /// A moment at which several things go on counts once: for calls first, then for schemas, then for start-up.
+    pub fn of(run: &Run) -> Self {
+        let within = |(from, until): Interval| {
+            (from.clamp(run.life.from, run.life.until), until.clamp(run.life.from, run.life.until))
+        };
+        let (warming, working): (Vec<_>, Vec<_>) =
+            run.calls.iter().filter(|call| !call.is_go_plugins()).partition(|call| is_warm_up(call));
+        let mut intervals: Vec<_> = working.into_iter().map(Call::interval).map(within).collect();
+        let calls = covered(intervals.iter().copied());
+        intervals.extend(warming.into_iter().map(Call::interval).map(within));
+        let with_schema = covered(intervals.iter().copied());
+        intervals.extend(run.launches.iter().map(Launch::start_up).map(within));
+        let busy = covered(intervals);
+        Self { start_up: busy - with_schema, schema: with_schema - calls, calls, idle: run.life.duration() - busy }
+    }
+
+    pub fn parts(&self) -> [(&'static str, Micros); 4] {
+        [
+            ("Provider start-up", self.start_up),
+            ("Schema and warm-up", self.schema),
+            ("Calls", self.calls),
+            ("No provider at work", self.idle),
+        ]
+    }
+}
+
+/// A process that is not asked for its schema builds it in its first call, which is this one.
+pub fn is_warm_up(call: &Call) -> bool {
+    protocol::describes_provider(&call.rpc) || call.rpc == "ValidateProviderConfig"
+}
+
+/// The `-parallelism` and the time for which all of it was in use, if that was a real part of the run.
+pub fn parallelism_limit(run: &Run) -> Option<(u32, Micros)> {
+    let calls = run.calls.iter().filter(|call| call.subject.type_name.is_some());
+    let by_command = group_by(calls, |call| run.launch_of(call).start.command);
+    let saturated = run.commands.iter().filter_map(|command| {
+        let (limit, calls) = (command.start.parallelism?, by_command.get(&Some(command.number))?);
+        let mut changes: Vec<_> = calls.iter().flat_map(|call| [(call.from, 1), (call.until, -1)]).collect();
+        changes.sort_unstable();
+        let (mut open, mut full, mut waited) = (0i64, 0, 0);
+        for pair in changes.windows(2) {
+            open += pair[0].1;
+            full += if open >= i64::from(limit) { pair[1].0 - pair[0].0 } else { 0 };
+            // Being full held something back only if another call began afterwards.
+            waited = if pair[1].1 > 0 { full } else { waited };
+        }
+        Some((limit, waited)).filter(|_| waited >= SECOND / 2 && waited >= command.life.duration() / 5)
+    });
+    saturated.max_by_key(|(_, waited)| *waited)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::testing::APPLY;
+    use crate::model::testing::Story;
+    use crate::model::testing::ok;
+
+    #[test]
+    fn overlapping_work_counts_once_and_the_parts_add_up() {
+        let story = Story::launched()
+            .call("GetProviderSchema", 10..40, ok())
+            .call(APPLY, 30..60, ok())
+            .launch(55)
+            .call(APPLY, 90..100, ok());
+        assert_eq!(
+            WallTime::of(&story.finish()),
+            WallTime { start_up: 15_000, schema: 20_000, calls: 40_000, idle: 25_000 }
+        );
+    }
+
+    #[test]
+    fn parallelism_is_the_limit_only_if_a_call_had_to_wait() {
+        let wave = |story: Story, from: u64| (0..10).fold(story, |story, _| story.call(APPLY, from..from + 1000, ok()));
+        assert_eq!(parallelism_limit(&wave(Story::launched(), 10).finish()), None);
+        assert_eq!(parallelism_limit(&wave(wave(Story::launched(), 10), 1011).finish()), Some((10, SECOND)));
+    }
+}

@@ -1,0 +1,280 @@
+//! Builds the scratch copy in which a CLI can run against a recording and touch nothing real.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use analysis::model::{self, Run};
+use analysis::recording::Recording;
+use facts::address::Address;
+use facts::cli::Cli;
+use facts::recording_file::RecordingError;
+use os::files;
+use os::platform::go_platform;
+use os::scratch::Scratch;
+
+use super::{player, side_effects};
+use crate::session::Session;
+use crate::session::assignment::{Assignment, Scope};
+use crate::snapshot::{self, StartingPoint};
+use crate::terraform::hcl1::{self, Item, Value};
+use crate::terraform::invocation::Invocation;
+use crate::terraform::workdir::Binary;
+use crate::terraform::{FileError, cli_config, lock_file};
+
+const SUBCOMMANDS: [&str; 6] = ["plan", "apply", "destroy", "refresh", "import", "validate"];
+/// These name real files of state, or write outside the copy.
+const REFUSED_OPTIONS: [&str; 7] =
+    ["json-into", "state", "state-out", "backup", "config", "generate-config-out", "out"];
+/// Apart from the usual places, from which `init` would want to migrate it.
+const STATE_FOLDER: &str = ".terraform/tfshim-state";
+
+#[derive(Debug, thiserror::Error)]
+pub enum CopyError {
+    #[error("the replay is refused: {0}")]
+    Refused(String),
+    #[error(transparent)]
+    Recording(#[from] RecordingError),
+    #[error("the replay is refused, because its configuration cannot be checked: {0}")]
+    File(#[from] FileError),
+    #[error("cannot set up the replay's scratch copy")]
+    Io(#[from] io::Error),
+    #[error(
+        "`init` failed in the replay's scratch copy, which has only the providers that were recorded, and for the CLI that recorded them:\n{0}"
+    )]
+    Init(String),
+}
+
+pub struct ScratchCopy {
+    /// The number of the recorded command.
+    pub command: u32,
+    pub directory: PathBuf,
+    pub arguments: Vec<OsString>,
+    /// Whether the CLI is held to one resource at a time.
+    pub is_serial: bool,
+    subcommand: String,
+    cli: Cli,
+    start: StartingPoint,
+    providers: BTreeMap<Address, String>,
+    scratch: Scratch,
+}
+
+fn refuse<T>(reason: impl Into<String>) -> Result<T, CopyError> {
+    Err(CopyError::Refused(reason.into()))
+}
+
+impl ScratchCopy {
+    pub fn build(run: &Run, folder: &Path, program: &OsStr, arguments: &[OsString]) -> Result<Self, CopyError> {
+        let invocation = Invocation::parse(arguments);
+        let cli = check_command(program, &invocation)?;
+        let recording = Recording::read(folder, run, |_| true)?;
+        let command = choose_command(run, folder, &invocation)?;
+        let scratch = Scratch::new()?;
+        let start = snapshot::unpack(&snapshot::path(folder, command.number), scratch.path())?;
+        let inside = |path: &str| snapshot::within(scratch.path(), &start.directory.join(path));
+        let modules: Vec<_> = ["."].into_iter().chain(start.module_folders()).map(inside).collect();
+        if let Some((file, side_effect)) = side_effects::find(&modules)? {
+            return refuse(format!(
+                "{} has {side_effect}",
+                Path::new("/").join(file.strip_prefix(scratch.path().join("root")).unwrap_or(&file)).display()
+            ));
+        }
+        let directory = inside(".");
+        let providers = recorded_providers(run, &directory, cli)?;
+
+        let is_serial = player::index(run, &recording).values().any(|same| {
+            player::needs_address(run, &recording, &same.iter().map(|&call| &run.calls[call]).collect::<Vec<_>>())
+        });
+        let is_serial = is_serial && invocation.walks_resources();
+        let mut options = variable_options(&start, &invocation, &inside);
+        options.extend(is_serial.then(|| ("parallelism".to_owned(), "1".to_owned())));
+        let rewritten = invocation.in_another_directory(arguments, &options);
+        let copy = Self {
+            command: command.number,
+            directory,
+            arguments: rewritten,
+            is_serial,
+            subcommand: invocation.subcommand,
+            cli,
+            start,
+            providers,
+            scratch,
+        };
+        copy.make_state_local()?;
+        Ok(copy)
+    }
+
+    /// Where the recorded command ran.
+    pub fn origin(&self) -> &Path {
+        &self.start.directory
+    }
+
+    fn make_state_local(&self) -> Result<(), CopyError> {
+        let Some(state) = &self.start.state else {
+            return refuse("the state could not be read when the run was recorded");
+        };
+        // The last override file wins, for `backend` and `cloud` blocks alike.
+        let last = files::entries(&self.directory)
+            .pop()
+            .map(|path| files::name(&path).trim_start_matches(['.', '#']).to_owned())
+            .unwrap_or_default();
+        files::ensure_folder(&self.directory.join(".terraform/modules"))?;
+        let places = format!("path = \"{STATE_FOLDER}/default/terraform.tfstate\"\nworkspace_dir = \"{STATE_FOLDER}\"");
+        let backend = format!("terraform {{\nbackend \"local\" {{\n{places}\n}}\n}}\n");
+        files::replace(&self.directory.join(format!("{}_override.tf", last.max("tfshim".into()))), backend.as_bytes())?;
+        let home = self.directory.join(STATE_FOLDER).join(files::name(Path::new(&self.start.workspace)));
+        files::ensure_folder(&home)?;
+        if !state.is_empty() {
+            files::replace(&home.join("terraform.tfstate"), state.as_bytes())?;
+        }
+        if let Some(mut manifest) = self.start.module_manifest.clone() {
+            for module in manifest["Modules"].as_array_mut().into_iter().flatten() {
+                if let Some(folder) = module["Dir"].as_str().filter(|folder| folder.starts_with('/')) {
+                    module["Dir"] =
+                        snapshot::within(self.scratch.path(), Path::new(folder)).display().to_string().into();
+                }
+            }
+            files::replace(&self.directory.join(".terraform/modules/modules.json"), manifest.to_string().as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// Installs us as each provider, from a mirror that is the only source, and gives the command to run.
+    pub fn prepare(&self, session: &Session, program: &Path) -> Result<Command, CopyError> {
+        let mirror = self.scratch.path().join("mirror");
+        files::ensure_folder(&mirror)?;
+        for (provider, version) in &self.providers {
+            let binary = Binary { path: "(recording)".into(), version: Some(version.clone()) };
+            let (session, scratch, directory) =
+                (Box::new(session.clone()), self.scratch.path().to_owned(), self.directory.canonicalize()?);
+            let scope = Scope::Command {
+                session,
+                number: Some(1),
+                subcommand: self.subcommand.clone(),
+                scratch,
+                directory,
+                binary,
+            };
+            let package = mirror.join(provider.folder()).join(version).join(go_platform());
+            Assignment { provider: provider.clone(), cli: self.cli, named: None, scope }
+                .write(&package, &format!("{}_v{version}", provider.program_name()))?;
+        }
+        let source = Item::new(
+            "filesystem_mirror",
+            Value::Block(vec![Item::new("path", Value::Text(mirror.display().to_string()))]),
+        );
+        files::replace(
+            &self.scratch.path().join("replay.tfrc"),
+            hcl1::render(&[Item::new("provider_installation", Value::Block(vec![source]))]).as_bytes(),
+        )?;
+        let _ = std::fs::remove_file(self.directory.join(lock_file::NAME));
+
+        let program = std::path::absolute(program)?;
+        let init = self
+            .command_for(&program)
+            .args(["init", "-get=false", "-input=false", "-no-color"])
+            .stdin(Stdio::null())
+            .output()?;
+        if !init.status.success() {
+            return Err(CopyError::Init(String::from_utf8_lossy(&init.stderr).trim().to_owned()));
+        }
+        let mut command = self.command_for(&program);
+        command.args(&self.arguments);
+        Ok(command)
+    }
+
+    fn command_for(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        let steers_elsewhere = |name: &str| {
+            name.starts_with("TF_") && !["TF_VAR_", "TF_LOG", "TF_IN"].iter().any(|kept| name.starts_with(kept))
+        };
+        for (name, _) in std::env::vars_os().filter(|(name, _)| steers_elsewhere(&name.to_string_lossy())) {
+            command.env_remove(name);
+        }
+        command.envs(self.start.variables.iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+        command
+            .env(cli_config::VARIABLE, self.scratch.path().join("replay.tfrc"))
+            .env("TF_WORKSPACE", &self.start.workspace)
+            .env("CHECKPOINT_DISABLE", "1");
+        command.current_dir(&self.directory);
+        command
+    }
+}
+
+/// The recorded ones come first, so that the user's own win one variable at a time.
+fn variable_options(
+    start: &StartingPoint,
+    invocation: &Invocation,
+    inside: &dyn Fn(&str) -> PathBuf,
+) -> Vec<(String, String)> {
+    let here = invocation.directory(std::env::current_dir().unwrap_or_default());
+    let located = |(name, value): (String, String), locate: &dyn Fn(&str) -> Option<PathBuf>| match &*name {
+        "var-file" => Some((name, locate(&value)?.display().to_string())),
+        _ => Some((name, value)),
+    };
+    // A file that was a pipe, as with `<(sops …)`, was not kept.
+    let kept = |path: &str| Some(inside(path)).filter(|path| path.exists());
+    let real = |path: &str| {
+        let given = here.join(path);
+        Some(if given.exists() { given } else { kept(path).unwrap_or(given) })
+    };
+    let recorded = start.options.iter().filter(|_| invocation.walks_resources()).cloned();
+    let own = invocation.typed.variable_options().into_iter().filter_map(|option| located(option, &real));
+    recorded.filter_map(|option| located(option, &kept)).chain(own).collect()
+}
+
+fn check_command(program: &OsStr, invocation: &Invocation) -> Result<Cli, CopyError> {
+    let Some(cli) = Cli::named(program.as_ref()) else {
+        return refuse("only terraform and tofu are replayed, since a script could do anything");
+    };
+    if !SUBCOMMANDS.contains(&&*invocation.subcommand) {
+        return refuse(format!("only {} are replayed", SUBCOMMANDS.join(", ")));
+    }
+    if invocation.names_saved_plan() {
+        return refuse(
+            "a saved plan carries its real backend; record the plan and its apply in one run, and replay a plain `apply`",
+        );
+    }
+    match REFUSED_OPTIONS.iter().find(|option| invocation.typed.value_of(option).is_some()) {
+        Some(option) => refuse(format!("-{option} names a real file; leave it out")),
+        None => Ok(cli),
+    }
+}
+
+/// Of several, the first that ran in this directory, and then the first with this subcommand.
+fn choose_command<'a>(run: &'a Run, folder: &Path, invocation: &Invocation) -> Result<&'a model::Command, CopyError> {
+    let here = invocation.directory(std::env::current_dir().unwrap_or_default());
+    let kept = run.commands.iter().filter(|command| snapshot::path(folder, command.number).exists());
+    // Its variables are in the snapshot of the plan that made it.
+    let applied_saved_plan =
+        |command: &model::Command| command.start.subcommand == "apply" && command.start.line.ends_with(" ***");
+    let chosen = kept.min_by_key(|command| {
+        (
+            command.start.directory != here.display().to_string(),
+            applied_saved_plan(command),
+            command.start.subcommand != invocation.subcommand,
+            command.number,
+        )
+    });
+    chosen.map_or_else(|| refuse("the run holds no configuration or state. A bundle never does, and nor does a run under `install`; use --against"), Ok)
+}
+
+fn recorded_providers(run: &Run, directory: &Path, cli: Cli) -> Result<BTreeMap<Address, String>, CopyError> {
+    let locks = lock_file::read(directory)?.unwrap_or_default();
+    let recorded: BTreeMap<_, _> = run
+        .launches
+        .iter()
+        .filter_map(|launch| Some((Address::parse(&launch.start.provider, cli)?, launch.start.version.clone())))
+        .collect();
+    if let Some(missing) = locks.keys().find(|address| !recorded.contains_key(address)) {
+        return refuse(format!(
+            "{missing} was not recorded, so it would have to run for real; record again without --provider"
+        ));
+    }
+    let version = |address: &Address, ran: Option<String>| {
+        locks.get(address).map(|lock| lock.version.clone()).or(ran).unwrap_or_else(|| "0.0.1".into())
+    };
+    Ok(recorded.into_iter().map(|(address, ran)| (address.clone(), version(&address, ran))).collect())
+}

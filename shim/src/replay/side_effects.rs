@@ -1,0 +1,92 @@
+//! Finds what in a configuration would act for real even with every provider replaced.
+
+use std::path::{Path, PathBuf};
+
+use hcl_edit::structure::Body;
+use os::files;
+use serde_json::Value;
+
+use crate::terraform::{FileError, parse_hcl2};
+
+/// The word that marks each side effect, and what it is.
+const SIDE_EFFECTS: [(&str, &str); 4] = [
+    ("provisioner", "a provisioner, which runs real commands"),
+    ("terraform_remote_state", "a terraform_remote_state data source, which reads real state"),
+    ("state_store", "a state store, which holds real state"),
+    ("key_provider", "state encryption, which may call a real key service"),
+];
+
+/// The first side effect in the modules' files, and the file. A file that cannot be checked is an error.
+pub fn find(modules: &[PathBuf]) -> Result<Option<(PathBuf, &'static str)>, FileError> {
+    for path in modules.iter().flat_map(|folder| files::entries(folder)).filter(|path| path.is_file()) {
+        let name = files::name(&path);
+        let (native, is_json) = name.strip_suffix(".json").map_or((name, false), |native| (native, true));
+        if !native.ends_with(".tf") && !native.ends_with(".tofu") {
+            continue;
+        }
+        let text = files::read_text(&path).map_err(|source| FileError::Unreadable { path: path.clone(), source })?;
+        let words = if is_json { json_words(&path, &text)? } else { native_words(&path, &text)? };
+        if let Some((_, side_effect)) = SIDE_EFFECTS.iter().find(|(word, _)| words.iter().any(|found| found == word)) {
+            return Ok(Some((path, side_effect)));
+        }
+    }
+    Ok(None)
+}
+
+/// The names and first labels of the blocks, at any depth.
+fn native_words(path: &Path, text: &str) -> Result<Vec<String>, FileError> {
+    fn collect(body: &Body) -> Vec<String> {
+        let of_block = |block: &hcl_edit::structure::Block| {
+            let label =
+                block.labels.first().filter(|_| block.ident.as_str() == "data").map(|label| label.as_str().to_owned());
+            [block.ident.as_str().to_owned()].into_iter().chain(label).chain(collect(&block.body)).collect::<Vec<_>>()
+        };
+        body.blocks().flat_map(of_block).collect()
+    }
+    // A label can be spelled with escapes.
+    let is_suspect =
+        SIDE_EFFECTS.iter().any(|(word, _)| text.contains(word)) || text.contains("\\u") || text.contains("\\U");
+    if is_suspect { Ok(collect(&parse_hcl2(path, text)?)) } else { Ok(Vec::new()) }
+}
+
+/// Every string that is a key. The text is scanned, because a parser would keep only one of two equal keys.
+fn json_words(path: &Path, text: &str) -> Result<Vec<String>, FileError> {
+    let (mut words, mut rest) = (Vec::new(), text);
+    while let Some(start) = rest.find('"') {
+        let mut strings = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
+        let Some(Ok(Value::String(word))) = strings.next() else {
+            let line = text[..text.len() - rest.len() + start].matches('\n').count() + 1;
+            return Err(FileError::Malformed {
+                path: path.to_owned(),
+                line,
+                problem: "this string is not valid JSON".into(),
+            });
+        };
+        rest = &rest[start + strings.byte_offset()..];
+        words.extend(rest.trim_start().starts_with(':').then_some(word));
+    }
+    Ok(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn side_effect(name: &str, text: &str) -> bool {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join(name), text).unwrap();
+        find(&[folder.path().to_owned()]).unwrap().is_some()
+    }
+
+    #[test]
+    fn blocks_count_in_either_syntax_and_mere_words_do_not() {
+        assert!(side_effect("a.tofu", "removed {\n provisioner \"local-exec\" {}\n}"));
+        assert!(side_effect("a.tf", "check \"a\" {\n data \"terraform\\u005fremote_state\" \"b\" {}\n}"));
+        assert!(side_effect("a.tf.json", r#"{"resource": {"a": {"b": {"pr\u006fvisioner": {}}}}, "resource": {}}"#));
+        assert!(!side_effect(
+            "a.tf",
+            "# provisioner\nresource \"a\" \"provisioner\" { provisioner_name = \"provisioner\" }"
+        ));
+        assert!(!side_effect("a.tf.json", r#"{"locals": {"a": "provisioner"}}"#));
+    }
+}

@@ -1,0 +1,147 @@
+//! The configuration, variables and state with which a command began, as a compressed tar archive.
+//!
+//! Files keep their absolute paths under `root/`, so that a module at `../shared` is still found there.
+
+mod references;
+mod starting_state;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use facts::archive;
+use os::environment::text_variable;
+use os::{files, stored_path};
+use serde::{Deserialize, Serialize};
+
+use crate::terraform::invocation::Invocation;
+use crate::terraform::workdir;
+
+const FORMAT: u32 = 1;
+const LARGEST_FILE: u64 = 64 * 1024 * 1024;
+const MOST_BYTES: u64 = 512 * 1024 * 1024;
+const MOST_FILES: usize = 50_000;
+const FACTS: &str = "facts.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct StartingPoint {
+    format: u32,
+    #[serde(with = "stored_path")]
+    pub directory: PathBuf,
+    pub workspace: String,
+    /// The `TF_VAR_` variables.
+    pub variables: BTreeMap<String, String>,
+    /// Each `-var` and `-var-file`, with its value.
+    pub options: Vec<(String, String)>,
+    /// Empty if there was none yet, and absent if it could not be read.
+    pub state: Option<String>,
+    pub module_manifest: Option<serde_json::Value>,
+}
+
+pub fn path(run_folder: &Path, command: u32) -> PathBuf {
+    run_folder.join(format!("command-{command}.tar.zst"))
+}
+
+/// Gives what had to be left out.
+pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Path) -> io::Result<Vec<String>> {
+    let data = workdir::data_folder(directory);
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let state = starting_state::read(cli, invocation, directory, &archive.with_extension("state"));
+    let start = StartingPoint {
+        format: FORMAT,
+        directory: directory.to_owned(),
+        workspace: text_variable("TF_WORKSPACE")
+            .or_else(|| files::read_text(&data.join("environment")).ok())
+            .map_or("default".into(), |name| name.trim().to_owned()),
+        variables: variables.filter(|(name, _)| name.starts_with("TF_VAR_")).collect(),
+        options: invocation.effective.variable_options(),
+        state: state.as_ref().ok().cloned(),
+        module_manifest: files::read_text(&data.join("modules/modules.json"))
+            .ok()
+            .and_then(|text| serde_json::from_str(&text).ok()),
+    };
+    let mut walk = Walk { found: BTreeSet::new(), bytes: 0, left_out: Vec::new(), skipped: data.join("providers") };
+    let variable_files = start.options.iter().filter(|(name, _)| name == "var-file").map(|(_, path)| path.as_str());
+    for place in ["."].into_iter().chain(start.module_folders()).chain(variable_files) {
+        walk.add(&path_clean::clean(directory.join(place)), 0);
+    }
+    for module in BTreeSet::from_iter(["."].into_iter().chain(start.module_folders())) {
+        references::of_module(&directory.join(module), directory).iter().for_each(|path| walk.add(path, 0));
+    }
+    let mut tar = tar::Builder::new(zstd::Encoder::new(files::create(archive)?, 1)?);
+    archive::append(&mut tar, FACTS, &serde_json::to_vec(&start)?)?;
+    for path in &walk.found {
+        match std::fs::read(path) {
+            Ok(content) => archive::append(&mut tar, within(Path::new(""), path), &content)?,
+            Err(error) => walk.left_out.push(format!("{} is unreadable ({})", path.display(), error.kind())),
+        }
+    }
+    tar.into_inner()?.finish()?;
+    walk.left_out.truncate(5);
+    if let Err(error) = state {
+        walk.left_out.push(format!("{error}, so it has no starting state"));
+    }
+    Ok(walk.left_out)
+}
+
+struct Walk {
+    found: BTreeSet<PathBuf>,
+    bytes: u64,
+    left_out: Vec<String>,
+    skipped: PathBuf,
+}
+
+impl Walk {
+    /// Any file may be read by `file()`, so all are kept but those that tools keep for themselves.
+    fn add(&mut self, path: &Path, depth: usize) {
+        const DEEPEST: usize = 20;
+        let (name, Ok(metadata)) = (files::name(path), path.metadata()) else { return };
+        if metadata.is_dir() {
+            let is_tools = [".git", ".terraform", ".terragrunt-cache", "node_modules", ".venv", "terraform.tfstate.d"]
+                .contains(&name);
+            if (depth == 0 || !is_tools) && depth < DEEPEST && path != self.skipped && self.found.len() <= MOST_FILES {
+                files::entries(path).iter().for_each(|entry| self.add(entry, depth + 1));
+            }
+        } else if metadata.is_file()
+            && !self.found.contains(path)
+            && !name.starts_with("terraform.tfstate")
+            && !name.starts_with("terraform-provider-")
+        {
+            if metadata.len() > LARGEST_FILE
+                || self.bytes + metadata.len() > MOST_BYTES
+                || self.found.len() >= MOST_FILES
+            {
+                return self.left_out.push(format!(
+                    "{} is beyond the limits of 64 MiB a file, 512 MiB in all and 50,000 files",
+                    path.display()
+                ));
+            }
+            self.bytes += metadata.len();
+            self.found.insert(path.to_owned());
+        }
+    }
+}
+
+/// Where an absolute path is in a snapshot that was unpacked into `folder`.
+pub fn within(folder: &Path, path: &Path) -> PathBuf {
+    folder.join("root").join(path_clean::clean(path).strip_prefix("/").unwrap_or(path))
+}
+
+pub fn unpack(archive: &Path, into: &Path) -> io::Result<StartingPoint> {
+    tar::Archive::new(zstd::Decoder::new(std::fs::File::open(archive)?)?).unpack(into)?;
+    let start: StartingPoint = serde_json::from_slice(&std::fs::read(into.join(FACTS))?)?;
+    if start.format > FORMAT { Err(io::Error::other("a newer tfshim wrote it; upgrade")) } else { Ok(start) }
+}
+
+impl StartingPoint {
+    /// As the manifest has them: relative to the directory, or absolute.
+    pub fn module_folders(&self) -> impl Iterator<Item = &str> {
+        self.module_manifest
+            .iter()
+            .filter_map(|manifest| manifest["Modules"].as_array())
+            .flatten()
+            .filter_map(|module| module["Dir"].as_str())
+    }
+}
