@@ -2,15 +2,16 @@ CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 DIST ?= $(TARGET)/dist
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-ARCHIVE := tfshim-$(VERSION)-$(shell uname -s | tr A-Z a-z)-$(shell uname -m)
 
-.PHONY: build demo jaeger test test-full lint bench fuzz dist
+.PHONY: build demo jaeger test test-full lint check-targets bench fuzz dist
 
 build:
 	$(CARGO) build --locked --release --bin tfshim --bin tfshim-dev
 
-demo jaeger: build
-	$(TARGET)/release/tfshim-dev $@
+# Unoptimised, which builds much sooner and shares its files with the tests.
+demo jaeger:
+	$(CARGO) build --locked --bin tfshim --bin tfshim-dev
+	$(TARGET)/debug/tfshim-dev $@
 
 # PARTS picks some of the benchmarks; docs/performance.md names them.
 bench: build
@@ -28,8 +29,10 @@ lint:
 	$(CARGO) clippy --locked --workspace --all-targets --all-features -- -D warnings
 	rustfmt --check --edition 2024 fuzz/parsers.rs
 	shellcheck .ci/run
+	go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 	cd shim/analysis/src/report/html && npx --yes @biomejs/biome@2.2.4 ci --error-on-warnings .
 	npx --yes --package typescript@5.9.3 tsc --project shim/analysis/src/report/html
+	$(MAKE) check-targets
 
 # Needs a nightly compiler and cargo-fuzz. The parsers have no unsafe code, so no sanitizer is used.
 FUZZ_SECONDS ?= 30
@@ -42,11 +45,33 @@ fuzz:
 			-dict=fuzz/words.dict -max_len=16384 -timeout=10 -max_total_time=$(FUZZ_SECONDS) || exit 1; \
 	done
 
-dist:
-	$(CARGO) build --locked --release --package tfshim
+# zig compiles and links the C parts for other platforms.
+ZIG_VERSION := 0.15.2
+PROGRAMS := $(or $(TEST_PROGRAMS_DIR),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tfshim-test-programs)
+ZIG_BIN := $(PROGRAMS)/zig-$(ZIG_VERSION)/bin
+CARGO_WITH_ZIG := PATH="$(ZIG_BIN):$$PATH" cargo-zigbuild
+
+$(ZIG_BIN)/cargo-zigbuild:
+	python3 -m venv "$(dir $(ZIG_BIN))"
+	"$(ZIG_BIN)/pip" install --quiet ziglang==$(ZIG_VERSION) cargo-zigbuild==0.24.1
+
+OTHER_TARGETS := aarch64-apple-darwin aarch64-unknown-linux-gnu
+check-targets: $(ZIG_BIN)/cargo-zigbuild
+	rustup target add $(OTHER_TARGETS)
+	$(CARGO_WITH_ZIG) check --locked $(OTHER_TARGETS:%=--target %)
+
+# One archive for each processor. The binary is static, so it runs on any Linux.
+PROCESSORS ?= x86_64 aarch64
+PROFILE ?= release
+dist: $(PROCESSORS:%=dist-%)
+
+dist-%: ARCHIVE = tfshim-$(VERSION)-linux-$*
+dist-%: $(ZIG_BIN)/cargo-zigbuild
+	rustup target add $*-unknown-linux-musl
+	$(CARGO_WITH_ZIG) zigbuild --locked --package tfshim --target $*-unknown-linux-musl \
+		--profile $(PROFILE) --config profile.release.strip=true
 	mkdir -p "$(DIST)/$(ARCHIVE)"
-	cp -R "$(TARGET)/release/tfshim" README.md LICENSE docs "$(DIST)/$(ARCHIVE)"
-	strip "$(DIST)/$(ARCHIVE)/tfshim"
+	cp -R "$(TARGET)/$*-unknown-linux-musl/$(PROFILE:dev=debug)/tfshim" README.md LICENSE docs "$(DIST)/$(ARCHIVE)"
 	tar -C "$(DIST)" -czf "$(DIST)/$(ARCHIVE).tar.gz" "$(ARCHIVE)"
 	rm -r "$(DIST)/$(ARCHIVE)"
 	@echo "$(DIST)/$(ARCHIVE).tar.gz"

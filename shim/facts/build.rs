@@ -12,7 +12,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let descriptors = protox::compile(["provider.proto"], ["../../proto"])?;
     let file = descriptors.file.last().ok_or("provider.proto is empty")?;
     let out = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
-    std::fs::write(out.join("methods.rs"), method_table(file)?)?;
+    std::fs::write(out.join("fields.rs"), fields_by_rpc(file)?)?;
     std::fs::write(
         out.join("values.descriptors"),
         protox::compile(["values.proto"], ["../../proto"])?.encode_to_vec(),
@@ -22,13 +22,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn method_table(file: &FileDescriptorProto) -> Result<String, Box<dyn Error>> {
-    let mut table = String::from("&[\n");
+/// A `match` that fails to compile if the file and the table in `rpc.rs` do not have the same calls.
+fn fields_by_rpc(file: &FileDescriptorProto) -> Result<String, Box<dyn Error>> {
+    let mut arms = String::new();
     for method in file.service.iter().flat_map(|service| &service.method) {
-        let (request, response) = (fields(file, method.input_type())?, fields(file, method.output_type())?);
-        writeln!(table, "Method {{ name: {:?}, request: &[{request}], response: &[{response}] }},", method.name())?;
+        let request = fields(file, method.input_type())?;
+        let response = fields(file, method.output_type())?;
+        writeln!(arms, "Rpc::{} => (&[{request}], &[{response}]),", method.name())?;
     }
-    Ok(table + "]")
+    Ok(format!("match self {{\n{arms}Rpc::Shutdown | Rpc::GoPlugin | Rpc::Unknown => (&[], &[]),\n}}"))
 }
 
 fn fields(file: &FileDescriptorProto, type_name: &str) -> Result<String, Box<dyn Error>> {

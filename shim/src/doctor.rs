@@ -21,42 +21,40 @@ use crate::terraform::cli_config::CliConfig;
 use crate::terraform::invocation::ConstraintCheck;
 use crate::terraform::workdir::{Binary, Workdir};
 
-pub struct Check {
-    pub subject: &'static str,
-    /// What was found, or what is wrong.
-    pub result: Result<String, String>,
+/// Each is handed over as soon as it is made, since a provider's start can be slow.
+pub fn run_checks<E>(
+    home: Result<Home, StoreError>,
+    settings: &Settings,
+    directory: &Path,
+    mut report: impl FnMut(&'static str, Result<String, String>) -> Result<(), E>,
+) -> Result<(), E> {
+    let cli = install::likely_cli(directory);
+    report("CLI", version(cli))?;
+    let config = CliConfig::load(cli);
+    report("config", config.as_ref().map(|config| name_files(&config.files)).map_err(|error| describe(error)))?;
+    report("home", home.as_ref().map_err(|error| describe(error)).and_then(writable))?;
+
+    let cache = home.map_or(os::platform::NULL_DEVICE.into(), |home| home.cache(CHECKSUM_CACHE));
+    match (Workdir::open(directory, cli, ConstraintCheck::Made), config) {
+        (Err(error), _) => report("lock file", Err(describe(&error)))?,
+        (Ok(workdir), Err(_)) => report("lock file", Ok(count_locks(&workdir)))?,
+        (Ok(workdir), Ok(config)) => {
+            let chosen = overrides::choose(settings, cli, &workdir, &config);
+            if chosen.is_empty() {
+                report("lock file", Err(overrides::explain_none(settings, cli, &workdir, &config)))?;
+            } else {
+                report("lock file", Ok(count_locks(&workdir)))?;
+            }
+            for (address, named) in chosen {
+                report("provider", start(&workdir, &address, named, &cache))?;
+            }
+        }
+    }
+    report("collector", reach_collectors())
 }
 
-/// The slow checks are made as the iterator reaches them.
-pub fn checks(home: Result<Home, StoreError>, settings: Settings, directory: PathBuf) -> impl Iterator<Item = Check> {
-    let cli = install::likely_cli(&directory);
-    let config = CliConfig::load(cli).map_err(|error| describe(&error));
-    let workdir = Workdir::open(&directory, cli, ConstraintCheck::Made).map_err(|error| describe(&error));
-    let chosen = config
-        .as_ref()
-        .ok()
-        .zip(workdir.as_ref().ok())
-        .map(|(config, workdir)| overrides::choose(&settings, cli, workdir, config));
-    let locks = workdir.as_ref().map_err(String::clone).and_then(|workdir| match (&chosen, &config) {
-        (Some(chosen), Ok(config)) if chosen.is_empty() => {
-            Err(overrides::explain_none(&settings, cli, workdir, config))
-        }
-        _ => Ok(format!("locks {}", units::count(workdir.providers().count(), "provider"))),
-    });
-    let cache =
-        home.as_ref().map(|home| home.cache(CHECKSUM_CACHE)).unwrap_or_else(|_| os::platform::NULL_DEVICE.into());
-    let quick = [
-        ("CLI", version(cli)),
-        ("config", config.map(|config| name_files(&config.files))),
-        ("home", home.map_err(|error| describe(&error)).and_then(|home| writable(&home))),
-        ("lock file", locks),
-    ];
-    let providers = chosen
-        .into_iter()
-        .flatten()
-        .filter_map(move |(address, named)| Some(("provider", start(workdir.as_ref().ok()?, &address, named, &cache))));
-    let collector = std::iter::once_with(|| ("collector", reach_collectors()));
-    quick.into_iter().chain(providers).chain(collector).map(|(subject, result)| Check { subject, result })
+fn count_locks(workdir: &Workdir) -> String {
+    format!("locks {}", units::count(workdir.providers().count(), "provider"))
 }
 
 fn version(cli: Cli) -> Result<String, String> {
@@ -76,15 +74,12 @@ fn name_files(paths: &[PathBuf]) -> String {
 }
 
 fn writable(home: &Home) -> Result<String, String> {
-    let path = home.path().display();
-    files::ensure_folder(home.path()).and_then(|()| Scratch::within(home.path())).map(|_| path.to_string()).map_err(
-        |error| {
-            format!(
-                "cannot write to {path} ({}); choose another --home",
-                if home.path().is_file() { "it is a file".to_owned() } else { error.kind().to_string() }
-            )
-        },
-    )
+    let path = home.path();
+    let Err(error) = files::ensure_folder(path).and_then(|()| Scratch::within(path)) else {
+        return Ok(path.display().to_string());
+    };
+    let reason = if path.is_file() { "it is a file".to_owned() } else { error.kind().to_string() };
+    Err(format!("cannot write to {} ({reason}); choose another --home", path.display()))
 }
 
 fn start(workdir: &Workdir, address: &Address, named: Option<PathBuf>, cache: &Path) -> Result<String, String> {
@@ -93,7 +88,7 @@ fn start(workdir: &Workdir, address: &Address, named: Option<PathBuf>, cache: &P
         None => workdir.verified(address, cache).map_err(|error| describe(&error))?.binary,
     };
     let name = format!("{address} {}", binary.version.unwrap_or_else(|| binary.path.display().to_string()));
-    match crate::plugin::trial::start_once(&binary.path) {
+    match proxy::provider::start_once(&binary.path) {
         Ok((protocol, time)) => {
             Ok(format!("{name} starts in {} and speaks protocol {protocol}", units::duration(time)))
         }

@@ -16,7 +16,7 @@ use os::{scratch, threads};
 use crate::session::Session;
 
 /// The most that a collector can add to a run.
-const COLLECTOR_PATIENCE: Duration = Duration::from_millis(1500);
+const COLLECTOR_TIMEOUT: Duration = Duration::from_millis(1500);
 const READING_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Follower {
@@ -39,27 +39,30 @@ impl Follower {
         if destinations.is_empty() || !session.settings.quiet {
             warnings.into_iter().for_each(notify);
         }
-        let wanted = destinations.into_iter().filter(|_| sampling::is_sampled(trace_id));
-        let exports = wanted.map(|destination| LiveExport::start(&session.run_folder, destination));
+        let mut exports = Vec::new();
+        for destination in destinations {
+            if sampling::is_sampled(trace_id) {
+                exports.push(LiveExport::start(&session.run_folder, destination));
+            }
+        }
         let home = session.home.clone();
         let tidying = threads::spawn("tidy", move || {
             scratch::sweep();
             home.enforce_cap();
         });
-        let ((stop, stopped), reader) = (mpsc::channel(), RunReader::new(&session.run_folder));
-        let thread = (!session.settings.quiet).then(|| std::thread::Builder::new().name("notices".into()));
-        let watching = thread.and_then(|thread| thread.spawn(move || watch(reader, &stopped, notify)).ok());
-        Self {
-            folder: session.run_folder.clone(),
-            exports: exports.collect(),
-            tidying: tidying.ok(),
-            watching: watching.map(|thread| (stop, thread)),
+        let mut watching = None;
+        if !session.settings.quiet {
+            let (stop, stopped) = mpsc::channel();
+            let reader = RunReader::new(&session.run_folder);
+            let thread = threads::spawn("notices", move || watch(reader, &stopped, notify));
+            watching = thread.ok().map(|thread| (stop, thread));
         }
+        Self { folder: session.run_folder.clone(), exports, tidying: tidying.ok(), watching }
     }
 
     /// Call it once the run's journal is closed.
     pub fn finish(self) -> Result<Followed, ReadError> {
-        let deadline = Instant::now() + COLLECTOR_PATIENCE;
+        let deadline = Instant::now() + COLLECTOR_TIMEOUT;
         self.exports.iter().for_each(LiveExport::run_ended);
         let read_so_far = self.watching.and_then(|(stop, thread)| {
             drop(stop);

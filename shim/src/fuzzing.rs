@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use facts::protocol::message::{self, Shapes, Side};
 use facts::protocol::schema::{Schemas, Shape};
-use facts::protocol::{METHODS, msgpack_scan, value};
+use facts::protocol::{Rpc, msgpack_scan, value};
 
 /// The first byte says how long the pieces are.
 fn pieces(input: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -12,30 +12,30 @@ fn pieces(input: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 pub fn handshake(input: &[u8]) {
-    use crate::plugin::handshake::Handshake;
+    use proxy::provider::handshake::Handshake;
     if let Some(read) = Handshake::parse(&String::from_utf8_lossy(input)) {
         assert_eq!(Handshake::parse(&read.to_string()).map(|again| again.protocol), Some(read.protocol));
     }
 }
 
 pub fn frames(input: &[u8]) {
-    let (mut parser, wire) =
-        (crate::relay::frames::FrameParser::new(false), crate::relay::Wire::new(facts::event::Party::Provider, true));
+    let mut parser = proxy::relay::frames::FrameParser::new(false);
+    let wire = proxy::relay::Wire::new(facts::event::Party::Provider, true);
     pieces(input).for_each(|piece| parser.feed(piece, |frame| wire.received(frame)));
 }
 
 pub fn grpc(input: &[u8]) {
     let Some((choice, input)) = input.split_first() else { return };
-    let method = &METHODS[usize::from(choice / 2) % METHODS.len()];
-    let (fields, side) =
-        if choice % 2 == 0 { (method.request, Side::Request) } else { (method.response, Side::Response) };
+    let rpc = Rpc::KNOWN[usize::from(choice / 2) % Rpc::KNOWN.len()];
+    let (request, response) = rpc.fields();
+    let (fields, side) = if choice % 2 == 0 { (request, Side::Request) } else { (response, Side::Response) };
     let mut messages = facts::protocol::summary::MessageReader::new(fields);
     pieces(input).for_each(|piece| messages.feed(piece));
     let body = input.get(1..).unwrap_or_default();
     black_box((
-        message::parts(method.name, side, body, &Shapes::default()),
+        message::parts(rpc, side, body, &Shapes::default()),
         msgpack_scan::cut_attribute(body),
-        Schemas::read(body, 6).of("ConfigureProvider", ""),
+        Schemas::read(body, 6).of(Rpc::ConfigureProvider, ""),
     ));
 }
 
@@ -55,9 +55,11 @@ pub fn cli_config(input: &[u8]) {
 }
 
 pub fn stderr(input: &[u8]) {
-    let mut scanner = crate::plugin::stderr::Scanner::default();
+    let mut scanner = proxy::provider::stderr::Scanner::default();
     pieces(input).for_each(|piece| scanner.feed(piece, drop));
-    scanner.finish().crash.iter().for_each(|crash| drop(analysis::findings::stack::frames(crash)));
+    if let Some(crash) = scanner.finish().crash {
+        black_box(analysis::findings::stack::frames(&crash));
+    }
 }
 
 pub fn progress(input: &[u8]) {

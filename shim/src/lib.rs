@@ -3,18 +3,14 @@
 //! The product is the command line. Every Rust item here is internal, and may change in any release.
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
 
-mod api;
 mod cli;
 mod doctor;
-mod fault;
 mod follower;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
 mod messages;
 mod plugin;
-mod recorder;
-mod relay;
 mod replay;
 mod roles;
 mod session;

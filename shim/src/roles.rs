@@ -1,7 +1,6 @@
 //! One binary plays several roles, and takes its role from the name that it was started under.
 
 use std::ffi::OsString;
-use std::os::unix::process;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -17,8 +16,9 @@ use os::{files, group_signals, scratch};
 use crate::follower::Follower;
 use crate::messages::{say, say_on_terminal};
 use crate::session::assignment::{Assignment, Scope};
+use crate::session::parent::Parent;
 use crate::session::running_cli::RunningCli;
-use crate::session::{Session, hand_made_link, install, standby, wrapper};
+use crate::session::{Session, hand_made_link, joined_run, standby, wrapper};
 use crate::{cli, plugin};
 
 pub fn main() -> ExitCode {
@@ -28,11 +28,12 @@ pub fn main() -> ExitCode {
     // A write past `ulimit -f` must fail like any other.
     signal::survive(Signal::SIGXFSZ);
     start_debug_log();
+    let _span = tracing::debug_span!("process", pid = std::process::id(), name = files::name(&program)).entered();
     let exit = match (files::name(&program), Cli::named(&program)) {
         (name, _) if name.starts_with("terraform-provider-") => be_plugin(&program),
         (group_signals::ROLE, _) => Exit::code(i32::from(group_signals::serve().is_err())),
         (standby::ROLE, _) => Exit::code(i32::from(standby::serve().is_err())),
-        (install::FOLLOWER_ROLE, _) => be_follower(),
+        (joined_run::FOLLOWER_ROLE, _) => be_follower(),
         (_, Some(cli)) => wrapper::run(cli, &program, &arguments).unwrap_or_else(|error| {
             say(describe(&error));
             error.exit()
@@ -44,22 +45,19 @@ pub fn main() -> ExitCode {
 
 /// To a file, since in most roles stderr belongs to someone else.
 fn start_debug_log() {
-    let file = variable(cli::DEBUG_LOG).and_then(|path| files::private().create(true).append(true).open(path).ok());
-    if let Some(file) = file {
-        use tracing_subscriber::prelude::*;
-        // Our own events only: those of the HTTP crates can hold header values.
-        let ours = tracing_subscriber::filter::Targets::new().with_target("tfshim", tracing::Level::DEBUG);
-        let _ = tracing_subscriber::registry()
-            .with(tracing_subscriber::fmt::layer().with_writer(file))
-            .with(ours)
-            .try_init();
-    }
+    use tracing_subscriber::prelude::*;
+    let Some(path) = variable(cli::DEBUG_LOG) else { return };
+    let Ok(file) = files::private().create(true).append(true).open(path) else { return };
+    // Our own events only: those of the HTTP crates can hold header values.
+    let ours = tracing_subscriber::filter::Targets::new().with_target("tfshim", tracing::Level::DEBUG);
+    let to_file = tracing_subscriber::fmt::layer().with_writer(file);
+    let _ = tracing_subscriber::registry().with(to_file).with(ours).try_init();
 }
 
 fn be_plugin(link: &Path) -> Exit {
     let started = clock::now();
-    let terraform = process::parent_id();
-    plugin::survive_what_go_ignores();
+    let terraform = os::process::parent_id();
+    proxy::provider::survive_what_go_ignores();
     match prepare_launch(link, terraform, started) {
         Ok((assignment, session)) => plugin::run(&assignment, &session, terraform, started),
         Err(reason) => plugin::refuse(&reason, terraform),
@@ -74,7 +72,7 @@ fn prepare_launch(link: &Path, terraform: u32, started: Micros) -> Result<(Assig
     let own_home = match &assignment.scope {
         Scope::Command { session, scratch, subcommand, .. } => {
             // A script in the CLI's place may first run it with another subcommand, such as `validate`.
-            let running = install::Parent::invocation(terraform);
+            let running = Parent::invocation(terraform);
             if running.subcommand == *subcommand || !running.starts_providers() {
                 RunningCli::in_folder(scratch).note_cli(terraform);
             }
@@ -85,7 +83,7 @@ fn prepare_launch(link: &Path, terraform: u32, started: Micros) -> Result<(Assig
         Scope::HandMade => Home::locate(None).unwrap_or_else(|_| Home::unusable()),
     };
     let (chosen_home, settings) = cli::settings_from_variables()?;
-    let session = install::join(chosen_home.unwrap_or(own_home), settings, terraform, started);
+    let session = joined_run::join(chosen_home.unwrap_or(own_home), settings, terraform, started);
     Ok((assignment, session))
 }
 
@@ -96,19 +94,21 @@ fn assignment_of_hand_made(link: &Path, terraform: u32) -> Result<Assignment, St
             .to_owned());
     }
     let directory = std::env::current_dir().map_err(|error| format!("cannot tell the working directory: {error}"))?;
-    let cli = install::Parent::inspect(terraform, &directory).cli;
+    let cli = Parent::inspect(terraform, &directory).cli;
     let provider = hand_made_link::provider_of(link, cli, &directory).map_err(|error| describe(&error))?;
     Ok(Assignment { provider, cli, named: None, scope: Scope::HandMade })
 }
 
 fn be_follower() -> Exit {
-    let Some(setup) = install::FollowerSetup::received() else { return Exit::code(2) };
+    let Some(setup) = joined_run::FollowerSetup::received() else { return Exit::code(2) };
     setup.session.announcements().into_iter().for_each(say_on_terminal);
     let _in_use = setup.mark_in_use();
     let follower = Follower::start(&setup.session, setup.trace_id(), say_on_terminal);
     setup.keep_journals();
     let followed = follower.finish();
     scratch::sweep();
-    followed.iter().flat_map(|followed| cli::run::losses(followed, None)).for_each(say_on_terminal);
+    if let Ok(followed) = followed {
+        cli::run::losses(&followed, None).into_iter().for_each(say_on_terminal);
+    }
     Exit::code(0)
 }

@@ -4,7 +4,7 @@ use std::io::Read as _;
 
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
-use tfshim_tests::scripted::Scene;
+use tfshim_tests::scripted::ScriptedLaunch;
 use tfshim_tests::server::{Reply, Server, Speaks};
 use tfshim_tests::{files_under, repository, unpacked_recording};
 
@@ -213,7 +213,7 @@ fn a_bundle_within_the_limits_opens_within_2_gb() {
 async fn a_bundle_keeps_no_folder_of_a_stack() {
     let lab = lab();
     let crash = lab.write("crash", "panic: boom\n\ngoroutine 1 [running]:\nmain.f()\n\t/home/CANARY/a.go:12 +0x1\n");
-    Scene::new(&lab, "").await.end_with(&format!("cat {} >&2; exit 2", crash.display())).await;
+    ScriptedLaunch::new(&lab, "").await.end_with(&format!("cat {} >&2; exit 2", crash.display())).await;
     lab.tfshim("bundle -o b.tfshim").ok();
     assert_holds(&lab, "a.go:12", true);
     assert_holds(&lab, "CANARY", false);

@@ -5,7 +5,7 @@ use std::time::Instant;
 use h2::Reason;
 use serde_json::json;
 use tfshim_tests::process::Run as _;
-use tfshim_tests::scripted::{APPLY, Scene, field, message, read_all};
+use tfshim_tests::scripted::{APPLY, ScriptedLaunch, field, message, read_all};
 use tfshim_tests::{list, scenarios};
 
 use crate::export::{named, stored_spans};
@@ -121,25 +121,26 @@ async fn a_struck_request_never_reaches_the_provider() {
         "status=ABORTED,type=d,at=headers",
         "hang,type=e,at=headers",
     ];
-    let scene = Scene::new(&lab, &format!("--fault {}", rules.join(" --fault "))).await;
-    let call = |type_name| scene.client.call(APPLY, &field(1, type_name));
+    let launch = ScriptedLaunch::new(&lab, &format!("--fault {}", rules.join(" --fault "))).await;
+    let call = |type_name| launch.client.call(APPLY, &field(1, type_name));
     assert_eq!(call("a").await.unwrap_err().reason(), Some(0x99.into()));
     assert_eq!(read_all(call("b").await.unwrap().body_mut()).await.unwrap_err().reason(), Some(Reason::CANCEL));
     assert_eq!(call("c").await.unwrap().headers()["grpc-status"], "10");
     assert_eq!(call("d").await.unwrap().body_mut().trailers().await.unwrap().unwrap()["grpc-status"], "10");
     assert!(!call("e").await.unwrap().body().is_end_stream());
-    assert!(!scene.has_arrival());
-    scene.finish().await;
+    assert!(!launch.has_arrival());
+    launch.finish().await;
     assert!(list(&lab.report()["faults"]).iter().all(|rule| rule["fired"] == 1));
 }
 
 #[tokio::test]
 async fn a_response_is_cut_in_its_middle_or_by_its_size() {
     let lab = lab();
-    let mut scene = Scene::new(&lab, "--fault reset=INTERNAL_ERROR,at=body,response-over=100 --allow-lost-state").await;
+    let mut launch =
+        ScriptedLaunch::new(&lab, "--fault reset=INTERNAL_ERROR,at=body,response-over=100 --allow-lost-state").await;
     for length in [95, 96] {
-        let response = scene.client.call(APPLY, b"");
-        scene.arrival().await.answer(&vec![7; length]);
+        let response = launch.client.call(APPLY, b"");
+        launch.arrival().await.answer(&vec![7; length]);
         let mut body = response.await.unwrap().into_body();
         assert_eq!(body.data().await.unwrap().unwrap().len(), if length == 95 { 100 } else { 50 });
         assert_eq!(
@@ -147,21 +148,21 @@ async fn a_response_is_cut_in_its_middle_or_by_its_size() {
             (length == 96).then_some(Reason::INTERNAL_ERROR)
         );
     }
-    scene.finish().await;
+    launch.finish().await;
 }
 
 #[tokio::test]
 async fn slowed_calls_arrive_whole_and_no_sooner_than_asked() {
     let lab = lab();
-    let mut scene = Scene::new(
+    let mut launch = ScriptedLaunch::new(
         &lab,
         "--fault delay=300ms,type=a --fault delay=300ms,type=b,at=body --fault throttle=10KB/s,type=c",
     )
     .await;
     for type_name in ["a", "b", "c"] {
         let (started, request) = (Instant::now(), [field(1, type_name), field(9, [1; 1500])].concat());
-        let response = scene.client.call(APPLY, &request);
-        let mut call = scene.arrival().await;
+        let response = launch.client.call(APPLY, &request);
+        let mut call = launch.arrival().await;
         assert_eq!(call.read().await, message(&request));
         call.answer(&request);
         let mut body = response.await.unwrap().into_body();
@@ -171,26 +172,27 @@ async fn slowed_calls_arrive_whole_and_no_sooner_than_asked() {
         );
         assert!(started.elapsed().as_millis() >= 300, "{type_name}");
     }
-    scene.finish().await;
+    launch.finish().await;
 }
 
 #[tokio::test]
 async fn an_injected_goaway_is_a_real_frame() {
     let lab = lab();
-    let scene = Scene::new(&lab, "--fault goaway=ENHANCE_YOUR_CALM --allow-lost-state").await;
-    scene.client.call(APPLY, b"").await.unwrap_err();
-    assert_eq!(scene.client.refusal().reason(), Some(Reason::ENHANCE_YOUR_CALM));
-    scene.end_with("exit 0").await;
+    let launch = ScriptedLaunch::new(&lab, "--fault goaway=ENHANCE_YOUR_CALM --allow-lost-state").await;
+    launch.client.call(APPLY, b"").await.unwrap_err();
+    assert_eq!(launch.client.refusal().reason(), Some(Reason::ENHANCE_YOUR_CALM));
+    launch.end_with("exit 0").await;
 }
 
 #[tokio::test]
 async fn a_call_that_tfshim_does_not_know_is_not_cut_off_unless_state_may_be_lost() {
     for (permission, is_struck) in [("", false), ("--allow-lost-state", true)] {
         let lab = lab();
-        let mut scene = Scene::new(&lab, &format!("--fault reset=CANCEL,at=body,rpc=Read* {permission}")).await;
-        let response = scene.client.call("/tfplugin6.Provider/ReadAndRotateSecret", b"");
-        scene.arrival().await.answer(b"rotated");
+        let mut launch =
+            ScriptedLaunch::new(&lab, &format!("--fault reset=CANCEL,at=body,rpc=Read* {permission}")).await;
+        let response = launch.client.call("/tfplugin6.Provider/ReadAndRotateSecret", b"");
+        launch.arrival().await.answer(b"rotated");
         assert_eq!(read_all(response.await.unwrap().body_mut()).await.is_err(), is_struck);
-        scene.finish().await;
+        launch.finish().await;
     }
 }

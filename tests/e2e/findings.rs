@@ -3,7 +3,7 @@
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
 use tfshim_tests::programs::{self, TERRAFORM, TOFU};
-use tfshim_tests::scripted::{APPLY, Plugin, Scene, Stage, field};
+use tfshim_tests::scripted::{APPLY, IdleRun, Plugin, ScriptedLaunch, field};
 use tfshim_tests::{list, scenarios};
 
 use crate::{lab, lab_for, pet};
@@ -190,14 +190,14 @@ fn thirty_aliases_are_named_as_the_cause_of_launches_and_memory() {
 }
 
 pub async fn fetch_schemas(lab: &Lab, launches: usize, options: &str) {
-    let stage = Stage::new(lab, &programs::provider("random"), options);
+    let idle_run = IdleRun::new(lab, &programs::provider("random"), options);
     for _ in 0..launches {
-        let plugin = Plugin::launch(lab.command(&stage.link));
+        let plugin = Plugin::launch(lab.command(&idle_run.link));
         let client = plugin.connect().await;
         assert!(client.unary("/tfplugin5.Provider/GetSchema", b"").await.unwrap().len() > 10_000);
         plugin.shut_down(client).await;
     }
-    stage.finish();
+    idle_run.finish();
 }
 
 #[tokio::test]
@@ -228,16 +228,16 @@ fn an_old_providers_message_limit_is_named() {
 #[tokio::test]
 async fn a_status_a_reset_and_an_exit_are_three_findings() {
     let lab = lab();
-    let mut scene = Scene::new(&lab, "").await;
-    let call = |scene: &Scene| scene.client.call(APPLY, &field(1, "demo_thing"));
-    let response = call(&scene);
-    scene.arrival().await.fail(13, "broken");
+    let mut launch = ScriptedLaunch::new(&lab, "").await;
+    let call = |launch: &ScriptedLaunch| launch.client.call(APPLY, &field(1, "demo_thing"));
+    let response = call(&launch);
+    launch.arrival().await.fail(13, "broken");
     response.await.unwrap();
-    let response = call(&scene);
-    scene.arrival().await.respond.send_reset(h2::Reason::PROTOCOL_ERROR);
+    let response = call(&launch);
+    launch.arrival().await.respond.send_reset(h2::Reason::PROTOCOL_ERROR);
     response.await.unwrap_err();
-    let (_response, _call) = (call(&scene), scene.arrival().await);
-    scene.end_with("exit 1").await;
+    let (_response, _call) = (call(&launch), launch.arrival().await);
+    launch.end_with("exit 1").await;
     let report = lab.report();
     assert_eq!(report.problems(), ["exited", "rpc-stream-reset", "rpc-error"]);
     assert_eq!(

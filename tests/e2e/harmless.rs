@@ -44,8 +44,11 @@ fn a_collector_that_refuses_hangs_or_crawls_costs_one_line() {
     let [closed] = free_addresses();
     let hanging = Server::start(Speaks::Plain, |_| Reply::Never);
     let rejecting = Server::start(Speaks::Plain, |_| Reply::With(503, String::new()));
-    let crawling = Server::start(Speaks::Plain, |_| {
-        std::thread::sleep(std::time::Duration::from_secs(5));
+    // It answers, but only once every run has ended.
+    let (runs_going_on, runs_ended) = std::sync::mpsc::channel::<()>();
+    let runs_ended = std::sync::Mutex::new(runs_ended);
+    let crawling = Server::start(Speaks::Plain, move |_| {
+        let _ = runs_ended.lock().unwrap().recv();
         Reply::With(200, String::new())
     });
     let mut lab = pet();
@@ -57,10 +60,26 @@ fn a_collector_that_refuses_hangs_or_crawls_costs_one_line() {
     ] {
         lab.set("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{address}"));
         lab.set("OTEL_EXPORTER_OTLP_PROTOCOL", protocol);
-        // Waiting for the exporter's own timeout would outlast the test's patience.
+        // Waiting for the exporter's own timeout would outlast the test's timeout.
         lab.set("OTEL_EXPORTER_OTLP_TIMEOUT", "3600000");
         let ran = lab.apply("--quiet").exits(0).says("spans did not reach").says("later with `tfshim export ");
         assert_eq!(ran.stderr.lines().count(), 1, "{}", ran.stderr);
         lab.report().healthy();
     }
+    drop(runs_going_on);
+}
+
+#[test]
+fn the_debug_log_follows_each_launch_connection_and_call_and_holds_no_value() {
+    let mut lab = lab().with(&["random"], r#"resource "random_pet" "a" { prefix = "CANARY" }"#);
+    lab.set("TFSHIM_DEBUG_LOG", lab.path("debug.log"));
+    lab.apply("").exits(0);
+    let log = lab.read(lab.path("debug.log"));
+    let within_all_spans = |line: &str| {
+        ["launch{id=L", "connection{number=1", "call{stream=", "ApplyResourceChange", "CallEnded"]
+            .iter()
+            .all(|part| line.contains(part))
+    };
+    assert!(log.lines().any(within_all_spans), "{log}");
+    assert!(!log.contains("CANARY"), "{log}");
 }

@@ -1,12 +1,10 @@
-//! Lasting overrides, the checks of `doctor`, and getting tfshim onto a machine.
-
-use std::process::Command;
+//! Lasting overrides, and the checks of `doctor`.
 
 use tfshim_tests::jaeger::Jaeger;
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
-use tfshim_tests::programs::{TERRAFORM, TOFU, succeed};
-use tfshim_tests::{files_under, free_addresses, list, repository};
+use tfshim_tests::programs::{TERRAFORM, TOFU};
+use tfshim_tests::{files_under, free_addresses, list};
 
 use crate::export::{lineage, whole_trace};
 use crate::{PET, lab, lab_for, pet};
@@ -82,33 +80,4 @@ fn help_opens_with_examples_and_completions_load() {
     assert!(["--help", "run --help"].iter().all(|words| lab.tfshim(words).ok().stdout.starts_with("Examples:")));
     lab.command("bash").args(["-c", "source <(tfshim completions bash) && complete -p tfshim"]).ok();
     lab.tfshim("completions zsh").ok().says("#compdef tfshim");
-}
-
-#[test]
-#[ignore = "heavy"]
-fn each_way_of_installing_traces_an_apply() {
-    let places = tempfile::tempdir().unwrap();
-    let place = |name: &str| places.path().join(name);
-    let in_checkout = |program: &str| {
-        let mut command = Command::new(program);
-        command.current_dir(repository());
-        command
-    };
-    let cargo_install = |root: &str| {
-        let mut command = in_checkout(env!("CARGO"));
-        // The one target folder, so that the dependencies are built once.
-        let target = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-        command.args(["install", "--locked", "--target-dir"]).arg(target).arg("--root").arg(place(root));
-        command
-    };
-    succeed(cargo_install("git").args(["--git", &format!("file://{}", repository().display()), "tfshim"]));
-    succeed(cargo_install("path").args(["--path", "shim"]));
-    succeed(in_checkout("make").arg("dist").arg(format!("DIST={}", place("dist").display())));
-    let (archive, _) = files_under(&place("dist")).remove(0);
-    succeed(Command::new("tar").arg("-xf").arg(archive).arg("--strip-components=1").current_dir(places.path()));
-    for binary in ["path/bin/tfshim", "git/bin/tfshim", "tfshim"] {
-        let lab = Lab::new(&place(binary), TERRAFORM).with(&["random"], PET);
-        lab.apply("").exits(0).says("tfshim: 4 launches");
-        lab.report().healthy();
-    }
 }

@@ -16,7 +16,7 @@ fn five_thousand_resources_apply_a_thousand_at_a_time() {
     lab.plain("init").ok();
     lab.traced("", "apply -auto-approve -parallelism=1000")
         .start()
-        .wait_up_to(tfshim_tests::PATIENCE * 3)
+        .wait_up_to(tfshim_tests::TIMEOUT * 3)
         .exits(0)
         .says("5000 added");
     assert_eq!(lab.report().healthy().calls("ApplyResourceChange").len(), 5000);

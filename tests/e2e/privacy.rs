@@ -9,7 +9,7 @@ use rustls::pki_types::PrivateKeyDer;
 use tfshim_tests::lab::Lab;
 use tfshim_tests::pki::{client_tls, server_tls};
 use tfshim_tests::process::Run as _;
-use tfshim_tests::scripted::{APPLY, Client, Plugin, Scene, Stage, field};
+use tfshim_tests::scripted::{APPLY, Client, IdleRun, Plugin, ScriptedLaunch, field};
 use tfshim_tests::server::{Reply, Server, Speaks};
 use tfshim_tests::{files_under, programs};
 use tokio::net::{UnixListener, UnixStream};
@@ -93,14 +93,14 @@ fn urls_in_diagnostics_are_masked() {
 #[tokio::test]
 async fn a_providers_text_cannot_drive_the_terminal() {
     let lab = lab();
-    let mut scene = Scene::new(&lab, "").await;
+    let mut launch = ScriptedLaunch::new(&lab, "").await;
     let hostile = "\x1b]0;owned\x07\x1b[2J\u{9b}31m\r\u{202e}";
-    let response = scene.client.call(APPLY, &field(1, hostile));
-    let mut call = scene.arrival().await;
+    let response = launch.client.call(APPLY, &field(1, hostile));
+    let mut call = launch.arrival().await;
     call.read().await;
     call.answer(&field(3, [vec![8, 1], field(2, hostile), field(3, hostile)].concat()));
     response.await.unwrap();
-    let summary = scene.end_with(r"printf 'panic: \033[2J\n' >&2; exit 2").await;
+    let summary = launch.end_with(r"printf 'panic: \033[2J\n' >&2; exit 2").await;
     for ran in [summary, lab.tfshim("report").env("CLICOLOR_FORCE", "1").ok(), lab.tfshim("report --format json").ok()]
     {
         let shown = ran.stdout + &ran.stderr;
@@ -142,8 +142,8 @@ async fn connect(plugin: &Plugin, identity: Option<&rcgen::CertifiedKey<rcgen::K
 #[tokio::test]
 async fn only_the_client_with_terraforms_certificate_is_served() {
     let (lab, terraform) = (lab(), identity());
-    let stage = Stage::new(&lab, &programs::provider("random"), "");
-    let mut command = lab.command(&stage.link);
+    let idle_run = IdleRun::new(&lab, &programs::provider("random"), "");
+    let mut command = lab.command(&idle_run.link);
     command.env("PLUGIN_CLIENT_CERT", terraform.cert.pem());
     let plugin = Plugin::launch(command);
     assert_eq!(plugin.socket.parent().unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o700);
@@ -155,7 +155,7 @@ async fn only_the_client_with_terraforms_certificate_is_served() {
     let client = connect(&plugin, Some(&terraform)).await.unwrap();
     assert!(client.unary(SCHEMA, b"").await.unwrap().len() > 1000);
     plugin.shut_down(client).await;
-    stage.finish();
+    idle_run.finish();
     lab.report().call("GetProviderSchema");
 }
 
@@ -165,8 +165,8 @@ async fn a_server_without_the_announced_certificate_gets_no_call() {
     let listener = UnixListener::bind(lab.path("socket")).unwrap();
     let line =
         format!("1|5|unix|{}|grpc|{}", lab.path("socket").display(), STANDARD_NO_PAD.encode(announced.cert.der()));
-    let stage = Stage::new(&lab, &lab.script("provider", &format!("echo '{line}'\nexec sleep 600")), "");
-    let mut command = lab.command(&stage.link);
+    let idle_run = IdleRun::new(&lab, &lab.script("provider", &format!("echo '{line}'\nexec sleep 600")), "");
+    let mut command = lab.command(&idle_run.link);
     command.env("PLUGIN_CLIENT_CERT", terraform.cert.pem());
     let plugin = Plugin::launch(command);
     let client = connect(&plugin, Some(&terraform)).await.unwrap();

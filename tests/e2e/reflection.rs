@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use prost::Message as _;
 use prost_types::field_descriptor_proto::Type;
 use prost_types::{DescriptorProto, FileDescriptorProto};
-use tfshim_tests::scripted::{Plugin, Stage, field};
+use tfshim_tests::scripted::{IdleRun, Plugin, field};
 use tfshim_tests::{programs, repository};
 
 const RENAMED_IN_6: [(&str, &str); 6] = [
@@ -70,8 +70,8 @@ fn compare(ours: (&Messages, &str), theirs: (&Messages, &str), seen: &mut Vec<St
 
 async fn reflect(provider: &str, package: &str) -> FileDescriptorProto {
     let lab = crate::lab();
-    let stage = Stage::new(&lab, &programs::provider(provider), "");
-    let plugin = Plugin::launch(lab.command(&stage.link));
+    let idle_run = IdleRun::new(&lab, &programs::provider(provider), "");
+    let plugin = Plugin::launch(lab.command(&idle_run.link));
     let (client, question) = (plugin.connect().await, field(4, format!("{package}.Provider")));
     let answer =
         client.unary("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", &question).await.unwrap();

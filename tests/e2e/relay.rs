@@ -7,7 +7,7 @@ use h2::Reason;
 use http::Response;
 use serde_json::{Value, json};
 use tfshim_tests::lab::Lab;
-use tfshim_tests::scripted::{APPLY, Scene, field, message, read_all, request, status};
+use tfshim_tests::scripted::{APPLY, ScriptedLaunch, field, message, read_all, request, status};
 
 use crate::lab;
 
@@ -20,15 +20,15 @@ fn ending(lab: &Lab) -> Value {
 #[tokio::test]
 async fn an_unknown_call_passes_with_its_headers_bytes_and_trailers() {
     let lab = lab();
-    let mut scene = Scene::new(&lab, "").await;
+    let mut launch = ScriptedLaunch::new(&lab, "").await;
     let long = "x".repeat(300_000);
     let mut sent = request("/future.Service/Novel");
     sent.headers_mut().append("x-long", long.parse().unwrap());
     let headers = sent.headers().clone();
-    let (response, mut stream) = scene.client.send(sent);
+    let (response, mut stream) = launch.client.send(sent);
     stream.send_data(Bytes::from_static(b"\xffnot even gRPC"), true).unwrap();
 
-    let mut call = scene.arrival().await;
+    let mut call = launch.arrival().await;
     assert_eq!(
         (call.request.uri().to_string(), call.request.headers()),
         ("http://unused/future.Service/Novel".into(), &headers)
@@ -47,17 +47,17 @@ async fn an_unknown_call_passes_with_its_headers_bytes_and_trailers() {
         (read_all(&mut body).await.unwrap(), body.trailers().await.unwrap()),
         (message(b"reply").to_vec(), Some(trailers))
     );
-    scene.finish().await;
+    launch.finish().await;
     assert_eq!(lab.report().healthy().call("Novel")["method"], "/future.Service/Novel");
 }
 
 #[tokio::test]
 async fn each_streaming_kind_flows_message_by_message() {
     let lab = lab();
-    let mut scene = Scene::new(&lab, "").await;
+    let mut launch = ScriptedLaunch::new(&lab, "").await;
     for (path, requests, responses) in [("/s.S/Up", 3, 1), ("/s.S/Down", 1, 3), ("/s.S/Both", 3, 3)] {
-        let (response, mut up) = scene.client.open(path);
-        let mut call = scene.arrival().await;
+        let (response, mut up) = launch.client.open(path);
+        let mut call = launch.arrival().await;
         let mut down = call.begin();
         let mut body = response.await.unwrap().into_body();
         // Each message must arrive before the next is sent, so a relay that gathered them would hang.
@@ -74,7 +74,7 @@ async fn each_streaming_kind_flows_message_by_message() {
         down.send_trailers(status(0)).unwrap();
         assert_eq!(body.trailers().await.unwrap(), Some(status(0)));
     }
-    scene.finish().await;
+    launch.finish().await;
     let report = lab.report().healthy();
     let counts = ["Up", "Down", "Both"]
         .map(|rpc| [&report.call(rpc)["request"]["messages"], &report.call(rpc)["response"]["messages"]]);
@@ -84,8 +84,8 @@ async fn each_streaming_kind_flows_message_by_message() {
 #[tokio::test]
 async fn frames_are_counted_as_sent_and_for_the_right_call() {
     let lab = lab();
-    let mut scene = Scene::new(&lab, "").await;
-    let mut calls: Vec<_> = (1..=4).map(|number| scene.client.open(&format!("/s.S/C{number}"))).collect();
+    let mut launch = ScriptedLaunch::new(&lab, "").await;
+    let mut calls: Vec<_> = (1..=4).map(|number| launch.client.open(&format!("/s.S/C{number}"))).collect();
     // Call N sends N frames of 1000 * N bytes, in turn with the others, and an empty one.
     for round in 0..5 {
         for (number, (_, stream)) in (1..).zip(&mut calls).filter(|(number, _)| round <= *number) {
@@ -93,14 +93,14 @@ async fn frames_are_counted_as_sent_and_for_the_right_call() {
         }
     }
     for _ in 0..4 {
-        let mut call = scene.arrival().await;
+        let mut call = launch.arrival().await;
         let length = call.read().await.len();
         call.answer(&vec![1; length / 10 - 5]);
     }
     for (response, _) in calls {
         read_all(response.await.unwrap().body_mut()).await.unwrap();
     }
-    scene.finish().await;
+    launch.finish().await;
     let report = lab.report();
     for number in 1..=4 {
         let call = report.call(&format!("C{number}"));
@@ -113,12 +113,12 @@ async fn frames_are_counted_as_sent_and_for_the_right_call() {
 #[tokio::test]
 async fn a_response_of_only_trailers_stays_one_frame() {
     let lab = lab();
-    let mut scene = Scene::new(&lab, "").await;
-    let response = scene.client.call(APPLY, &field(1, "demo_thing"));
-    scene.arrival().await.fail(9, "not%20now");
+    let mut launch = ScriptedLaunch::new(&lab, "").await;
+    let response = launch.client.call(APPLY, &field(1, "demo_thing"));
+    launch.arrival().await.fail(9, "not%20now");
     let response = response.await.unwrap();
     assert!(response.body().is_end_stream() && response.headers()["grpc-message"] == "not%20now");
-    scene.finish().await;
+    launch.finish().await;
     assert_eq!(ending(&lab), json!(["status", "FAILED_PRECONDITION", null, null]));
     assert_eq!(lab.report().call("ApplyResourceChange")["grpc_message"], "not now");
 }
@@ -127,16 +127,16 @@ async fn a_response_of_only_trailers_stays_one_frame() {
 async fn a_providers_reset_keeps_its_code_and_the_data_before_it() {
     for (code, name) in [(2, "INTERNAL_ERROR"), (0, "NO_ERROR"), (0xbeef, "0xbeef")] {
         let lab = lab();
-        let mut scene = Scene::new(&lab, "").await;
-        let response = scene.client.call(APPLY, b"");
-        let mut call = scene.arrival().await;
+        let mut launch = ScriptedLaunch::new(&lab, "").await;
+        let response = launch.client.call(APPLY, b"");
+        let mut call = launch.arrival().await;
         let mut stream = call.begin();
         stream.send_data(Bytes::from_static(b"half"), false).unwrap();
         let mut body = response.await.unwrap().into_body();
         assert_eq!(body.data().await.unwrap().unwrap(), "half");
         stream.send_reset(code.into());
         assert_eq!(body.data().await.unwrap().unwrap_err().reason(), Some(code.into()));
-        scene.finish().await;
+        launch.finish().await;
         assert_eq!(ending(&lab), json!(["reset", null, name, "provider"]));
     }
 }
@@ -147,12 +147,12 @@ async fn terraforms_reset_keeps_its_code() {
         [(Reason::CANCEL, "cancelled", "CANCEL"), (Reason::ENHANCE_YOUR_CALM, "reset", "ENHANCE_YOUR_CALM")]
     {
         let lab = lab();
-        let mut scene = Scene::new(&lab, "").await;
-        let (_response, mut stream) = scene.client.open(APPLY);
-        let mut call = scene.arrival().await;
+        let mut launch = ScriptedLaunch::new(&lab, "").await;
+        let (_response, mut stream) = launch.client.open(APPLY);
+        let mut call = launch.arrival().await;
         stream.send_reset(code);
         assert_eq!(poll_fn(|context| call.respond.poll_reset(context)).await.unwrap(), code);
-        scene.finish().await;
+        launch.finish().await;
         assert_eq!(ending(&lab), json!([outcome, null, name, "terraform"]));
     }
 }
@@ -160,15 +160,15 @@ async fn terraforms_reset_keeps_its_code() {
 #[tokio::test]
 async fn a_goaway_is_passed_on_with_its_code() {
     let lab = lab();
-    let mut scene = Scene::new(&lab, "").await;
-    let response = scene.client.call(APPLY, b"");
-    let _call = scene.arrival().await;
-    scene.end_connection(Some(Reason::ENHANCE_YOUR_CALM));
+    let mut launch = ScriptedLaunch::new(&lab, "").await;
+    let response = launch.client.call(APPLY, b"");
+    let _call = launch.arrival().await;
+    launch.end_connection(Some(Reason::ENHANCE_YOUR_CALM));
     let error = response.await.unwrap_err();
     assert!(error.is_io() || error.is_go_away(), "{error}");
-    let refusal = scene.client.refusal();
+    let refusal = launch.client.refusal();
     assert!(refusal.is_go_away() && refusal.reason() == Some(Reason::ENHANCE_YOUR_CALM), "{refusal}");
-    scene.end_with("exit 0").await;
+    launch.end_with("exit 0").await;
     assert_eq!(ending(&lab), json!(["reset", null, "ENHANCE_YOUR_CALM", "provider"]));
     assert_eq!(lab.report().call("ApplyResourceChange")["reset"]["frame"], "GOAWAY");
 }
@@ -176,12 +176,12 @@ async fn a_goaway_is_passed_on_with_its_code() {
 #[tokio::test]
 async fn a_lost_connection_is_lost_on_the_other_leg_too() {
     let lab = lab();
-    let mut scene = Scene::new(&lab, "").await;
-    let response = scene.client.call(APPLY, b"");
-    let _call = scene.arrival().await;
-    scene.end_connection(None);
+    let mut launch = ScriptedLaunch::new(&lab, "").await;
+    let response = launch.client.call(APPLY, b"");
+    let _call = launch.arrival().await;
+    launch.end_connection(None);
     assert!(response.await.unwrap_err().is_io());
-    scene.end_with("exit 3").await;
+    launch.end_with("exit 3").await;
     assert_eq!(ending(&lab), json!(["lost", null, null, null]));
     assert_eq!(lab.report().launches()[0]["exit"]["code"], 3);
 }
@@ -189,40 +189,43 @@ async fn a_lost_connection_is_lost_on_the_other_leg_too() {
 #[tokio::test]
 async fn thousands_of_streams_are_open_at_once() {
     let lab = lab();
-    let mut scene = Scene::new(&lab, "").await;
-    let responses: Vec<_> = (0..2000).map(|_| scene.client.call(APPLY, b"")).collect();
+    let mut launch = ScriptedLaunch::new(&lab, "").await;
+    let responses: Vec<_> = (0..2000).map(|_| launch.client.call(APPLY, b"")).collect();
     let mut calls = Vec::new();
     while calls.len() < responses.len() {
-        calls.push(scene.arrival().await);
+        calls.push(launch.arrival().await);
     }
     calls.into_iter().for_each(|call| call.answer(b""));
     for response in responses {
         assert_eq!(read_all(response.await.unwrap().body_mut()).await.unwrap(), message(b""));
     }
-    scene.finish().await;
+    launch.finish().await;
     assert_eq!(lab.report().healthy().calls("ApplyResourceChange").len(), 2000);
 }
 
 #[tokio::test]
 async fn a_200_mb_message_is_held_back_by_a_slow_reader_and_arrives_whole() {
     let lab = lab();
-    let mut scene = Scene::new(&lab, "").await;
+    let mut launch = ScriptedLaunch::new(&lab, "").await;
     let huge = message(&(0..=250).collect::<Vec<u8>>().repeat(800_000));
-    let (response, mut stream) = scene.client.open(APPLY);
+    let (response, mut stream) = launch.client.open(APPLY);
     stream.send_data(huge.clone(), true).unwrap();
-    let mut call = scene.arrival().await;
+    let mut call = launch.arrival().await;
     // Other calls pass a stalled one.
     for _ in 0..200 {
-        let other = scene.client.call("/s.S/Other", b"");
-        scene.arrival().await.answer(b"");
+        let other = launch.client.call("/s.S/Other", b"");
+        launch.arrival().await.answer(b"");
         other.await.unwrap();
     }
     let received = call.read().await;
     assert!(received == huge);
     call.answer(&received[5..]);
     assert!(read_all(response.await.unwrap().body_mut()).await.unwrap() == huge);
-    assert!(tfshim_tests::process::peak_memory(scene.plugin.child.id()) < huge.len() as u64 / 4, "it held the message");
-    scene.finish().await;
+    assert!(
+        tfshim_tests::process::peak_memory(launch.plugin.child.id()) < huge.len() as u64 / 4,
+        "it held the message"
+    );
+    launch.finish().await;
     let report = lab.report();
     let call = report.call("ApplyResourceChange");
     assert_eq!([&call["request"]["bytes"], &call["response"]["bytes"]], [huge.len(); 2]);

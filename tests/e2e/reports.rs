@@ -3,21 +3,21 @@
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
 use tfshim_tests::programs::TOFU;
-use tfshim_tests::scripted::{APPLY, Scene, field};
+use tfshim_tests::scripted::{APPLY, ScriptedLaunch, field};
 use tfshim_tests::{list, synthetic};
 
 use crate::{PET, lab, lab_for, pet, sleeper};
 
 /// Puts the text in a type's name, in a diagnostic and in a crash report.
 pub async fn fail_with(lab: &Lab, text: &str) {
-    let mut scene = Scene::new(lab, "").await;
+    let mut launch = ScriptedLaunch::new(lab, "").await;
     for answered in [true, false] {
-        let response = scene.client.call(APPLY, &field(1, text));
-        let mut call = scene.arrival().await;
+        let response = launch.client.call(APPLY, &field(1, text));
+        let mut call = launch.arrival().await;
         call.read().await;
         if !answered {
             let crash = lab.write("crash", format!("panic: {text}\n"));
-            scene.end_with(&format!("cat {} >&2; exit 2", crash.display())).await;
+            launch.end_with(&format!("cat {} >&2; exit 2", crash.display())).await;
             break;
         }
         call.answer(&field(3, [vec![8, 1], field(2, text), field(3, text)].concat()));

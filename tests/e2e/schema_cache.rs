@@ -3,7 +3,7 @@
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
 use tfshim_tests::programs::{self, TERRAFORM, TOFU};
-use tfshim_tests::scripted::{Plugin, Scene, Stage, field, read_all};
+use tfshim_tests::scripted::{IdleRun, Plugin, ScriptedLaunch, field, read_all};
 use tfshim_tests::{files_under, list};
 
 use crate::export::{named, stored_spans};
@@ -48,15 +48,15 @@ fn a_kill_fault_has_a_provider_to_kill() {
 #[tokio::test]
 async fn an_answer_from_disk_is_the_same_in_every_byte_and_only_for_the_same_protocols() {
     let (lab, mut answers) = (lab(), Vec::new());
-    let stage = Stage::new(&lab, &programs::provider("random"), "--schema-cache");
+    let idle_run = IdleRun::new(&lab, &programs::provider("random"), "--schema-cache");
     for protocols in ["5,6", "6,5", "5"] {
-        let plugin = Plugin::offering(protocols, lab.command(&stage.link));
+        let plugin = Plugin::offering(protocols, lab.command(&idle_run.link));
         let client = plugin.connect().await;
         let (head, mut body) = client.call("/tfplugin5.Provider/GetSchema", b"").await.unwrap().into_parts();
         answers.push((head.headers, read_all(&mut body).await.unwrap(), body.trailers().await.unwrap()));
         plugin.shut_down(client).await;
     }
-    stage.finish();
+    idle_run.finish();
     assert!(answers[0] == answers[1]);
     assert_eq!(
         lab.report().calls("GetProviderSchema").iter().map(|call| &call["cached"]).collect::<Vec<_>>(),
@@ -93,18 +93,18 @@ fn a_changed_binary_or_environment_and_a_damaged_entry_all_miss() {
 #[tokio::test]
 async fn only_a_good_answer_is_cached() {
     let lab = lab();
-    let mut scene = Scene::new(&lab, "--schema-cache").await;
+    let mut launch = ScriptedLaunch::new(&lab, "--schema-cache").await;
     for attempt in 0..4 {
-        let response = scene.client.call("/tfplugin6.Provider/GetProviderSchema", b"");
+        let response = launch.client.call("/tfplugin6.Provider/GetProviderSchema", b"");
         match attempt {
-            0 => scene.arrival().await.fail(13, "broken"),
-            1 => scene.arrival().await.answer(&field(4, [8, 1])),
-            2 => scene.arrival().await.answer(&field(6, [16, 1])),
+            0 => launch.arrival().await.fail(13, "broken"),
+            1 => launch.arrival().await.answer(&field(4, [8, 1])),
+            2 => launch.arrival().await.answer(&field(6, [16, 1])),
             _ => {}
         }
         read_all(response.await.unwrap().body_mut()).await.unwrap();
     }
-    scene.finish().await;
+    launch.finish().await;
     assert_eq!(
         lab.report().calls("GetProviderSchema").iter().map(|call| &call["cached"]).collect::<Vec<_>>(),
         [false, false, false, true]

@@ -9,7 +9,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
-use crate::{PATIENCE, eventually};
+use crate::{TIMEOUT, eventually};
 
 pub trait Run {
     /// In a process group of its own, as a shell would.
@@ -102,13 +102,13 @@ impl Running {
     /// Also waits for everything that holds its pipes, as a CI runner does.
     #[track_caller]
     pub fn wait(self) -> Ran {
-        self.wait_up_to(PATIENCE)
+        self.wait_up_to(TIMEOUT)
     }
 
     #[track_caller]
-    pub fn wait_up_to(mut self, patience: Duration) -> Ran {
+    pub fn wait_up_to(mut self, timeout: Duration) -> Ran {
         drop(self.child.stdin.take());
-        let hung = self.closed.recv_timeout(patience) == Err(mpsc::RecvTimeoutError::Timeout);
+        let hung = self.closed.recv_timeout(timeout) == Err(mpsc::RecvTimeoutError::Timeout);
         assert!(!hung, "it hangs:\n{}{}", self.stdout(), self.stderr());
         Ran { status: self.child.wait().unwrap(), stdout: self.stdout(), stderr: self.stderr() }
     }

@@ -19,12 +19,12 @@ pub const APPLY: &str = "/tfplugin6.Provider/ApplyResourceChange";
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 
 /// A `tfshim run` whose Terraform only waits, so that a test can launch the plugin in its place.
-pub struct Stage {
+pub struct IdleRun {
     run: Running,
     pub link: PathBuf,
 }
 
-impl Stage {
+impl IdleRun {
     pub fn new(lab: &Lab, provider: &Path, options: &str) -> Self {
         let terraform =
             lab.script(lab.path("idle/terraform"), r#"echo "$TF_CLI_CONFIG_FILE"; echo ready; read -r _; exit 0"#);
@@ -193,16 +193,16 @@ impl Arrived {
 }
 
 /// The shim between a scripted client and a scripted provider, whose process is a shell that waits for one order.
-pub struct Scene {
+pub struct ScriptedLaunch {
     pub client: Client,
     pub plugin: Plugin,
-    stage: Stage,
+    idle_run: IdleRun,
     orders: PathBuf,
     arrivals: mpsc::UnboundedReceiver<Arrived>,
     endings: mpsc::UnboundedSender<Option<Reason>>,
 }
 
-impl Scene {
+impl ScriptedLaunch {
     pub async fn new(lab: &Lab, options: &str) -> Self {
         let (socket, orders) = (lab.path("provider.socket"), lab.path("orders"));
         nix::unistd::mkfifo(&orders, nix::sys::stat::Mode::S_IRWXU).unwrap();
@@ -212,11 +212,11 @@ impl Scene {
             orders.display()
         );
         let listener = UnixListener::bind(socket).unwrap();
-        let stage = Stage::new(lab, &lab.script(lab.path("provider"), &script), options);
+        let idle_run = IdleRun::new(lab, &lab.script(lab.path("provider"), &script), options);
         let ((arrived, arrivals), (endings, asked)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         tokio::spawn(provide(listener, arrived, asked));
-        let plugin = Plugin::launch(lab.command(&stage.link));
-        Self { client: plugin.connect().await, plugin, stage, orders, arrivals, endings }
+        let plugin = Plugin::launch(lab.command(&idle_run.link));
+        Self { client: plugin.connect().await, plugin, idle_run, orders, arrivals, endings }
     }
 
     pub async fn arrival(&mut self) -> Arrived {
@@ -239,7 +239,7 @@ impl Scene {
         while self.plugin.child.try_wait().unwrap().is_none() {
             tokio::time::sleep(std::time::Duration::from_millis(5)).await;
         }
-        self.stage.finish()
+        self.idle_run.finish()
     }
 
     /// An orderly shutdown.

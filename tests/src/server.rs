@@ -130,7 +130,7 @@ async fn answer(request: Request<Incoming>, handler: Handler) -> Result<Response
     let seen =
         Seen { method, target, version: head.version, headers: head.headers, body: body.collect().await?.to_bytes() };
     let frames = |frames: Vec<Result<Frame<Bytes>, h2::Error>>| {
-        // A reset would discard headers that are still queued.
+        // The pause is part of the reply: Go reports a reset that arrives with the headers as if there had been none.
         let paced = tokio_stream::iter(frames).then(|frame| async {
             tokio::time::sleep(Duration::from_millis(20)).await;
             frame

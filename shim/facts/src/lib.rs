@@ -10,6 +10,7 @@ pub mod codes;
 pub mod escaped_json;
 pub mod event;
 pub mod fault_rule;
+pub mod ids;
 pub mod journal;
 pub mod lines;
 pub mod protocol;

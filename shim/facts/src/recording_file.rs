@@ -4,9 +4,10 @@
 //! side in one, the length in four, and the bytes. Numbers are little-endian.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read as _, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
+use crate::ids::{CallNumber, LaunchNumber, RunId};
 use crate::protocol::message::Side;
 
 pub const FORMAT: u32 = 1;
@@ -19,7 +20,7 @@ const LARGEST_BLOCK: usize = 4 * BLOCK;
 #[derive(Debug, thiserror::Error)]
 pub enum RecordingError {
     #[error("run {0} has no recording; trace it again with --record")]
-    Absent(String),
+    Absent(RunId),
     #[error("cannot read {}", path.display())]
     Io { path: PathBuf, source: std::io::Error },
     #[error("{} is not a recording of format {}; if a newer tfshim wrote it, upgrade", .0.display(), FORMAT)]
@@ -28,14 +29,13 @@ pub enum RecordingError {
     TooLarge(PathBuf),
 }
 
-pub fn file_name(launch: u32) -> String {
-    format!("launch-{launch}.rec")
+pub fn file_name(launch: LaunchNumber) -> String {
+    format!("launch-{}.rec", launch.0)
 }
 
 pub fn is_file_name(name: &str) -> bool {
-    name.strip_prefix("launch-")
-        .and_then(|rest| rest.strip_suffix(".rec")?.parse().ok())
-        .is_some_and(|launch| file_name(launch) == name)
+    let digits = name.trim_start_matches("launch-").trim_end_matches(".rec");
+    digits.parse().is_ok_and(|number| file_name(LaunchNumber(number)) == name)
 }
 
 pub struct Encoder<W> {
@@ -48,17 +48,15 @@ impl<W: Write> Encoder<W> {
     pub fn new(mut out: W) -> io::Result<Self> {
         let mut compressor = zstd::bulk::Compressor::new(1)?;
         compressor.include_checksum(true)?;
-        out.write_all(HEADER).map(|()| Self { out, compressor, block: Vec::new() })
+        out.write_all(HEADER)?;
+        Ok(Self { out, compressor, block: Vec::new() })
     }
 
-    pub fn add(&mut self, call: u32, side: Side, bytes: &[u8]) -> io::Result<()> {
+    pub fn add(&mut self, call: CallNumber, side: Side, bytes: &[u8]) -> io::Result<()> {
         for piece in bytes.chunks(BLOCK) {
-            self.block.extend(
-                call.to_le_bytes()
-                    .into_iter()
-                    .chain([u8::from(side == Side::Response)])
-                    .chain((piece.len() as u32).to_le_bytes()),
-            );
+            self.block.extend(call.0.to_le_bytes());
+            self.block.push(u8::from(side == Side::Response));
+            self.block.extend((piece.len() as u32).to_le_bytes());
             self.block.extend_from_slice(piece);
             if self.block.len() >= BLOCK {
                 self.flush()?;
@@ -78,52 +76,72 @@ impl<W: Write> Encoder<W> {
 }
 
 /// Reads up to the end, a cut, or the first damaged block. A file that is missing or empty holds nothing.
-pub fn read(path: &Path, budget: &mut u64, mut each: impl FnMut(u32, Side, &[u8])) -> Result<(), RecordingError> {
+pub fn read(
+    path: &Path,
+    budget: &mut u64,
+    mut each: impl FnMut(CallNumber, Side, &[u8]),
+) -> Result<(), RecordingError> {
     *budget = budget.checked_sub(unpacked_bytes(path)?).ok_or_else(|| RecordingError::TooLarge(path.to_owned()))?;
-    frames(path, |frame| {
-        let size = usize::try_from(zstd::zstd_safe::get_frame_content_size(frame).ok()??)
-            .ok()
-            .filter(|&size| size <= LARGEST_BLOCK)?;
-        let block = zstd::bulk::decompress(frame, size).ok()?;
+    for frame in frames(path)? {
+        let Some(block) = decompress(&frame) else { break };
         let mut rest = &block[..];
-        while let Some((&[a, b, c, d, side, ref length @ ..], after)) = rest.split_first_chunk::<9>() {
-            rest = after;
-            let side = if side == 0 { Side::Request } else { Side::Response };
-            each(u32::from_le_bytes([a, b, c, d]), side, rest.split_off(..u32::from_le_bytes(*length) as usize)?);
+        while let Some((call, side, bytes)) = next_piece(&mut rest) {
+            each(call, side, bytes);
         }
-        Some(())
-    })
+        if !rest.is_empty() {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// Adds up the frames' own headers, so that a file that is too large can be refused before it is unpacked.
 pub fn unpacked_bytes(path: &Path) -> Result<u64, RecordingError> {
-    let mut total = 0u64;
-    frames(path, |frame| {
-        total = total.saturating_add(zstd::zstd_safe::get_frame_content_size(frame).ok()??);
-        Some(())
-    })?;
-    Ok(total)
+    Ok(frames(path)?.map_while(|frame| declared_size(&frame)).fold(0, u64::saturating_add))
 }
 
-fn frames(path: &Path, mut each: impl FnMut(&[u8]) -> Option<()>) -> Result<(), RecordingError> {
-    let mut file = match File::open(path) {
-        Ok(file) => BufReader::new(file),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+fn declared_size(frame: &[u8]) -> Option<u64> {
+    zstd::zstd_safe::get_frame_content_size(frame).ok()?
+}
+
+fn decompress(frame: &[u8]) -> Option<Vec<u8>> {
+    let size = declared_size(frame).filter(|&size| size <= LARGEST_BLOCK as u64)?;
+    zstd::bulk::decompress(frame, size as usize).ok()
+}
+
+fn next_piece<'a>(block: &mut &'a [u8]) -> Option<(CallNumber, Side, &'a [u8])> {
+    let (call, rest) = block.split_first_chunk()?;
+    let (side, rest) = rest.split_first()?;
+    let (length, rest) = rest.split_first_chunk()?;
+    let (bytes, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+    *block = rest;
+    let side = if *side == 0 { Side::Request } else { Side::Response };
+    Some((CallNumber(u32::from_le_bytes(*call)), side, bytes))
+}
+
+fn frames(path: &Path) -> Result<impl Iterator<Item = Vec<u8>>, RecordingError> {
+    let mut file: Box<dyn Read> = match File::open(path) {
+        Ok(file) => Box::new(BufReader::new(file)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Box::new(io::empty()),
         Err(source) => return Err(RecordingError::Io { path: path.to_owned(), source }),
     };
-    let mut take = |count: usize| {
-        let mut bytes = vec![0; count];
-        file.read_exact(&mut bytes).ok().map(|()| bytes)
-    };
-    if take(HEADER.len()).is_some_and(|header| header != HEADER) {
+    let mut header = [0; HEADER.len()];
+    if file.read_exact(&mut header).is_ok() && header != HEADER {
         return Err(RecordingError::Format(path.to_owned()));
     }
-    let mut next = || {
-        let length = u32::from_le_bytes(take(4)?.try_into().ok()?) as usize;
-        each(&take(Some(length).filter(|&length| length <= LARGEST_BLOCK)?)?)
-    };
-    while next().is_some() {}
-    Ok(())
+    Ok(std::iter::from_fn(move || next_frame(&mut file)))
+}
+
+fn next_frame(file: &mut impl Read) -> Option<Vec<u8>> {
+    let mut length = [0; 4];
+    file.read_exact(&mut length).ok()?;
+    let length = u32::from_le_bytes(length) as usize;
+    if length > LARGEST_BLOCK {
+        return None;
+    }
+    let mut frame = vec![0; length];
+    file.read_exact(&mut frame).ok()?;
+    Some(frame)
 }
 
 #[cfg(test)]
@@ -135,7 +153,7 @@ mod tests {
         let (mut written, mut ends) = (Vec::new(), Vec::new());
         let mut encoder = Encoder::new(&mut written).unwrap();
         for call in 1..=3 {
-            encoder.add(call, Side::Response, b"abc").and_then(|()| encoder.flush()).unwrap();
+            encoder.add(CallNumber(call), Side::Response, b"abc").and_then(|()| encoder.flush()).unwrap();
             ends.push(encoder.out.len());
         }
         let file = tempfile::NamedTempFile::new().unwrap();

@@ -28,15 +28,16 @@ enum Format {
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
     let (a, b) = side_by_side(|| context.open(Some(&arguments.a)), || context.open(arguments.b.as_deref()));
-    let (a, b) = (a?, b?);
-    let (a, b) = (&a.run, &b.run);
+    let opened = [a?, b?];
+    let [a, b] = opened.each_ref().map(|opened| &opened.run);
     if arguments.b.is_none() && a.id == b.id {
         return Err(CliError::Usage(format!(
             "{} is itself the newest run; name a second run, from `tfshim runs`",
             a.id
         )));
     }
-    let (comparison, path) = (compare([a, b]), arguments.output.as_deref());
+    let comparison = compare([a, b]);
+    let path = arguments.output.as_deref();
     Ok(match arguments.format {
         Format::Text => output::write_styled(path, &diff::text(&comparison)),
         Format::Json => output::write_json(path, &diff::json(&comparison)),

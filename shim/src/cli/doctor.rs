@@ -3,24 +3,23 @@
 use analysis::report;
 use os::exit::Exit;
 
-use super::options::{Options, parse_choice};
+use super::options::Options;
 use super::{CliError, Context, output, working_directory};
 use crate::doctor;
-use crate::session::settings::Choice;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Check only this provider; with a path, that binary. Repeatable
-    #[arg(long, value_name = "ADDRESS[=BINARY]", value_parser = parse_choice)]
-    provider: Vec<Choice>,
+    #[arg(long, value_name = "ADDRESS[=BINARY]")]
+    provider: Vec<std::ffi::OsString>,
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<Exit, CliError> {
-    let settings = Options::for_providers(arguments.provider).into_settings().map_err(CliError::Usage)?;
+    let settings = Options::for_providers(arguments.provider).into_settings(true).map_err(CliError::Usage)?;
     let mut healthy = true;
-    for check in doctor::checks(context.home(), settings, working_directory()?) {
-        healthy &= check.result.is_ok();
-        output::write_styled(None, &report::text::check(check.subject, &check.result))?;
-    }
+    doctor::run_checks(context.home(), &settings, &working_directory()?, |subject, result| {
+        healthy &= result.is_ok();
+        output::write_styled(None, &report::text::check(subject, &result))
+    })?;
     Ok(Exit::code(i32::from(!healthy)))
 }

@@ -39,12 +39,16 @@ enum Format {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "no collector is set; set OTEL_EXPORTER_OTLP_ENDPOINT or OTEL_EXPORTER_ZIPKIN_ENDPOINT, or write a file with --format"
+        "no collector is set; set OTEL_EXPORTER_OTLP_ENDPOINT or OTEL_EXPORTER_ZIPKIN_ENDPOINT, or write a file with \
+         --format"
     )]
     NoCollector,
     #[error("{rejected} of {total} spans did not reach {destination} ({reason})")]
     Rejected { rejected: usize, total: usize, destination: Destination, reason: String },
-    #[error("cannot send to {destination}: {}; check that the collector is up and speaks this protocol there", failure.reason())]
+    #[error(
+        "cannot send to {destination}: {}; check that the collector is up and speaks this protocol there",
+        failure.reason()
+    )]
     Send { destination: Destination, failure: ExportError },
     #[error("cannot start the runtime")]
     Runtime(#[from] std::io::Error),

@@ -2,18 +2,17 @@
 
 use std::io::IsTerminal as _;
 
-use super::options::{Options, parse_choice};
+use super::options::Options;
 use super::{CliError, Context, output, working_directory};
 use crate::messages::say;
 use crate::session::install;
-use crate::session::settings::Choice;
 
 #[derive(clap::Args)]
 #[command(before_help = "Example:\n  export TF_CLI_CONFIG_FILE=$(tfshim install --provider hashicorp/aws)")]
 pub struct Install {
     /// Trace this provider in every directory; with a path, run that binary. Repeatable [default: those locked here]
-    #[arg(long, value_name = "ADDRESS[=BINARY]", value_parser = parse_choice)]
-    provider: Vec<Choice>,
+    #[arg(long, value_name = "ADDRESS[=BINARY]")]
+    provider: Vec<std::ffi::OsString>,
 }
 
 #[derive(clap::Args)]
@@ -24,7 +23,7 @@ pub struct Uninstall {
 }
 
 pub fn install(context: &Context, arguments: Install) -> Result<(), CliError> {
-    let settings = Options::for_providers(arguments.provider).into_settings().map_err(CliError::Usage)?;
+    let settings = Options::for_providers(arguments.provider).into_settings(true).map_err(CliError::Usage)?;
     let replaces_one = install::folder_for(&context.home()?, &working_directory()?).exists();
     let config = install::install(&context.home()?, &settings, &working_directory()?)?;
     output::write(None, |out| writeln!(out, "{}", config.display()))?;
@@ -32,9 +31,8 @@ pub fn install(context: &Context, arguments: Install) -> Result<(), CliError> {
         say("this replaces the install that was made here before; repeat --provider to trace several");
     }
     if install::likely_cli(&working_directory()?) == facts::cli::Cli::Terraform {
-        say(
-            "while this is in use, run `tfshim terraform init` for `terraform init`: Terraform 1.15 drops overridden providers from the lock file",
-        );
+        say("while this is in use, run `tfshim terraform init` for `terraform init`: Terraform 1.15 drops overridden \
+             providers from the lock file");
     }
     if std::io::stdout().is_terminal() {
         say("to use it: export TF_CLI_CONFIG_FILE=$(tfshim install)");
@@ -43,7 +41,7 @@ pub fn install(context: &Context, arguments: Install) -> Result<(), CliError> {
 }
 
 pub fn uninstall(context: &Context, arguments: &Uninstall) -> Result<(), CliError> {
-    let directory = (!arguments.all).then(working_directory).transpose()?;
+    let directory = if arguments.all { None } else { Some(working_directory()?) };
     say(match install::uninstall(&context.home()?, directory.as_deref())? {
         true => "removed; now unset TF_CLI_CONFIG_FILE, or set it to your own file again",
         false if arguments.all => "nothing is installed",

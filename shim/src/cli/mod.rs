@@ -212,10 +212,11 @@ impl Context {
 
     /// A replay is a run too, but never the one that is meant to be replayed or shared.
     fn open_original(&self, run: Option<&str>) -> Result<Opened, CliError> {
-        let newest = || {
-            self.home().ok()?.runs().into_iter().find(|stored| stored.start.replay_of.is_none()).map(|stored| stored.id)
-        };
-        self.open(run.map(String::from).or_else(newest).as_deref())
+        if run.is_some() {
+            return self.open(run);
+        }
+        let newest = self.home()?.runs().into_iter().find(|stored| stored.start.replay_of.is_none());
+        self.open(newest.as_ref().map(|stored| stored.id.0.as_str()))
     }
 }
 

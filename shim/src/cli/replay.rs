@@ -5,19 +5,18 @@ use std::path::PathBuf;
 
 use analysis::model::Launch;
 use analysis::recording::Recording;
-use analysis::report;
 use facts::address::Address;
 use facts::cli::Cli;
 use os::environment::text_variable;
 use os::exit::Exit;
 use os::supervise::SpawnError;
 use os::{files, threads};
+use proxy::provider::Provider;
+use proxy::provider::handshake::Endpoint;
 
 use super::{CliError, Context, Opened, RUN_HELP, output};
 use crate::messages::say;
-use crate::plugin::handshake::Endpoint;
-use crate::plugin::provider::Provider;
-use crate::replay::against::{self, Comparison, Target};
+use crate::replay::against::{self, Agreement, Comparison, Target};
 use crate::replay::scratch_copy::ScratchCopy;
 use crate::session::settings::{ReplaySettings, Settings};
 use crate::session::{command, wrapper};
@@ -29,7 +28,8 @@ Examples:
   tfshim replay crash.tfshim --against ./terraform-provider-tls";
 
 #[derive(clap::Args)]
-#[command(before_help = EXAMPLES, group(clap::ArgGroup::new("mode").required(true).args(["command", "against", "attach"])))]
+#[command(before_help = EXAMPLES)]
+#[command(group(clap::ArgGroup::new("mode").required(true).args(["command", "against", "attach"])))]
 pub struct Arguments {
     #[arg(help = RUN_HELP)]
     run: Option<String>,
@@ -52,7 +52,8 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "command")]
     allow_changes: bool,
     /// How long to wait for each answer
-    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = facts::units::parse_duration, conflicts_with = "command")]
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = facts::units::parse_duration)]
+    #[arg(conflicts_with = "command")]
     timeout: u64,
     #[arg(long, value_enum, default_value_t, conflicts_with = "command")]
     format: output::Format,
@@ -87,7 +88,8 @@ fn under_cli(
     };
     let settings = Settings {
         quiet: arguments.quiet,
-        thresholds: opened.run.start.thresholds,
+        long_call: Some(opened.run.start.thresholds.long_call),
+        slow_start: Some(opened.run.start.thresholds.slow_start),
         replay: Some(replay),
         ..Settings::default()
     };
@@ -105,25 +107,25 @@ fn under_cli(
 }
 
 fn against_provider(opened: &Opened, arguments: &Arguments) -> Result<Exit, CliError> {
-    let (run, (target, name)) = (&opened.run, target(arguments).map_err(CliError::Usage)?);
+    let run = &opened.run;
+    let (target, name) = target(arguments).map_err(CliError::Usage)?;
     let launches = choose_launches(&run.launches, arguments.provider.as_deref(), &name).map_err(CliError::Usage)?;
     let recording =
-        Recording::read(&opened.folder, run, |call| launches.iter().any(|launch| launch.position == call.launch))?;
+        Recording::read(&opened.folder, run, |call| launches.iter().any(|launch| launch.index == call.launch))?;
     let comparison = Comparison {
         run,
         recording: &recording,
         target: &target,
         allow_changes: arguments.allow_changes,
-        patience: arguments.timeout,
+        timeout: arguments.timeout,
     };
     let runtime = threads::runtime().map_err(super::export::Error::Runtime)?;
-    let (mut verdicts, mut outcome) = (Vec::new(), Ok(()));
+    let mut verdicts = Vec::new();
+    let mut outcome = Ok(());
     for launch in launches {
-        outcome = runtime.block_on(comparison.replay(launch, |verdict| verdicts.push(verdict)));
-        if outcome.is_err()
-            || (matches!(target, Target::Attached(_))
-                && verdicts.iter().any(|verdict| verdict.result == against::Result::Crashed))
-        {
+        outcome = runtime.block_on(comparison.replay(launch, &mut verdicts));
+        let debugger_is_gone = matches!(target, Target::Attached(_)) && has(&verdicts, Agreement::Crashed);
+        if outcome.is_err() || debugger_is_gone {
             break;
         }
     }
@@ -132,41 +134,41 @@ fn against_provider(opened: &Opened, arguments: &Arguments) -> Result<Exit, CliE
         output::Format::Text => output::write_styled(None, &crate::replay::report::text(&verdicts))?,
         output::Format::Json => output::write_json(None, &serde_json::json!({ "format": 1, "calls": verdicts }))?,
     }
-    if opened.is_bundle() && verdicts.iter().any(|verdict| verdict.result == against::Result::Different) {
-        say(
-            "a bundle's strings are stand-ins, which can cause a difference by themselves; its author can keep the real ones with `bundle --keep ATTRIBUTE`",
-        );
+    if opened.is_bundle() && has(&verdicts, Agreement::Different) {
+        say("a bundle's strings are stand-ins, which can cause a difference by themselves; its author can keep the \
+             real ones with `bundle --keep ATTRIBUTE`");
     }
     outcome.map_err(|error| CliError::Usage(error.to_failure().message))?;
-    Ok(Exit::code(verdicts.iter().any(|verdict| verdict.result == against::Result::Crashed).into()))
+    Ok(Exit::code(has(&verdicts, Agreement::Crashed).into()))
+}
+
+fn has(verdicts: &[against::Verdict], result: Agreement) -> bool {
+    verdicts.iter().any(|verdict| verdict.result == result)
 }
 
 /// With the name of its program.
 fn target(arguments: &Arguments) -> Result<(Target, String), String> {
-    if let Some(binary) = &arguments.against {
-        let path = std::path::absolute(binary)
-            .ok()
-            .filter(|path| path.is_file())
-            .ok_or(format!("there is no file at `{}`", binary.display()))?;
-        return Ok((Target::Binary(path), files::name(binary).to_owned()));
-    }
-    let read = || {
-        let all: serde_json::Map<_, _> =
-            serde_json::from_str(text_variable("TF_REATTACH_PROVIDERS")?.trim_matches('\'')).ok()?;
-        let (source, found) = all.iter().find(|(source, _)| {
-            arguments.provider.as_ref().is_none_or(|wanted| source.ends_with(wanted)) || all.len() == 1
-        })?;
-        let address = found["Addr"]["String"].as_str()?.to_owned();
-        let endpoint = if found["Addr"]["Network"] == "tcp" { Endpoint::Tcp(address) } else { Endpoint::Unix(address) };
-        let protocol = if found["ProtocolVersion"] == 6 { 6 } else { 5 };
-        Some((
-            Target::Attached(Provider::attached(protocol, endpoint)),
-            format!("terraform-provider-{}", source.rsplit('/').next()?),
-        ))
+    const NO_DEBUGGER: &str =
+        "--attach needs TF_REATTACH_PROVIDERS, as a provider prints it when it is started with -debug";
+    let Some(binary) = &arguments.against else {
+        return attached_target(arguments.provider.as_deref()).ok_or(NO_DEBUGGER.to_owned());
     };
-    read().ok_or(
-        "--attach needs TF_REATTACH_PROVIDERS, as a provider prints it when it is started with -debug".to_owned(),
-    )
+    match std::path::absolute(binary) {
+        Ok(path) if path.is_file() => Ok((Target::Binary(path), files::name(binary).to_owned())),
+        _ => Err(format!("there is no file at `{}`", binary.display())),
+    }
+}
+
+fn attached_target(wanted: Option<&str>) -> Option<(Target, String)> {
+    let text = text_variable("TF_REATTACH_PROVIDERS")?;
+    let waiting: serde_json::Map<_, _> = serde_json::from_str(text.trim_matches('\'')).ok()?;
+    let is_meant = |source: &str| waiting.len() == 1 || wanted.is_none_or(|wanted| source.ends_with(wanted));
+    let (source, found) = waiting.iter().find(|(source, _)| is_meant(source))?;
+    let address = found["Addr"]["String"].as_str()?.to_owned();
+    let endpoint = if found["Addr"]["Network"] == "tcp" { Endpoint::Tcp(address) } else { Endpoint::Unix(address) };
+    let protocol = if found["ProtocolVersion"] == 6 { 6 } else { 5 };
+    let program = format!("terraform-provider-{}", source.rsplit('/').next()?);
+    Some((Target::Attached(Provider::attached(protocol, endpoint)), program))
 }
 
 fn choose_launches<'a>(launches: &'a [Launch], wanted: Option<&str>, program: &str) -> Result<Vec<&'a Launch>, String> {

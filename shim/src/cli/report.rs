@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 
 use analysis::findings::{self, Level};
 use analysis::report;
+use facts::ids::RunId;
 use os::exit::Exit;
 use os::files;
 
@@ -46,14 +47,7 @@ enum Format {
 }
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
-    let format =
-        arguments.format.unwrap_or(match arguments.output.as_ref().and_then(|path| path.extension()?.to_str()) {
-            _ if arguments.open => Format::Html,
-            Some("html") => Format::Html,
-            Some("json") => Format::Json,
-            Some("md") => Format::Markdown,
-            _ => Format::Text,
-        });
+    let format = arguments.format.unwrap_or_else(|| implied_format(arguments));
     if arguments.open && format != Format::Html {
         return Err(CliError::Usage("--open needs --format html".into()));
     }
@@ -68,10 +62,17 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
         Format::Html => {
             // A page is of no use on a terminal.
             let needs_file = path.is_none() && (arguments.open || std::io::stdout().is_terminal());
-            let kept = needs_file.then(|| place_for_page(context, &run.id)).transpose()?;
-            output::write(path.or(kept.as_deref()), |out| report::html::write(&run, &findings, out))?;
-            kept.iter().for_each(|page| say(format!("the page is {}", page.display())));
-            path.or(kept.as_deref()).filter(|_| arguments.open).into_iter().for_each(open);
+            let kept = if needs_file { Some(place_for_page(context, &run.id)?) } else { None };
+            let page = path.or(kept.as_deref());
+            output::write(page, |out| report::html::write(&run, &findings, out))?;
+            if let Some(kept) = &kept {
+                say(format!("the page is {}", kept.display()));
+            }
+            if let Some(page) = page
+                && arguments.open
+            {
+                open(page);
+            }
         }
     }
     let threshold = arguments.fail_on.map(|level| match level {
@@ -81,7 +82,19 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
     Ok(Exit::code(findings.iter().any(|finding| Some(finding.level) <= threshold).into()))
 }
 
-fn place_for_page(context: &Context, run: &str) -> Result<PathBuf, CliError> {
+fn implied_format(arguments: &Arguments) -> Format {
+    if arguments.open {
+        return Format::Html;
+    }
+    match arguments.output.as_ref().and_then(|path| path.extension()?.to_str()) {
+        Some("html") => Format::Html,
+        Some("json") => Format::Json,
+        Some("md") => Format::Markdown,
+        _ => Format::Text,
+    }
+}
+
+fn place_for_page(context: &Context, run: &RunId) -> Result<PathBuf, CliError> {
     const KEPT_BYTES: u64 = 64 * 1024 * 1024;
     let folder = context.home()?.cache("pages");
     // If the folder cannot be made, writing the page says so.

@@ -5,7 +5,8 @@ use std::io::Write as _;
 
 use analysis::{findings, report};
 use facts::cli::Cli;
-use facts::journal::Reader;
+use facts::ids::RunId;
+use facts::journal::Loss;
 use facts::text::{describe, shell_word};
 use os::exit::Exit;
 use os::scratch;
@@ -49,7 +50,7 @@ pub(super) fn short(context: &Context, cli: Cli, command: Vec<OsString>) -> Resu
 pub(super) fn run(context: &Context, Arguments { options, command }: Arguments) -> Result<Exit, CliError> {
     let (program, arguments) = command.split_first().ok_or_else(|| CliError::Usage("name a command to run".into()))?;
     let may_apply = Cli::named(program.as_ref()).is_none() || Invocation::parse(arguments).may_apply();
-    let settings = options.into_settings_for(may_apply).map_err(CliError::Usage)?;
+    let settings = options.into_settings(may_apply).map_err(CliError::Usage)?;
     match OpenRun::begin(context.home(), settings, program, arguments) {
         Ok(run) => Ok(follow(context, run, |run| run.execute(program, arguments))),
         Err(error) => {
@@ -92,35 +93,44 @@ fn conclude(context: &Context, open: &OpenRun, follower: Follower) {
         Ok(followed) => followed,
         Err(error) => return say(describe(&error)),
     };
-    followed.run.losses.extend(open.session.scratch.iter().flat_map(|scratch| Reader::marked_losses(scratch)));
+    if let Some(scratch) = &open.session.scratch {
+        followed.run.losses.extend(Loss::marked_in(scratch));
+    }
+    let run = &followed.run;
     if !open.session.settings.quiet {
-        // The hint must also work in a shell that lacks the option.
-        let by_option = context
-            .home
-            .as_ref()
-            .filter(|home| os::environment::variable("TFSHIM_HOME").as_deref() != Some(home.as_os_str()));
-        let home = by_option.map(|home| format!(" --home {}", shell_word(&home.to_string_lossy()))).unwrap_or_default();
-        let hint = open.not_kept.is_none().then(|| format!("tfshim report {}{home}", followed.run.id));
-        let _ = write!(
-            anstream::stderr(),
-            "\n{}",
-            report::text::summary(&followed.run, &findings::of(&followed.run), hint.as_deref())
-        );
-        if let Some(trouble) = scratch::socket_trouble().filter(|_| !followed.run.launches.is_empty()) {
+        let hint = open.not_kept.is_none().then(|| report_command(context, &run.id));
+        let summary = report::text::summary(run, &findings::of(run), hint.as_deref());
+        let _ = write!(anstream::stderr(), "\n{summary}");
+        if !run.launches.is_empty()
+            && let Some(trouble) = scratch::socket_trouble()
+        {
             say(format!("TMPDIR {trouble}, so tfshim used another; without tfshim, providers will not start"));
         }
     }
     losses(&followed, open.not_kept.as_deref()).into_iter().for_each(say);
 }
 
+/// It must also work in a shell that lacks the option.
+fn report_command(context: &Context, run: &RunId) -> String {
+    match &context.home {
+        Some(home) if os::environment::variable(super::options::HOME).as_deref() != Some(home.as_os_str()) => {
+            format!("tfshim report {run} --home {}", shell_word(&home.to_string_lossy()))
+        }
+        _ => format!("tfshim report {run}"),
+    }
+}
+
 /// One line for each kind of loss. These are said even under `--quiet`.
 pub fn losses(followed: &Followed, not_kept: Option<&str>) -> Vec<String> {
-    let remedy = match not_kept {
-        None => format!("send the trace later with `tfshim export {}`", followed.run.id),
-        Some(_) => "they cannot be sent later".to_owned(),
-    };
-    let not_kept =
-        not_kept.map(|reason| format!("this run was not kept, because {reason}; choose another --home next time"));
-    let unsent = followed.shortfalls.iter().map(|shortfall| format!("{shortfall}; {remedy}"));
-    not_kept.into_iter().chain(report::loss_line(&followed.run)).chain(unsent).collect()
+    let mut lines = Vec::new();
+    let mut remedy = format!("send the trace later with `tfshim export {}`", followed.run.id);
+    if let Some(reason) = not_kept {
+        lines.push(format!("this run was not kept, because {reason}; choose another --home next time"));
+        remedy = "they cannot be sent later".to_owned();
+    }
+    if let Some(loss) = report::loss_line(&followed.run) {
+        lines.push(loss);
+    }
+    lines.extend(followed.shortfalls.iter().map(|shortfall| format!("{shortfall}; {remedy}")));
+    lines
 }

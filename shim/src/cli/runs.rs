@@ -47,7 +47,7 @@ fn as_row(run: &StoredRun) -> Vec<String> {
         Some(_) => run.exit_code().map_or_else(|| "?".to_owned(), |code| code.to_string()),
     };
     let duration = run.duration().map_or_else(|| "?".to_owned(), units::duration);
-    vec![run.id.clone(), clock::timestamp(run.started_at), run.start.command.clone(), duration, exit]
+    vec![run.id.to_string(), clock::timestamp(run.started_at), run.start.command.clone(), duration, exit]
 }
 
 fn as_json(run: &StoredRun) -> serde_json::Value {

@@ -23,16 +23,15 @@ pub struct Arguments {
 pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
     let opened = context.open(arguments.run.as_deref())?;
     let run = &opened.run;
-    let call = run.calls.iter().find(|call| call.id.eq_ignore_ascii_case(arguments.call.trim()));
+    let call = run.calls.iter().find(|call| call.id.to_string().eq_ignore_ascii_case(arguments.call.trim()));
     let call = call.ok_or_else(|| {
         CliError::Usage(format!("run {} has no call {}; `tfshim report` gives the ids", run.id, arguments.call))
     })?;
-    let recording = run
-        .start
-        .recorded
-        .then(|| Recording::read(&opened.folder, run, |other| other.position == call.position))
-        .transpose()?;
-    let parts = recording.map(|recording| [Side::Request, Side::Response].map(|side| recording.parts(run, call, side)));
+    let mut parts = None;
+    if run.start.recorded {
+        let recording = Recording::read(&opened.folder, run, |other| other.index == call.index)?;
+        parts = Some([Side::Request, Side::Response].map(|side| recording.parts(run, call, side)));
+    }
     let shown = Shown { run, call, parts, reveal: arguments.reveal };
     Ok(match arguments.format {
         output::Format::Text => output::write_styled(None, &shown.text()),

@@ -1,35 +1,44 @@
 //! How a provider answered a recording's requests.
 
+use analysis::model::stats::group_by;
 use analysis::report::table::Table;
 use analysis::report::text;
 use facts::text::printable_lines;
 
-use super::against::{Result, Verdict};
+use super::against::{Agreement, Verdict};
 
 pub fn text(verdicts: &[Verdict]) -> String {
-    let word = |result: Result| format!("{result:?}").to_lowercase();
-    let counts = analysis::model::stats::group_by(verdicts, |verdict| verdict.result)
-        .into_iter()
-        .map(|(result, all)| format!("{} {}", all.len(), word(result)));
-    let opening = Some(counts.collect::<Vec<_>>().join(", "))
-        .filter(|counts| !counts.is_empty())
-        .unwrap_or_else(|| "The recording has no request to send".to_owned());
-    let rows = verdicts.iter().map(|verdict| {
-        let remarks = Some(verdict.differences.join(", "))
-            .filter(|names| !names.is_empty())
-            .into_iter()
-            .chain(verdict.detail.clone());
-        let request = [verdict.rpc].into_iter().chain(verdict.target).collect::<Vec<_>>().join(" ");
-        vec![
-            verdict.call.to_owned(),
-            word(verdict.result),
-            remarks.fold(request, |all, remark| format!("{all}: {remark}")),
-        ]
-    });
-    let crash = verdicts
-        .iter()
-        .find_map(|verdict| verdict.crash.as_ref())
-        .map(|crash| format!("\n{}\n", printable_lines(crash)));
-    text::with_tables(&format!("{opening}."), [Table::new(&["Call", "Result", "Request"], &[], rows)])
-        + &crash.unwrap_or_default()
+    let table = Table::new(&["Call", "Result", "Request"], &[], verdicts.iter().map(row));
+    let mut page = text::with_tables(&opening(verdicts), [table]);
+    if let Some(crash) = verdicts.iter().find_map(|verdict| verdict.crash.as_ref()) {
+        page += &format!("\n{}\n", printable_lines(crash));
+    }
+    page
+}
+
+fn opening(verdicts: &[Verdict]) -> String {
+    if verdicts.is_empty() {
+        return "The recording has no request to send.".to_owned();
+    }
+    let by_result = group_by(verdicts, |verdict| verdict.result);
+    let counts: Vec<_> = by_result.iter().map(|(&result, all)| format!("{} {}", all.len(), word(result))).collect();
+    counts.join(", ") + "."
+}
+
+fn row(verdict: &Verdict) -> Vec<String> {
+    let mut request = verdict.rpc.to_owned();
+    if let Some(target) = verdict.target {
+        request += &format!(" {target}");
+    }
+    if !verdict.differences.is_empty() {
+        request += &format!(": {}", verdict.differences.join(", "));
+    }
+    if let Some(detail) = &verdict.detail {
+        request += &format!(": {detail}");
+    }
+    vec![verdict.call.to_string(), word(verdict.result), request]
+}
+
+fn word(result: Agreement) -> String {
+    format!("{result:?}").to_lowercase()
 }

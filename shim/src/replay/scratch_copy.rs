@@ -10,19 +10,20 @@ use analysis::model::{self, Run};
 use analysis::recording::Recording;
 use facts::address::Address;
 use facts::cli::Cli;
+use facts::ids::CommandNumber;
 use facts::recording_file::RecordingError;
 use os::files;
 use os::platform::go_platform;
 use os::scratch::Scratch;
 
-use super::{player, side_effects};
+use super::side_effects;
 use crate::session::Session;
 use crate::session::assignment::{Assignment, Scope};
 use crate::snapshot::{self, StartingPoint};
 use crate::terraform::hcl1::{self, Item, Value};
 use crate::terraform::invocation::Invocation;
 use crate::terraform::workdir::Binary;
-use crate::terraform::{FileError, cli_config, lock_file};
+use crate::terraform::{FileError, cli_config, lock_file, mirrors};
 
 const SUBCOMMANDS: [&str; 6] = ["plan", "apply", "destroy", "refresh", "import", "validate"];
 /// These name real files of state, or write outside the copy.
@@ -42,14 +43,15 @@ pub enum CopyError {
     #[error("cannot set up the replay's scratch copy")]
     Io(#[from] io::Error),
     #[error(
-        "`init` failed in the replay's scratch copy, which has only the providers that were recorded, and for the CLI that recorded them:\n{0}"
+        "`init` failed in the replay's scratch copy, which has only the providers that were recorded, and for the CLI \
+         that recorded them:\n{0}"
     )]
     Init(String),
 }
 
 pub struct ScratchCopy {
-    /// The number of the recorded command.
-    pub command: u32,
+    /// The one in the recording.
+    pub command: CommandNumber,
     pub directory: PathBuf,
     pub arguments: Vec<OsString>,
     /// Whether the CLI is held to one resource at a time.
@@ -76,20 +78,17 @@ impl ScratchCopy {
         let inside = |path: &str| snapshot::within(scratch.path(), &start.directory.join(path));
         let modules: Vec<_> = ["."].into_iter().chain(start.module_folders()).map(inside).collect();
         if let Some((file, side_effect)) = side_effects::find(&modules)? {
-            return refuse(format!(
-                "{} has {side_effect}",
-                Path::new("/").join(file.strip_prefix(scratch.path().join("root")).unwrap_or(&file)).display()
-            ));
+            let original = Path::new("/").join(file.strip_prefix(scratch.path().join("root")).unwrap_or(&file));
+            return refuse(format!("{} has {side_effect}", original.display()));
         }
         let directory = inside(".");
         let providers = recorded_providers(run, &directory, cli)?;
 
-        let is_serial = player::index(run, &recording).values().any(|same| {
-            player::needs_address(run, &recording, &same.iter().map(|&call| &run.calls[call]).collect::<Vec<_>>())
-        });
-        let is_serial = is_serial && invocation.walks_resources();
+        let is_serial = invocation.walks_resources() && super::script::needs_addresses(run, &recording);
         let mut options = variable_options(&start, &invocation, &inside);
-        options.extend(is_serial.then(|| ("parallelism".to_owned(), "1".to_owned())));
+        if is_serial {
+            options.push(("parallelism".to_owned(), "1".to_owned()));
+        }
         let rewritten = invocation.in_another_directory(arguments, &options);
         let copy = Self {
             command: command.number,
@@ -116,14 +115,12 @@ impl ScratchCopy {
             return refuse("the state could not be read when the run was recorded");
         };
         // The last override file wins, for `backend` and `cloud` blocks alike.
-        let last = files::entries(&self.directory)
-            .pop()
-            .map(|path| files::name(&path).trim_start_matches(['.', '#']).to_owned())
-            .unwrap_or_default();
+        let last_file = files::entries(&self.directory).pop().unwrap_or_default();
+        let last_name = files::name(&last_file).trim_start_matches(['.', '#']).max("tfshim");
         files::ensure_folder(&self.directory.join(".terraform/modules"))?;
         let places = format!("path = \"{STATE_FOLDER}/default/terraform.tfstate\"\nworkspace_dir = \"{STATE_FOLDER}\"");
         let backend = format!("terraform {{\nbackend \"local\" {{\n{places}\n}}\n}}\n");
-        files::replace(&self.directory.join(format!("{}_override.tf", last.max("tfshim".into()))), backend.as_bytes())?;
+        files::replace(&self.directory.join(format!("{last_name}_override.tf")), backend.as_bytes())?;
         let home = self.directory.join(STATE_FOLDER).join(files::name(Path::new(&self.start.workspace)));
         files::ensure_folder(&home)?;
         if !state.is_empty() {
@@ -147,28 +144,20 @@ impl ScratchCopy {
         files::ensure_folder(&mirror)?;
         for (provider, version) in &self.providers {
             let binary = Binary { path: "(recording)".into(), version: Some(version.clone()) };
-            let (session, scratch, directory) =
-                (Box::new(session.clone()), self.scratch.path().to_owned(), self.directory.canonicalize()?);
             let scope = Scope::Command {
-                session,
-                number: Some(1),
+                session: Box::new(session.clone()),
+                number: Some(CommandNumber::FIRST),
                 subcommand: self.subcommand.clone(),
-                scratch,
-                directory,
+                scratch: self.scratch.path().to_owned(),
+                directory: self.directory.canonicalize()?,
                 binary,
             };
             let package = mirror.join(provider.folder()).join(version).join(go_platform());
             Assignment { provider: provider.clone(), cli: self.cli, named: None, scope }
                 .write(&package, &format!("{}_v{version}", provider.program_name()))?;
         }
-        let source = Item::new(
-            "filesystem_mirror",
-            Value::Block(vec![Item::new("path", Value::Text(mirror.display().to_string()))]),
-        );
-        files::replace(
-            &self.scratch.path().join("replay.tfrc"),
-            hcl1::render(&[Item::new("provider_installation", Value::Block(vec![source]))]).as_bytes(),
-        )?;
+        let installation = Item::new("provider_installation", Value::Block(vec![mirrors::method_for(&mirror)]));
+        files::replace(&self.scratch.path().join("replay.tfrc"), hcl1::render(&[installation]).as_bytes())?;
         let _ = std::fs::remove_file(self.directory.join(lock_file::NAME));
 
         let program = std::path::absolute(program)?;
@@ -209,20 +198,26 @@ fn variable_options(
     invocation: &Invocation,
     inside: &dyn Fn(&str) -> PathBuf,
 ) -> Vec<(String, String)> {
+    let mut options = Vec::new();
+    let recorded = if invocation.walks_resources() { &start.options[..] } else { &[] };
+    for (name, value) in recorded {
+        if name != "var-file" {
+            options.push((name.clone(), value.clone()));
+        } else if inside(value).exists() {
+            // A file that was a pipe, as with `<(sops …)`, was not kept.
+            options.push((name.clone(), inside(value).display().to_string()));
+        }
+    }
     let here = invocation.directory(std::env::current_dir().unwrap_or_default());
-    let located = |(name, value): (String, String), locate: &dyn Fn(&str) -> Option<PathBuf>| match &*name {
-        "var-file" => Some((name, locate(&value)?.display().to_string())),
-        _ => Some((name, value)),
-    };
-    // A file that was a pipe, as with `<(sops …)`, was not kept.
-    let kept = |path: &str| Some(inside(path)).filter(|path| path.exists());
-    let real = |path: &str| {
-        let given = here.join(path);
-        Some(if given.exists() { given } else { kept(path).unwrap_or(given) })
-    };
-    let recorded = start.options.iter().filter(|_| invocation.walks_resources()).cloned();
-    let own = invocation.typed.variable_options().into_iter().filter_map(|option| located(option, &real));
-    recorded.filter_map(|option| located(option, &kept)).chain(own).collect()
+    for (name, mut value) in invocation.typed.variable_options() {
+        if name == "var-file" {
+            let given = here.join(&value);
+            let only_kept = !given.exists() && inside(&value).exists();
+            value = if only_kept { inside(&value) } else { given }.display().to_string();
+        }
+        options.push((name, value));
+    }
+    options
 }
 
 fn check_command(program: &OsStr, invocation: &Invocation) -> Result<Cli, CopyError> {
@@ -234,7 +229,8 @@ fn check_command(program: &OsStr, invocation: &Invocation) -> Result<Cli, CopyEr
     }
     if invocation.names_saved_plan() {
         return refuse(
-            "a saved plan carries its real backend; record the plan and its apply in one run, and replay a plain `apply`",
+            "a saved plan carries its real backend; record the plan and its apply in one run, and replay a \
+             plain `apply`",
         );
     }
     match REFUSED_OPTIONS.iter().find(|option| invocation.typed.value_of(option).is_some()) {
@@ -258,7 +254,13 @@ fn choose_command<'a>(run: &'a Run, folder: &Path, invocation: &Invocation) -> R
             command.number,
         )
     });
-    chosen.map_or_else(|| refuse("the run holds no configuration or state. A bundle never does, and nor does a run under `install`; use --against"), Ok)
+    match chosen {
+        Some(command) => Ok(command),
+        None => refuse(
+            "the run holds no configuration or state. A bundle never does, and nor does a run under `install`; \
+             use --against",
+        ),
+    }
 }
 
 fn recorded_providers(run: &Run, directory: &Path, cli: Cli) -> Result<BTreeMap<Address, String>, CopyError> {

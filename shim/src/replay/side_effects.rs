@@ -35,23 +35,31 @@ pub fn find(modules: &[PathBuf]) -> Result<Option<(PathBuf, &'static str)>, File
 
 /// The names and first labels of the blocks, at any depth.
 fn native_words(path: &Path, text: &str) -> Result<Vec<String>, FileError> {
-    fn collect(body: &Body) -> Vec<String> {
-        let of_block = |block: &hcl_edit::structure::Block| {
-            let label =
-                block.labels.first().filter(|_| block.ident.as_str() == "data").map(|label| label.as_str().to_owned());
-            [block.ident.as_str().to_owned()].into_iter().chain(label).chain(collect(&block.body)).collect::<Vec<_>>()
-        };
-        body.blocks().flat_map(of_block).collect()
-    }
     // A label can be spelled with escapes.
-    let is_suspect =
-        SIDE_EFFECTS.iter().any(|(word, _)| text.contains(word)) || text.contains("\\u") || text.contains("\\U");
-    if is_suspect { Ok(collect(&parse_hcl2(path, text)?)) } else { Ok(Vec::new()) }
+    let has_escapes = text.contains("\\u") || text.contains("\\U");
+    let mut words = Vec::new();
+    if has_escapes || SIDE_EFFECTS.iter().any(|(word, _)| text.contains(word)) {
+        add_block_words(&parse_hcl2(path, text)?, &mut words);
+    }
+    Ok(words)
+}
+
+fn add_block_words(body: &Body, words: &mut Vec<String>) {
+    for block in body.blocks() {
+        words.push(block.ident.as_str().to_owned());
+        if block.ident.as_str() == "data"
+            && let Some(label) = block.labels.first()
+        {
+            words.push(label.as_str().to_owned());
+        }
+        add_block_words(&block.body, words);
+    }
 }
 
 /// Every string that is a key. The text is scanned, because a parser would keep only one of two equal keys.
 fn json_words(path: &Path, text: &str) -> Result<Vec<String>, FileError> {
-    let (mut words, mut rest) = (Vec::new(), text);
+    let mut words = Vec::new();
+    let mut rest = text;
     while let Some(start) = rest.find('"') {
         let mut strings = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
         let Some(Ok(Value::String(word))) = strings.next() else {
@@ -63,7 +71,9 @@ fn json_words(path: &Path, text: &str) -> Result<Vec<String>, FileError> {
             });
         };
         rest = &rest[start + strings.byte_offset()..];
-        words.extend(rest.trim_start().starts_with(':').then_some(word));
+        if rest.trim_start().starts_with(':') {
+            words.push(word);
+        }
     }
     Ok(words)
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use facts::address::Address;
 use facts::cli::Cli;
+use facts::ids::CommandNumber;
 use facts::journal::Home;
 use os::scratch::Scratch;
 use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 
-use super::install::Parent;
+use super::parent::Parent;
 use super::{Session, overrides};
 use crate::terraform::FileError;
 use crate::terraform::lock_file::Lock;
@@ -34,7 +35,7 @@ pub enum Scope {
     /// Made for one command, which has found `binary` to be the one for `directory`.
     Command {
         session: Box<Session>,
-        number: Option<u32>,
+        number: Option<CommandNumber>,
         subcommand: String,
         #[serde(with = "stored_path")]
         scratch: PathBuf,
@@ -61,9 +62,9 @@ pub enum ResolveError {
     #[error("{0}. Put `tfshim` in front of that, to switch the override off; or name a binary in TFSHIM_PROVIDER")]
     Refused(Refusal),
     #[error(
-        "it is not in the lock file of {}. A plain `init` drops an overridden provider from that file: if it was there, \
-         restore the file from version control, to keep its version. Otherwise run `tfshim {} init`, or name a binary \
-         in TFSHIM_PROVIDER",
+        "it is not in the lock file of {}. A plain `init` drops an overridden provider from that file: if it was \
+         there, restore the file from version control, to keep its version. Otherwise run `tfshim {} init`, or name a \
+         binary in TFSHIM_PROVIDER",
         directory.display(),
         cli.program()
     )]
@@ -100,10 +101,10 @@ impl Assignment {
         }
     }
 
-    pub fn command(&self) -> Option<u32> {
+    pub fn command(&self) -> Option<CommandNumber> {
         match self.scope {
             Scope::Command { number, .. } => number,
-            Scope::Install { .. } | Scope::HandMade => Some(1),
+            Scope::Install { .. } | Scope::HandMade => Some(CommandNumber::FIRST),
         }
     }
 

@@ -15,7 +15,7 @@ use os::signal::Signal;
 use os::supervise::{self, SpawnError, Supervised};
 
 use super::Session;
-use super::output::OutputTap;
+use super::output::OutputWatcher;
 use super::preparation::{self, Preparation};
 use super::running_cli::RunningCli;
 use super::standby::Standby;
@@ -28,7 +28,8 @@ use crate::terraform::{cli_config, lock_file, workdir};
 pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, SpawnError> {
     let invocation = invocation_of(&command);
     let directory = invocation.directory(std::env::current_dir().unwrap_or_default());
-    let writer = Writer::open(&session.run_folder, Source::Command, session.scratch.as_deref());
+    let writer = Writer::open(&session.run_folder, Source::command, session.scratch.as_deref());
+    let _span = tracing::debug_span!("command", id = writer.command().map(tracing::field::display)).entered();
     writer.journal().record(Event::CommandStarted(Box::new(describe_command(cli, &invocation, &directory))));
     warn_of_exported_values(session, cli, &invocation);
 
@@ -46,7 +47,9 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
             Ok(has_overrides) => is_traced = has_overrides,
             Err(reason) => preparation.untraced(reason),
         }
-    } else if let ("init", Ok(folder)) = (invocation.subcommand.as_str(), &folder) {
+    } else if invocation.subcommand == "init"
+        && let Ok(folder) = &folder
+    {
         preparation::hide_links_to_us(cli, &directory, &mut command, folder.path());
     }
     if is_traced && session.settings.record {
@@ -64,7 +67,7 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
 /// Runs a CLI that has been set up to find us as its providers.
 pub fn replay(session: &Session, cli: Cli, command: Command) -> Result<Exit, SpawnError> {
     let invocation = invocation_of(&command);
-    let writer = Writer::open(&session.run_folder, Source::Command, session.scratch.as_deref());
+    let writer = Writer::open(&session.run_folder, Source::command, session.scratch.as_deref());
     let directory = command.get_current_dir().unwrap_or(Path::new("."));
     let start = CommandStart { remote_backend: false, ..describe_command(cli, &invocation, directory) };
     writer.journal().record(Event::CommandStarted(Box::new(start)));
@@ -106,7 +109,7 @@ fn keep_starting_point(
     invocation: &Invocation,
     directory: &Path,
 ) {
-    let Some(number) = writer.number() else { return };
+    let Some(number) = writer.command() else { return };
     let archive = snapshot::path(&session.run_folder, number);
     let left_out = match snapshot::take(&archive, command.get_program(), invocation, directory) {
         Ok(left_out) => left_out,
@@ -140,15 +143,15 @@ impl Execution<'_> {
     /// Also says whether the reader of our output left before the end.
     fn run_in(&self, mut command: Command, folder: Scratch) -> Result<(Exit, bool), SpawnError> {
         let cli = RunningCli::in_folder(folder.path());
-        let tap = self.tap_output(&mut command, folder.path());
-        let standby = self.start_standby(folder.path(), tap.as_ref());
+        let watcher = self.watch_output(&mut command, folder.path());
+        let standby = self.start_standby(folder.path(), watcher.as_ref());
 
         let started = if standby.is_some() { Supervised::start_untied(command) } else { Supervised::start(command) };
         let exit = started.and_then(|child| {
             cli.note_child(child.id());
             child.wait(|| cli.note_users_interrupt())
         });
-        let reader_has_left = tap.is_some_and(OutputTap::finish);
+        let reader_has_left = watcher.is_some_and(OutputWatcher::finish);
 
         // A program in front of the CLI can end before it does, as on a signal that it does not pass on.
         let cli_may_live_on = !cli.child_is_cli() && folder.is_needed();
@@ -166,19 +169,19 @@ impl Execution<'_> {
         Ok((exit?, reader_has_left))
     }
 
-    fn tap_output(&self, command: &mut Command, folder: &Path) -> Option<OutputTap> {
+    fn watch_output(&self, command: &mut Command, folder: &Path) -> Option<OutputWatcher> {
         if !self.is_traced || !self.invocation.walks_resources() {
             return None;
         }
-        OutputTap::attach(command, folder, self.writer.journal(), self.session.id_key.clone()?).ok()
+        OutputWatcher::attach(command, folder, self.writer.journal(), self.session.id_key.clone()?).ok()
     }
 
     /// Only a command that holds a lock or changes things has anything to lose.
-    fn start_standby(&self, folder: &Path, tap: Option<&OutputTap>) -> Option<Standby> {
+    fn start_standby(&self, folder: &Path, watcher: Option<&OutputWatcher>) -> Option<Standby> {
         if !self.invocation.walks_resources() && !self.invocation.may_apply() {
             return None;
         }
-        let output = tap.map(OutputTap::source).transpose().ok()?;
+        let output = watcher.map(OutputWatcher::source).transpose().ok()?;
         Standby::start(folder, &self.session.run_folder, output).ok()
     }
 }

@@ -5,8 +5,10 @@ pub mod command;
 mod forwarder;
 pub mod hand_made_link;
 pub mod install;
+pub mod joined_run;
 mod output;
 pub mod overrides;
+pub mod parent;
 mod preparation;
 pub mod run;
 pub mod running_cli;
@@ -19,7 +21,6 @@ use std::process::Command;
 
 use analysis::export::trace_context;
 use facts::event::RunStart;
-use facts::fault_rule::Rule;
 use facts::journal::Home;
 use facts::token::TokenKey;
 use os::environment::variable;
@@ -51,21 +52,24 @@ pub struct Session {
 impl Session {
     /// Without `--seed`, it follows from the run's id, so that all the launches of an install agree on it.
     pub fn seed(&self) -> u64 {
-        self.settings
-            .seed
-            .or_else(|| u64::from_str_radix(files::name(&self.run_folder).get(..6)?, 16).ok())
-            .unwrap_or(0)
+        let start_of_id = files::name(&self.run_folder).get(..6).unwrap_or_default();
+        self.settings.seed.unwrap_or_else(|| u64::from_str_radix(start_of_id, 16).unwrap_or(0))
     }
 
     /// What to tell the user before the first command starts.
     pub fn announcements(&self) -> Vec<String> {
-        let seed = |rule: &Rule| rule.chance.map(|_| format!(" (--seed {})", self.seed())).unwrap_or_default();
-        let faults = self.settings.faults.iter().map(|rule| format!("injecting the fault {}{}", rule.text, seed(rule)));
-        let recording = format!(
-            "recording to {}. A recording holds secrets: share only what `tfshim bundle` makes of it",
-            self.run_folder.display()
-        );
-        faults.chain(self.settings.record.then_some(recording)).collect()
+        let mut lines = Vec::new();
+        for rule in &self.settings.faults {
+            let seed = if rule.chance.is_some() { format!(" (--seed {})", self.seed()) } else { String::new() };
+            lines.push(format!("injecting the fault {}{seed}", rule.text));
+        }
+        if self.settings.record {
+            lines.push(format!(
+                "recording to {}. A recording holds secrets: share only what `tfshim bundle` makes of it",
+                self.run_folder.display()
+            ));
+        }
+        lines
     }
 
     fn run_start(&self, command: String, direct: bool) -> RunStart {
@@ -79,11 +83,11 @@ impl Session {
             direct,
             directory: std::env::current_dir().unwrap_or_default().display().to_string(),
             faults: self.settings.faults.iter().map(|rule| rule.text.clone()).collect(),
-            seed: self.settings.faults.iter().find_map(|rule| rule.chance).map(|_| self.seed()),
-            thresholds: self.settings.thresholds,
+            seed: self.settings.faults.iter().any(|rule| rule.chance.is_some()).then(|| self.seed()),
+            thresholds: self.settings.thresholds(),
             recorded: self.settings.record,
             replay_of: self.settings.replay.as_ref().map(|replay| replay.run.clone()),
-            intercepts_api: self.settings.api.is_some(),
+            intercepts_api: self.settings.api().is_some(),
             ..RunStart::default()
         }
     }

@@ -22,12 +22,12 @@ const GATHER: Duration = Duration::from_millis(5);
 /// After a write that took this long, the next lines were printed some time before we read them.
 const SLOW_WRITE: Micros = 200 * MILLISECOND;
 
-pub struct OutputTap {
+pub struct OutputWatcher {
     thread: ReaderThread<OutputReader>,
     output: ChildOutput,
 }
 
-impl OutputTap {
+impl OutputWatcher {
     /// The command is changed only if this succeeds. `folder` is its temporary one.
     pub fn attach(command: &mut Command, folder: &Path, journal: &Journal, key: TokenKey) -> io::Result<Self> {
         let (output, streams) = ChildOutput::open(folder)?;

@@ -30,8 +30,9 @@ pub fn choose(
     }
     // A provider under development need not be in the lock file.
     for choice in settings.providers.iter().filter(|choice| choice.binary.is_some()) {
-        if !chosen.keys().any(|address| address.is_meant_by(&choice.name)) {
-            chosen.extend(Address::parse(&choice.name, cli).map(|address| (address, None)));
+        let is_known = chosen.keys().any(|address| address.is_meant_by(&choice.name));
+        if !is_known && let Some(address) = Address::parse(&choice.name, cli) {
+            chosen.insert(address, None);
         }
     }
     chosen.retain(|address, _| settings.traces(address));
@@ -60,19 +61,18 @@ pub fn is_tfshim(path: &Path) -> bool {
 
 /// Why there is nothing to choose.
 pub fn explain_none(settings: &Settings, cli: Cli, workdir: &Workdir, config: &CliConfig) -> String {
-    let mut own = config.dev_overrides(&workdir.directory).into_iter();
-    if let Some((address, folder)) = own.find(|(address, folder)| {
-        settings.traces(address)
-            && workdir.providers().any(|locked| locked == address)
-            && program_in(folder, address).is_none()
-    }) {
-        return format!(
-            "your dev_overrides entry for {address} names {}, which has no {}; build it there, or remove the entry",
-            folder.display(),
-            address.program_name()
-        );
+    for (address, folder) in config.dev_overrides(&workdir.directory) {
+        let is_wanted = settings.traces(&address) && workdir.providers().any(|locked| *locked == address);
+        if is_wanted && program_in(&folder, &address).is_none() {
+            return format!(
+                "your dev_overrides entry for {address} names {}, which has no {}; build it there, or remove the entry",
+                folder.display(),
+                address.program_name()
+            );
+        }
     }
-    let (directory, program) = (workdir.directory.display(), cli.program());
+    let directory = workdir.directory.display();
+    let program = cli.program();
     let locked: Vec<_> = workdir.providers().map(Address::to_string).collect();
     match settings.providers.first() {
         _ if workdir.locks.is_none() => {

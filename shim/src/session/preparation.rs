@@ -99,7 +99,7 @@ impl Preparation<'_> {
             if workdir::is_program_name(real_name, provider) { real_name.to_owned() } else { provider.program_name() };
         let scope = Scope::Command {
             session: Box::new(self.session.clone()),
-            number: self.writer.number(),
+            number: self.writer.command(),
             subcommand: self.invocation.subcommand.clone(),
             scratch: folder.to_owned(),
             directory: self.directory.to_owned(),

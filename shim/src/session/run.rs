@@ -7,6 +7,7 @@ use std::process::Command;
 
 use facts::cli::Cli;
 use facts::event::Event;
+use facts::ids::RunId;
 use facts::journal::{Home, InUse, Source, StoreError, Writer};
 use facts::text::describe;
 use facts::token::TokenKey;
@@ -41,7 +42,8 @@ impl OpenRun {
         program: &OsStr,
         arguments: &[OsString],
     ) -> io::Result<Self> {
-        let (scratch, id) = (Scratch::new()?, random_hex(6));
+        let scratch = Scratch::new()?;
+        let id = RunId(random_hex(6));
         let stored = home.map_err(|error| describe(&error)).and_then(|home| match home.create_run(&id) {
             Ok(folder) => Ok((folder, home)),
             Err(error) => Err(format!("{} is unusable ({})", home.path().display(), error.kind())),

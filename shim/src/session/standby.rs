@@ -47,8 +47,8 @@ impl Standby {
 
     /// For when our child has ended, and a CLI that it started may be running.
     pub fn hand_over(mut self) {
-        if let Some(mut orders) = self.0.stdin.take() {
-            let _ = orders.write_all(b"!");
+        if let Some(mut pipe) = self.0.stdin.take() {
+            let _ = pipe.write_all(b"!");
         }
     }
 }

@@ -64,8 +64,11 @@ fn digest(arguments: &[OsString]) -> String {
 pub fn run(cli: Cli, link: &Path, arguments: &[OsString]) -> Result<Exit, SpawnError> {
     os::platform::set_process_name(c"tfshim");
     let mut command = real_command(cli.program().as_ref(), arguments)?;
-    let folders = link.parent().map(PathBuf::from).into_iter().chain(search_path());
-    let Some(folder) = folders.filter(|folder| folder.is_absolute()).find(|folder| is_ours(folder)) else {
+    let mut folders = search_path();
+    if let Some(own_folder) = link.parent() {
+        folders.insert(0, own_folder.to_owned());
+    }
+    let Some(folder) = folders.into_iter().find(|folder| folder.is_absolute() && is_ours(folder)) else {
         return Err(become_command(command));
     };
     let session = std::fs::read(folder.join(SESSION)).ok().and_then(|text| serde_json::from_slice(&text).ok());

@@ -11,6 +11,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use facts::archive;
+use facts::ids::CommandNumber;
 use os::environment::text_variable;
 use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
@@ -39,8 +40,8 @@ pub struct StartingPoint {
     pub module_manifest: Option<serde_json::Value>,
 }
 
-pub fn path(run_folder: &Path, command: u32) -> PathBuf {
-    run_folder.join(format!("command-{command}.tar.zst"))
+pub fn path(run_folder: &Path, command: CommandNumber) -> PathBuf {
+    run_folder.join(format!("command-{}.tar.zst", command.0))
 }
 
 /// Gives what had to be left out.
@@ -49,18 +50,15 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let state = starting_state::read(cli, invocation, directory, &archive.with_extension("state"));
+    let manifest = files::read_text(&data.join("modules/modules.json")).unwrap_or_default();
     let start = StartingPoint {
         format: FORMAT,
         directory: directory.to_owned(),
-        workspace: text_variable("TF_WORKSPACE")
-            .or_else(|| files::read_text(&data.join("environment")).ok())
-            .map_or("default".into(), |name| name.trim().to_owned()),
+        workspace: workspace(&data),
         variables: variables.filter(|(name, _)| name.starts_with("TF_VAR_")).collect(),
         options: invocation.effective.variable_options(),
         state: state.as_ref().ok().cloned(),
-        module_manifest: files::read_text(&data.join("modules/modules.json"))
-            .ok()
-            .and_then(|text| serde_json::from_str(&text).ok()),
+        module_manifest: serde_json::from_str(&manifest).ok(),
     };
     let mut walk = Walk { found: BTreeSet::new(), bytes: 0, left_out: Vec::new(), skipped: data.join("providers") };
     let variable_files = start.options.iter().filter(|(name, _)| name == "var-file").map(|(_, path)| path.as_str());
@@ -68,7 +66,9 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
         walk.add(&path_clean::clean(directory.join(place)), 0);
     }
     for module in BTreeSet::from_iter(["."].into_iter().chain(start.module_folders())) {
-        references::of_module(&directory.join(module), directory).iter().for_each(|path| walk.add(path, 0));
+        for path in references::of_module(&directory.join(module), directory) {
+            walk.add(&path, 0);
+        }
     }
     let mut tar = tar::Builder::new(zstd::Encoder::new(files::create(archive)?, 1)?);
     archive::append(&mut tar, FACTS, &serde_json::to_vec(&start)?)?;
@@ -86,6 +86,11 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
     Ok(walk.left_out)
 }
 
+fn workspace(data_folder: &Path) -> String {
+    let chosen = text_variable("TF_WORKSPACE").or_else(|| files::read_text(&data_folder.join("environment")).ok());
+    chosen.as_deref().unwrap_or("default").trim().to_owned()
+}
+
 struct Walk {
     found: BTreeSet<PathBuf>,
     bytes: u64,
@@ -96,31 +101,40 @@ struct Walk {
 impl Walk {
     /// Any file may be read by `file()`, so all are kept but those that tools keep for themselves.
     fn add(&mut self, path: &Path, depth: usize) {
-        const DEEPEST: usize = 20;
-        let (name, Ok(metadata)) = (files::name(path), path.metadata()) else { return };
+        let Ok(metadata) = path.metadata() else { return };
         if metadata.is_dir() {
-            let is_tools = [".git", ".terraform", ".terragrunt-cache", "node_modules", ".venv", "terraform.tfstate.d"]
-                .contains(&name);
-            if (depth == 0 || !is_tools) && depth < DEEPEST && path != self.skipped && self.found.len() <= MOST_FILES {
-                files::entries(path).iter().for_each(|entry| self.add(entry, depth + 1));
-            }
-        } else if metadata.is_file()
-            && !self.found.contains(path)
-            && !name.starts_with("terraform.tfstate")
-            && !name.starts_with("terraform-provider-")
-        {
-            if metadata.len() > LARGEST_FILE
-                || self.bytes + metadata.len() > MOST_BYTES
-                || self.found.len() >= MOST_FILES
-            {
-                return self.left_out.push(format!(
-                    "{} is beyond the limits of 64 MiB a file, 512 MiB in all and 50,000 files",
-                    path.display()
-                ));
-            }
-            self.bytes += metadata.len();
-            self.found.insert(path.to_owned());
+            self.add_folder(path, depth);
+        } else if metadata.is_file() {
+            self.add_file(path, metadata.len());
         }
+    }
+
+    fn add_folder(&mut self, folder: &Path, depth: usize) {
+        const DEEPEST: usize = 20;
+        const TOOLS_FOLDERS: [&str; 6] =
+            [".git", ".terraform", ".terragrunt-cache", "node_modules", ".venv", "terraform.tfstate.d"];
+        let is_a_tools = depth > 0 && TOOLS_FOLDERS.contains(&files::name(folder));
+        if is_a_tools || depth >= DEEPEST || folder == self.skipped || self.found.len() > MOST_FILES {
+            return;
+        }
+        for entry in files::entries(folder) {
+            self.add(&entry, depth + 1);
+        }
+    }
+
+    fn add_file(&mut self, path: &Path, bytes: u64) {
+        const LIMITS: &str = "64 MiB a file, 512 MiB in all and 50,000 files";
+        let name = files::name(path);
+        if self.found.contains(path) || name.starts_with("terraform.tfstate") || name.starts_with("terraform-provider-")
+        {
+            return;
+        }
+        if bytes > LARGEST_FILE || self.bytes + bytes > MOST_BYTES || self.found.len() >= MOST_FILES {
+            self.left_out.push(format!("{} is beyond the limits of {LIMITS}", path.display()));
+            return;
+        }
+        self.bytes += bytes;
+        self.found.insert(path.to_owned());
     }
 }
 
@@ -137,11 +151,10 @@ pub fn unpack(archive: &Path, into: &Path) -> io::Result<StartingPoint> {
 
 impl StartingPoint {
     /// As the manifest has them: relative to the directory, or absolute.
-    pub fn module_folders(&self) -> impl Iterator<Item = &str> {
-        self.module_manifest
-            .iter()
-            .filter_map(|manifest| manifest["Modules"].as_array())
-            .flatten()
-            .filter_map(|module| module["Dir"].as_str())
+    pub fn module_folders(&self) -> Vec<&str> {
+        let Some(modules) = self.module_manifest.as_ref().and_then(|manifest| manifest["Modules"].as_array()) else {
+            return Vec::new();
+        };
+        modules.iter().filter_map(|module| module["Dir"].as_str()).collect()
     }
 }

@@ -15,10 +15,10 @@ pub fn of_module(module: &Path, root: &Path) -> Vec<PathBuf> {
 }
 
 fn in_text(text: &str, module: &Path, root: &Path) -> Vec<PathBuf> {
-    #[expect(clippy::expect_used, reason = "the pattern is a constant")]
     static CALL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"\b(?:file\w*|templatefile)\(\s*\\?"(?:\$\{path\.(module|root|cwd)\}/)?([^"$/\\][^"$\\]*)\\?""#)
-            .expect("a valid pattern")
+        facts::text::pattern(
+            r#"\b(?:file\w*|templatefile)\(\s*\\?"(?:\$\{path\.(module|root|cwd)\}/)?([^"$/\\][^"$\\]*)\\?""#,
+        )
     });
     let resolve = |call: regex_lite::Captures| {
         let base = if call.get(1).is_some_and(|name| name.as_str() == "module") { module } else { root };

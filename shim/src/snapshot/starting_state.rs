@@ -14,7 +14,7 @@ use crate::terraform::cli_config;
 use crate::terraform::invocation::Invocation;
 
 /// The user's command waits for us meanwhile.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 
 #[derive(Debug, thiserror::Error)]
@@ -23,7 +23,7 @@ pub enum PullError {
     Failed,
     #[error("`state pull` failed ({})", .0.kind())]
     Io(#[from] io::Error),
-    #[error("`state pull` did not end within {} s", PATIENCE.as_secs())]
+    #[error("`state pull` did not end within {} s", TIMEOUT.as_secs())]
     Timeout,
 }
 
@@ -58,7 +58,7 @@ fn pull_command(cli: &OsStr, directory: &Path, output: File) -> io::Result<Comma
 }
 
 fn wait(mut child: Child) -> Result<(), PullError> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while Instant::now() < deadline {
         match child.try_wait()? {
             Some(status) if status.success() => return Ok(()),

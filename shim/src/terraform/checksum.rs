@@ -32,9 +32,11 @@ pub fn of_file(path: &Path, cache: &Path) -> io::Result<String> {
 
 fn of_files(package: &Path, names: &[PathBuf], cache: &Path) -> io::Result<String> {
     let identities = || names.iter().map(|name| Identity::of(&package.join(name))).collect::<io::Result<Vec<_>>>();
-    let (started, before) = (clock::now(), identities()?);
+    let started = clock::now();
+    let before = identities()?;
     let entry = cache.join(fingerprint(format!("{names:?} {before:?}"), 16));
-    if let Some(known) = fs::read_to_string(&entry).ok().filter(|text| text.starts_with("h1:") && text.ends_with('=')) {
+    let known = fs::read_to_string(&entry).unwrap_or_default();
+    if known.starts_with("h1:") && known.ends_with('=') {
         return Ok(known);
     }
     let checksum = hash(package, names)?;
@@ -62,7 +64,8 @@ fn hash(package: &Path, names: &[PathBuf]) -> io::Result<String> {
     let mut listing = Context::new(&SHA256);
     let mut buffer = vec![0; 256 * 1024];
     for name in names {
-        let (mut file, mut content) = (File::open(package.join(name))?, Context::new(&SHA256));
+        let mut file = File::open(package.join(name))?;
+        let mut content = Context::new(&SHA256);
         while let count @ 1.. = file.read(&mut buffer)? {
             content.update(&buffer[..count]);
         }

@@ -57,23 +57,46 @@ pub fn restore(command: &mut Command) {
 /// `~/.terraform.d`, or what OpenTofu uses in its absence.
 pub fn config_folder(cli: Cli) -> Option<PathBuf> {
     let classic = std::env::home_dir()?.join(".terraform.d");
-    Some(tofu_xdg_folder(cli).filter(|_| !classic.exists()).unwrap_or(classic))
+    match tofu_xdg_folder(cli) {
+        Some(folder) if !classic.exists() => Some(folder),
+        _ => Some(classic),
+    }
 }
 
 fn tofu_xdg_folder(cli: Cli) -> Option<PathBuf> {
-    variable("XDG_CONFIG_HOME").filter(|_| cli == Cli::Tofu).map(|folder| Path::new(&folder).join("opentofu"))
+    if cli != Cli::Tofu {
+        return None;
+    }
+    Some(Path::new(&variable("XDG_CONFIG_HOME")?).join("opentofu"))
 }
 
 fn sources(cli: Cli) -> Vec<PathBuf> {
     if let Some(only) = users_variable().or_else(|| variable("TERRAFORM_CONFIG")) {
         return vec![only.into()];
     }
-    let names: &[&str] = if cli == Cli::Tofu { &[".tofurc", ".terraformrc"] } else { &[".terraformrc"] };
-    let in_home = std::env::home_dir().into_iter().flat_map(|home| names.iter().map(move |name| home.join(name)));
-    let main = in_home.chain(tofu_xdg_folder(cli).map(|folder| folder.join("tofurc"))).find(|path| path.exists());
-    let in_folder = config_folder(cli).into_iter().flat_map(|folder| files::entries(&folder));
-    let is_config = |path: &PathBuf| [".tfrc", ".tfrc.json"].iter().any(|ending| files::name(path).ends_with(ending));
-    main.into_iter().chain(in_folder.filter(is_config)).collect()
+    let mut sources = Vec::new();
+    if let Some(main) = main_file(cli) {
+        sources.push(main);
+    }
+    if let Some(folder) = config_folder(cli) {
+        let is_config = |path: &PathBuf| [".tfrc", ".tfrc.json"].iter().any(|end| files::name(path).ends_with(end));
+        sources.extend(files::entries(&folder).into_iter().filter(is_config));
+    }
+    sources
+}
+
+fn main_file(cli: Cli) -> Option<PathBuf> {
+    let mut candidates = Vec::new();
+    if let Some(home) = std::env::home_dir() {
+        if cli == Cli::Tofu {
+            candidates.push(home.join(".tofurc"));
+        }
+        candidates.push(home.join(".terraformrc"));
+    }
+    if let Some(folder) = tofu_xdg_folder(cli) {
+        candidates.push(folder.join("tofurc"));
+    }
+    candidates.into_iter().find(|path| path.exists())
 }
 
 impl CliConfig {
@@ -95,7 +118,10 @@ impl CliConfig {
     /// Follows the CLIs' rules for settings that two files both have.
     fn merge(&mut self, file: Vec<Item>) {
         let file: Vec<_> = file.into_iter().flat_map(with_labels).collect();
-        let unset = |value: &Value| matches!(value, Value::Text(text) | Value::Bare(text) if text.is_empty() || text == "false");
+        let unset = |value: &Value| match value {
+            Value::Text(text) | Value::Bare(text) => text.is_empty() || text == "false",
+            _ => false,
+        };
         self.items.retain(|earlier| {
             let replaceable = LABELLED.contains(&earlier.name()) || unset(&earlier.value);
             !(replaceable && file.iter().any(|later| later.keys == earlier.keys))
@@ -111,16 +137,16 @@ impl CliConfig {
 
     /// The folders of the user's own `dev_overrides`, as the CLI would read them from `directory`.
     pub fn dev_overrides(&self, directory: &Path) -> BTreeMap<Address, PathBuf> {
-        let methods =
-            self.items.iter().find(|item| item.name() == "provider_installation").into_iter().flat_map(children);
-        let entries = methods.filter(|method| method.name() == "dev_overrides").flat_map(children);
-        entries
-            .filter_map(|entry| {
-                let Value::Text(path) = &entry.value else { return None };
-                let path = if self.cli == Cli::Terraform { expand_variables(path) } else { path.clone() };
-                Some((Address::parse(entry.name(), self.cli)?, directory.join(path)))
-            })
-            .collect()
+        let mut folders = BTreeMap::new();
+        let Some(position) = self.installation_block() else { return folders };
+        let blocks = children(&self.items[position]).iter().filter(|method| method.name() == "dev_overrides");
+        for entry in blocks.flat_map(children) {
+            let Value::Text(path) = &entry.value else { continue };
+            let Some(address) = Address::parse(entry.name(), self.cli) else { continue };
+            let path = if self.cli == Cli::Terraform { expand_variables(path) } else { path.clone() };
+            folders.insert(address, directory.join(path));
+        }
+        folders
     }
 
     /// Takes a provider out of `dev_overrides`.
@@ -242,16 +268,12 @@ fn with_labels(item: Item) -> Vec<Item> {
 
 /// Replaces `$NAME` and `${NAME}`.
 fn expand_variables(path: &str) -> String {
-    let mut parts = path.split('$');
-    let mut expanded = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let (name, rest) = part.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or_else(|| {
-            part.split_at(part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(part.len()))
-        });
-        expanded += &if name.is_empty() { "$".to_owned() } else { std::env::var(name).unwrap_or_default() };
-        expanded += rest;
-    }
-    expanded
+    let variables = facts::text::pattern(r"\$(?:\{([^}$]+)\}|(\w+))");
+    let value = |found: &regex_lite::Captures| {
+        let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
+        std::env::var(name).unwrap_or_default()
+    };
+    variables.replace_all(path, value).into_owned()
 }
 
 #[cfg(test)]
@@ -267,7 +289,8 @@ mod tests {
         ] {
             config.merge(hcl1::parse(text).unwrap());
         }
-        let merged = "plugin_cache_dir = \"/first\"\ndisable_checkpoint = true\ncredentials \"a.test\" {\n  token = \"new\"\n}\n";
+        let merged = "plugin_cache_dir = \"/first\"\ndisable_checkpoint = true\n\
+            credentials \"a.test\" {\n  token = \"new\"\n}\n";
         assert_eq!(hcl1::render(&config.items), merged);
     }
 }

@@ -59,7 +59,7 @@ type Parsed<T> = Result<T, &'static str>;
 
 impl<'a> Parser<'a> {
     fn file(&mut self) -> Parsed<Vec<Item>> {
-        let braced = self.json && self.eat('{')?;
+        let braced = self.json && self.skip_if('{')?;
         let items = self.items(braced)?;
         self.skip_blanks()?;
         if self.rest.is_empty() { Ok(items) } else { Err("there is more text after the last closing brace") }
@@ -78,9 +78,11 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn eat(&mut self, wanted: char) -> Parsed<bool> {
+    fn skip_if(&mut self, wanted: char) -> Parsed<bool> {
         self.skip_blanks()?;
-        Ok(self.rest.strip_prefix(wanted).map(|rest| self.rest = rest).is_some())
+        let Some(rest) = self.rest.strip_prefix(wanted) else { return Ok(false) };
+        self.rest = rest;
+        Ok(true)
     }
 
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
@@ -97,7 +99,7 @@ impl<'a> Parser<'a> {
 
     fn items(&mut self, braced: bool) -> Parsed<Vec<Item>> {
         let mut items = Vec::new();
-        while !(braced && self.eat('}')?) {
+        while !(braced && self.skip_if('}')?) {
             self.skip_blanks()?;
             if self.rest.is_empty() {
                 return if braced { Err("a closing brace is missing") } else { Ok(items) };
@@ -110,7 +112,7 @@ impl<'a> Parser<'a> {
                 }
                 value => items.push(Item { keys, value }),
             }
-            self.eat(',')?;
+            self.skip_if(',')?;
         }
         Ok(items)
     }
@@ -118,10 +120,13 @@ impl<'a> Parser<'a> {
     fn keys(&mut self) -> Parsed<Vec<String>> {
         let mut keys = Vec::new();
         loop {
-            let key =
-                if self.eat('"')? { self.string()? } else { self.word().ok_or("a name is expected here")?.to_owned() };
+            let key = if self.skip_if('"')? {
+                self.string()?
+            } else {
+                self.word().ok_or("a name is expected here")?.to_owned()
+            };
             keys.push(key);
-            if keys.len() == 1 && self.eat(if self.json { ':' } else { '=' })? {
+            if keys.len() == 1 && self.skip_if(if self.json { ':' } else { '=' })? {
                 return Ok(keys);
             }
             let after_key = self.rest;
@@ -141,22 +146,23 @@ impl<'a> Parser<'a> {
     }
 
     fn word(&mut self) -> Option<&'a str> {
-        Some(self.take_while(|c| c.is_alphanumeric() || "_-.+".contains(c))).filter(|word| !word.is_empty())
+        let word = self.take_while(|c| c.is_alphanumeric() || "_-.+".contains(c));
+        (!word.is_empty()).then_some(word)
     }
 
     fn value(&mut self) -> Parsed<Value> {
         self.depth += 1;
         let value = if self.depth > DEEPEST {
             return Err("blocks and lists are nested more than 32 deep");
-        } else if self.eat('"')? {
+        } else if self.skip_if('"')? {
             Value::Text(self.string()?)
-        } else if self.eat('{')? {
+        } else if self.skip_if('{')? {
             Value::Block(self.items(true)?)
-        } else if self.eat('[')? {
+        } else if self.skip_if('[')? {
             let mut values = Vec::new();
-            while !self.eat(']')? {
+            while !self.skip_if(']')? {
                 values.push(self.value()?);
-                self.eat(',')?;
+                self.skip_if(',')?;
             }
             Value::List(values)
         } else if self.rest.starts_with("<<") {
@@ -177,7 +183,9 @@ impl<'a> Parser<'a> {
 
     /// After the opening quote. Within `${…}` HCL takes everything literally, quotes too.
     fn string(&mut self) -> Parsed<String> {
-        let (start, mut text, mut braces) = (self.rest, String::new(), 0usize);
+        let start = self.rest;
+        let mut text = String::new();
+        let mut braces = 0;
         loop {
             match self.next() {
                 None | Some('\n') => {
@@ -194,7 +202,11 @@ impl<'a> Parser<'a> {
                     braces = 1;
                 }
                 Some(other) => {
-                    braces = braces + usize::from(braces > 0 && other == '{') - usize::from(braces > 0 && other == '}');
+                    match other {
+                        '{' if braces > 0 => braces += 1,
+                        '}' if braces > 0 => braces -= 1,
+                        _ => {}
+                    }
                     text.push(other);
                 }
             }
@@ -215,11 +227,15 @@ impl<'a> Parser<'a> {
                 }
                 code => char::from_u32(code),
             },
-            letter => "abfnrtv\\\"/"
-                .chars()
-                .zip("\x07\x08\x0c\n\r\t\x0b\\\"/".chars())
-                .find(|pair| pair.0 == letter)
-                .map(|pair| pair.1),
+            'a' => Some('\x07'),
+            'b' => Some('\x08'),
+            'f' => Some('\x0c'),
+            'n' => Some('\n'),
+            'r' => Some('\r'),
+            't' => Some('\t'),
+            'v' => Some('\x0b'),
+            itself @ ('\\' | '"' | '/') => Some(itself),
+            _ => None,
         }
     }
 
@@ -333,7 +349,8 @@ mod tests {
 
     #[test]
     fn native_and_json_forms_agree() {
-        let native = "# a\nouter { inner { \"a/b\" = \"${x(\"y\")}\" } // b\n /* c */ m { p = [1, true,] }, m {} }\nt = <<-E\n  é\n  E\n";
+        let native = "# a\nouter { inner { \"a/b\" = \"${x(\"y\")}\" } // b\n \
+            /* c */ m { p = [1, true,] }, m {} }\nt = <<-E\n  é\n  E\n";
         let json = r#"{"outer": {"inner": {"a/b": "${x(\"y\")}"}, "m": [{"p": [1, true]}, {}]}, "t": "\u00e9\n"}"#;
         assert_eq!(parse(native).unwrap(), parse(json).unwrap());
     }

@@ -43,7 +43,11 @@ pub fn parse_hcl2(path: &Path, text: &str) -> Result<hcl_edit::structure::Body, 
     let mut depth = 0usize;
     for (index, line) in text.lines().enumerate() {
         for byte in line.bytes() {
-            depth = (depth + usize::from(b"{[(".contains(&byte))).saturating_sub(usize::from(b"}])".contains(&byte)));
+            match byte {
+                b'{' | b'[' | b'(' => depth += 1,
+                b'}' | b']' | b')' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
             if depth > DEEPEST {
                 return Err(malformed(index + 1, format!("brackets are nested more than {DEEPEST} deep")));
             }

@@ -45,7 +45,10 @@ impl Reader {
             }
             let line = String::from_utf8_lossy(&unstyled.into_vec()).trim_end_matches('\r').to_owned();
             self.in_outputs = line == "Outputs:";
-            (if line.starts_with('{') { from_json(&line) } else { from_text(&line) }).into_iter().for_each(&mut each);
+            let progress = if line.starts_with('{') { from_json(&line) } else { from_text(&line) };
+            if let Some(progress) = progress {
+                each(progress);
+            }
         });
     }
 
@@ -55,13 +58,12 @@ impl Reader {
 }
 
 fn from_text(line: &str) -> Option<ProgressLine> {
-    #[expect(clippy::expect_used, reason = "the pattern is a constant")]
     static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-        let (name, key) = (r#"[^\s.\[\]:"]+"#, r#"(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?"#);
-        Regex::new(&format!(
+        let name = r#"[^\s.\[\]:"]+"#;
+        let key = r#"(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?"#;
+        facts::text::pattern(&format!(
             r"^((?:module\.{name}{key}\.)*(?:data\.)?({name})\.{name}{key})(?: \(deposed object \w+\))?: "
         ))
-        .expect("a valid pattern")
     });
     let found = ADDRESS.captures(line)?;
     let rest = &line[found[0].len()..];
@@ -131,7 +133,9 @@ x_y.fake: Creating...
         fn only_real_progress_lines_are_read(cuts in cuts()) {
             let (mut reader, mut read) = (Reader::default(), Vec::new());
             for piece in pieces(OUTPUT.as_bytes(), &cuts) {
-                reader.feed(piece, |line| read.push(format!("{} {} {:?} {} {}", line.address, line.type_name, line.work, line.done, line.id.unwrap())));
+                reader.feed(piece, |ProgressLine { address, type_name, work, done, id, .. }| {
+                    read.push(format!("{address} {type_name} {work:?} {done} {}", id.unwrap()));
+                });
             }
             prop_assert_eq!(read, [
                 r#"module.db["a.b: Creating..."].aws_x.web["q\"]"] aws_x Refresh false a [b]=c"#,

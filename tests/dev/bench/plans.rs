@@ -7,7 +7,7 @@ use tfshim_tests::lab::Lab;
 use tfshim_tests::moto::{self, Moto};
 use tfshim_tests::process::Run as _;
 use tfshim_tests::programs::{self, TERRAFORM};
-use tfshim_tests::scripted::{Plugin, Stage};
+use tfshim_tests::scripted::{IdleRun, Plugin};
 use tfshim_tests::server::{Reply, Server, Speaks};
 
 use super::{millis, race};
@@ -101,8 +101,8 @@ pub fn aws(tfshim: &Path) {
     assert_eq!(expected, actual, "the plans differ");
     println!("  The plans are identical.");
 
-    let (stage, runtime) = (
-        Stage::new(&lab, &programs::provider("aws"), "--schema-cache"),
+    let (idle_run, runtime) = (
+        IdleRun::new(&lab, &programs::provider("aws"), "--schema-cache"),
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
     );
     let launches = |program: &Path, count| {
@@ -114,8 +114,8 @@ pub fn aws(tfshim: &Path) {
         };
         millis(|| (0..count).for_each(|_| runtime.block_on(fetch())))
     };
-    launches(&stage.link, 1);
-    let [direct, cached] = [&programs::provider("aws"), &stage.link].map(|program| launches(program, 20));
+    launches(&idle_run.link, 1);
+    let [direct, cached] = [&programs::provider("aws"), &idle_run.link].map(|program| launches(program, 20));
     println!(
         "\n20 schema-only launches of the AWS provider (one round)\n  untraced {direct:.0} ms, with --schema-cache {cached:.0} ms, ratio {:.3}",
         cached / direct

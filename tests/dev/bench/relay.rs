@@ -6,7 +6,7 @@ use bytes::Bytes;
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::{Run as _, Running, peak_memory, private_memory};
 use tfshim_tests::programs::{self, TERRAFORM};
-use tfshim_tests::scripted::{Arrived, Plugin, Stage, field, message, status};
+use tfshim_tests::scripted::{Arrived, IdleRun, Plugin, field, message, status};
 use tfshim_tests::{eventually, files_under};
 
 use super::{mebibytes, race};
@@ -38,7 +38,7 @@ fn load(lab: &Lab, socket: &Path, path: &str, body: &Path, requests: u32, stream
 struct Proxies {
     sockets: [(&'static str, PathBuf); 4],
     shim: Plugin,
-    _others: (Stage, [Running; 2]),
+    _others: (IdleRun, [Running; 2]),
 }
 
 impl Proxies {
@@ -64,11 +64,11 @@ impl Proxies {
 
         let announcer = lab
             .script(lab.path("announcer"), &format!("echo '1|5|unix|{}|grpc|'\nexec sleep 3600", provider.display()));
-        let stage = Stage::new(lab, &announcer, "--quiet");
-        let shim = Plugin::launch(lab.command(&stage.link));
+        let idle_run = IdleRun::new(lab, &announcer, "--quiet");
+        let shim = Plugin::launch(lab.command(&idle_run.link));
         let sockets =
             [("nghttpx", nghttpx), ("tfshim", shim.socket.clone()), ("direct", provider.to_owned()), ("socat", socat)];
-        Self { sockets, shim, _others: (stage, running) }
+        Self { sockets, shim, _others: (idle_run, running) }
     }
 
     fn race(&self, title: &str, unit: &str, measure: impl Fn(&Path) -> f64) {

@@ -27,9 +27,9 @@ impl Reading {
     pub fn all(text: &str) -> Vec<Self> {
         let mut all = vec![Self { bytes: text.into(), sources: (0..text.len()).map(|at| at..at + 1).collect() }];
         for _ in 0..2 {
-            Self::deepen(&mut all, &ESCAPES);
+            Self::add_readings(&mut all, &ESCAPES);
         }
-        Self::deepen(&mut all, &[0, 1, 2, 3].map(|skipped| move |text: &[u8]| base64(text, skipped)));
+        Self::add_readings(&mut all, &[0, 1, 2, 3].map(|skipped| move |text: &[u8]| base64(text, skipped)));
         all
     }
 
@@ -39,7 +39,7 @@ impl Reading {
     }
 
     /// Adds what each known reading says without each of `escapes`, where that is new.
-    fn deepen(all: &mut Vec<Self>, escapes: &[impl Fn(&[u8]) -> Meaning]) {
+    fn add_readings(all: &mut Vec<Self>, escapes: &[impl Fn(&[u8]) -> Meaning]) {
         for known in 0..all.len() {
             for escape in escapes {
                 let reading = all[known].without(escape);
@@ -51,7 +51,8 @@ impl Reading {
     }
 
     fn without(&self, escape: impl Fn(&[u8]) -> Meaning) -> Self {
-        let (mut read, mut at) = (Self::default(), 0);
+        let mut read = Self::default();
+        let mut at = 0;
         while at < self.bytes.len() {
             let (length, meaning) = escape(&self.bytes[at..]).unwrap_or_else(|| (1, vec![self.bytes[at]]));
             read.sources.extend(std::iter::repeat_n(self.source(at..at + length), meaning.len()));
@@ -80,10 +81,14 @@ fn backslash(text: &[u8]) -> Meaning {
         },
         b'x' => (4, vec![hex(2..4)?.try_into().ok()?]),
         b'U' => (10, character(hex(2..10)?)?),
-        // These stand for the control characters from 7 on.
-        &other => {
-            (2, vec![b"abtnvfr".iter().zip(7..).find(|(letter, _)| **letter == other).map_or(other, |(_, code)| code)])
-        }
+        b'a' => (2, vec![0x07]),
+        b'b' => (2, vec![0x08]),
+        b't' => (2, vec![b'\t']),
+        b'n' => (2, vec![b'\n']),
+        b'v' => (2, vec![0x0b]),
+        b'f' => (2, vec![0x0c]),
+        b'r' => (2, vec![b'\r']),
+        &other => (2, vec![other]),
     })
 }
 
@@ -120,7 +125,10 @@ fn base64(text: &[u8], skipped: usize) -> Meaning {
         _ => (byte.is_ascii_alphanumeric() || b"+/".contains(&byte)).then_some(byte),
     };
     let run: Vec<_> = text.iter().map_while(standard).collect();
-    let digits = run.get(skipped..).filter(|_| run.len() >= SHORTEST_BASE64)?;
+    if run.len() < SHORTEST_BASE64 {
+        return None;
+    }
+    let digits = run.get(skipped..)?;
     // A run that was cut off is read as far as it goes.
     let decoded = STANDARD_NO_PAD.decode(digits).or_else(|_| STANDARD_NO_PAD.decode(&digits[..digits.len() / 4 * 4]));
     Some((run.len(), decoded.ok()?))

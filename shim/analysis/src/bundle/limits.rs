@@ -2,12 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, BufRead as _, BufReader};
-use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::path::Path;
 
 use facts::{journal, recording_file};
-use os::{files, platform, threads};
+use os::files;
 
 const MEBIBYTE: u64 = 1024 * 1024;
 const MOST_BYTES: u64 = 1024 * MEBIBYTE;

@@ -26,9 +26,11 @@ impl LongValues {
     }
 
     /// Has the next search cover this prose too.
-    pub fn foresee(&mut self, prose: &[u8]) {
+    pub fn prepare_for(&mut self, prose: &[u8]) {
         let known = self.parts.len();
-        prose.array_windows().for_each(|&part| _ = self.parts.entry(part).or_default());
+        for &part in prose.array_windows() {
+            self.parts.entry(part).or_default();
+        }
         self.needs_search |= self.parts.len() > known;
     }
 
@@ -36,10 +38,12 @@ impl LongValues {
         if self.is_empty() {
             return Vec::new();
         }
-        self.foresee(prose);
+        self.prepare_for(prose);
         if !self.parts.is_empty() && std::mem::take(&mut self.needs_search) {
             for part in self.values.iter().flat_map(|value| value.as_bytes().windows(SHORTEST_PART)) {
-                self.parts.get_mut(part).into_iter().for_each(|is_held| *is_held = true);
+                if let Some(is_held) = self.parts.get_mut(part) {
+                    *is_held = true;
+                }
             }
         }
         let quoted = prose.windows(SHORTEST_PART).enumerate().filter(|(_, part)| self.parts.get(*part) == Some(&true));

@@ -5,6 +5,7 @@ mod limits;
 mod long_values;
 mod open;
 mod redact;
+mod redact_event;
 mod source_paths;
 mod stand_ins;
 mod write;

@@ -18,9 +18,15 @@ const LARGEST_MANIFEST: u64 = 4 * 1024 * 1024;
 pub enum OpenError {
     #[error("{} is damaged, or is not a tfshim bundle; ask for it again", path.display())]
     Damaged { path: PathBuf, source: io::Error },
-    #[error("{} is a bundle of format {format}, and this tfshim reads formats up to {FORMAT}; upgrade tfshim to open it", path.display())]
+    #[error(
+        "{} is a bundle of format {format}, and this tfshim reads formats up to {FORMAT}; upgrade tfshim to open it",
+        path.display()
+    )]
     NewerFormat { path: PathBuf, format: u32 },
-    #[error("{} unpacks to {excess}, which is the most that tfshim opens; ask for a bundle of a smaller run", path.display())]
+    #[error(
+        "{} unpacks to {excess}, which is the most that tfshim opens; ask for a bundle of a smaller run",
+        path.display()
+    )]
     TooLarge { path: PathBuf, excess: Excess },
     #[error("cannot unpack the bundle into a temporary folder; check TMPDIR")]
     Scratch(#[source] io::Error),
@@ -36,9 +42,9 @@ pub fn open(path: &Path) -> Result<Unpacked, OpenError> {
     let too_large = |excess| OpenError::TooLarge { path: path.to_owned(), excess };
     let damaged = |source| OpenError::Damaged { path: path.to_owned(), source };
     let invalid = |reason: &str| damaged(io::Error::other(reason));
+    let decompressed = File::open(path).and_then(zstd::Decoder::new).map_err(damaged)?;
     // The bound also holds for what tar reads of its own accord.
-    let mut archive =
-        tar::Archive::new(File::open(path).and_then(zstd::Decoder::new).map_err(damaged)?.take(MOST_ARCHIVE_BYTES));
+    let mut archive = tar::Archive::new(decompressed.take(MOST_ARCHIVE_BYTES));
     // Raw, so that no entry is ever held in memory as another's long name.
     let mut entries = archive.entries().map_err(damaged)?.raw(true);
     let first = entries.next().ok_or_else(|| invalid("it is empty"))?.map_err(damaged)?;

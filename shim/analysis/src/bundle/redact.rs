@@ -1,4 +1,4 @@
-//! Decides what in a value or an event may leave the machine.
+//! Decides what in a recorded value may leave the machine.
 
 use std::collections::BTreeSet;
 
@@ -8,10 +8,10 @@ use facts::protocol::schema::Shape;
 use facts::protocol::summary::LONGEST_DETAIL;
 use facts::protocol::value::{self, Value};
 use facts::text;
-use os::files;
 use serde_json::Value as Json;
 use wildmatch::WildMatch;
 
+use super::redact_event;
 use super::source_paths::without_folders;
 use super::stand_ins::StandIns;
 use crate::model::Run;
@@ -45,47 +45,42 @@ impl<'a> Redactor<'a> {
                 part.value = self.stand_ins.clear(&without_folders(&shown)).into();
             }
             Kind::Value => self.value(&mut part.value, &part.shape, type_name.unwrap_or("provider"), false),
-            // Most blobs are JSON, and a provider gives up on one that no longer is.
-            Kind::Blob => {
-                let bytes = part.value.as_slice().unwrap_or_default();
-                part.value =
-                    Value::Binary(match serde_json::from_slice::<Json>(bytes).map(|json| value::from_json(&json)) {
-                        Ok(mut json) => {
-                            self.value(&mut json, &Shape::Unknown, "", true);
-                            format!(
-                                "{:width$}",
-                                value::to_json(&json).to_string(),
-                                width = bytes.len().min(usize::from(u16::MAX))
-                            )
-                            .into_bytes()
-                        }
-                        Err(_) => self.stand_ins.of(bytes).into_bytes(),
-                    });
-            }
+            Kind::Blob => part.value = Value::Binary(self.blob(part.value.as_slice().unwrap_or_default()).into_bytes()),
         }
+    }
+
+    /// Most blobs are JSON, and a provider gives up on one that no longer is. Spaces keep its length.
+    fn blob(&mut self, bytes: &[u8]) -> String {
+        let Ok(json) = serde_json::from_slice::<Json>(bytes) else { return self.stand_ins.of(bytes) };
+        let mut content = value::from_json(&json);
+        self.value(&mut content, &Shape::Unknown, "", true);
+        let width = bytes.len().min(usize::from(u16::MAX));
+        format!("{:width$}", value::to_json(&content).to_string())
     }
 
     /// `path` is the type's name and the attributes' names, without indexes and keys.
     fn value(&mut self, value: &mut Value, shape: &Shape, path: &str, secret: bool) {
+        // A number that is too large for msgpack comes as a string.
+        if value.is_number() || (value.is_str() && *shape == Shape::Number) {
+            if secret || *shape == Shape::Unknown {
+                self.number(value);
+            }
+            return;
+        }
         match value {
             Value::Nil | Value::Boolean(_) => {}
             // A refined unknown can hold the start of a string.
             Value::Ext(..) => *value = Value::Ext(0, vec![0]),
-            Value::Integer(_) | Value::F32(_) | Value::F64(_) | Value::String(_)
-                if *shape == Shape::Number || !value.is_str() && value.is_number() =>
-            {
-                if secret || *shape == Shape::Unknown {
-                    // Clearing every 0 and 1 from prose would hide nothing.
-                    let digits = value.as_str().map_or_else(|| value.to_string(), String::from);
-                    (digits.len() > 3).then(|| self.stand_ins.hide(&digits));
-                    *value = 0.into();
+            Value::Array(items) => {
+                let (item_shape, _) = shape.child(None);
+                for item in items {
+                    self.value(item, item_shape, path, secret);
                 }
             }
-            Value::Array(items) => {
-                items.iter_mut().for_each(|item| self.value(item, shape.child(None).0, path, secret))
-            }
             Value::Map(members) => {
-                members.iter_mut().for_each(|(key, member)| self.member(key, member, shape, path, secret))
+                for (key, member) in members {
+                    self.member(key, member, shape, path, secret);
+                }
             }
             Value::Binary(bytes) => match serde_json::from_slice(bytes) {
                 Ok(mut written) if matches!(shape, Shape::Dynamic | Shape::Unknown) => {
@@ -98,6 +93,15 @@ impl<'a> Redactor<'a> {
         }
     }
 
+    fn number(&mut self, value: &mut Value) {
+        let digits = value.as_str().map_or_else(|| value.to_string(), String::from);
+        // Clearing every 0 and 1 from prose would hide nothing.
+        if digits.len() > 3 {
+            self.stand_ins.hide(&digits);
+        }
+        *value = 0.into();
+    }
+
     fn member(&mut self, key: &mut Value, member: &mut Value, shape: &Shape, path: &str, secret: bool) {
         let name = key.as_str().unwrap_or_default().to_owned();
         let (inner, is_marked) = shape.child(Some(&name));
@@ -106,10 +110,10 @@ impl<'a> Redactor<'a> {
             return self.value(member, inner, path, secret);
         }
         let path = format!("{path}.{name}");
+        let (_type_name, within_type) = path.split_once('.').unwrap_or_default();
         let is_meant = |pattern: &&String| {
-            [&*path, path.split_once('.').map_or("", |(_, rest)| rest)]
-                .iter()
-                .any(|name| WildMatch::new(pattern).matches(name))
+            let pattern = WildMatch::new(pattern);
+            pattern.matches(&path) || pattern.matches(within_type)
         };
         match self.keep.iter().find(is_meant) {
             Some(pattern) => drop(self.kept.insert((pattern, path))),
@@ -124,11 +128,10 @@ impl<'a> Redactor<'a> {
             Json::String(word) if !WORDS.contains(&word.as_str()) => *word = self.stand_ins.hide(word),
             Json::Array(items) => items.iter_mut().for_each(|item| self.type_of_dynamic(item)),
             Json::Object(members) => {
-                members.values_mut().for_each(|member| self.type_of_dynamic(member));
-                *members = std::mem::take(members)
-                    .into_iter()
-                    .map(|(key, member)| (self.stand_ins.hide(&key), member))
-                    .collect();
+                for (key, mut member) in std::mem::take(members) {
+                    self.type_of_dynamic(&mut member);
+                    members.insert(self.stand_ins.hide(&key), member);
+                }
             }
             _ => {}
         }
@@ -136,131 +139,35 @@ impl<'a> Redactor<'a> {
 
     /// Folders hold the names of users and projects.
     pub fn learn_places(&mut self, run: &Run) {
-        let folders = run.launches.iter().filter_map(|launch| Some(launch.start.binary.as_ref()?.rsplit_once('/')?.0));
         let home = std::env::home_dir().unwrap_or_default();
-        for folder in folders
-            .chain(home.to_str())
-            .chain(run.commands.iter().map(|command| &*command.start.directory))
-            .chain([&*run.start.directory])
-            .filter(|folder| folder.len() > 1)
-        {
+        let mut folders = vec![home.to_str().unwrap_or_default(), &run.start.directory];
+        folders.extend(run.commands.iter().map(|command| command.start.directory.as_str()));
+        for binary in run.launches.iter().filter_map(|launch| launch.start.binary.as_ref()) {
+            let (folder, _name) = binary.rsplit_once('/').unwrap_or_default();
+            folders.push(folder);
+        }
+        for folder in folders.into_iter().filter(|folder| folder.len() > 1) {
             self.stand_ins.hide(folder);
         }
     }
 
     /// Once the values are known, so that one search of the long ones serves all of the run's messages.
-    pub fn foresee_prose(&mut self, run: &Run) {
-        let diagnostics =
-            run.calls.iter().flat_map(|call| call.diagnostics()).flat_map(|each| [&each.summary, &each.detail]);
+    pub fn prepare_for_prose(&mut self, run: &Run) {
+        let diagnostics = run.calls.iter().flat_map(|call| call.diagnostics());
+        let diagnostics = diagnostics.flat_map(|each| [&each.summary, &each.detail]);
         let statuses = run.calls.iter().filter_map(|call| call.end.as_ref()?.grpc_message.as_ref());
         let api_errors = run.api().filter_map(|request| request.end.as_ref()?.error.as_ref());
-        let crashes = run.launches.iter().filter_map(|launch| launch.crash.as_ref()).flat_map(|crash| crash.lines());
-        diagnostics
-            .chain(statuses)
-            .chain(api_errors)
-            .map(String::as_str)
-            .chain(crashes)
-            .for_each(|prose| self.stand_ins.foresee(prose));
+        for prose in diagnostics.chain(statuses).chain(api_errors) {
+            self.stand_ins.prepare_for(prose);
+        }
+        for line in run.launches.iter().filter_map(|launch| launch.crash.as_ref()).flat_map(|crash| crash.lines()) {
+            self.stand_ins.prepare_for(line);
+        }
     }
 
-    /// Every kind of event is listed, so that a new one must be thought about.
     pub fn event(&mut self, event: &mut Event) {
-        let stand_ins = &mut self.stand_ins;
-        let mut clear = |text: &mut String| *text = stand_ins.clear(&without_folders(text));
-
-        match event {
-            Event::RunStarted(start) => {
-                (start.command, start.directory, start.watched) =
-                    (without_paths(&start.command), "(withheld)".into(), None)
-            }
-            Event::CommandStarted(start) => {
-                (start.line, start.directory) =
-                    (without_paths(&start.line), self.stand_ins.of(start.directory.as_bytes()))
-            }
-            Event::LaunchStarted(start) => {
-                start.binary = start.binary.as_ref().map(|path| files::name(path.as_ref()).to_owned())
-            }
-            Event::Progress(line) => line.address = self.without_keys(&line.address),
-            Event::CallEnded(end) => {
-                end.grpc_message.iter_mut().for_each(&mut clear);
-                end.diagnostics.iter_mut().flat_map(|each| [&mut each.summary, &mut each.detail]).for_each(clear);
-            }
-            Event::Crash { text } => *text = self.crash(&without_folders(text)),
-            Event::ApiStarted(start) => {
-                let segments = |path: &String| {
-                    path.split('/').map(|segment| self.stand_ins.of(segment.as_bytes())).collect::<Vec<_>>().join("/")
-                };
-                start.path = start.path.as_ref().map(segments);
-            }
-            Event::ApiEnded(end) => end.error.iter_mut().for_each(clear),
-            Event::StartFailed(failure) => clear(&mut failure.message),
-            Event::Untraced { reason }
-            | Event::NotKept { reason }
-            | Event::Unchecked { reason }
-            | Event::ConnectionFailed { reason, .. }
-            | Event::InterceptionRejected { reason, .. } => clear(reason),
-            Event::Prompt { .. }
-            | Event::LeftRunning
-            | Event::Limits(_)
-            | Event::Sample(_)
-            | Event::OomKills { .. }
-            | Event::Spawned { .. }
-            | Event::Handshake { .. }
-            | Event::StoodIn { .. }
-            | Event::Cached { .. }
-            | Event::ApiServed { .. }
-            | Event::CallStarted { .. }
-            | Event::CallDescribed { .. }
-            | Event::FaultInjected { .. }
-            | Event::ProviderExited(_)
-            | Event::Lost { .. }
-            | Event::Ended { .. } => {}
-        }
+        redact_event::redact(event, &mut self.stand_ins);
     }
-
-    /// A `for_each` key is the key of a free-form map.
-    fn without_keys(&mut self, address: &str) -> String {
-        let (mut cleared, mut rest) = (String::new(), address);
-        while let Some((before, quoted)) = rest.split_once("[\"") {
-            let mut escaped = false;
-            let closes = |character| {
-                let closes = !escaped && character == '"';
-                escaped = !escaped && character == '\\';
-                closes
-            };
-            let end = quoted.find(closes).unwrap_or(quoted.len());
-            cleared.extend([before, "[\"", &self.stand_ins.of(&quoted.as_bytes()[..end])]);
-            rest = &quoted[end..];
-        }
-        cleared + rest
-    }
-
-    /// Frames hold only names from the provider's source, which a value such as "main" would garble.
-    fn crash(&mut self, text: &str) -> String {
-        let lines: Vec<_> = text.lines().collect();
-        let is_place = |line: &str| line.starts_with('\t') && (line.contains(".go:") || line.contains(".s:"));
-        let is_frame = |index: usize| {
-            is_place(lines[index])
-                || lines.get(index + 1).is_some_and(|next| is_place(next))
-                || lines[index].starts_with("goroutine ")
-        };
-        let cleared = lines
-            .iter()
-            .enumerate()
-            .map(|(index, line)| if is_frame(index) { (*line).to_owned() } else { self.stand_ins.clear(line) });
-        cleared.collect::<Vec<_>>().join("\n")
-    }
-}
-
-/// A command line has its paths quoted as a shell would.
-fn without_paths(line: &str) -> String {
-    let (mut is_quoted, mut last) = (false, ' ');
-    let words = line.split(|character| {
-        is_quoted ^= character == '\'' && (is_quoted || last != '\\');
-        last = character;
-        character == ' ' && !is_quoted
-    });
-    words.filter(|word| !word.starts_with("-chdir=") && !word.starts_with("-out=")).collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]
@@ -271,18 +178,15 @@ mod tests {
     use facts::protocol::schema::testing::shape;
 
     #[test]
-    fn a_command_line_loses_its_paths_whole() {
-        assert_eq!(without_paths(r"tofu -chdir='bob'\''s own app' plan -out=a -json"), "tofu plan -json");
-    }
-
-    #[test]
     fn only_names_structure_plain_numbers_and_what_is_asked_for_stay() {
-        let shape = shape(
-            json!({ "name": "string", "tags": ["map", "string"], "any": "dynamic", "n": "number", "secret_pin": "number", "region": "string", "later": "string" }),
-        );
-        let mut value = value::from_json(
-            &json!({ "name": "SECRET", "tags": { "SECRET-key": "SECRET" }, "n": 7, "secret_pin": 4321, "region": "eu", "SECRET-old": 4321 }),
-        );
+        let shape = shape(json!({
+            "name": "string", "tags": ["map", "string"], "any": "dynamic", "n": "number", "secret_pin": "number",
+            "region": "string", "later": "string",
+        }));
+        let mut value = value::from_json(&json!({
+            "name": "SECRET", "tags": { "SECRET-key": "SECRET" }, "n": 7, "secret_pin": 4321, "region": "eu",
+            "SECRET-old": 4321,
+        }));
         let dynamic = Value::Array(vec![
             Value::Binary(br#"["object",{"SECRET-key":"string"}]"#.to_vec()),
             value::from_json(&json!({ "SECRET-key": "SECRET" })),
@@ -307,6 +211,5 @@ mod tests {
         redactor.part(None, &mut prose);
         assert_eq!(prose.value.as_str(), Some("Get https://h.test/a?token=***"));
         assert_eq!(redactor.kept(), ["t.region"]);
-        assert!(!redactor.without_keys(r#"module.m["SECRET\"]SECRET"].a.b["SECRET"]"#).contains("SECRET"));
     }
 }

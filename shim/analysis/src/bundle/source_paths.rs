@@ -2,18 +2,18 @@
 
 use std::sync::LazyLock;
 
+use facts::text::pattern;
 use regex_lite::Regex;
 
 /// Leaves each file's name and line. A path that begins with a module, as `-trimpath` gives, is public and stays.
 pub fn without_folders(text: &str) -> String {
-    #[expect(clippy::expect_used, reason = "the patterns are constants")]
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         const FILE: &str = r"([^/\s]+\.(?:go|s|c):\d+)";
         const START: &str = r"(?:[A-Za-z]:|\.\.?)?/";
         // A frame has a line to itself, so there a folder's name may hold spaces.
         let in_frame = format!(r"(?m)^(\t){START}(?:.*/)?{FILE}");
         let in_prose = format!(r#"(^|[\s("'=\[]|\\t){START}(?:[^\s"'\\]*/)?{FILE}"#);
-        [in_frame, in_prose].map(|pattern| Regex::new(&pattern).expect("a valid pattern"))
+        [pattern(&in_frame), pattern(&in_prose)]
     });
     let [in_frame, in_prose] = &*PATTERNS;
     let text = in_frame.replace_all(text, "$1$2");

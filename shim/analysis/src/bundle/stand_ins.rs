@@ -29,17 +29,22 @@ impl StandIns {
         if let Some(known) = self.given.get(original) {
             return known.clone();
         }
-        let mut attempts = (0..1000).map(|attempt| {
-            // There are few strings of a character or two, so those may need more than letters.
-            let character = || if attempt < 20 { fastrand::lowercase() } else { fastrand::char('\u{1}'..='~') };
-            std::iter::repeat_with(character).take(original.len()).collect::<String>()
-        });
-        let fresh = attempts
-            .find(|fresh| fresh.as_bytes() != original && !self.taken.contains(fresh))
-            .unwrap_or_else(|| "x".repeat(original.len()));
+        let fresh = self.draw(original);
         self.taken.insert(fresh.clone());
         self.given.insert(original.to_vec(), fresh.clone());
         fresh
+    }
+
+    fn draw(&self, original: &[u8]) -> String {
+        for attempt in 0..1000 {
+            // There are few strings of a character or two, so those may need more than letters.
+            let character = || if attempt < 20 { fastrand::lowercase() } else { fastrand::char('\u{1}'..='~') };
+            let fresh: String = std::iter::repeat_with(character).take(original.len()).collect();
+            if fresh.as_bytes() != original && !self.taken.contains(&fresh) {
+                return fresh;
+            }
+        }
+        "x".repeat(original.len())
     }
 
     /// Like [`Self::of`], and from now on the text is cleared from prose too.
@@ -59,9 +64,12 @@ impl StandIns {
     }
 
     /// Makes a later [`Self::clear`] of this prose quick.
-    pub fn foresee(&mut self, prose: &str) {
-        if !self.long.is_empty() {
-            Reading::all(prose).iter().for_each(|reading| self.long.foresee(&reading.bytes));
+    pub fn prepare_for(&mut self, prose: &str) {
+        if self.long.is_empty() {
+            return;
+        }
+        for reading in Reading::all(prose) {
+            self.long.prepare_for(&reading.bytes);
         }
     }
 
@@ -76,11 +84,11 @@ impl StandIns {
             let parts = self.long.quoted_in(&reading.bytes);
             quoted.extend(whole.into_iter().chain(parts).map(|found| reading.source(found)));
         }
-        quoted.sort_by_key(|found| found.start);
-        quoted.dedup_by(|next, last| (next.start < last.end).then(|| last.end = last.end.max(next.end)).is_some());
-        let (mut cleared, mut done) = (String::new(), 0);
-        for found in quoted {
-            let (start, end) = (prose.floor_char_boundary(found.start).max(done), prose.ceil_char_boundary(found.end));
+        let mut cleared = String::new();
+        let mut done = 0;
+        for found in merge_overlaps(quoted) {
+            let start = prose.floor_char_boundary(found.start).max(done);
+            let end = prose.ceil_char_boundary(found.end);
             cleared.extend([&prose[done..start], &self.of(&prose.as_bytes()[start..end])]);
             done = end;
         }
@@ -88,7 +96,9 @@ impl StandIns {
     }
 
     fn whole_quotes(&self, prose: &[u8]) -> Option<Vec<Range<usize>>> {
-        let (finder, mut quoted, mut from) = (self.finder.as_ref()?, Vec::new(), 0);
+        let finder = self.finder.as_ref()?;
+        let mut quoted = Vec::new();
+        let mut from = 0;
         while let Some(found) = finder.find(aho_corasick::Input::new(prose).range(from..)) {
             let beside = [prose[..found.start()].last(), prose.get(found.end())];
             let is_word = !beside.into_iter().flatten().any(u8::is_ascii_alphanumeric);
@@ -101,6 +111,18 @@ impl StandIns {
         }
         Some(quoted)
     }
+}
+
+fn merge_overlaps(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    ranges.sort_by_key(|range| range.start);
+    let mut merged = Vec::<Range<usize>>::new();
+    for range in ranges {
+        match merged.last_mut() {
+            Some(last) if range.start < last.end => last.end = last.end.max(range.end),
+            _ => merged.push(range),
+        }
+    }
+    merged
 }
 
 /// A provider may quote only a line of a value, a member of it if it is JSON, or a part of a URL or path.
@@ -165,7 +187,10 @@ mod tests {
     proptest::proptest! {
         #![proptest_config(facts::testing::seeded())]
         #[test]
-        fn any_prose_keeps_its_length(values in proptest::collection::vec("[aé&%]{0,4}|[aé]{300}", 0..4), prose in r"([aé&#;%\\ux0-9d+ ]|[aé]{17}){0,40}") {
+        fn any_prose_keeps_its_length(
+            values in proptest::collection::vec("[aé&%]{0,4}|[aé]{300}", 0..4),
+            prose in r"([aé&#;%\\ux0-9d+ ]|[aé]{17}){0,40}",
+        ) {
             let mut stand_ins = StandIns::default();
             values.iter().for_each(|value| drop(stand_ins.hide(value)));
             assert_eq!(stand_ins.clear(&prose).len(), prose.len());

@@ -16,7 +16,7 @@ use os::scratch::Scratch;
 use super::limits::{Excess, Totals};
 use super::redact::Redactor;
 use super::{FORMAT, MANIFEST, Manifest};
-use crate::model::{Run, RunReader};
+use crate::model::{Call, Run, RunReader};
 use crate::recording::{self, Recording};
 use crate::{findings, report};
 
@@ -36,15 +36,16 @@ pub enum WriteError {
 
 /// Gives the bundle, and what it holds in words.
 pub fn write(run: &Run, folder: &Path, keep: &[String]) -> Result<(Vec<u8>, Vec<String>), WriteError> {
-    let (scratch, mut redactor) = (Scratch::new()?, Redactor::new(keep));
-    let copy = scratch.path().join(&run.id);
+    let scratch = Scratch::new()?;
+    let mut redactor = Redactor::new(keep);
+    let copy = scratch.path().join(&run.id.0);
     files::create_folder(&copy)?;
     redactor.learn_places(run);
-    let calls = if run.start.recorded {
-        Some(copy_recording(run, &Recording::read(folder, run, |_| true)?, &mut redactor, &copy)?)
-    } else {
-        None
-    };
+    let mut calls = None;
+    if run.start.recorded {
+        let recording = Recording::read(folder, run, |_| true)?;
+        calls = Some(copy_recording(run, &recording, &mut redactor, &copy)?);
+    }
     if let Some(unused) = redactor.unused_keep() {
         return Err(WriteError::NothingToKeep(unused.to_owned()));
     }
@@ -61,7 +62,7 @@ pub fn write(run: &Run, folder: &Path, keep: &[String]) -> Result<(Vec<u8>, Vec<
         files::entries(&copy).into_iter().map(|path| Ok((files::name(&path).to_owned(), path.metadata()?.len())));
     let manifest = Manifest {
         format: FORMAT,
-        run: run.id.clone(),
+        run: run.id.to_string(),
         versions: report::versions(run),
         kept: redactor.kept(),
         files: sizes.collect::<io::Result<_>>()?,
@@ -74,32 +75,47 @@ fn copy_recording(run: &Run, recording: &Recording, redactor: &mut Redactor, cop
     // Every value must be known before any diagnostic is cleared of them.
     for call in &run.calls {
         let parts = [Side::Request, Side::Response].into_iter().flat_map(|side| recording.parts(run, call, side));
-        parts
-            .filter(|part| part.kind != message::Kind::Prose)
-            .for_each(|mut part| redactor.part(call.subject.type_name.as_deref(), &mut part));
+        for mut part in parts.filter(|part| part.kind != message::Kind::Prose) {
+            redactor.part(call.type_name(), &mut part);
+        }
     }
-    redactor.foresee_prose(run);
+    redactor.prepare_for_prose(run);
     let mut calls = 0;
     for launch in &run.launches {
         let mut encoder = Encoder::new(files::create(&copy.join(recording_file::file_name(launch.number)))?)?;
         for call in run.calls_of(launch) {
-            for (side, body) in
-                [(Side::Request, recording.request(call)), (Side::Response, recording.response(run, call))]
-            {
-                let redacted = match protocol::describes_provider(&call.rpc) {
-                    true if side == Side::Request => Some(protocol::framing::frame(&[])),
-                    true => (recording.holds_description(call) && call.diagnostics().is_empty()).then(|| body.to_vec()),
-                    false => message::rewrite(&call.rpc, side, body, &recording.shapes(run, call), true, |part| {
-                        redactor.part(call.subject.type_name.as_deref(), part)
-                    }),
-                };
-                calls += usize::from(side == Side::Request && redacted.as_ref().is_some_and(|body| !body.is_empty()));
-                encoder.add(call.number, side, &redacted.unwrap_or_default())?;
+            let Bodies { request, response } = redacted_bodies(run, recording, call, redactor);
+            if !request.is_empty() {
+                calls += 1;
             }
+            encoder.add(call.id.number, Side::Request, &request)?;
+            encoder.add(call.id.number, Side::Response, &response)?;
         }
         encoder.flush()?;
     }
     Ok(calls)
+}
+
+struct Bodies {
+    request: Vec<u8>,
+    response: Vec<u8>,
+}
+
+/// A side that cannot be read is left empty, since it cannot be shown to be safe.
+fn redacted_bodies(run: &Run, recording: &Recording, call: &Call, redactor: &mut Redactor) -> Bodies {
+    let response = recording.response(run, call);
+    if call.rpc.describes_provider() {
+        let is_kept = recording.holds_description(call) && call.diagnostics().is_empty();
+        let response = if is_kept { response.to_vec() } else { Vec::new() };
+        return Bodies { request: protocol::framing::frame(&[]), response };
+    }
+    let shapes = recording.shapes(run, call);
+    let mut redact = |side, body: &[u8]| {
+        let redacted =
+            message::rewrite(call.rpc, side, body, &shapes, true, |part| redactor.part(call.type_name(), part));
+        redacted.unwrap_or_default()
+    };
+    Bodies { request: redact(Side::Request, recording.request(call)), response: redact(Side::Response, response) }
 }
 
 fn copy_journals(folder: &Path, redactor: &mut Redactor, copy: &Path) -> Result<(), WriteError> {
@@ -108,7 +124,10 @@ fn copy_journals(folder: &Path, redactor: &mut Redactor, copy: &Path) -> Result<
         redactor.event(&mut entry.event);
         journals.entry(source).or_default().push(entry);
     })?;
-    Ok(journals.iter().try_for_each(|(&source, entries)| journal::write_whole(copy, source, entries))?)
+    for (source, entries) in journals {
+        journal::write_whole(copy, source, &entries)?;
+    }
+    Ok(())
 }
 
 fn pack(manifest: &Manifest, copy: &Path) -> Result<Vec<u8>, WriteError> {
@@ -128,20 +147,28 @@ fn pack(manifest: &Manifest, copy: &Path) -> Result<Vec<u8>, WriteError> {
 }
 
 fn describe(manifest: &Manifest, calls: Option<usize>) -> Vec<String> {
-    let mut lines = vec![
-        "Kept: timings, sizes, versions, resource addresses without their keys, API hosts, findings and the timeline."
-            .to_owned(),
-    ];
-    lines.extend(match calls {
-        Some(calls) => vec![
-            format!("Kept of {}: schemas, structure, booleans, and numbers that are not marked sensitive.", count(calls, "call")),
-            "Replaced: every string, map key, private blob and raw state, and those values in diagnostics and crash text.".to_owned(),
-        ],
-        None => vec!["The run has no recording, so its values are not known, and diagnostics and crash text are kept as they are.".to_owned()],
-    });
-    lines
-        .extend((!manifest.kept.is_empty()).then(|| format!("Kept in clear, as asked: {}.", manifest.kept.join(", "))));
+    const KEPT: &str =
+        "Kept: timings, sizes, versions, resource addresses without their keys, API hosts, findings and the timeline.";
+    const REPLACED: &str = "Replaced: every string, map key, private blob and raw state, and those values in \
+        diagnostics and crash text.";
+    const NO_RECORDING: &str = "The run has no recording, so its values are not known, and diagnostics and crash text \
+        are kept as they are.";
+    let mut lines = vec![KEPT.to_owned()];
+    if let Some(calls) = calls {
+        let calls = count(calls, "call");
+        lines
+            .push(format!("Kept of {calls}: schemas, structure, booleans, and numbers that are not marked sensitive."));
+        lines.push(REPLACED.to_owned());
+    } else {
+        lines.push(NO_RECORDING.to_owned());
+    }
+    if !manifest.kept.is_empty() {
+        lines.push(format!("Kept in clear, as asked: {}.", manifest.kept.join(", ")));
+    }
     let subject = if manifest.kept.is_empty() { "It" } else { "Besides those, it" };
-    lines.push(format!("{subject} holds no configuration, state or credentials, unless a diagnostic quotes them. Read those with `tfshim report FILE` before you share it."));
+    lines.push(format!(
+        "{subject} holds no configuration, state or credentials, unless a diagnostic quotes them. Read those with \
+         `tfshim report FILE` before you share it."
+    ));
     lines
 }

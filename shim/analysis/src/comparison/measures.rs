@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::model::stats::{Interval, covered, group_by, total};
 use crate::model::wall_time::{WallTime, is_warm_up};
-use crate::model::{Call, Run};
+use crate::model::{Call, Launch, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,37 +55,42 @@ impl Measures {
     pub fn of(run: &Run) -> Self {
         let mut measures = Self::default();
         for (provider, launches) in group_by(&run.launches, |launch| launch.provider()) {
-            let calls = || launches.iter().flat_map(|launch| run.calls_of(launch)).filter(|call| !call.is_go_plugins());
-            let working = covered(calls().filter(|call| !is_warm_up(call)).map(Call::interval));
-            let overhead =
-                covered(launches.iter().map(|launch| (launch.life.from, launch.life.until))).saturating_sub(working);
-            let (starts, warm_ups): (Vec<_>, Vec<_>) = (
-                launches.iter().map(|launch| launch.start_up()).collect(),
-                calls().filter(|call| is_warm_up(call)).map(Call::interval).collect(),
-            );
-            measures.set(Area::Launches, provider, Unit::Count, launches.len() as u64, overhead);
-            measures.time(Area::StartUp, provider, &starts);
-            measures.time(Area::Schema, provider, &warm_ups);
+            measures.add_provider(run, provider, &launches);
         }
-        let kinds = group_by(run.calls.iter().filter(|call| !call.is_go_plugins()), |call| {
-            (&call.rpc, call.subject.type_name.as_deref().unwrap_or(run.launch_of(call).provider()))
-        });
-        for ((rpc, subject), calls) in kinds {
-            let (name, intervals): (_, Vec<_>) =
-                (format!("{rpc} {subject}"), calls.iter().map(|call| call.interval()).collect());
-            let wall = if is_warm_up(calls[0]) { 0 } else { measures.time(Area::Calls, &name, &intervals) };
-            measures.set(Area::Calls, &name, Unit::Count, calls.len() as u64, wall);
-            let largest = calls.iter().filter_map(|call| Some(call.request()?.bytes.max(call.response()?.bytes))).max();
-            measures.set(Area::Payload, &name, Unit::Bytes, largest.unwrap_or(0), 0);
+        let subject = |call: &Call| call.type_name().unwrap_or(run.launch_of(call).provider()).to_owned();
+        for (name, calls) in group_by(run.provider_calls(), |call| format!("{} {}", call.rpc_name(), subject(call))) {
+            measures.add_calls(&name, &calls);
         }
         for (name, requests) in group_by(run.api(), |request| request.name()) {
-            let wall =
-                measures.time(Area::Api, &name, &requests.iter().map(|request| request.interval()).collect::<Vec<_>>());
+            let intervals: Vec<_> = requests.iter().map(|request| request.interval()).collect();
+            let wall = measures.time(Area::Api, &name, &intervals);
             measures.set(Area::Api, &name, Unit::Count, requests.len() as u64, wall);
         }
         let idle = WallTime::of(run).idle;
         measures.set(Area::Idle, "the CLI", Unit::Time, idle, idle);
         measures
+    }
+
+    fn add_provider(&mut self, run: &Run, provider: &str, launches: &[&Launch]) {
+        let calls = launches.iter().flat_map(|launch| run.provider_calls_of(launch));
+        let (warm_ups, work): (Vec<_>, Vec<_>) = calls.partition(|call| is_warm_up(call));
+        let alive = covered(launches.iter().map(|launch| launch.life.interval()));
+        let overhead = alive.saturating_sub(covered(work.into_iter().map(Call::interval)));
+        self.set(Area::Launches, provider, Unit::Count, launches.len() as u64, overhead);
+
+        let starts: Vec<_> = launches.iter().map(|launch| launch.start_up()).collect();
+        self.time(Area::StartUp, provider, &starts);
+        let warm_ups: Vec<_> = warm_ups.into_iter().map(Call::interval).collect();
+        self.time(Area::Schema, provider, &warm_ups);
+    }
+
+    fn add_calls(&mut self, name: &str, calls: &[&Call]) {
+        let intervals: Vec<_> = calls.iter().map(|call| call.interval()).collect();
+        // The time of a warm-up is counted under its provider.
+        let wall = if is_warm_up(calls[0]) { 0 } else { self.time(Area::Calls, name, &intervals) };
+        self.set(Area::Calls, name, Unit::Count, calls.len() as u64, wall);
+        let largest = calls.iter().filter_map(|call| call.larger_body_bytes()).max();
+        self.set(Area::Payload, name, Unit::Bytes, largest.unwrap_or(0), 0);
     }
 
     fn set(&mut self, area: Area, subject: &str, unit: Unit, value: u64, wall: Micros) {
@@ -95,13 +100,8 @@ impl Measures {
     /// Sets the summed time, and gives the wall time.
     fn time(&mut self, area: Area, subject: &str, intervals: &[Interval]) -> Micros {
         let wall = covered(intervals.iter().copied());
-        self.set(
-            area,
-            subject,
-            Unit::Time,
-            total(intervals.iter().map(|(from, until)| until.saturating_sub(*from))),
-            wall,
-        );
+        let summed = total(intervals.iter().map(|(from, until)| until.saturating_sub(*from)));
+        self.set(area, subject, Unit::Time, summed, wall);
         wall
     }
 }

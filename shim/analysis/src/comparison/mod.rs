@@ -32,35 +32,41 @@ pub struct Change {
 }
 
 pub fn compare<'a>(runs: [&'a Run; 2]) -> Comparison<'a> {
-    let measures = runs.map(Measures::of);
-    let longer = runs[0].life.duration().max(runs[1].life.duration());
-    let keys: BTreeSet<&Key> = measures.iter().flat_map(|each| each.0.keys()).collect();
-    let changes = keys.into_iter().map(|key| {
-        let [a, b] = measures.each_ref().map(|each| each.0.get(key).copied().unwrap_or_default());
-        Change {
-            area: key.0,
-            subject: key.1.clone(),
-            unit: key.2,
-            values: [a.value, b.value],
-            effect: difference(a.wall, b.wall),
-        }
-    });
-    let mut changes: Vec<_> = changes.filter(|change| !is_noise(change, longer)).collect();
-    changes.sort_by_key(|change| {
-        std::cmp::Reverse((change.effect.unsigned_abs(), change.values[0].abs_diff(change.values[1])))
-    });
-
-    let [a, b] = runs.map(findings::of);
-    let signature = |run: &Run, finding: &Finding| {
-        (finding.kind, finding.launches.first().map(|&launch| run.launches[launch].provider().to_owned()))
-    };
-    let known: [BTreeSet<_>; 2] =
-        [(runs[0], &a), (runs[1], &b)].map(|(run, all)| all.iter().map(|each| signature(run, each)).collect());
-    let only = |side: usize, all: Vec<Finding>| {
-        all.into_iter().filter(|each| !known[1 - side].contains(&signature(runs[side], each))).collect()
-    };
-    let findings = [only(0, a), only(1, b)];
+    let changes = changes(runs);
+    let findings = distinct_findings(runs);
     Comparison { runs, verdict: verdict(runs, &changes, &findings), changes, findings }
+}
+
+fn changes(runs: [&Run; 2]) -> Vec<Change> {
+    let measures = runs.map(Measures::of);
+    let longer_run = runs[0].life.duration().max(runs[1].life.duration());
+    let keys: BTreeSet<&Key> = measures.iter().flat_map(|each| each.0.keys()).collect();
+    let mut changes = Vec::new();
+    for key in keys {
+        let [a, b] = measures.each_ref().map(|each| each.0.get(key).copied().unwrap_or_default());
+        let (area, subject, unit) = key.clone();
+        let change = Change { area, subject, unit, values: [a.value, b.value], effect: difference(a.wall, b.wall) };
+        if !is_noise(&change, longer_run) {
+            changes.push(change);
+        }
+    }
+    changes.sort_by_key(|change| std::cmp::Reverse((change.effect.unsigned_abs(), change.gap())));
+    changes
+}
+
+/// Two findings count as the same if they are of one kind, and about one provider.
+fn distinct_findings([a, b]: [&Run; 2]) -> [Vec<Finding>; 2] {
+    let signature = |run: &Run, finding: &Finding| {
+        let provider = finding.launches.first().map(|&launch| run.launches[launch].provider().to_owned());
+        (finding.kind, provider)
+    };
+    let mut of_a = findings::of(a);
+    let mut of_b = findings::of(b);
+    let known_in_a: BTreeSet<_> = of_a.iter().map(|finding| signature(a, finding)).collect();
+    let known_in_b: BTreeSet<_> = of_b.iter().map(|finding| signature(b, finding)).collect();
+    of_a.retain(|finding| !known_in_b.contains(&signature(a, finding)));
+    of_b.retain(|finding| !known_in_a.contains(&signature(b, finding)));
+    [of_a, of_b]
 }
 
 fn difference(a: Micros, b: Micros) -> i64 {
@@ -69,7 +75,8 @@ fn difference(a: Micros, b: Micros) -> i64 {
 
 fn is_noise(change: &Change, longer_run: Micros) -> bool {
     let [a, b] = change.values;
-    let (gap, larger) = (a.abs_diff(b), a.max(b));
+    let gap = change.gap();
+    let larger = a.max(b);
     match change.unit {
         Unit::Count => gap == 0 || gap < larger / 20,
         Unit::Bytes => gap < 1024 || gap < larger / 10,
@@ -79,44 +86,51 @@ fn is_noise(change: &Change, longer_run: Micros) -> bool {
 
 fn verdict(runs: [&Run; 2], changes: &[Change], findings: &[Vec<Finding>; 2]) -> String {
     let [a, b] = runs.map(|run| run.life.duration());
-    let (gap, is_alike) = (difference(a, b), a.abs_diff(b) < (a.max(b) / 10).max(100 * MILLISECOND));
-    let time = match gap {
-        _ if is_alike => format!("A and B took about the same time ({} and {})", duration(a), duration(b)),
-        0.. => format!("B took {} longer than A ({} against {})", duration(b - a), duration(b), duration(a)),
-        _ => format!("B took {} less than A ({} against {})", duration(a - b), duration(b), duration(a)),
+    let is_alike = a.abs_diff(b) < (a.max(b) / 10).max(100 * MILLISECOND);
+    let mut verdict = if is_alike {
+        format!("A and B took about the same time ({} and {})", duration(a), duration(b))
+    } else {
+        let direction = if b >= a { "longer" } else { "less" };
+        format!("B took {} {direction} than A ({} against {})", duration(a.abs_diff(b)), duration(b), duration(a))
     };
+    if is_alike {
+        if let Some(change) = changes.iter().find(|change| is_many_launches(change)) {
+            verdict += &format!(", but {}", change.in_words());
+        }
+    } else if let Some(cause) = main_cause(changes, difference(a, b)) {
+        let is_most = cause.effect.unsigned_abs() >= a.abs_diff(b) / 2;
+        verdict += &format!(", {} because {}", if is_most { "mostly" } else { "most of all" }, cause.in_words());
+    }
+    let [only_in_a, only_in_b] = findings;
+    for (name, findings) in [("B", only_in_b), ("A", only_in_a)] {
+        if let Some(error) = findings.iter().find(|finding| finding.level == Level::Error) {
+            return format!("{verdict}; only {name} has the error {}.", error.kind);
+        }
+    }
+    verdict + "."
+}
+
+fn is_many_launches(change: &Change) -> bool {
+    change.area == Area::Launches && change.gap() >= 10
+}
+
+fn main_cause(changes: &[Change], gap: i64) -> Option<&Change> {
+    let costs_time = |change: &Change| change.unit == Unit::Time || change.area == Area::Launches;
+    let causes: Vec<_> =
+        changes.iter().filter(|change| costs_time(change) && change.effect.signum() == gap.signum()).collect();
     // Each launch also costs time in the CLI, which no other measure would pin on it.
-    let is_storm =
-        |change: &&Change| change.area == Area::Launches && change.values[0].abs_diff(change.values[1]) >= 10;
-    let pulls_that_way = |change: &&Change| {
-        !is_alike
-            && change.effect.signum() == gap.signum()
-            && (change.unit == Unit::Time || change.area == Area::Launches)
-    };
-    let storm = changes
-        .iter()
-        .filter(is_storm)
-        .find(|change| is_alike || (pulls_that_way(change) && change.effect.abs() >= gap.abs() / 4));
-    let cause = storm.or_else(|| changes.iter().find(pulls_that_way)).map(|change| {
-        let joint = match change.effect.abs() >= gap.abs() / 2 {
-            _ if is_alike => "but",
-            true => "mostly because",
-            false => "most of all because",
-        };
-        format!(", {joint} {}", change.in_words())
-    });
-    let first_error = |side: usize, name| {
-        Some(format!(
-            "; only {name} has the error {}",
-            findings[side].iter().find(|finding| finding.level == Level::Error)?.kind
-        ))
-    };
-    format!("{time}{}{}.", cause.unwrap_or_default(), first_error(1, "B").or(first_error(0, "A")).unwrap_or_default())
+    let launches = causes.iter().find(|change| is_many_launches(change) && change.effect.abs() >= gap.abs() / 4);
+    launches.or(causes.first()).copied()
 }
 
 impl Change {
+    pub fn gap(&self) -> u64 {
+        self.values[0].abs_diff(self.values[1])
+    }
+
     fn in_words(&self) -> String {
-        let (subject, [a, b]) = (&self.subject, self.values.map(|value| self.unit.show(value)));
+        let subject = &self.subject;
+        let [a, b] = self.values.map(|value| self.unit.show(value));
         match self.area {
             Area::Launches => format!("{subject} had {b} launches instead of {a}"),
             Area::StartUp => format!("starting {subject} took {b} instead of {a}"),

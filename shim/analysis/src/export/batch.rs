@@ -22,19 +22,26 @@ pub struct Batch {
 
 pub fn batches(run: &Run, mut parts: impl Iterator<Item = Part>) -> impl Iterator<Item = Batch> {
     let builder = Builder::new(run);
-    let next_batches = move || {
-        let (mut by_service, mut event_bytes) = (BTreeMap::<_, Vec<_>>::new(), 0);
-        for span in parts.by_ref().take(BATCH_SPANS).map(|part| builder.span(part)) {
-            let attributes = span.data.events.iter().flat_map(|event| &event.attributes);
-            event_bytes += attributes.map(|pair| pair.value.as_str().len()).sum::<usize>();
-            by_service.entry(span.service).or_default().push(span.data);
-            if event_bytes > BATCH_EVENT_BYTES {
-                break;
-            }
+    std::iter::from_fn(move || next_batches(&builder, &mut parts)).flatten()
+}
+
+/// Takes as many parts as a collector takes at once, and gives a batch for each service among them.
+fn next_batches(builder: &Builder, parts: impl Iterator<Item = Part>) -> Option<Vec<Batch>> {
+    let mut by_service = BTreeMap::<_, Vec<_>>::new();
+    let mut event_bytes = 0;
+    for part in parts.take(BATCH_SPANS) {
+        let span = builder.span(part);
+        let attributes = span.data.events.iter().flat_map(|event| &event.attributes);
+        event_bytes += attributes.map(|pair| pair.value.as_str().len()).sum::<usize>();
+        by_service.entry(span.service).or_default().push(span.data);
+        if event_bytes > BATCH_EVENT_BYTES {
+            break;
         }
-        Some(by_service).filter(|by_service| !by_service.is_empty())
-    };
-    std::iter::from_fn(next_batches).flatten().map(|(service, spans)| Batch { service, spans })
+    }
+    if by_service.is_empty() {
+        return None;
+    }
+    Some(by_service.into_iter().map(|(service, spans)| Batch { service, spans }).collect())
 }
 
 pub fn resource(service: &str) -> Resource {

@@ -69,7 +69,8 @@ impl Configured {
             Some("http/protobuf") | None => Protocol::HttpBinary,
             Some(other) => {
                 self.warnings.push(format!(
-                    "`{other}` in OTEL_EXPORTER_OTLP_PROTOCOL is ignored; tfshim knows grpc, http/protobuf and http/json"
+                    "`{other}` in OTEL_EXPORTER_OTLP_PROTOCOL is ignored; tfshim knows grpc, http/protobuf and \
+                     http/json"
                 ));
                 Protocol::HttpBinary
             }

@@ -35,11 +35,12 @@ pub fn write_jaeger(run: &Run, out: &mut dyn Write, progress: impl FnMut(usize))
     write_items(run, out, progress, |batch, text| {
         batch.spans.iter().try_for_each(|span| push_item(text, &jaeger::span(&batch.service, span)))
     })?;
-    let owners = [Part::Root].into_iter().chain((0..run.launches.len()).map(Part::Launch));
-    let processes: BTreeMap<_, _> = owners
-        .map(|owner| builder.span(owner).service)
-        .map(|service| (service.clone(), jaeger::process(&service, &resource(&service))))
-        .collect();
+    let mut processes = BTreeMap::new();
+    for owner in run.launches.iter().map(|launch| Part::Launch(launch.index)).chain([Part::Root]) {
+        let service = builder.span(owner).service;
+        let process = jaeger::process(&service, &resource(&service));
+        processes.insert(service, process);
+    }
     out.write_all(br#"],"processes":"#)?;
     escaped_json::write(&mut *out, &processes)?;
     out.write_all(b"}]}\n")
@@ -52,9 +53,12 @@ fn write_items(
     mut progress: impl FnMut(usize),
     push_batch: impl Fn(Batch, &mut Vec<u8>) -> io::Result<()> + Sync,
 ) -> io::Result<()> {
-    let encode = |parts: &[Part]| {
+    let encode = |parts: &[Part]| -> io::Result<Vec<u8>> {
         let mut text = Vec::new();
-        batches(run, parts.iter().copied()).try_for_each(|batch| push_batch(batch, &mut text)).map(|()| text)
+        for batch in batches(run, parts.iter().copied()) {
+            push_batch(batch, &mut text)?;
+        }
+        Ok(text)
     };
     let parts: Vec<_> = spans::parts(run).collect();
     for (position, chunk) in parts.chunks(SPANS_AT_A_TIME).enumerate() {

@@ -36,9 +36,11 @@ struct Tag {
 /// The service's name also serves as the id of its process.
 pub fn span<'a>(service: &'a str, span: &'a SpanData) -> Span<'a> {
     let trace_id = span.span_context.trace_id().to_string();
-    let parent = Some(span.parent_span_id).filter(|parent| *parent != SpanId::INVALID);
-    let references =
-        parent.map(|parent| json!({ "refType": "CHILD_OF", "traceID": trace_id, "spanID": parent.to_string() }));
+    let mut references = Vec::new();
+    if span.parent_span_id != SpanId::INVALID {
+        let parent = span.parent_span_id.to_string();
+        references.push(json!({ "refType": "CHILD_OF", "traceID": trace_id, "spanID": parent }));
+    }
     let mut added = match span.span_kind {
         SpanKind::Server => vec![KeyValue::new("span.kind", "server")],
         SpanKind::Client => vec![KeyValue::new("span.kind", "client")],
@@ -55,7 +57,7 @@ pub fn span<'a>(service: &'a str, span: &'a SpanData) -> Span<'a> {
         span_id: span.span_context.span_id().to_string(),
         process_id: service,
         operation_name: &span.name,
-        references: references.into_iter().collect(),
+        references,
         start_time: epoch_micros(span.start_time),
         duration: length_micros(span),
         tags: tags(span.attributes.iter().chain(&added)),
@@ -66,7 +68,8 @@ pub fn span<'a>(service: &'a str, span: &'a SpanData) -> Span<'a> {
 
 pub fn process(service: &str, resource: &Resource) -> Value {
     let attributes: Vec<_> = resource.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone())).collect();
-    json!({ "serviceName": service, "tags": tags(attributes.iter().filter(|pair| pair.key.as_str() != "service.name")) })
+    let others = attributes.iter().filter(|pair| pair.key.as_str() != "service.name");
+    json!({ "serviceName": service, "tags": tags(others) })
 }
 
 fn tags<'a>(attributes: impl Iterator<Item = &'a KeyValue>) -> Vec<Tag> {

@@ -42,23 +42,18 @@ struct Delivery {
 
 impl LiveExport {
     pub fn start(folder: &Path, destination: Destination) -> Self {
-        let ((run_ended, ended), (alive, finished)) = (watch::channel(false), mpsc::channel());
-        let delivery = Arc::new(Mutex::new(Delivery::default()));
-        let (reader, target, shared) = (RunReader::new(folder), destination.clone(), delivery.clone());
+        let (run_ended, ended) = watch::channel(false);
+        let (alive, finished) = mpsc::channel();
+        let export = Self { destination: destination.clone(), run_ended, finished, delivery: Arc::default() };
+        let delivery = export.delivery.clone();
+        let reader = RunReader::new(folder);
         let _ = threads::spawn("export", move || {
             let _alive = alive;
-            let runtime = threads::runtime();
-            let outcome = runtime.map_err(|error| describe(&error)).and_then(|runtime| {
-                let outcome = runtime.block_on(follow(reader, &target, ended, &shared));
-                // A name look-up that hangs must not hold the thread.
-                runtime.shutdown_background();
-                outcome
-            });
-            if let Err(reason) = outcome {
-                lock(&shared).last_failure = Some(reason);
+            if let Err(reason) = follow_in_new_runtime(reader, &destination, ended, &delivery) {
+                lock(&delivery).last_failure = Some(reason);
             }
         });
-        Self { destination, run_ended, finished, delivery }
+        export
     }
 
     pub fn run_ended(&self) {
@@ -68,13 +63,28 @@ impl LiveExport {
     /// Waits for the last spans, and says what did not arrive by the deadline.
     pub fn shortfall(self, run: &Run, deadline: Instant) -> Option<String> {
         let _ = self.finished.recv_timeout(deadline.saturating_duration_since(Instant::now()));
-        let (delivery, total) = (lock(&self.delivery), spans::parts(run).count());
+        let delivery = lock(&self.delivery);
+        let total = spans::parts(run).count();
+        if delivery.delivered >= total {
+            return None;
+        }
         let trouble = delivery.feedback.as_ref().and_then(|feedback| feedback.borrow().trouble.clone());
         let reason = delivery.last_failure.as_deref().or(trouble.as_deref()).unwrap_or("it did not answer in time");
-        (delivery.delivered < total).then(|| {
-            format!("{} of {total} spans did not reach {} ({reason})", total - delivery.delivered, self.destination)
-        })
+        Some(format!("{} of {total} spans did not reach {} ({reason})", total - delivery.delivered, self.destination))
     }
+}
+
+fn follow_in_new_runtime(
+    reader: RunReader,
+    destination: &Destination,
+    ended: watch::Receiver<bool>,
+    delivery: &Mutex<Delivery>,
+) -> Result<(), String> {
+    let runtime = threads::runtime().map_err(|error| describe(&error))?;
+    let outcome = runtime.block_on(follow(reader, destination, ended, delivery));
+    // A name look-up that hangs must not hold the thread.
+    runtime.shutdown_background();
+    outcome
 }
 
 async fn follow(
@@ -84,7 +94,7 @@ async fn follow(
     delivery: &Mutex<Delivery>,
 ) -> Result<(), String> {
     // The journal is the queue, so waiting for a collector that is away costs no memory.
-    let mut patient = Collector::new(destination, usize::MAX).map_err(|error| error.reason())?;
+    let mut collector = Collector::new(destination, usize::MAX).map_err(|error| error.reason())?;
     let mut handled = HashSet::new();
     let mut unsent = Vec::new();
     let mut interval = INTERVAL;
@@ -95,9 +105,9 @@ async fn follow(
         let ready = spans::parts(run).filter(|part| is_settled(run, *part) && handled.insert(*part));
         let mut ready = batches(run, ready);
         while let Some(batch) = ready.next() {
-            let feedback = patient.feedback();
+            let feedback = collector.feedback();
             tokio::select! {
-                _ = send(&mut patient, &batch, delivery) => {}
+                _ = send(&mut collector, &batch, delivery) => {}
                 () = ends_between_attempts(ended.clone(), feedback) => {
                     unsent = [batch].into_iter().chain(&mut ready).collect();
                 }
@@ -105,12 +115,12 @@ async fn follow(
         }
     }
 
-    let mut hurried = Collector::new(destination, RETRIES_AFTER_THE_RUN).map_err(|error| error.reason())?;
+    let mut last_collector = Collector::new(destination, RETRIES_AFTER_THE_RUN).map_err(|error| error.reason())?;
     let run = crate::recording::finish(reader).map_err(|error| describe(&error))?;
     let rest = batches(&run, spans::parts(&run).filter(|part| handled.insert(*part)));
     let mut failures_in_a_row = 0;
     for batch in unsent.into_iter().chain(rest) {
-        let was_taken = send(&mut hurried, &batch, delivery).await;
+        let was_taken = send(&mut last_collector, &batch, delivery).await;
         failures_in_a_row = if was_taken { 0 } else { failures_in_a_row + 1 };
         // One failure may be the batch's. A second is the collector's.
         if failures_in_a_row == 2 {
@@ -147,17 +157,17 @@ fn is_settled(run: &Run, part: Part) -> bool {
     let long_ago = |at: Micros| at < run.life.until.saturating_sub(SETTLING_TIME);
     match part {
         Part::Root => false,
-        Part::Command(position) => !run.commands[position].life.live,
-        Part::Launch(position) => !run.launches[position].life.live,
-        Part::StartUp(position) => run.launches[position].handshake_at.is_some() || !run.launches[position].life.live,
-        Part::Api(position) => {
-            let request = &run.api_requests[position];
+        Part::Command(index) => !run.commands[index].life.live,
+        Part::Launch(index) => !run.launches[index].life.live,
+        Part::StartUp(index) => run.launches[index].handshake_at.is_some() || !run.launches[index].life.live,
+        Part::Api(index) => {
+            let request = &run.api_requests[index];
             // Its call is certain only once the calls that it could belong to have ended.
             long_ago(request.until)
                 && request.end.is_some()
                 && (request.call.is_some() || !run.launches[request.launch].life.live)
         }
-        Part::Call(position) if run.calls[position].may_be_tolerated() => false,
-        Part::Call(position) => long_ago(run.calls[position].until),
+        Part::Call(index) if run.calls[index].may_be_tolerated() => false,
+        Part::Call(index) => long_ago(run.calls[index].until),
     }
 }

@@ -1,8 +1,9 @@
 //! What the span of each part of a run says. Span and attribute names are promised to stay.
 
 use facts::codes;
-use facts::event::{Abort, ApiSource, Severity, Traffic};
-use facts::protocol::Method;
+use facts::event::{Abort, Severity, Traffic};
+use facts::ids::ApiSource;
+use facts::protocol::{Outcome, Rpc};
 use opentelemetry::trace::Event;
 use opentelemetry::{KeyValue, Value};
 use os::clock::{self, Micros};
@@ -11,7 +12,7 @@ use os::exit::Exit;
 use super::spans::is_root;
 use crate::findings::{self, Finding};
 use crate::model::stats::Interval;
-use crate::model::{ApiRequest, Call, Command, Launch, Lifetime, Outcome, Run};
+use crate::model::{ApiRequest, Call, Command, Launch, Lifetime, Run};
 
 /// A span before it has been given ids.
 #[derive(Default)]
@@ -34,7 +35,16 @@ impl SpanContent {
     }
 
     pub fn set_known(&mut self, key: &'static str, value: Option<impl Into<Value>>) {
-        self.attributes.extend(value.map(|value| KeyValue::new(key, value)));
+        if let Some(value) = value {
+            self.set(key, value);
+        }
+    }
+
+    /// A flag that is false is left out.
+    fn set_flag(&mut self, key: &'static str, is_set: bool) {
+        if is_set {
+            self.set(key, true);
+        }
     }
 
     fn event<const N: usize>(&mut self, name: &'static str, at: Micros, attributes: [(&'static str, String); N]) {
@@ -44,21 +54,27 @@ impl SpanContent {
     }
 
     fn set_faults(&mut self, rules: &[&str]) {
-        self.set_known("tfshim.injected", (!rules.is_empty()).then_some(true));
-        rules.iter().for_each(|&rule| self.event("fault injected", self.interval.0, [("rule", rule.to_owned())]));
+        self.set_flag("tfshim.injected", !rules.is_empty());
+        for &rule in rules {
+            self.event("fault injected", self.interval.0, [("rule", rule.to_owned())]);
+        }
     }
 
     fn set_abort(&mut self, abort: Option<Abort>) {
-        if let Some((abort, (frame, code))) = abort.zip(abort.and_then(Abort::frame)) {
-            let (code, by) = (codes::http2_name(code).into_owned(), abort.by().key().to_owned());
-            self.event("reset", self.interval.1, [("frame", frame.to_owned()), ("code", code), ("by", by)]);
-        }
+        let Some(abort) = abort else { return };
+        let Some((frame, code)) = abort.frame() else { return };
+        let fields = [
+            ("frame", frame.to_owned()),
+            ("code", codes::http2_name(code).into_owned()),
+            ("by", abort.by().key().to_owned()),
+        ];
+        self.event("reset", self.interval.1, fields);
     }
 
     fn set_life(&mut self, life: Lifetime, exit: Option<Exit>) {
         self.set_known("process.exit.code", exit.and_then(|exit| exit.code).map(i64::from));
         self.set_known("tfshim.exit.signal", exit.and_then(Exit::signal_name));
-        self.set_known("tfshim.unfinished", (!life.ended).then_some(true));
+        self.set_flag("tfshim.unfinished", !life.ended);
     }
 }
 
@@ -71,14 +87,15 @@ pub fn root(run: &Run) -> SpanContent {
         Some(only) => command(only),
         None => process(run.start.command.clone(), run.life, run.life.failed()),
     };
-    content.interval = (run.life.from, run.life.until);
-    content.set("tfshim.run.id", run.id.clone());
-    content.set_known("tfshim.events_lost", Some(int(run.events_lost())).filter(|&lost| lost > 0));
+    content.interval = run.life.interval();
+    content.set("tfshim.run.id", run.id.to_string());
+    if run.events_lost() > 0 {
+        content.set("tfshim.events_lost", int(run.events_lost()));
+    }
     for Finding { kind, level, summary, evidence, advice, .. } in findings::of(run) {
-        let (kind, severity) = (kind.to_owned(), level.key().to_owned());
         let fields = [
-            ("kind", kind),
-            ("severity", severity),
+            ("kind", kind.to_string()),
+            ("severity", level.key().to_owned()),
             ("summary", summary),
             ("evidence", evidence.join("\n")),
             ("advice", advice),
@@ -89,9 +106,11 @@ pub fn root(run: &Run) -> SpanContent {
 }
 
 fn process(name: String, life: Lifetime, failed: bool) -> SpanContent {
-    let mut content = SpanContent::new(name, (life.from, life.until));
+    let mut content = SpanContent::new(name, life.interval());
     content.set_life(life, life.exit);
-    content.error = life.exit.filter(|_| failed).map(|exit| ("exit".to_owned(), format!("ended with {exit}")));
+    if failed && let Some(exit) = life.exit {
+        content.error = Some(("exit".to_owned(), format!("ended with {exit}")));
+    }
     content
 }
 
@@ -103,8 +122,8 @@ pub fn command(command: &Command) -> SpanContent {
 }
 
 pub fn launch(launch: &Launch) -> SpanContent {
-    let mut content = SpanContent::new(format!("launch {}", launch.provider()), (launch.life.from, launch.life.until));
-    let exit = launch.exit.map(|(_, exit)| exit);
+    let mut content = SpanContent::new(format!("launch {}", launch.provider()), launch.life.interval());
+    let exit = launch.provider_exit();
     content.set("tfshim.launch.id", launch.id());
     content.set("tfshim.provider", launch.start.provider.clone());
     content.set_known("tfshim.provider.version", launch.start.version.clone());
@@ -116,7 +135,7 @@ pub fn launch(launch: &Launch) -> SpanContent {
     content.error = launch.failure().map(|failure| ("provider".to_owned(), failure));
     if let Some(crash) = &launch.crash {
         let message = crash.lines().next().unwrap_or_default().to_owned();
-        let at = launch.exit.map_or(launch.life.until, |(at, _)| at);
+        let at = launch.provider_until();
         content.event("exception", at, [("exception.message", message), ("exception.stacktrace", crash.clone())]);
     }
     content
@@ -126,29 +145,30 @@ pub fn start_up(run: &Run, launch: &Launch) -> SpanContent {
     let mut content = SpanContent::new("start-up", launch.start_up());
     content.set_faults(&run.rules(&launch.faults));
     content.set_known("tfshim.binary.bytes", launch.start.binary_bytes.map(int));
-    content.error = launch.failure().filter(|_| launch.protocol.is_none()).map(|failure| ("start".to_owned(), failure));
+    if launch.protocol.is_none() {
+        content.error = launch.failure().map(|failure| ("start".to_owned(), failure));
+    }
     content
 }
 
 pub fn call(run: &Run, call: &Call) -> SpanContent {
-    let name = call
-        .subject
-        .type_name
-        .as_ref()
-        .map_or_else(|| call.rpc.clone(), |type_name| format!("{} {type_name}", call.rpc));
+    let name = match call.type_name() {
+        Some(type_name) => format!("{} {type_name}", call.rpc_name()),
+        None => call.rpc_name().to_owned(),
+    };
     let mut content = SpanContent::new(name, call.interval());
     let method = call.method.trim_start_matches('/').to_owned();
     content.set("rpc.system.name", "grpc");
-    if Method::at(&call.method).is_some() || call.is_go_plugins() {
+    if call.rpc != Rpc::Unknown {
         content.set("rpc.method", method);
     } else {
         content.set("rpc.method", "_OTHER");
         content.set("rpc.method_original", method);
     }
     content.set_known("rpc.response.status_code", call.grpc_status().map(codes::grpc_name));
-    content.set("tfshim.call.id", call.id.clone());
+    content.set("tfshim.call.id", call.id.to_string());
     content.set("tfshim.outcome", call.outcome.key());
-    content.set_known("tfshim.cached", call.cached.map(|_| true));
+    content.set_flag("tfshim.cached", call.cached.is_some());
     content.set_known("tfshim.resource.type", call.subject.type_name.clone());
     content.set_known("tfshim.resource.address", call.address.clone());
     if let Some(end) = &call.end {
@@ -158,12 +178,12 @@ pub fn call(run: &Run, call: &Call) -> SpanContent {
     }
     for diagnostic in call.diagnostics() {
         let severity = if diagnostic.severity == Severity::Error { "error" } else { "warning" };
-        let (summary, detail) = (diagnostic.summary.clone(), diagnostic.detail.clone());
-        content.event(
-            "diagnostic",
-            call.until,
-            [("severity", severity.to_owned()), ("summary", summary), ("detail", detail)],
-        );
+        let fields = [
+            ("severity", severity.to_owned()),
+            ("summary", diagnostic.summary.clone()),
+            ("detail", diagnostic.detail.clone()),
+        ];
+        content.event("diagnostic", call.until, fields);
     }
     content.set_abort(call.abort());
     content.set_faults(&run.rules(&call.faults));
@@ -171,14 +191,16 @@ pub fn call(run: &Run, call: &Call) -> SpanContent {
         Some(status) if call.outcome == Outcome::Status => codes::grpc_name(status),
         _ => call.outcome.key().into(),
     };
-    content.error =
-        call.failure().filter(|_| !run.was_tolerated(call)).map(|failure| (error_type.into_owned(), failure));
+    if !run.was_tolerated(call) {
+        content.error = call.failure().map(|failure| (error_type.into_owned(), failure));
+    }
     content
 }
 
 pub fn api_request(run: &Run, request: &ApiRequest) -> SpanContent {
-    let (mut content, start) = (SpanContent::new(request.name(), request.interval()), &request.start);
-    content.set("tfshim.api.id", request.id.clone());
+    let mut content = SpanContent::new(request.name(), request.interval());
+    let start = &request.start;
+    content.set("tfshim.api.id", request.id.to_string());
     content.set("tfshim.api.source", if start.source == ApiSource::Proxy { "proxy" } else { "log" });
     content.set("http.request.method", start.method.clone());
     content.set("server.address", start.host.clone());
@@ -199,10 +221,10 @@ pub fn api_request(run: &Run, request: &ApiRequest) -> SpanContent {
     content.set_known("tfshim.first_byte_ms", request.end.as_ref().and_then(|end| end.first_byte).map(clock::millis));
     content.set_abort(request.abort());
     content.set_faults(&run.rules(&request.faults));
-    let error_type = request
-        .status()
-        .filter(|_| !request.was_cut_off())
-        .map_or("connection".to_owned(), |status| status.to_string());
+    let error_type = match request.status() {
+        Some(status) if !request.was_cut_off() => status.to_string(),
+        _ => "connection".to_owned(),
+    };
     content.error = request.failure().map(|failure| (error_type, failure));
     content
 }

@@ -72,9 +72,8 @@ struct TlsFiles {
 impl TlsFiles {
     fn read() -> Result<Self, ExportError> {
         let read = |variable| {
-            let path = otlp_variable(text_variable, variable);
-            path.map(|path| std::fs::read(&path).map_err(|source| ExportError::File { variable, path, source }))
-                .transpose()
+            let Some(path) = otlp_variable(text_variable, variable) else { return Ok(None) };
+            std::fs::read(&path).map(Some).map_err(|source| ExportError::File { variable, path, source })
         };
         Ok(Self { authority: read("CERTIFICATE")?, client: read("CLIENT_CERTIFICATE")?.zip(read("CLIENT_KEY")?) })
     }

@@ -2,112 +2,115 @@
 
 use facts::units::{count, size};
 
-use super::{Finding, Level, Unexplained, evidence};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
-use crate::model::{ApiRequest, Call};
+use crate::model::{ApiRequest, Call, Run};
+
+pub(super) const RULE: Rule =
+    Rule { name: "api-stream-reset", severity: Level::Error, rank: 120, find, cause: injection::by_cut };
 
 const HEALTHY: &str =
     "Terraform's connection to the provider was healthy: gRPC ended OK, with the error as a diagnostic.";
-const ADVICE: &str = "send a smaller body, turn HTTP/2 off with GODEBUG=http2client=0, and look at any proxy, firewall or load balancer in front of the API.";
+const ADVICE: &str = "send a smaller body, turn HTTP/2 off with GODEBUG=http2client=0, and look at any proxy, \
+    firewall or load balancer in front of the API.";
 const HTTP1_ADVICE: &str = "send a smaller body, and look at any proxy, firewall or load balancer in front of the API.";
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let mut complaining: Vec<_> = unexplained.failures().filter(|call| call.errors().next().is_some()).collect();
-    let cut = unexplained.run.api().filter(|request| request.was_cut_off());
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let run = unexplained.run;
+    let mut with_errors: Vec<_> = unexplained.failures().filter(|call| call.errors().next().is_some()).collect();
     let mut findings = Vec::new();
-    for requests in
-        group_by(cut, |request| (&request.start.host, request.abort().map(|abort| abort.to_string()))).into_values()
-    {
-        let suffered = |call: &&Call| {
-            let overlaps = |request: &ApiRequest| {
-                request.launch == call.launch && (call.from..=call.until).contains(&request.from)
-            };
-            requests.iter().any(|request| {
-                request.call.map_or_else(|| overlaps(request) && quoted(call).is_some(), |own| own == call.position)
-            })
-        };
-        let failed: Vec<_>;
-        (failed, complaining) = complaining.into_iter().partition(suffered);
-        findings.extend(seen(&requests, &failed));
+
+    let cut_off = run.api().filter(|request| request.was_cut_off());
+    let by_ending = group_by(cut_off, |request| (&request.start.host, request.abort().map(|abort| abort.to_string())));
+    for requests in by_ending.into_values() {
+        let failed: Vec<_> =
+            with_errors.extract_if(.., |call| requests.iter().any(|request| failed_of(call, request))).collect();
+        if let Some(finding) = explain_seen(&requests, &failed) {
+            findings.push(finding);
+        }
     }
-    let quoting = complaining.into_iter().filter_map(|call| Some((call, quoted(call)?)));
-    findings.extend(
-        group_by(quoting, |(_, quote)| quote.clone())
-            .into_iter()
-            .map(|(quote, group)| inferred(unexplained, &quote, &group)),
-    );
+    for (reset, calls) in group_by(with_errors, |call| quoted_reset(call)) {
+        if let Some(reset) = reset {
+            findings.push(explain_inferred(run, &reset, &calls));
+        }
+    }
     findings
 }
 
-fn seen(requests: &[&ApiRequest], failed: &[&Call]) -> Option<Finding> {
-    let (first, abort) = (requests[0], requests[0].abort()?);
+fn failed_of(call: &Call, request: &ApiRequest) -> bool {
+    match request.call {
+        Some(own) => own == call.index,
+        None => request.launch == call.launch && call.was_open_at(request.from) && quoted_reset(call).is_some(),
+    }
+}
+
+fn explain_seen(requests: &[&ApiRequest], failed: &[&Call]) -> Option<Finding> {
+    let first = requests[0];
+    let abort = first.abort()?;
     // Servers close idle connections all the time, and Go tries again on a new one.
     if failed.is_empty() && abort.frame().is_none() && first.faults.is_empty() {
         return None;
     }
     let verb = if abort.frame().is_some() { "reset" } else { "closed" };
-    let moment = first
-        .status()
-        .map_or("before any response".to_owned(), |status| format!("after response headers with status {status}"));
-    let summary =
-        format!("The provider's connection to {} was {verb}{}: {abort}.", first.start.host, evidence::during(failed));
-    let finding = Finding::new("api-stream-reset", Level::error_if(!failed.is_empty()), summary)
-        .because([if failed.is_empty() {
-            "No call is known to have failed of it; the provider likely tried again."
-        } else {
-            HEALTHY
-        }
-        .to_owned()])
-        .because([format!(
-            "It hit {}, first {} with {} sent, {moment}.",
-            count(requests.len(), "request"),
-            first.name(),
-            size(first.request_bytes().unwrap_or(0))
-        )])
-        .because(evidence::affected(failed))
-        .advising(if first.start.protocol.as_deref() == Some("HTTP/1.1") { HTTP1_ADVICE } else { ADVICE });
+    let moment = match first.status() {
+        Some(status) => format!("after response headers with status {status}"),
+        None => "before any response".to_owned(),
+    };
+    let host = &first.start.host;
+    let hit = count(requests.len(), "request");
+    let sent = size(first.request_bytes().unwrap_or(0));
+    let finding = Finding::new(
+        Kind::ApiStreamReset,
+        format!("The provider's connection to {host} was {verb}{}: {abort}.", evidence::during(failed)),
+    )
+    .only_a_warning_if(failed.is_empty())
+    .because_if(failed.is_empty(), "No call is known to have failed of it; the provider likely tried again.")
+    .because_if(!failed.is_empty(), HEALTHY)
+    .because(format!("It hit {hit}, first {} with {sent} sent, {moment}.", first.name()))
+    .because(evidence::affected(failed))
+    .advising(if first.start.protocol.as_deref() == Some("HTTP/1.1") { HTTP1_ADVICE } else { ADVICE });
     Some(finding.about_requests(requests).explaining(failed))
 }
 
 /// The frame and the code, in the words of Go's HTTP/2 client or of its gRPC client.
-fn quoted(call: &Call) -> Option<String> {
-    let text = evidence::error_text(call).split_whitespace().collect::<Vec<_>>().join(" ");
-    let code_after = |words: &str| {
-        let rest = text.split_once(words)?.1.trim_start_matches(|c: char| c.is_ascii_digit() || "; ".contains(c));
-        rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
-    };
-    let reset = code_after("stream error: stream ID ").or_else(|| code_after("RST_STREAM with error code: "));
-    let go_away = (text.contains("http2: ") && text.contains("GOAWAY"))
-        .then(|| format!("GOAWAY {}", code_after("ErrCode=").unwrap_or("NO_ERROR")));
-    reset.map(|code| format!("RST_STREAM {code}")).or(go_away)
+fn quoted_reset(call: &Call) -> Option<String> {
+    let text = evidence::on_one_line(&evidence::error_text(call));
+    for words in ["stream error: stream ID ", "RST_STREAM with error code: "] {
+        if let Some(code) = code_after(&text, words) {
+            return Some(format!("RST_STREAM {code}"));
+        }
+    }
+    if text.contains("http2: ") && text.contains("GOAWAY") {
+        return Some(format!("GOAWAY {}", code_after(&text, "ErrCode=").unwrap_or("NO_ERROR")));
+    }
+    None
 }
 
-fn inferred(unexplained: &Unexplained, quote: &str, group: &[(&Call, String)]) -> Finding {
-    let calls: Vec<_> = group.iter().map(|(call, _)| *call).collect();
+/// The stream's number may come between the words and the code.
+fn code_after<'a>(text: &'a str, words: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(words)?;
+    let rest = rest.trim_start_matches(|c: char| c.is_ascii_digit() || "; ".contains(c));
+    rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
+}
+
+fn explain_inferred(run: &Run, reset: &str, calls: &[&Call]) -> Finding {
     let text = evidence::error_text(calls[0]);
     // Go puts the method and the quoted URL in front of an error that comes before the response.
     let host = text.split_once(" \"https://").and_then(|(_, url)| url.split(['/', '"', '?']).next());
-    let moment = if host.is_some() {
-        "before the response headers"
-    } else {
-        "likely after the response headers, since Go names no URL"
+    let moment = match host {
+        Some(_) => "before the response headers",
+        None => "likely after the response headers, since Go names no URL",
     };
-    let summary = format!(
-        "The provider's connection to {} was likely reset ({quote}){}.",
-        host.unwrap_or("its API"),
-        evidence::during(&calls)
-    );
-    let confirm =
-        if unexplained.run.start.intercepts_api { "" } else { "run with --api to see the reset and its sender; " };
-    Finding::new("api-stream-reset", Level::Error, summary)
-        .because([
-            HEALTHY.to_owned(),
-            format!("The provider said: {}", evidence::complaint(calls[0])),
-            format!("The reset came {moment}."),
-        ])
-        .because(evidence::affected(&calls))
+    let peer = host.unwrap_or("its API");
+    let confirm = if run.start.intercepts_api { "" } else { "run with --api to see the reset and its sender; " };
+    let summary = format!("The provider's connection to {peer} was likely reset ({reset}){}.", evidence::during(calls));
+    Finding::new(Kind::ApiStreamReset, summary)
+        .because(HEALTHY.to_owned())
+        .because(format!("The provider said: {}", evidence::complaint(calls[0])))
+        .because(format!("The reset came {moment}."))
+        .because(evidence::affected(calls))
         .advising(format!("{confirm}{ADVICE}"))
-        .explaining(&calls)
+        .explaining(calls)
 }
 
 #[cfg(test)]

@@ -5,87 +5,98 @@ use std::collections::{BTreeSet, HashMap};
 use facts::protocol;
 use facts::units::{count, duration};
 
-use super::{Finding, Level, Unexplained, evidence};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::{Interval, covered, group_by};
-use crate::model::{ApiRequest, Call, Run};
+use crate::model::{ApiRequest, Call, CallIndex, Run};
+
+pub(super) const RULE: Rule =
+    Rule { name: "api-throttled", severity: Level::Error, rank: 130, find, cause: injection::by_status };
 
 const ADVICE: &str = "lower -parallelism, spread out other users of the same account, or ask for a higher rate limit.";
+const PHRASES: [&str; 6] =
+    ["too many requests", "rate limit exceeded", "rate exceeded", "statuscode: 429", "status: 429", "code '429'"];
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let by_host = group_by(unexplained.run.api(), |request| &request.start.host).into_iter();
-    let mut findings: Vec<_> = by_host.filter_map(|(host, requests)| seen(unexplained, host, requests)).collect();
-    let covered: BTreeSet<_> = findings.iter().flat_map(|finding| finding.calls.clone()).collect();
-    let complaining: Vec<_> =
-        unexplained.failures().filter(|call| !covered.contains(&call.position) && complains(call)).collect();
-    if let Some(first) = complaining.first() {
-        let finding = Finding::new(
-            "api-throttled",
-            Level::Error,
-            format!("The API likely throttled {}.", evidence::calls(&complaining)),
-        )
-        .because([format!("The provider said: {}", evidence::complaint(first))])
-        .advising(ADVICE);
-        findings.push(finding.explaining(&complaining));
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut covered_calls = BTreeSet::<CallIndex>::new();
+    for (host, requests) in group_by(unexplained.run.api(), |request| &request.start.host) {
+        if let Some(finding) = explain_seen(unexplained, host, requests) {
+            covered_calls.extend(&finding.calls);
+            findings.push(finding);
+        }
+    }
+    let others = unexplained.failures().filter(|call| !covered_calls.contains(&call.index));
+    let others: Vec<_> = others.filter(|call| speaks_of_throttling(call)).collect();
+    if !others.is_empty() {
+        findings.push(explain_inferred(&others));
     }
     findings
 }
 
-fn complains(call: &Call) -> bool {
+fn speaks_of_throttling(call: &Call) -> bool {
     let text = evidence::error_text(call);
-
-    ["too many requests", "rate limit exceeded", "rate exceeded", "statuscode: 429", "status: 429", "code '429'"]
-        .iter()
-        .any(|phrase| text.to_lowercase().contains(phrase))
-        || protocol::names_throttling(&text)
+    let lower_case = text.to_lowercase();
+    PHRASES.iter().any(|phrase| lower_case.contains(phrase)) || protocol::names_throttling(&text)
 }
 
-fn seen(unexplained: &Unexplained, host: &str, mut requests: Vec<&ApiRequest>) -> Option<Finding> {
+fn explain_inferred(calls: &[&Call]) -> Finding {
+    Finding::new(Kind::ApiThrottled, format!("The API likely throttled {}.", evidence::calls(calls)))
+        .because(format!("The provider said: {}", evidence::complaint(calls[0])))
+        .advising(ADVICE)
+        .explaining(calls)
+}
+
+fn explain_seen(unexplained: &Unexplained, host: &str, mut requests: Vec<&ApiRequest>) -> Option<Finding> {
+    let run = unexplained.run;
     requests.sort_by_key(|request| request.from);
     let throttled: Vec<_> = requests.iter().copied().filter(|request| request.is_throttled()).collect();
     let first = throttled.first()?;
-    let own: BTreeSet<_> = throttled.iter().filter_map(|request| request.call).collect();
-    let last_of_call: HashMap<_, _> = requests.iter().filter_map(|request| Some((request.call?, *request))).collect();
-    let launches: BTreeSet<_> = throttled.iter().map(|request| request.launch).collect();
-    let gave_up = |call: &&Call| {
-        last_of_call
-            .get(&call.position)
-            .map_or_else(|| launches.contains(&call.launch) && complains(call), |last| last.is_throttled())
-    };
-    let failed: Vec<_> = unexplained.failures().filter(gave_up).collect();
-    let was_retried = requests.len() > 1 || first.end.as_ref().is_some_and(|end| end.pause.is_some());
-    let retries =
-        was_retried.then(|| format!(", and the retries took {}", duration(covered(waits(unexplained.run, &requests)))));
-    let calls: Vec<_> = own.iter().map(|&call| &unexplained.run.calls[call]).collect();
-    let summary = format!("{host} throttled {}{}.", count(throttled.len(), "request"), retries.unwrap_or_default());
-    let finding = Finding::new("api-throttled", Level::error_if(!failed.is_empty()), summary)
-        .because([format!(
-            "The first was {}, with {}. That host got {} in all.",
-            first.name(),
-            first.result(),
-            count(requests.len(), "request")
-        )])
-        .because((!calls.is_empty()).then(|| format!("Held up: {}.", evidence::list(&calls))))
-        .because((!failed.is_empty()).then(|| {
-            format!("The provider gave up on {}: {}", evidence::calls(&failed), evidence::complaint(failed[0]))
-        }))
+    let held_up = evidence::calls_of_requests(run, &throttled);
+    let failed = given_up(unexplained, &requests, &throttled);
+
+    let mut summary = format!("{host} throttled {}", count(throttled.len(), "request"));
+    if requests.len() > 1 || first.announced_pause().is_some() {
+        summary += &format!(", and the retries took {}", duration(covered(waits(run, &requests))));
+    }
+    let in_all = count(requests.len(), "request");
+    let finding = Finding::new(Kind::ApiThrottled, summary + ".")
+        .only_a_warning_if(failed.is_empty())
+        .because(format!("The first was {}, with {}. That host got {in_all} in all.", first.name(), first.result()))
+        .because_if(!held_up.is_empty(), format!("Held up: {}.", evidence::list(&held_up)))
         .advising(ADVICE)
         .about_requests(&throttled);
-    Some(if failed.is_empty() { finding.about(&calls) } else { finding.explaining(&failed) })
+    let Some(first_failed) = failed.first() else { return Some(finding.about(&held_up)) };
+    let gave_up =
+        format!("The provider gave up on {}: {}", evidence::calls(&failed), evidence::complaint(first_failed));
+    Some(finding.because(gave_up).explaining(&failed))
+}
+
+/// The failed calls whose last request was throttled. Where that is not known, their error must say so.
+fn given_up<'a>(unexplained: &Unexplained<'a>, requests: &[&ApiRequest], throttled: &[&ApiRequest]) -> Vec<&'a Call> {
+    let last_of_call: HashMap<_, _> = requests.iter().filter_map(|request| Some((request.call?, *request))).collect();
+    let launches: BTreeSet<_> = throttled.iter().map(|request| request.launch).collect();
+    let gave_up = |call: &&Call| match last_of_call.get(&call.index) {
+        Some(last) => last.is_throttled(),
+        None => launches.contains(&call.launch) && speaks_of_throttling(call),
+    };
+    unexplained.failures().filter(gave_up).collect()
 }
 
 /// From each throttled request to the next like it, or for as long as the provider said that it would wait.
 fn waits(run: &Run, requests: &[&ApiRequest]) -> Vec<Interval> {
-    let series =
-        group_by(requests, |request| (request.launch, request.call, request.name(), &request.start.path)).into_values();
-    let waits = series.flat_map(|series| {
-        let next_starts = series.iter().skip(1).map(|next| Some(next.from)).chain([None]).collect::<Vec<_>>();
-        series.into_iter().zip(next_starts).filter(|(request, _)| request.is_throttled()).map(|(request, next)| {
-            let announced =
-                request.end.as_ref().and_then(|end| end.pause).map(|pause| request.until.saturating_add(pause));
-            (request.from, announced.or(next).unwrap_or(request.until).min(run.life.until))
-        })
-    });
-    waits.collect()
+    let mut waits = Vec::new();
+    let alike = group_by(requests, |request| (request.launch, request.call, request.name(), &request.start.path));
+    for series in alike.into_values() {
+        for (position, request) in series.iter().enumerate().filter(|(_, request)| request.is_throttled()) {
+            let until = match (request.announced_pause(), series.get(position + 1)) {
+                (Some(pause), _) => request.until.saturating_add(pause),
+                (None, Some(next)) => next.from,
+                (None, None) => request.until,
+            };
+            waits.push((request.from, until.min(run.life.until)));
+        }
+    }
+    waits
 }
 
 #[cfg(test)]

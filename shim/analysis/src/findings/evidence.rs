@@ -1,44 +1,55 @@
 //! Sentences and selections that several rules share.
 
-use facts::event::Abort;
+use std::collections::BTreeSet;
+
+use facts::event::ProviderExit;
+use facts::protocol::Outcome;
 use facts::text::clip;
 use facts::units::{count, duration, size};
 use os::clock::SECOND;
 
 use crate::model::stats::Interval;
-use crate::model::{ApiRequest, Call, Launch, Outcome, Run};
+use crate::model::{ApiRequest, Call, Launch, Run};
 
 /// The calls that were open when the launch ended.
 pub fn cut_off_with<'a>(run: &'a Run, launch: &'a Launch) -> Vec<&'a Call> {
-    let died = |call: &&Call| {
-        matches!(call.outcome, Outcome::Open | Outcome::Cancelled) || matches!(call.abort(), Some(Abort::Lost { .. }))
-    };
-    run.calls_of(launch).filter(|call| !call.is_go_plugins()).filter(died).collect()
+    let was_cut_off = |call: &&Call| matches!(call.outcome, Outcome::Open | Outcome::Cancelled | Outcome::Lost);
+    run.provider_calls_of(launch).filter(was_cut_off).collect()
+}
+
+/// Each once, where it is known.
+pub fn calls_of_requests<'a>(run: &'a Run, requests: &[&ApiRequest]) -> Vec<&'a Call> {
+    let calls: BTreeSet<_> = requests.iter().filter_map(|request| request.call).collect();
+    calls.into_iter().map(|call| &run.calls[call]).collect()
 }
 
 /// Of one signal to their whole group, as when a terminal hangs up.
 pub fn died_with_terraform(run: &Run, launch: &Launch) -> bool {
-    launch.exit.zip(run.command_of(launch)).is_some_and(|((at, own), command)| {
-        let is_same = own.exit.signal.is_some() && own.exit.signal == command.life.exit.and_then(|exit| exit.signal);
-        // Terraform is a Go program too, so such a signal ends it with the same code.
-        let both_dumped = dumped_on_signal(run, launch).is_some() && command.life.exit == Some(own.exit);
-        (is_same || both_dumped) && at.abs_diff(command.life.until) < 2 * SECOND
-    })
+    let Some((at, ProviderExit { exit, .. })) = launch.exit else { return false };
+    let Some(command) = run.command_of(launch) else { return false };
+    let Some(terraforms) = command.life.exit else { return false };
+    let same_signal = exit.signal.is_some() && exit.signal == terraforms.signal;
+    // Terraform is a Go program too, so such a signal ends it with the same code.
+    let both_dumped = dumped_on_signal(run, launch).is_some() && terraforms == exit;
+    (same_signal || both_dumped) && at.abs_diff(command.life.until) < 2 * SECOND
 }
 
 /// The signal from outside on which the provider printed its stacks and exited. A fault's signal stands for a crash.
 pub fn dumped_on_signal<'a>(run: &Run, launch: &'a Launch) -> Option<&'a str> {
     let signal = super::stack::signal_from_outside(launch.crash.as_ref()?)?;
-    (!super::injection::has_killed(run, launch)).then_some(signal)
+    if super::injection::has_killed(run, launch) { None } else { Some(signal) }
 }
 
 /// For failed or open calls that have no address: the resources of their kind that were begun and never finished.
 pub fn candidates(run: &Run, calls: &[&Call]) -> Option<String> {
     let call = calls.iter().find(|call| call.address.is_none() && call.outcome != Outcome::Ok)?;
     let addresses = crate::model::addresses::unfinished(run, call);
-    let names: Vec<_> = addresses.iter().take(10).copied().collect();
+    if addresses.is_empty() {
+        return None;
+    }
+    let names = &addresses[..addresses.len().min(10)];
     let more = if addresses.len() > names.len() { ", …" } else { "" };
-    (!names.is_empty()).then(|| format!("Begun and not finished: {}{more}.", names.join(", ")))
+    Some(format!("Begun and not finished: {}{more}.", names.join(", ")))
 }
 
 /// Such as `ApplyResourceChange of a.b and 2 other calls`.
@@ -53,10 +64,12 @@ pub fn calls(calls: &[&Call]) -> String {
 /// Names each resource, up to a few.
 pub fn list(calls: &[&Call]) -> String {
     const MOST: usize = 4;
-    let names: Vec<_> =
-        calls.iter().take(MOST).map(|call| format!("{} ({})", call.target().unwrap_or(&call.rpc), call.id)).collect();
-    let more = calls.len().checked_sub(MOST).filter(|&more| more > 0).map(|more| format!(" and {more} more"));
-    names.join(", ") + &more.unwrap_or_default()
+    let name = |call: &&Call| format!("{} ({})", call.target().unwrap_or(call.rpc_name()), call.id);
+    let mut list = calls.iter().take(MOST).map(name).collect::<Vec<_>>().join(", ");
+    if calls.len() > MOST {
+        list += &format!(" and {} more", calls.len() - MOST);
+    }
+    list
 }
 
 pub fn affected(calls: &[&Call]) -> Option<String> {
@@ -74,11 +87,21 @@ pub fn during(open: &[&Call]) -> String {
 
 /// Such as `peaked at 20.0 MiB of a limit of 1.0 GiB`.
 pub fn memory(launch: &Launch) -> Option<String> {
-    let room = launch.memory_limit().map(|limit| match launch.limits.memory {
-        Some(own) if own == limit => format!(" of a limit of {}", size(limit)),
-        _ => format!(" of the machine's {}", size(limit)),
-    });
-    Some(format!("peaked at {}{}", size(launch.peak_rss()?), room.unwrap_or_default()))
+    let peak = size(launch.peak_rss()?);
+    Some(match launch.memory_limit() {
+        Some(limit) if launch.limits.memory == Some(limit) => format!("peaked at {peak} of a limit of {}", size(limit)),
+        Some(limit) => format!("peaked at {peak} of the machine's {}", size(limit)),
+        None => format!("peaked at {peak}"),
+    })
+}
+
+pub fn memory_sentence(launch: &Launch) -> Option<String> {
+    Some(format!("Its memory {}.", memory(launch)?))
+}
+
+pub fn first_own_frame(launch: &Launch) -> Option<String> {
+    let frames = super::stack::frames(launch.crash.as_ref()?);
+    Some(format!("The first frame in its own code is {}.", super::stack::first_own(&frames)?))
 }
 
 /// Whether the provider was busy or waiting.
@@ -94,26 +117,24 @@ pub fn activity(launch: &Launch, interval: Interval) -> Option<String> {
 
 /// The call's own requests where those are known, and otherwise those of its launch in its time.
 pub fn api_activity(run: &Run, call: &Call) -> String {
-    let own: Vec<_> = run.api().filter(|request| request.call == Some(call.position)).collect();
-    let overlaps = |request: &&ApiRequest| {
-        request.launch == call.launch && request.call.is_none() && (call.from..=call.until).contains(&request.from)
-    };
-    let (whose, requests) =
-        if own.is_empty() { ("Meanwhile the provider", run.api().filter(overlaps).collect()) } else { ("It", own) };
+    let mut whose = "It";
+    let mut requests: Vec<_> = run.requests_of(call).collect();
+    if requests.is_empty() {
+        whose = "Meanwhile the provider";
+        let unattributed = run.api().filter(|request| request.launch == call.launch && request.call.is_none());
+        requests = unattributed.filter(|request| call.was_open_at(request.from)).collect();
+    }
     let Some(last) = requests.iter().max_by_key(|request| request.from) else {
         let hint = if run.start.intercepts_api { "" } else { "; --api shows those that a provider does not log" };
         return format!("No API request was seen{hint}.");
     };
+    let mut made = count(requests.len(), "API request");
     let repeats = requests.iter().filter(|request| request.name() == last.name()).count();
-    let polling =
-        if repeats >= 5 { format!(", {repeats} times the same one, so it is likely polling") } else { String::new() };
+    if repeats >= 5 {
+        made += &format!(", {repeats} times the same one, so it is likely polling");
+    }
     let when = duration(last.from.saturating_sub(call.from));
-    format!(
-        "{whose} made {}{polling}. Its last API request, {when} in: {} ({}).",
-        count(requests.len(), "API request"),
-        last.name(),
-        last.result()
-    )
+    format!("{whose} made {made}. Its last API request, {when} in: {} ({}).", last.name(), last.result())
 }
 
 /// Known only with a recording.
@@ -124,9 +145,15 @@ pub fn largest_attribute(calls: &[&Call]) -> Option<String> {
 
 /// The provider's own words for a failure, on one line.
 pub fn complaint(call: &Call) -> String {
-    let words = call.errors().next().map(|error| format!("{}: {}", error.summary, error.detail));
-    let words = words.or_else(|| call.failure()).unwrap_or_default();
-    clip(words.split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches(':'), 400).into_owned()
+    let words = match call.errors().next() {
+        Some(error) => format!("{}: {}", error.summary, error.detail),
+        None => call.failure().unwrap_or_default(),
+    };
+    clip(on_one_line(&words).trim_end_matches(':'), 400).into_owned()
+}
+
+pub fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// All the text of a call's errors, to search in.

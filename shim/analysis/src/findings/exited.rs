@@ -1,24 +1,31 @@
 //! The provider exited by itself before Terraform asked it to.
 
-use super::{Finding, Level, Unexplained, evidence};
-use crate::model::Launch;
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::model::{Launch, Run};
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let explain = |launch: &Launch| {
-        let (code, open) = (launch.exit?.1.exit.code?, evidence::cut_off_with(unexplained.run, launch));
-        let finding = Finding::new(
-            "exited",
-            Level::Error,
-            format!("{} exited by itself with code {code}{}.", launch.title(), evidence::during(&open)),
-        )
-        .because(["It printed no Go crash report and got no signal, so its code likely called os.Exit or log.Fatal."
-            .to_owned()])
+pub(super) const RULE: Rule =
+    Rule { name: "exited", severity: Level::Error, rank: 60, find, cause: injection::by_kill };
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    unexplained.launches().filter_map(|launch| explain(unexplained.run, launch)).collect()
+}
+
+fn explain(run: &Run, launch: &Launch) -> Option<Finding> {
+    if launch.shutdown_at.is_some() || launch.crash.is_some() {
+        return None;
+    }
+    let code = launch.provider_exit()?.exit.code?;
+    let open = evidence::cut_off_with(run, launch);
+    if code == 0 && open.is_empty() {
+        return None;
+    }
+    let summary = format!("{} exited by itself with code {code}{}.", launch.title(), evidence::during(&open));
+    let silence = "It printed no Go crash report and got no signal, so its code likely called os.Exit or log.Fatal.";
+    let finding = Finding::new(Kind::Exited, summary)
+        .because(silence.to_owned())
         .because(evidence::died_with_it(&open))
         .advising("run again with TF_LOG_PROVIDER=debug: the provider's last lines should give its reason.");
-        (code != 0 || !open.is_empty()).then(|| finding.explaining_end(unexplained.run, launch))
-    };
-    let unasked = |launch: &&Launch| launch.shutdown_at.is_none() && launch.crash.is_none();
-    unexplained.launches().filter(unasked).filter_map(explain).collect()
+    Some(finding.explaining_end(run, launch))
 }
 
 #[cfg(test)]

@@ -1,22 +1,40 @@
 //! The provider applied something other than what it had planned. Known only with a recording.
 
-use super::{Finding, Level, Unexplained, evidence};
-use crate::model::Call;
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
+use crate::model::{Call, Run};
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let differing = unexplained.run.calls.iter().filter_map(|call| {
-        Some((call, &call.attributes.as_ref()?.inconsistent)).filter(|(_, names)| !names.is_empty())
-    });
-    let explain = |group: Vec<(&Call, &Vec<String>)>| {
-        let ((first, names), calls): (_, Vec<_>) = (group[0], group.iter().map(|(call, _)| *call).collect());
-        Finding::new("inconsistent-result", Level::Error, format!("{} returned a value that differs from its plan: {}.", evidence::calls(&calls), names.join(", ")))
-            .because([format!("Terraform allows a result to differ only where the plan was unknown, so this is a bug in {}.", unexplained.run.launch_of(first).title())])
-            .because(evidence::affected(&calls))
-            .advising(format!("see both values with `tfshim show {} --call {}`, write the argument as the provider returns it, and try a newer version.", unexplained.run.id, first.id))
-            .explaining(&calls)
-    };
-    group_by(differing, |&(call, names)| (&call.subject.type_name, names)).into_values().map(explain).collect()
+pub(super) const RULE: Rule =
+    Rule { name: "inconsistent-result", severity: Level::Error, rank: 150, find, cause: injection::never };
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let differing = unexplained.run.calls.iter().filter(|call| !differing_attributes(call).is_empty());
+    let groups = group_by(differing, |&call| (call.type_name(), differing_attributes(call)));
+    groups.values().map(|calls| explain(unexplained.run, calls)).collect()
+}
+
+fn differing_attributes(call: &Call) -> &[String] {
+    call.attributes.as_ref().map_or(&[], |attributes| &attributes.inconsistent)
+}
+
+fn explain(run: &Run, calls: &[&Call]) -> Finding {
+    let first = calls[0];
+    let names = differing_attributes(first).join(", ");
+    let provider = run.launch_of(first).title();
+    Finding::new(
+        Kind::InconsistentResult,
+        format!("{} returned a value that differs from its plan: {names}.", evidence::calls(calls)),
+    )
+    .because(format!(
+        "Terraform allows a result to differ only where the plan was unknown, so this is a bug in {provider}."
+    ))
+    .because(evidence::affected(calls))
+    .advising(format!(
+        "see both values with `tfshim show {} --call {}`, write the argument as the provider returns it, and try \
+             a newer version.",
+        run.id, first.id
+    ))
+    .explaining(calls)
 }
 
 #[cfg(test)]

@@ -2,40 +2,43 @@
 
 use facts::text::shell_word;
 
-use super::{Finding, Level, Unexplained, evidence};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::model::Launch;
 use crate::model::stats::group_by;
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let rejections = unexplained
-        .run
-        .launches
-        .iter()
-        .flat_map(|launch| launch.rejections.iter().map(move |(host, reason)| (launch, host, reason)));
-    let explain = |(host, group): (&String, Vec<(&crate::model::Launch, &String, &String)>)| {
-        let in_these = |call: &&crate::model::Call| group.iter().any(|(launch, ..)| launch.position == call.launch);
-        let failed: Vec<_> = unexplained
-            .failures()
-            .filter(in_these)
-            .filter(|call| evidence::error_text(call).contains("certificate"))
-            .collect();
-        let summary = format!(
-            "{} rejected tfshim's certificate for {host}{}. That is the doing of --api, not of the server.",
-            group[0].0.title(),
-            evidence::during(&failed)
-        );
-        Finding::new("interception-rejected", Level::error_if(!failed.is_empty()), summary)
-            .because([format!(
-                "It likely trusts only an authority of its own. The TLS handshake ended with: {}.",
-                group[0].2
-            )])
-            .advising(format!(
-                "add --tunnel {} to pass that host through unread, or run without --api.",
-                shell_word(host)
-            ))
-            .in_launches(group.iter().map(|(launch, ..)| *launch))
-            .explaining(&failed)
-    };
-    group_by(rejections, |&(_, host, _)| host).into_iter().map(explain).collect()
+pub(super) const RULE: Rule =
+    Rule { name: "interception-rejected", severity: Level::Error, rank: 90, find, cause: injection::never };
+
+struct Rejection<'a> {
+    launch: &'a Launch,
+    host: &'a str,
+    reason: &'a str,
+}
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let mut rejections = Vec::new();
+    for launch in &unexplained.run.launches {
+        rejections.extend(launch.rejections.iter().map(|(host, reason)| Rejection { launch, host, reason }));
+    }
+    group_by(rejections, |rejection| rejection.host).values().map(|group| explain(unexplained, group)).collect()
+}
+
+fn explain(unexplained: &Unexplained, rejections: &[Rejection]) -> Finding {
+    let Rejection { launch, host, reason } = rejections[0];
+    let launches: Vec<_> = rejections.iter().map(|rejection| rejection.launch).collect();
+    let in_launches = unexplained.failures().filter(|call| launches.iter().any(|launch| launch.index == call.launch));
+    let failed: Vec<_> = in_launches.filter(|call| evidence::error_text(call).contains("certificate")).collect();
+    let summary = format!(
+        "{} rejected tfshim's certificate for {host}{}. That is the doing of --api, not of the server.",
+        launch.title(),
+        evidence::during(&failed)
+    );
+    Finding::new(Kind::InterceptionRejected, summary)
+        .only_a_warning_if(failed.is_empty())
+        .because(format!("It likely trusts only an authority of its own. The TLS handshake ended with: {reason}."))
+        .advising(format!("add --tunnel {} to pass that host through unread, or run without --api.", shell_word(host)))
+        .in_launches(&launches)
+        .explaining(&failed)
 }
 
 #[cfg(test)]

@@ -2,62 +2,85 @@
 
 use facts::units::duration;
 
-use super::{Finding, Level, Unexplained};
+use super::{Finding, Kind, Level, Rule, Unexplained, injection};
 use crate::model::stats::{covered, group_by};
 use crate::model::{Launch, Purpose, Run};
 
-const MANY: usize = 10;
+pub(super) const RULE: Rule =
+    Rule { name: "launch-storm", severity: Level::Warning, rank: 180, find, cause: injection::never };
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
+const MANY: usize = 10;
+const HEALTHY: &str = "A healthy command needs 2 to 4 for each provider configuration, and 1 of them for the schema.";
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
     // `test` starts providers anew for each of its run blocks.
-    let launches = run.launches.iter().filter(|launch| {
-        launch.protocol.is_some() && run.command_of(launch).is_none_or(|command| command.start.subcommand != "test")
-    });
-    group_by(launches, |launch| (launch.start.command, launch.title()))
-        .into_values()
-        .filter_map(|launches| explain(run, &launches))
-        .collect()
+    let launches = run.launches.iter().filter(|launch| launch.protocol.is_some() && subcommand(run, launch) != "test");
+    let groups = group_by(launches, |launch| (launch.start.command, launch.title()));
+    groups.values().filter_map(|launches| explain(run, launches)).collect()
+}
+
+fn subcommand<'a>(run: &'a Run, launch: &Launch) -> &'a str {
+    run.command_of(launch).map_or("", |command| &command.start.subcommand)
 }
 
 fn explain(run: &Run, launches: &[&Launch]) -> Option<Finding> {
-    let with = |purpose| launches.iter().copied().filter(|launch| run.purpose(launch) == purpose).collect::<Vec<_>>();
-    let [schema, validating, working] = [Purpose::Schema, Purpose::Validation, Purpose::Work].map(with);
-    let (name, all) = (launches[0].title(), launches.len());
+    let used_for =
+        |purpose| launches.iter().copied().filter(|launch| run.purpose(launch) == purpose).collect::<Vec<_>>();
+    let for_schema = used_for(Purpose::Schema);
+    let validating = used_for(Purpose::Validation).len();
+    let working = used_for(Purpose::Work).len();
     let purposes = format!(
-        "{} only asked for its schema, {} validated, and {} were configured to do work.",
-        schema.len(),
-        validating.len(),
-        working.len()
+        "{} only asked for its schema, {validating} validated, and {working} were configured to do work.",
+        for_schema.len()
     );
-    let healthy =
-        "A healthy command needs 2 to 4 for each provider configuration, and 1 of them for the schema.".to_owned();
-    let plans_then_applies =
-        run.command_of(launches[0]).is_some_and(|command| matches!(&*command.start.subcommand, "apply" | "destroy"))
-            && !validating.is_empty();
-    let configurations = validating.len().max(working.len() / if plans_then_applies { 2 } else { 1 });
-    let finding = if schema.len() >= MANY && schema.len() > configurations {
-        let is_cured = schema.iter().filter(|launch| launch.stood_in_at.is_none()).count() < MANY;
-        let time = duration(covered(schema.iter().map(|launch| (launch.life.from, launch.life.until))));
-        Finding::new(
-            "launch-storm",
-            if is_cured { Level::Note } else { Level::Warning },
-            format!(
-                "{name} was launched {all} times, {} of them only to fetch its schema, which took {time}.",
-                schema.len()
-            ),
-        )
-        .because([purposes, healthy, "The CLI is likely failing to cache the schema.".to_owned()])
-        .advising("upgrade Terraform or OpenTofu. Until then, --schema-cache answers those launches from disk.")
+    let plans_then_applies = matches!(subcommand(run, launches[0]), "apply" | "destroy") && validating > 0;
+    let working_phases = if plans_then_applies { 2 } else { 1 };
+    let configurations = validating.max(working / working_phases);
+    if for_schema.len() >= MANY && for_schema.len() > configurations {
+        Some(explain_schema_fetches(launches, &for_schema, purposes))
     } else if configurations >= MANY {
-        let time = duration(covered(launches.iter().map(|launch| launch.start_up())));
-        Finding::new("launch-storm", Level::Note, format!("{name} was launched {all} times, likely because it has about {configurations} aliases: each is a process of its own in each phase."))
-            .because([purposes, format!("Starting them took {time}."), healthy])
-            .advising("use fewer aliases where a resource can take the region or account as an argument, or split the configuration.")
+        Some(explain_aliases(launches, configurations, purposes))
     } else {
-        return None;
-    };
-    Some(finding.in_launches(launches.iter().copied()))
+        None
+    }
+}
+
+fn explain_schema_fetches(launches: &[&Launch], for_schema: &[&Launch], purposes: String) -> Finding {
+    let uncached = for_schema.iter().filter(|launch| launch.stood_in_at.is_none()).count();
+    let summary = format!(
+        "{} was launched {} times, {} of them only to fetch its schema, which took {}.",
+        launches[0].title(),
+        launches.len(),
+        for_schema.len(),
+        duration(covered(for_schema.iter().map(|launch| launch.life.interval())))
+    );
+    Finding::new(Kind::LaunchStorm, summary)
+        .only_a_note_if(uncached < MANY)
+        .because(purposes)
+        .because(HEALTHY.to_owned())
+        .because("The CLI is likely failing to cache the schema.".to_owned())
+        .advising("upgrade Terraform or OpenTofu. Until then, --schema-cache answers those launches from disk.")
+        .in_launches(launches)
+}
+
+fn explain_aliases(launches: &[&Launch], aliases: usize, purposes: String) -> Finding {
+    let summary = format!(
+        "{} was launched {} times, likely because it has about {aliases} aliases: each is a process of its own in each \
+         phase.",
+        launches[0].title(),
+        launches.len()
+    );
+    let time = duration(covered(launches.iter().map(|launch| launch.start_up())));
+    let advice = "use fewer aliases where a resource can take the region or account as an argument, or split the \
+        configuration.";
+    Finding::new(Kind::LaunchStorm, summary)
+        .only_a_note_if(true)
+        .because(purposes)
+        .because(format!("Starting them took {time}."))
+        .because(HEALTHY.to_owned())
+        .advising(advice)
+        .in_launches(launches)
 }
 
 #[cfg(test)]

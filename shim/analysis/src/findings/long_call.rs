@@ -1,31 +1,58 @@
 //! A call took long, or is still open.
 
+use facts::fault_rule::Action;
+use facts::protocol::{Outcome, Rpc};
 use facts::units::{count, duration};
 
-use super::{Finding, Level, Unexplained, evidence};
+use super::injection::{Cause, Injections};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence};
 use crate::model::stats::{group_by, top};
-use crate::model::{Call, Outcome, Run};
+use crate::model::{Call, Launch, Run};
+
+pub(super) const RULE: Rule = Rule { name: "long-call", severity: Level::Error, rank: 70, find, cause };
 
 const MOST: usize = 5;
+const BUSY_ADVICE: &str =
+    "the provider itself is at work: give it more CPU, and look for a very large value in this block.";
+const WAITING_ADVICE: &str = "the provider is waiting on something else: look at this resource on the service's side, \
+    and at its `timeouts` block.";
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let long = unexplained.run.calls.iter().filter(|call| is_long(unexplained.run, call));
-    let groups =
-        group_by(long, |call| (call.rpc.clone(), call.subject.type_name.clone(), call.outcome.key())).into_values();
-    let groups = groups.map(|calls| top(calls, usize::MAX, |call| call.duration()));
-    top(groups, MOST, |calls| calls[0].duration()).iter().map(|calls| explain(unexplained.run, calls)).collect()
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let run = unexplained.run;
+    let long = run.calls.iter().filter(|call| is_long(run, call));
+    let groups = group_by(long, |&call| (call.rpc_name(), call.type_name(), call.outcome.key()));
+    let groups = groups.into_values().map(|calls| top(calls, usize::MAX, |call| call.duration()));
+    let longest_groups = top(groups, MOST, |calls| calls[0].duration());
+    longest_groups.iter().map(|calls| explain(run, calls)).collect()
 }
 
 /// go-plugin's streams are open for as long as the provider runs, but its Shutdown should be quick.
 pub fn is_long(run: &Run, call: &Call) -> bool {
-    (!call.is_go_plugins() || call.rpc == "Shutdown") && call.duration() >= run.start.thresholds.long_call
+    call.rpc != Rpc::GoPlugin && call.duration() >= run.start.thresholds.long_call
 }
 
 /// The longest call comes first.
 fn explain(run: &Run, calls: &[&Call]) -> Finding {
-    let (call, launch) = (calls[0], run.launch_of(calls[0]));
-    let (title, time) = (call.title(), duration(call.duration()));
-    let summary = match call.outcome {
+    let call = calls[0];
+    let others = &calls[1..];
+    let launch = run.launch_of(call);
+    let is_busy =
+        launch.activity(call.interval()).is_some_and(|activity| activity.is_busy() || activity.is_throttled());
+    let like_it = format!("{} like it: {}.", count(others.len(), "other long call"), evidence::list(others));
+    Finding::new(Kind::LongCall, summary(call, launch))
+        .only_a_warning_if(!call.failed() || launch.interrupted_at.is_some())
+        .because(evidence::activity(launch, call.interval()))
+        .because(evidence::api_activity(run, call))
+        .because_if(call.errors().next().is_some(), format!("It then said: {}", evidence::complaint(call)))
+        .because_if(!others.is_empty(), like_it)
+        .advising(if is_busy { BUSY_ADVICE } else { WAITING_ADVICE })
+        .about(calls)
+}
+
+fn summary(call: &Call, launch: &Launch) -> String {
+    let title = call.title();
+    let time = duration(call.duration());
+    match call.outcome {
         Outcome::Open if launch.life.live => format!("{title} has been open for {time}."),
         Outcome::Open | Outcome::Lost | Outcome::Cancelled => {
             format!("{title} had not been answered after {time}, when it was cut off.")
@@ -35,24 +62,11 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
             format!("{title} had not finished after {time}, when it was interrupted.")
         }
         _ => format!("{title} failed after {time}, all of it inside the provider."),
-    };
-    let is_busy =
-        launch.activity(call.interval()).is_some_and(|activity| activity.is_busy() || activity.is_throttled());
-    let advice = match is_busy {
-        true => "the provider itself is at work: give it more CPU, and look for a very large value in this block.",
-        false => {
-            "the provider is waiting on something else: look at this resource on the service's side, and at its `timeouts` block."
-        }
-    };
-    Finding::new("long-call", Level::error_if(call.failed() && launch.interrupted_at.is_none()), summary)
-        .because(evidence::activity(launch, call.interval()))
-        .because([evidence::api_activity(run, call)])
-        .because(call.errors().next().map(|_| format!("It then said: {}", evidence::complaint(call))))
-        .because((calls.len() > 1).then(|| {
-            format!("{} like it: {}.", count(calls.len() - 1, "other long call"), evidence::list(&calls[1..]))
-        }))
-        .advising(advice)
-        .about(calls)
+    }
+}
+
+fn cause(injections: &Injections) -> Cause {
+    injections.injected_if(|action| matches!(action, Action::Delay(_) | Action::Throttle(_) | Action::Hang))
 }
 
 #[cfg(test)]
@@ -81,7 +95,7 @@ mod tests {
 
     #[test]
     fn short_calls_and_go_plugins_streams_are_not_long() {
-        let stdio = Event::CallStarted { call: 99, method: "/plugin.GRPCStdio/StreamStdio".into() };
+        let stdio = Event::CallStarted { call: CallNumber(99), method: "/plugin.GRPCStdio/StreamStdio".into() };
         assert_quiet(Story::launched().then(10, stdio).call(APPLY, 10..60_009, ok()).shuts_down(99_000));
     }
 }

@@ -2,57 +2,69 @@
 
 use facts::units::{count, size};
 
-use super::{Finding, Level, Unexplained};
-use crate::model::Launch;
+use super::{Finding, Kind, Level, Rule, Unexplained, injection};
 use crate::model::stats::{group_by, total};
+use crate::model::{Launch, is_near_limit};
 
-const CROWD: usize = 10;
+pub(super) const RULE: Rule =
+    Rule { name: "memory-pressure", severity: Level::Warning, rank: 190, find, cause: injection::never };
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let mut launches: Vec<_> = unexplained.launches().collect();
+/// This many processes of one provider at once are worth a note, however much memory there is.
+const MANY: usize = 10;
+const ADVICE: &str =
+    "raise the memory limit before the kernel kills one of them, or use fewer aliases in one configuration.";
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let together = largest_overlap(unexplained.launches().collect());
+    let by_provider = group_by(&together, |launch| launch.title());
+    let Some((provider, copies)) = by_provider.iter().max_by_key(|(_, launches)| launches.len()) else {
+        return Vec::new();
+    };
+    let bytes = summed_memory(&together);
+    let limit = together.iter().filter_map(|launch| launch.memory_limit()).min();
+    let is_near = limit.is_some_and(|limit| is_near_limit(bytes, limit));
+    if !is_near && copies.len() < MANY {
+        return Vec::new();
+    }
+    let mut summary =
+        format!("{} ran at once and held up to {}", count(together.len(), "provider process"), size(bytes));
+    if let Some(limit) = limit {
+        summary += &format!(", {}% of the {} available", bytes.saturating_mul(100) / limit.max(1), size(limit));
+    }
+    let aliases = format!("{} of them were {provider}: each alias is a process of its own.", copies.len());
+    let finding = Finding::new(Kind::MemoryPressure, summary + ".")
+        .only_a_note_if(!is_near)
+        .because_if(copies.len() > 1, aliases)
+        .because("The figure adds their peaks, and leaves out Terraform's own memory.".to_owned())
+        .advising(ADVICE);
+    vec![finding.in_launches(&together)]
+}
+
+/// The launches that were alive together and held the most memory.
+fn largest_overlap(mut launches: Vec<&Launch>) -> Vec<&Launch> {
     launches.sort_by_key(|launch| launch.life.from);
-    let (mut alive, mut worst) = (Vec::<&Launch>::new(), (0, Vec::new()));
+    let mut alive = Vec::<&Launch>::new();
+    let mut largest = Vec::new();
+    let mut most_bytes = 0;
     for launch in launches {
         alive.retain(|other| other.life.until > launch.life.from);
         alive.push(launch);
-        if summed_memory(&alive) > worst.0 {
-            worst = (summed_memory(&alive), alive.clone());
+        let bytes = summed_memory(&alive);
+        if bytes > most_bytes {
+            most_bytes = bytes;
+            largest.clone_from(&alive);
         }
     }
-    let (bytes, together) = worst;
-    let limit = together.iter().filter_map(|launch| launch.memory_limit()).min();
-    let is_near = limit.is_some_and(|limit| bytes >= limit / 10 * 8);
-    let Some((name, most)) =
-        group_by(&together, |launch| launch.title()).into_iter().max_by_key(|(_, launches)| launches.len())
-    else {
-        return Vec::new();
-    };
-    if !is_near && most.len() < CROWD {
-        return Vec::new();
-    }
-    let room = limit
-        .map(|limit| format!(", {}% of the {} available", bytes.saturating_mul(100) / limit.max(1), size(limit)))
-        .unwrap_or_default();
-    let summary =
-        format!("{} ran at once and held up to {}{room}.", count(together.len(), "provider process"), size(bytes));
-    let finding = Finding::new("memory-pressure", if is_near { Level::Warning } else { Level::Note }, summary)
-        .because(
-            (most.len() > 1)
-                .then(|| format!("{} of them were {name}: each alias is a process of its own.", most.len())),
-        )
-        .because(["The figure adds their peaks, and leaves out Terraform's own memory.".to_owned()])
-        .advising(
-            "raise the memory limit before the kernel kills one of them, or use fewer aliases in one configuration.",
-        );
-    vec![finding.in_launches(together)]
+    largest
 }
 
 /// Processes of one program share its pages, which then count once.
 fn summed_memory(launches: &[&Launch]) -> u64 {
     let shared = |launch: &Launch| launch.samples.last().map_or(0, |(_, sample)| sample.shared);
     let own = launches.iter().map(|launch| launch.peak_rss().unwrap_or(0).saturating_sub(shared(launch)));
-    let programs = group_by(launches, |launch| &launch.start.binary).into_values();
-    total(own.chain(programs.filter_map(|same| same.iter().map(|launch| shared(launch)).max())))
+    let by_program = group_by(launches, |launch| &launch.start.binary);
+    let programs = by_program.values().filter_map(|same| same.iter().map(|launch| shared(launch)).max());
+    total(own.chain(programs))
 }
 
 #[cfg(test)]

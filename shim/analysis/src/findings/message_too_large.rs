@@ -1,10 +1,14 @@
 //! A gRPC message was over someone's limit.
 
+use facts::protocol::Rpc;
 use facts::units::size;
 
-use super::{Finding, Level, Unexplained, evidence};
-use crate::model::Call;
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
+use crate::model::{Call, Run};
+
+pub(super) const RULE: Rule =
+    Rule { name: "message-too-large", severity: Level::Error, rank: 100, find, cause: injection::by_status };
 
 const TERRAFORMS_SCHEMA_LIMIT: u64 = 64 * 1024 * 1024;
 
@@ -17,75 +21,87 @@ enum Limit {
     Beyond,
 }
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    // Terraform refuses a schema on its side, after a call that may have looked fine.
-    let schemas = unexplained.run.calls.iter().filter(|call| call.rpc == "GetProviderSchema").filter_map(|call| {
-        let bytes = call.response()?.largest_message;
-        (bytes > TERRAFORMS_SCHEMA_LIMIT).then_some((call, Limit::TerraformReceives, bytes, TERRAFORMS_SCHEMA_LIMIT))
-    });
-    let refused = unexplained.failures().filter_map(refusal).chain(schemas);
-    group_by(refused, |&(call, whose, ..)| (&call.rpc, whose))
-        .into_values()
-        .map(|group| explain(unexplained, &group))
-        .collect()
+struct Refusal<'a> {
+    call: &'a Call,
+    limit: Limit,
+    bytes: u64,
+    allowed_bytes: u64,
+}
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let quoted = unexplained.failures().filter_map(quoted_refusal);
+    let schemas = unexplained.run.calls.iter().filter_map(refused_schema);
+    let groups = group_by(quoted.chain(schemas), |refusal| (refusal.call.rpc_name(), refusal.limit));
+    groups.values().map(|refusals| explain(unexplained.run, refusals)).collect()
 }
 
 /// grpc-go words it as `… message larger than max (SIZE vs. LIMIT)`.
-fn refusal(call: &Call) -> Option<(&Call, Limit, u64, u64)> {
-    let status = call.end.as_ref()?.grpc_message.clone();
+fn quoted_refusal(call: &Call) -> Option<Refusal<'_>> {
+    let status = &call.end.as_ref()?.grpc_message;
     let text = status.clone().unwrap_or_else(|| evidence::error_text(call));
     let (before, figures) = text.split_once("larger than max")?;
     let mut numbers = figures.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
-    let whose = match status {
+    let limit = match status {
         None => Limit::Beyond,
         Some(_) if before.contains("send") => Limit::ProviderSends,
         Some(_) => Limit::ProviderReceives,
     };
-    Some((call, whose, numbers.next()?, numbers.next()?))
+    Some(Refusal { call, limit, bytes: numbers.next()?, allowed_bytes: numbers.next()? })
 }
 
-fn explain(unexplained: &Unexplained, group: &[(&Call, Limit, u64, u64)]) -> Finding {
-    let ((call, whose, bytes, limit), calls): (_, Vec<_>) = (group[0], group.iter().map(|(call, ..)| *call).collect());
-    let (message, rule, advice) = match whose {
-        Limit::ProviderReceives => (
-            "The request",
-            "the provider accepts",
-            "upgrade the provider, as newer ones accept 256 MiB, or pass the value as a file's path instead of its content.",
-        ),
-        Limit::ProviderSends => (
-            "The response",
-            "the provider sends",
-            "make the provider read less: filter the data source, or keep large content out of the state.",
-        ),
-        Limit::TerraformReceives => {
-            ("The response", "Terraform accepts for a schema", "use a version of the provider with a smaller schema.")
+/// Terraform refuses a schema on its side, after a call that may have looked fine.
+fn refused_schema(call: &Call) -> Option<Refusal<'_>> {
+    let bytes = call.response()?.largest_message;
+    if call.rpc != Rpc::GetProviderSchema || bytes <= TERRAFORMS_SCHEMA_LIMIT {
+        return None;
+    }
+    Some(Refusal { call, limit: Limit::TerraformReceives, bytes, allowed_bytes: TERRAFORMS_SCHEMA_LIMIT })
+}
+
+fn explain(run: &Run, refusals: &[Refusal]) -> Finding {
+    let Refusal { call, limit, bytes, allowed_bytes } = refusals[0];
+    let calls: Vec<_> = refusals.iter().map(|refusal| refusal.call).collect();
+    let (message, whose) = match limit {
+        Limit::ProviderReceives => ("The request", "the provider accepts"),
+        Limit::ProviderSends => ("The response", "the provider sends"),
+        Limit::TerraformReceives => ("The response", "Terraform accepts for a schema"),
+        Limit::Beyond => ("A message", "is allowed between the provider and its API"),
+    };
+    let subject = evidence::calls(&calls);
+    let summary = format!("{message} of {subject} was {}, over the {} that {whose}.", size(bytes), size(allowed_bytes));
+    Finding::new(Kind::MessageTooLarge, summary)
+        .because(format!("{bytes} bytes against a limit of {allowed_bytes}, with {}.", run.launch_of(call).title()))
+        .because(if limit == Limit::ProviderReceives { copies_in_request(call.rpc) } else { None })
+        .because(evidence::largest_attribute(&calls))
+        .because(evidence::affected(&calls))
+        .advising(advice(limit))
+        .explaining(&calls)
+}
+
+fn copies_in_request(rpc: Rpc) -> Option<String> {
+    let (request, state) = match rpc {
+        Rpc::PlanResourceChange => ("A plan request", "proposed"),
+        Rpc::ApplyResourceChange => ("An apply request", "planned"),
+        _ => return None,
+    };
+    Some(format!(
+        "{request} holds each value twice, as configuration and as {state} state, and a third time if there is a \
+         prior state."
+    ))
+}
+
+fn advice(limit: Limit) -> &'static str {
+    match limit {
+        Limit::ProviderReceives => {
+            "upgrade the provider, as newer ones accept 256 MiB, or pass the value as a file's path instead of its \
+             content."
         }
-        Limit::Beyond => (
-            "A message",
-            "is allowed between the provider and its API",
-            "send or fetch less at a time; Terraform's connection is not the limit.",
-        ),
-    };
-    let copies = match &*call.rpc {
-        "PlanResourceChange" => Some(
-            "A plan request holds each value twice, as configuration and as proposed state, and a third time if there is a prior state.",
-        ),
-        "ApplyResourceChange" => Some(
-            "An apply request holds each value twice, as configuration and as planned state, and a third time if there is a prior state.",
-        ),
-        _ => None,
-    };
-    Finding::new(
-        "message-too-large",
-        Level::Error,
-        format!("{message} of {} was {}, over the {} that {rule}.", evidence::calls(&calls), size(bytes), size(limit)),
-    )
-    .because([format!("{bytes} bytes against a limit of {limit}, with {}.", unexplained.run.launch_of(call).title())])
-    .because(copies.filter(|_| whose == Limit::ProviderReceives).map(String::from))
-    .because(evidence::largest_attribute(&calls))
-    .because(evidence::affected(&calls))
-    .advising(advice)
-    .explaining(&calls)
+        Limit::ProviderSends => {
+            "make the provider read less: filter the data source, or keep large content out of the state."
+        }
+        Limit::TerraformReceives => "use a version of the provider with a smaller schema.",
+        Limit::Beyond => "send or fetch less at a time; Terraform's connection is not the limit.",
+    }
 }
 
 #[cfg(test)]

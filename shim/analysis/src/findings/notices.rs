@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
+use facts::protocol::Outcome;
 use facts::units::{count, duration};
 use os::clock::{MILLISECOND, Micros, SECOND};
 
-use super::{evidence, long_call, slow_start};
-use crate::model::{Outcome, Run};
+use super::{evidence, long_call};
+use crate::model::stats::Interval;
+use crate::model::{CallIndex, LaunchIndex, Run};
 
 const MOST_AT_ONCE: usize = 3;
 /// Busy or waiting is judged by this much of the recent past.
@@ -14,13 +16,15 @@ const RECENT: Micros = 10 * SECOND;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Topic {
-    Start(usize),
-    Call(usize),
+    Start(LaunchIndex),
+    Call(CallIndex),
 }
 
 /// Speaks of each topic at its threshold, and again whenever its age has doubled.
 #[derive(Default)]
-pub struct Schedule(HashMap<Topic, Micros>);
+pub struct Schedule {
+    next_age: HashMap<Topic, Micros>,
+}
 
 impl Schedule {
     /// Nothing is due while any command waits at a prompt.
@@ -28,47 +32,68 @@ impl Schedule {
         if run.commands.iter().any(|command| command.at_prompt && command.life.live) {
             return Vec::new();
         }
-        let live = || run.launches.iter().filter(|launch| launch.life.live);
-        let starts = live().filter(|launch| {
-            launch.handshake_at.is_none() && slow_start::length(launch) >= run.start.thresholds.slow_start
-        });
-        let calls = live()
-            .flat_map(|launch| run.calls_of(launch))
-            .filter(|call| call.outcome == Outcome::Open && long_call::is_long(run, call));
-        let ages = starts.map(|launch| (Topic::Start(launch.position), slow_start::length(launch)));
-        let ages = ages.chain(calls.map(|call| (Topic::Call(call.position), call.duration())));
-        let due: Vec<_> = ages.filter(|(topic, age)| self.0.get(topic).is_none_or(|next| age >= next)).collect();
-        self.0.extend(due.iter().map(|&(topic, age)| (topic, age + age.max(500 * MILLISECOND))));
-        due.into_iter().map(|(topic, _)| topic).collect()
+        let mut due = Vec::new();
+        for (topic, age) in slow_topics(run) {
+            let next_age = self.next_age.entry(topic).or_default();
+            if age >= *next_age {
+                *next_age = age + age.max(500 * MILLISECOND);
+                due.push(topic);
+            }
+        }
+        due
     }
 }
 
+/// Each with its age. Starts come first.
+fn slow_topics(run: &Run) -> Vec<(Topic, Micros)> {
+    let live: Vec<_> = run.launches.iter().filter(|launch| launch.life.live).collect();
+    let mut topics = Vec::new();
+    for launch in &live {
+        if launch.handshake_at.is_none() && launch.start_up_duration() >= run.start.thresholds.slow_start {
+            topics.push((Topic::Start(launch.index), launch.start_up_duration()));
+        }
+    }
+    for call in live.iter().flat_map(|launch| run.calls_of(launch)) {
+        if call.outcome == Outcome::Open && long_call::is_long(run, call) {
+            topics.push((Topic::Call(call.index), call.duration()));
+        }
+    }
+    topics
+}
+
 pub fn word(run: &Run, topics: &[Topic]) -> Vec<String> {
-    let recent = |from: Micros, until: Micros| (from.max(until.saturating_sub(RECENT)), until);
-    let notices = topics.iter().take(MOST_AT_ONCE).map(|topic| match *topic {
+    let mut notices: Vec<_> = topics.iter().take(MOST_AT_ONCE).map(|&topic| notice(run, topic)).collect();
+    if topics.len() > MOST_AT_ONCE {
+        notices.push(format!("{} as slow; `tfshim report` lists them.", count(topics.len() - MOST_AT_ONCE, "other")));
+    }
+    notices
+}
+
+fn notice(run: &Run, topic: Topic) -> String {
+    let sentences = match topic {
         Topic::Start(launch) => {
             let launch = &run.launches[launch];
-            let opening = format!(
-                "{} is still starting after {}; Terraform gives up at 60 s.",
-                launch.title(),
-                duration(slow_start::length(launch))
-            );
-            vec![Some(opening), evidence::activity(launch, recent(launch.life.from, launch.life.until))]
+            let time = duration(launch.start_up_duration());
+            vec![
+                Some(format!("{} is still starting after {time}; Terraform gives up at 60 s.", launch.title())),
+                evidence::activity(launch, recent_part(launch.life.interval())),
+            ]
         }
         Topic::Call(call) => {
             let call = &run.calls[call];
-            let opening = format!("{} is still open after {}.", call.title(), duration(call.duration()));
             vec![
-                Some(opening),
+                Some(format!("{} is still open after {}.", call.title(), duration(call.duration()))),
                 evidence::candidates(run, &[call]),
-                evidence::activity(run.launch_of(call), recent(call.from, call.until)),
+                evidence::activity(run.launch_of(call), recent_part(call.interval())),
                 Some(evidence::api_activity(run, call)),
             ]
         }
-    });
-    let more = topics.len().checked_sub(MOST_AT_ONCE).filter(|&more| more > 0);
-    let more = more.map(|more| format!("{} as slow; `tfshim report` lists them.", count(more, "other")));
-    notices.map(|parts| parts.into_iter().flatten().collect::<Vec<_>>().join(" ")).chain(more).collect()
+    };
+    sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+fn recent_part((from, until): Interval) -> Interval {
+    (from.max(until.saturating_sub(RECENT)), until)
 }
 
 #[cfg(test)]

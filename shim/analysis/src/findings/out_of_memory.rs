@@ -1,32 +1,45 @@
 //! The provider ran out of memory. Said only on evidence: the kernel counted a kill, or Go said so.
 
-use super::{Finding, Level, Unexplained, evidence};
-use crate::model::Launch;
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::model::{Launch, Run};
 
+pub(super) const RULE: Rule =
+    Rule { name: "out-of-memory", severity: Level::Error, rank: 10, find, cause: injection::never };
+
+const SIGKILL: i32 = 9;
 const GOS_WORDS: [&str; 5] =
     ["out of memory", "cannot allocate memory", "failed to reserve", "failed to allocate", "failed to map"];
+const ADVICE: &str = "raise the memory limit of the container or shell (`ulimit -v`), lower -parallelism, or use fewer \
+    provider aliases.";
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let explain = |launch: &Launch| {
-        let open = evidence::cut_off_with(unexplained.run, launch);
-        let finding = Finding::new("out-of-memory", Level::Error, format!("{} ran out of memory{}.", launch.title(), evidence::during(&open)))
-            .because([proof(launch)?])
-            .because(evidence::memory(launch).map(|memory| format!("Its memory {memory}.")))
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    unexplained.launches().filter_map(|launch| explain(unexplained.run, launch)).collect()
+}
+
+fn explain(run: &Run, launch: &Launch) -> Option<Finding> {
+    let proof = proof(launch)?;
+    let open = evidence::cut_off_with(run, launch);
+    let finding =
+        Finding::new(Kind::OutOfMemory, format!("{} ran out of memory{}.", launch.title(), evidence::during(&open)))
+            .because(proof)
+            .because(evidence::memory_sentence(launch))
             .because(evidence::died_with_it(&open))
-            .advising("raise the memory limit of the container or shell (`ulimit -v`), lower -parallelism, or use fewer provider aliases.");
-        Some(finding.explaining_end(unexplained.run, launch))
-    };
-    unexplained.launches().filter_map(explain).collect()
+            .advising(ADVICE);
+    Some(finding.explaining_end(run, launch))
 }
 
 fn proof(launch: &Launch) -> Option<String> {
-    let lines = launch.crash.iter().flat_map(|crash| crash.lines().take(5));
-    let mut by_runtime = lines.filter(|line| line.starts_with("fatal error: ") || line.starts_with("runtime"));
-    let said = by_runtime.find(|line| GOS_WORDS.iter().any(|words| line.to_lowercase().contains(words)));
-    let killed = launch.exit.is_some_and(|(_, exit)| exit.exit.signal == Some(9) && exit.killed_because.is_none());
-    let counted = launch.oom_kills.filter(|&kills| killed && kills > 0);
-    said.map(|line| format!("Go said: {line}"))
-        .or(counted.map(|kills| format!("It got SIGKILL, and its control group's count of OOM kills rose by {kills}.")))
+    for line in launch.crash.as_deref().unwrap_or_default().lines().take(5) {
+        let is_runtimes = line.starts_with("fatal error: ") || line.starts_with("runtime");
+        if is_runtimes && GOS_WORDS.iter().any(|words| line.to_lowercase().contains(words)) {
+            return Some(format!("Go said: {line}"));
+        }
+    }
+    let kills = launch.oom_kills?;
+    if kills == 0 || launch.outside_signal() != Some(SIGKILL) {
+        return None;
+    }
+    Some(format!("It got SIGKILL, and its control group's count of OOM kills rose by {kills}."))
 }
 
 #[cfg(test)]

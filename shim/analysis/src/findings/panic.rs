@@ -1,67 +1,75 @@
 //! The provider crashed in its own code.
 
-use facts::protocol;
+use facts::protocol::Rpc;
 
-use super::{Finding, Level, Unexplained, evidence, stack};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, stack};
 use crate::model::{Call, Launch, Run};
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let by_itself =
-        unexplained.launches().filter(|launch| evidence::dumped_on_signal(unexplained.run, launch).is_none());
-    by_itself.filter_map(|launch| Some(explain(unexplained.run, launch, launch.crash.as_ref()?))).collect()
+pub(super) const RULE: Rule = Rule { name: "panic", severity: Level::Error, rank: 40, find, cause: injection::by_kill };
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    unexplained.launches().filter_map(|launch| explain(unexplained.run, launch)).collect()
 }
 
-fn explain(run: &Run, launch: &Launch, crash: &str) -> Finding {
-    let (frames, open) = (stack::frames(crash), evidence::cut_off_with(run, launch));
-    let suspects = suspects(&open, &frames);
-    let moment = match suspects[..] {
+fn explain(run: &Run, launch: &Launch) -> Option<Finding> {
+    let crash = launch.crash.as_ref()?;
+    if evidence::dumped_on_signal(run, launch).is_some() {
+        return None;
+    }
+    let mut others = evidence::cut_off_with(run, launch);
+    let candidates = calls_that_fit(others.clone(), &stack::frames(crash));
+    let is_candidate = |index| candidates.iter().any(|call| call.index == index);
+    others.retain(|call| !is_candidate(call.index));
+    let moment = match candidates[..] {
         [] => "between calls".to_owned(),
         [only] => format!("in {}", only.title()),
-        _ => format!("in one of {} open calls", suspects.len()),
+        _ => format!("in one of {} open calls", candidates.len()),
     };
-    let bystanders: Vec<_> =
-        open.iter().copied().filter(|call| !suspects.iter().any(|suspect| suspect.position == call.position)).collect();
-    let is_roomy = launch.peak_rss().zip(launch.memory_limit()).is_none_or(|(peak, limit)| peak < limit / 10 * 8);
-    let mut finding = Finding::new(
-        "panic",
-        Level::Error,
-        format!("{} crashed {moment}: {}", launch.title(), stack::message(crash)),
-    )
-    .because(stack::first_own(&frames).map(|frame| format!("The first frame in its own code is {frame}.")))
-    .because(
-        (suspects.len() > 1)
-            .then(|| format!("It was one of {}; -parallelism=1 would tell which.", evidence::list(&suspects))),
-    )
-    .because(evidence::died_with_it(&bystanders))
-    .because(evidence::memory(launch).filter(|_| is_roomy).map(|memory| format!("Memory was fine: it {memory}.")))
-    .advising(format!(
-        "this is a bug in the provider. Check the arguments of that block for a missing or extreme value, try another \
-             version, and report it with the stack from `tfshim report {} --format markdown`.",
-        run.id
-    ))
-    .explaining_end(run, launch);
-    finding.calls.sort_by_key(|&call| !suspects.iter().any(|suspect| suspect.position == call));
-    finding
+    let one_of = format!("It was one of {}; -parallelism=1 would tell which.", evidence::list(&candidates));
+    let mut finding =
+        Finding::new(Kind::Panic, format!("{} crashed {moment}: {}", launch.title(), stack::message(crash)))
+            .because(evidence::first_own_frame(launch))
+            .because_if(candidates.len() > 1, one_of)
+            .because(evidence::died_with_it(&others))
+            .because(memory_was_fine(launch))
+            .advising(format!(
+                "this is a bug in the provider. Check the arguments of that block for a missing or extreme value, try \
+             another version, and report it with the stack from `tfshim report {} --format markdown`.",
+                run.id
+            ))
+            .explaining_end(run, launch);
+    finding.calls.sort_by_key(|&call| !is_candidate(call));
+    Some(finding)
+}
+
+fn memory_was_fine(launch: &Launch) -> Option<String> {
+    if launch.came_near_memory_limit() {
+        return None;
+    }
+    Some(format!("Memory was fine: it {}.", evidence::memory(launch)?))
 }
 
 /// The stack names the handler that was running, and often the resource in the name of a function or a file.
-fn suspects<'a>(open: &[&'a Call], frames: &[stack::Frame]) -> Vec<&'a Call> {
+fn calls_that_fit<'a>(mut calls: Vec<&'a Call>, frames: &[stack::Frame]) -> Vec<&'a Call> {
     let handler = frames.iter().find_map(|frame| frame.function.split_once("._Provider_")?.1.strip_suffix("_Handler"));
-    let handler = handler.map(|name| format!("/tfplugin5.Provider/{name}"));
-    let own = frames.iter().filter(|frame| stack::is_providers(frame.function));
-    let own: String = own.map(|frame| frame.to_string().to_lowercase().replace('_', "")).collect();
-    let is_named = |call: &Call| {
-        let noun = call.subject.type_name.as_deref().and_then(|name| name.split_once('_'));
-        noun.is_some_and(|(_, noun)| own.contains(&noun.replace('_', "")))
-    };
-    let narrow = |calls: Vec<&'a Call>, fits: &dyn Fn(&Call) -> bool| {
-        let fitting: Vec<_> = calls.iter().copied().filter(|call| fits(call)).collect();
-        if fitting.is_empty() { calls } else { fitting }
-    };
-    narrow(
-        narrow(open.to_vec(), &|call| handler.as_deref().is_some_and(|path| protocol::rpc_name(path) == call.rpc)),
-        &is_named,
-    )
+    if let Some(handler) = handler {
+        let rpc_name = Rpc::of_either_protocol(handler).name().unwrap_or(handler);
+        narrow(&mut calls, |call| call.rpc_name() == rpc_name);
+    }
+    let own_frames = frames.iter().filter(|frame| stack::is_providers(frame.function));
+    let own_names: String = own_frames.map(|frame| frame.to_string().to_lowercase().replace('_', "")).collect();
+    narrow(&mut calls, |call| {
+        let Some((_provider, noun)) = call.type_name().and_then(|name| name.split_once('_')) else { return false };
+        own_names.contains(&noun.replace('_', ""))
+    });
+    calls
+}
+
+/// A clue that fits no call is ignored.
+fn narrow(calls: &mut Vec<&Call>, fits: impl Fn(&Call) -> bool) {
+    if calls.iter().any(|call| fits(call)) {
+        calls.retain(|call| fits(call));
+    }
 }
 
 #[cfg(test)]
@@ -86,7 +94,7 @@ main.main()
 \t/main.go:1";
 
     #[test]
-    fn the_culprit_is_told_from_the_calls_that_died_with_it() {
+    fn the_call_that_crashed_is_told_from_the_calls_that_died_with_it() {
         let story =
             Story::launched().call("ReadResource", 11..30, lost()).call("ValidateProviderConfig", 12..30, lost());
         let phrases = [
@@ -99,7 +107,7 @@ main.main()
     }
 
     #[test]
-    fn a_fatal_error_with_several_suspects_accuses_none() {
+    fn a_fatal_error_with_several_candidates_names_none() {
         let crash = "runtime: goroutine stack exceeds 1000000000-byte limit\nfatal error: stack overflow";
         let story = Story::launched().call(APPLY, 11..30, lost()).call(APPLY, 12..30, lost());
         assert_found(

@@ -1,54 +1,88 @@
 //! Errors that the provider reported itself and that nothing else explains.
 
-use super::{Finding, Level, Unexplained, evidence};
-use crate::model::stats::{group_by, top};
-use crate::model::{Call, Outcome, Run};
+use facts::protocol::Outcome;
+
+use super::injection::{self, Cause, Injections};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence};
+use crate::model::stats::group_by;
+use crate::model::{ApiRequest, Call, Run};
+
+pub(super) const RULE: Rule = Rule { name: "provider-error", severity: Level::Error, rank: 160, find, cause };
 
 const MOST: usize = 20;
+const ADVICE: &str =
+    "follow the provider's message: the cause is likely in the configuration, the credentials or the service.";
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let run = unexplained.run;
     let failed = unexplained.failures().filter(|call| call.outcome == Outcome::Diagnostics);
-    let mut groups = top(
-        group_by(failed, |call| (unexplained.run.launch_of(call).provider(), shape(call))).into_values(),
-        usize::MAX,
-        |calls| u64::MAX - calls[0].until,
-    );
+    let alike = group_by(failed, |call| (run.launch_of(call).provider(), common_words(call)));
+    let mut groups: Vec<_> = alike.into_values().collect();
+    groups.sort_by_key(|calls| calls[0].until);
     if groups.len() > MOST {
         let rest = groups.split_off(MOST - 1).concat();
         groups.push(rest);
     }
-    groups.iter().map(|calls| explain(unexplained.run, calls)).collect()
+    groups.iter().map(|calls| explain(run, calls)).collect()
+}
+
+/// The error's summary without the ids and names that differ from one resource to the next.
+fn common_words(call: &Call) -> String {
+    let summary = call.errors().next().map_or("", |error| &error.summary);
+    let is_plain = |word: &&str| word.trim_end_matches([':', ',', '.']).chars().all(char::is_alphabetic);
+    summary.split_whitespace().filter(is_plain).collect::<Vec<_>>().join(" ")
 }
 
 fn explain(run: &Run, calls: &[&Call]) -> Finding {
-    let last_request = run.api().filter(|request| request.call == Some(calls[0].position)).last();
-    let last_failure = last_request.filter(|request| request.failure().is_some() || request.status() >= Some(400));
-    let level = if calls.iter().all(|call| run.was_tolerated(call)) { Level::Note } else { Level::Error };
-    let (summary, provider) = (
-        format!("{} failed: {}", evidence::calls(calls), evidence::complaint(calls[0])),
-        run.launch_of(calls[0]).title(),
-    );
-    Finding::new("provider-error", level, summary)
-        .because([format!("{provider} reported this itself; Terraform's connection to it was healthy.")])
-        .because(
-            last_failure.map(|request| format!("Its last API request was {} ({}).", request.name(), request.result())),
-        )
-        .because((level == Level::Note).then(|| "The command succeeded all the same.".to_owned()))
+    let first = calls[0];
+    let provider = run.launch_of(first).title();
+    let was_tolerated = calls.iter().all(|call| run.was_tolerated(call));
+    Finding::new(Kind::ProviderError, format!("{} failed: {}", evidence::calls(calls), evidence::complaint(first)))
+        .only_a_note_if(was_tolerated)
+        .because(format!("{provider} reported this itself; Terraform's connection to it was healthy."))
+        .because(failed_last_request(run, first))
+        .because_if(was_tolerated, "The command succeeded all the same.")
         .because(evidence::affected(calls))
-        .advising(
-            "follow the provider's message: the cause is likely in the configuration, the credentials or the service.",
-        )
+        .advising(ADVICE)
         .explaining(calls)
 }
 
-/// The summary without the ids and names that differ from one resource to the next.
-fn shape(call: &Call) -> String {
-    let summary = call.errors().next().map_or("", |error| &error.summary);
-    summary
-        .split_whitespace()
-        .filter(|word| word.trim_end_matches([':', ',', '.']).chars().all(char::is_alphabetic))
-        .collect::<Vec<_>>()
-        .join(" ")
+fn failed_last_request(run: &Run, call: &Call) -> Option<String> {
+    let request = run.requests_of(call).last()?;
+    let failed = request.failure().is_some() || request.status() >= Some(400);
+    failed.then(|| format!("Its last API request was {} ({}).", request.name(), request.result()))
+}
+
+/// Each call must have ended on a request that a fault made fail.
+fn cause(injections: &Injections) -> Cause {
+    let run = injections.run;
+    let mut requests: Vec<_> = run.api().collect();
+    requests.sort_by_key(|request| (request.launch, request.from));
+    let was_made_to_fail =
+        |request: &&ApiRequest| injection::parsed(run, &request.faults).iter().any(|rule| !rule.action.only_slows());
+    for &call in &injections.finding.calls {
+        let last = possibly_last_requests(&run.calls[call], &requests);
+        if last.is_empty() || !last.iter().all(was_made_to_fail) {
+            return Cause::Real;
+        }
+    }
+    Cause::Injected
+}
+
+/// The last that is certain to be the call's, and each later one that could be. `sorted` is by launch and start.
+fn possibly_last_requests<'a>(call: &Call, sorted: &[&'a ApiRequest]) -> Vec<&'a ApiRequest> {
+    let first = sorted.partition_point(|request| (request.launch, request.from) < (call.launch, call.from));
+    let during =
+        sorted[first..].iter().take_while(|request| request.launch == call.launch && request.from <= call.until);
+    let mut last = Vec::new();
+    for &request in during {
+        match request.call {
+            Some(own) if own == call.index => last = vec![request],
+            Some(_) => {}
+            None => last.push(request),
+        }
+    }
+    last
 }
 
 #[cfg(test)]

@@ -1,37 +1,36 @@
 //! A call ended with a gRPC status other than OK.
 
 use facts::codes;
+use facts::protocol::Outcome;
 
-use super::{Finding, Level, Unexplained, evidence};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
-use crate::model::{Call, Outcome};
+use crate::model::{Call, Run};
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let explain = |calls: Vec<&Call>| {
-        let advice = match calls[0].grpc_status() {
-            _ if evidence::complaint(calls[0]).contains("tfshim replay: ") => {
-                "give the replay the same command and variables as the recording, or record again."
-            }
-            Some(codes::UNIMPLEMENTED) => "this version of the provider lacks the feature; upgrade it.",
-            _ => {
-                "providers report their usual errors as diagnostics, so this is likely a bug in it; try another version."
-            }
-        };
-        Finding::new(
-            "rpc-error",
-            Level::Error,
-            format!("{} ended with the gRPC error {}", evidence::calls(&calls), evidence::complaint(calls[0])),
-        )
-        .because([format!(
-            "It came from the launch of {}, whose connection stayed open.",
-            unexplained.run.launch_of(calls[0]).title()
-        )])
-        .because(evidence::affected(&calls))
-        .advising(advice)
-        .explaining(&calls)
-    };
+pub(super) const RULE: Rule =
+    Rule { name: "rpc-error", severity: Level::Error, rank: 140, find, cause: injection::by_status };
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let failed = unexplained.failures().filter(|call| call.outcome == Outcome::Status);
-    group_by(failed, |call| call.grpc_status()).into_values().map(explain).collect()
+    group_by(failed, |call| call.grpc_status()).values().map(|calls| explain(unexplained.run, calls)).collect()
+}
+
+fn explain(run: &Run, calls: &[&Call]) -> Finding {
+    let first = calls[0];
+    let complaint = evidence::complaint(first);
+    let advice = if complaint.contains("tfshim replay: ") {
+        "give the replay the same command and variables as the recording, or record again."
+    } else if first.grpc_status() == Some(codes::UNIMPLEMENTED) {
+        "this version of the provider lacks the feature; upgrade it."
+    } else {
+        "providers report their usual errors as diagnostics, so this is likely a bug in it; try another version."
+    };
+    let provider = run.launch_of(first).title();
+    Finding::new(Kind::RpcError, format!("{} ended with the gRPC error {complaint}", evidence::calls(calls)))
+        .because(format!("It came from the launch of {provider}, whose connection stayed open."))
+        .because(evidence::affected(calls))
+        .advising(advice)
+        .explaining(calls)
 }
 
 #[cfg(test)]

@@ -1,38 +1,40 @@
 //! A stream on Terraform's connection to the provider was cut short.
 
 use facts::event::{Abort, Party};
+use facts::protocol::Outcome;
 use facts::units::size;
 
-use super::{Finding, Level, Unexplained, evidence};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::model::Call;
 use crate::model::stats::group_by;
-use crate::model::{Call, Outcome};
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let cut = unexplained.failures().filter(|call| matches!(call.outcome, Outcome::Reset | Outcome::Lost));
-    let cut = cut.filter_map(|call| Some((call, call.abort()?)));
-    group_by(cut, |(_, abort)| abort.to_string()).into_values().map(|group| explain(&group)).collect()
+pub(super) const RULE: Rule =
+    Rule { name: "rpc-stream-reset", severity: Level::Error, rank: 110, find, cause: injection::by_cut };
+
+const TERRAFORM_ADVICE: &str = "look in Terraform's own log (TF_LOG_CORE=debug) for why it gave the call up.";
+const PROVIDER_ADVICE: &str = "run again with GODEBUG=http2debug=1 and TF_LOG_PROVIDER=debug for the provider's side, \
+    and try another version of it.";
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let cut_off = unexplained.failures().filter(|call| matches!(call.outcome, Outcome::Reset | Outcome::Lost));
+    let by_ending = group_by(cut_off, |call| call.abort().map(|abort| abort.to_string()));
+    by_ending.values().filter_map(|calls| explain(calls)).collect()
 }
 
-fn explain(group: &[(&Call, Abort)]) -> Finding {
-    let ((call, abort), calls): (_, Vec<_>) = (group[0], group.iter().map(|(call, _)| *call).collect());
-    let [sent, received] = [call.request(), call.response()].map(|traffic| size(traffic.unwrap_or_default().bytes));
-    let advice = match abort.by() {
-        Party::Terraform => "look in Terraform's own log (TF_LOG_CORE=debug) for why it gave the call up.",
-        _ => {
-            "run again with GODEBUG=http2debug=1 and TF_LOG_PROVIDER=debug for the provider's side, and try another version of it."
-        }
-    };
-    let is_retried = matches!(abort, Abort::Refused { .. } | Abort::Reset { code: 7, .. });
-    Finding::new(
-        "rpc-stream-reset",
-        Level::error_if(!is_retried),
-        format!("Terraform's connection to the provider cut off {}: {abort}.", evidence::calls(&calls)),
-    )
-    .because([format!("By then {sent} of the request and {received} of the response had been sent.")])
-    .because(is_retried.then(|| "Terraform sends a call that was refused in this way once more by itself.".to_owned()))
-    .because(evidence::affected(&calls))
-    .advising(advice)
-    .explaining(&calls)
+fn explain(calls: &[&Call]) -> Option<Finding> {
+    let first = calls[0];
+    let abort = first.abort()?;
+    let sent = size(first.request()?.bytes);
+    let received = size(first.response()?.bytes);
+    let is_retried = matches!(abort, Abort::Refused { .. } | Abort::Reset { code: Abort::REFUSED_STREAM, .. });
+    let summary = format!("Terraform's connection to the provider cut off {}: {abort}.", evidence::calls(calls));
+    let finding = Finding::new(Kind::RpcStreamReset, summary)
+        .only_a_warning_if(is_retried)
+        .because(format!("By then {sent} of the request and {received} of the response had been sent."))
+        .because_if(is_retried, "Terraform sends a call that was refused in this way once more by itself.")
+        .because(evidence::affected(calls))
+        .advising(if abort.by() == Party::Terraform { TERRAFORM_ADVICE } else { PROVIDER_ADVICE });
+    Some(finding.explaining(calls))
 }
 
 #[cfg(test)]
@@ -55,7 +57,8 @@ mod tests {
     #[test]
     fn an_injected_reset_is_named_as_such() {
         let mut run = reset(2, Party::Fault).shuts_down(30).finish();
-        (run.start.faults, run.calls[0].faults) = (vec!["reset=2".into()], vec![0]);
+        run.start.faults = vec!["reset=2".into()];
+        run.calls[0].faults = vec![RuleIndex(0)];
         assert_found(&run, &["rpc-stream-reset"], &["Injected: ", "The fault reset=2 was injected"]);
     }
 

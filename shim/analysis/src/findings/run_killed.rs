@@ -3,37 +3,45 @@
 use facts::event::KillReason;
 use facts::units::duration;
 
-use super::{Finding, Level, Unexplained, evidence};
-use crate::model::Launch;
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::model::{Launch, Run};
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
+pub(super) const RULE: Rule =
+    Rule { name: "run-killed", severity: Level::Error, rank: 80, find, cause: injection::never };
+
+const ADVICE: &str = "look for a CI timeout or a terminal that was closed. Send SIGINT or SIGTERM first: Terraform \
+    then saves its state.";
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
-    let was_cut_off = |launch: &&Launch| match launch.exit {
-        Some((_, exit)) => {
-            exit.killed_because == Some(KillReason::TerraformGone) || evidence::died_with_terraform(run, launch)
-        }
-        None => !launch.life.live && !launch.life.ended && run.losses.is_empty(),
-    };
-    let launches: Vec<_> =
-        unexplained.launches().filter(|launch| launch.shutdown_at.is_none()).filter(was_cut_off).collect();
+    let launches: Vec<_> = unexplained.launches().filter(|launch| ended_with_terraform(run, launch)).collect();
     let open: Vec<_> = launches.iter().flat_map(|launch| evidence::cut_off_with(run, launch)).collect();
     // A change that was answered may not have been saved either.
-    let mut calls = launches.iter().flat_map(|launch| run.calls_of(launch));
-    let changing = calls.any(|call| !call.is_go_plugins() && facts::protocol::changes_things(&call.rpc));
-    if open.is_empty() && !changing {
+    let was_changing = launches.iter().flat_map(|launch| run.calls_of(launch)).any(|call| call.rpc.changes_things());
+    if open.is_empty() && !was_changing {
         return Vec::new();
     }
+    let during = evidence::during(&open);
     let longest = open.iter().max_by_key(|call| call.duration());
-    let finding = Finding::new(
-        "run-killed",
-        Level::Error,
-        format!("Terraform ended without stopping its providers{}: it was likely killed.", evidence::during(&open)),
-    )
-    .because(longest.map(|call| format!("{} had been open for {}.", call.title(), duration(call.duration()))))
-    .because(evidence::affected(&open))
-    .because(changing.then(|| "Changes were under way, so the state may lack resources that now exist.".to_owned()))
-    .advising("look for a CI timeout or a terminal that was closed. Send SIGINT or SIGTERM first: Terraform then saves its state.");
-    vec![finding.in_launches(launches).explaining(&open)]
+    let summary = format!("Terraform ended without stopping its providers{during}: it was likely killed.");
+    let finding = Finding::new(Kind::RunKilled, summary)
+        .because(longest.map(|call| format!("{} had been open for {}.", call.title(), duration(call.duration()))))
+        .because(evidence::affected(&open))
+        .because_if(was_changing, "Changes were under way, so the state may lack resources that now exist.")
+        .advising(ADVICE);
+    vec![finding.in_launches(&launches).explaining(&open)]
+}
+
+fn ended_with_terraform(run: &Run, launch: &Launch) -> bool {
+    if launch.shutdown_at.is_some() {
+        return false;
+    }
+    match launch.provider_exit() {
+        Some(exit) => {
+            exit.killed_because == Some(KillReason::TerraformGone) || evidence::died_with_terraform(run, launch)
+        }
+        None => launch.life.was_cut_short() && run.losses.is_empty(),
+    }
 }
 
 #[cfg(test)]

@@ -1,89 +1,109 @@
 //! The failures and the successes of one kind of request separate cleanly by size.
 
+use std::collections::HashSet;
+
 use facts::event::Change;
+use facts::protocol::Outcome;
 use facts::units::size;
 
-use super::{Finding, Level, Unexplained, evidence};
+use super::injection::{Cause, Injections};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence};
 use crate::model::stats::group_by;
-use crate::model::{ApiRequest, Call, Outcome};
+use crate::model::{ApiRequest, Call, Run};
+
+pub(super) const RULE: Rule = Rule { name: "size-threshold", severity: Level::Warning, rank: 170, find, cause };
 
 const ADVICE: &str =
     "keep the request below the failing size, or halve the gap between the two sizes to find the limit.";
 /// No limit worth the name is lower, and small requests differ in size for any reason.
 const SMALLEST_LIMIT: u64 = 1024;
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
-    let measured = run
-        .api()
-        .filter(|request| request.end.is_some() && request.start.tunnelled.is_none() && !request.is_throttled());
-    let by_endpoint = group_by(measured, |request| (&request.start.host, request.name())).into_values();
-    let mut findings: Vec<_> = by_endpoint.filter_map(|requests| among_requests(unexplained, &requests)).collect();
-    let covered: std::collections::HashSet<_> = findings.iter().flat_map(|finding| finding.launches.clone()).collect();
+    let ended = run.api().filter(|request| request.end.is_some());
+    let measured = ended.filter(|request| request.start.tunnelled.is_none() && !request.is_throttled());
+    let by_endpoint = group_by(measured, |request| (&request.start.host, request.name()));
+    let mut findings: Vec<_> = by_endpoint.values().filter_map(|requests| among_requests(run, requests)).collect();
+
+    let covered: HashSet<_> = findings.iter().flat_map(|finding| finding.launches.clone()).collect();
     // A delete sends no body to the API, however large its state.
-    let calls = run.calls.iter().filter(|call| {
-        call.subject.type_name.is_some()
-            && call.subject.change != Some(Change::Delete)
-            && !covered.contains(&call.launch)
-    });
-    let by_kind = group_by(calls, |call| (&call.rpc, &call.subject.type_name)).into_values();
-    findings.extend(by_kind.filter_map(|calls| among_calls(unexplained, &calls)));
+    let with_body = run.calls.iter().filter(|call| call.subject.change != Some(Change::Delete));
+    let calls = with_body.filter(|call| !covered.contains(&call.launch));
+    let by_kind = group_by(calls, |&call| (call.rpc_name(), call.type_name()));
+    findings.extend(by_kind.values().filter_map(|calls| among_calls(run, calls)));
     findings
 }
 
-fn among_requests(unexplained: &Unexplained, requests: &[&ApiRequest]) -> Option<Finding> {
+fn among_requests(run: &Run, requests: &[&ApiRequest]) -> Option<Finding> {
     let (failed, passed): (Vec<&ApiRequest>, Vec<&ApiRequest>) =
         requests.iter().partition(|request| request.failure().is_some());
     let sizes =
         |requests: &[&ApiRequest]| requests.iter().filter_map(|request| request.request_bytes()).collect::<Vec<_>>();
-    let is_telling = failed.iter().all(|request| request.was_cut_off() || request.status() == Some(413));
-    let finding = compare(&format!("{} requests", requests[0].name()), &sizes(&failed), &sizes(&passed), is_telling)?;
-    let calls: std::collections::BTreeSet<_> = failed.iter().filter_map(|request| request.call).collect();
-    let calls: Vec<_> = calls.into_iter().map(|call| &unexplained.run.calls[call]).collect();
+    let in_transport = failed.iter().all(|request| request.was_cut_off() || request.status() == Some(413));
+    let finding = compare(&format!("{} requests", requests[0].name()), &sizes(&failed), &sizes(&passed), in_transport)?;
+    let calls = evidence::calls_of_requests(run, &failed);
     Some(finding.because(evidence::largest_attribute(&calls)).about_requests(&failed).about(&calls))
 }
 
-fn among_calls(unexplained: &Unexplained, calls: &[&Call]) -> Option<Finding> {
-    let has_own_failure = |call: &&Call| {
-        matches!(call.outcome, Outcome::Diagnostics | Outcome::Status | Outcome::Reset)
-            && unexplained.run.launch_of(call).interrupted_at.is_none()
-    };
-    let failed: Vec<_> = calls.iter().copied().filter(has_own_failure).collect();
+fn among_calls(run: &Run, calls: &[&Call]) -> Option<Finding> {
+    let kind = format!("{} calls for {}", calls[0].rpc_name(), calls[0].type_name()?);
+    let failed: Vec<_> = calls.iter().copied().filter(|call| failed_by_itself(run, call)).collect();
     let passed: Vec<_> = calls.iter().copied().filter(|call| call.outcome == Outcome::Ok).collect();
     let sizes = |calls: &[&Call]| calls.iter().filter_map(|call| Some(call.request()?.bytes)).collect::<Vec<_>>();
-    let is_telling = failed
-        .iter()
-        .all(|call| call.outcome != Outcome::Diagnostics || evidence::error_text(call).contains("stream error"));
-    let kind = format!("{} calls for {}", calls[0].rpc, calls[0].subject.type_name.as_deref()?);
-    let finding = compare(&kind, &sizes(&failed), &sizes(&passed), is_telling)?;
-    let note = "These are the sizes of Terraform's requests, which hold each value up to three times.".to_owned();
-    Some(
-        finding
-            .because([note, format!("Failed: {}.", evidence::list(&failed))])
-            .because(evidence::largest_attribute(&failed))
-            .about(&failed),
-    )
+    let in_transport = failed.iter().all(|call| failed_in_transport(call));
+    let finding = compare(&kind, &sizes(&failed), &sizes(&passed), in_transport)?
+        .because("These are the sizes of Terraform's requests, which hold each value up to three times.".to_owned())
+        .because(format!("Failed: {}.", evidence::list(&failed)))
+        .because(evidence::largest_attribute(&failed));
+    Some(finding.about(&failed))
 }
 
-/// A failure in transport is `telling`. Any other error must come with a wide gap, or it may be chance.
-fn compare(kind: &str, failed: &[u64], passed: &[u64], is_telling: bool) -> Option<Finding> {
-    let (&smallest_failure, &largest_success) = (failed.iter().min()?, passed.iter().max()?);
-    let needed = if is_telling { largest_success } else { largest_success.saturating_mul(2).max(4 * SMALLEST_LIMIT) };
-    let every = |sizes: &[u64]| match sizes.len() {
+fn failed_by_itself(run: &Run, call: &Call) -> bool {
+    matches!(call.outcome, Outcome::Diagnostics | Outcome::Status | Outcome::Reset)
+        && run.launch_of(call).interrupted_at.is_none()
+}
+
+fn failed_in_transport(call: &Call) -> bool {
+    call.outcome != Outcome::Diagnostics || evidence::error_text(call).contains("stream error")
+}
+
+/// An error that is not a failure in transport must come with a wide gap, or it may be chance.
+fn compare(kind: &str, failed: &[u64], passed: &[u64], in_transport: bool) -> Option<Finding> {
+    let smallest_failure = *failed.iter().min()?;
+    let largest_success = *passed.iter().max()?;
+    let needed = if in_transport {
+        largest_success.max(SMALLEST_LIMIT)
+    } else {
+        largest_success.saturating_mul(2).max(4 * SMALLEST_LIMIT)
+    };
+    if smallest_failure <= needed {
+        return None;
+    }
+    let summary = format!(
+        "Size likely decides which {kind} fail: {} from {} failed, and {} up to {} succeeded.",
+        all_of(failed.len()),
+        size(smallest_failure),
+        all_of(passed.len()),
+        size(largest_success)
+    );
+    let limit = format!("The limit lies between {largest_success} and {smallest_failure} bytes.");
+    Some(Finding::new(Kind::SizeThreshold, summary).because(limit).advising(ADVICE))
+}
+
+fn all_of(count: usize) -> String {
+    match count {
         1 => "the one".to_owned(),
         2 => "both".to_owned(),
-        all => format!("all {all}"),
-    };
-    let (from, up_to) = (size(smallest_failure), size(largest_success));
-    let summary = format!(
-        "Size likely decides which {kind} fail: {} from {from} failed, and {} up to {up_to} succeeded.",
-        every(failed),
-        every(passed)
-    );
-    let finding = Finding::new("size-threshold", Level::Warning, summary)
-        .because([format!("The limit lies between {largest_success} and {smallest_failure} bytes.")])
-        .advising(ADVICE);
-    (smallest_failure > needed.max(SMALLEST_LIMIT)).then_some(finding)
+        _ => format!("all {count}"),
+    }
+}
+
+/// A fault that chooses its calls by anything but size makes no threshold.
+fn cause(injections: &Injections) -> Cause {
+    if injections.rules.iter().any(|rule| !rule.action.only_slows() && rule.over.is_none()) {
+        return Cause::Coincidence;
+    }
+    injections.injected_if(|action| !action.only_slows())
 }
 
 #[cfg(test)]

@@ -1,39 +1,43 @@
 //! Launches that only fetch a schema are a real part of the run.
 
+use facts::protocol::Rpc;
 use facts::units::{count, duration, size};
 use os::clock::SECOND;
 
-use super::{Finding, Level, Unexplained};
+use super::{Finding, Kind, Level, Rule, Unexplained, injection};
 use crate::model::stats::{covered, group_by};
-use crate::model::{Launch, Purpose};
+use crate::model::{Call, Launch, Purpose, Run};
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
+pub(super) const RULE: Rule =
+    Rule { name: "slow-schema", severity: Level::Note, rank: 200, find, cause: injection::never };
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
-    let for_schema = run.launches.iter().filter(|launch| {
-        run.purpose(launch) == Purpose::Schema && launch.faults.is_empty() && launch.protocol.is_some()
-    });
-    let explain = |launches: Vec<&Launch>| {
-        let fetches = || {
-            launches
-                .iter()
-                .flat_map(|launch| run.calls_of(launch))
-                .filter(|call| call.rpc == "GetProviderSchema" && call.faults.is_empty() && call.cached.is_none())
-        };
-        let time = covered(launches.iter().map(|launch| (launch.life.from, launch.life.until)));
-        let is_costly = fetches().any(|call| call.duration() >= SECOND / 2) && time >= run.life.duration() / 10;
-        let summary = format!(
-            "{} spent {} of {} in {} only to fetch its schema.",
-            launches[0].title(),
-            duration(time),
-            duration(run.life.duration()),
-            count(launches.len(), "launch")
-        );
-        let finding = Finding::new("slow-schema", Level::Note, summary)
-            .because(fetches().find_map(|call| Some(format!("The schema is {}.", size(call.response()?.bytes)))))
-            .advising("--schema-cache answers such launches from disk.");
-        is_costly.then(|| finding.in_launches(launches.iter().copied()))
-    };
-    group_by(for_schema, |launch| launch.title()).into_values().filter_map(explain).collect()
+    let started = run.launches.iter().filter(|launch| launch.protocol.is_some() && launch.faults.is_empty());
+    let for_schema = started.filter(|launch| run.purpose(launch) == Purpose::Schema);
+    group_by(for_schema, |launch| launch.title()).values().filter_map(|launches| explain(run, launches)).collect()
+}
+
+fn explain(run: &Run, launches: &[&Launch]) -> Option<Finding> {
+    let is_real_fetch =
+        |call: &&Call| call.rpc == Rpc::GetProviderSchema && call.faults.is_empty() && call.cached.is_none();
+    let fetches: Vec<_> = launches.iter().flat_map(|launch| run.calls_of(launch)).filter(is_real_fetch).collect();
+    let time = covered(launches.iter().map(|launch| launch.life.interval()));
+    if time < run.life.duration() / 10 || fetches.iter().all(|call| call.duration() < SECOND / 2) {
+        return None;
+    }
+    let summary = format!(
+        "{} spent {} of {} in {} only to fetch its schema.",
+        launches[0].title(),
+        duration(time),
+        duration(run.life.duration()),
+        count(launches.len(), "launch")
+    );
+    let schema = fetches.iter().find_map(|call| call.response());
+    let finding = Finding::new(Kind::SlowSchema, summary)
+        .because(schema.map(|schema| format!("The schema is {}.", size(schema.bytes))))
+        .advising("--schema-cache answers such launches from disk.");
+    Some(finding.in_launches(launches))
 }
 
 #[cfg(test)]

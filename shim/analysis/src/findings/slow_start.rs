@@ -1,69 +1,75 @@
 //! The provider took long to print its handshake, or never did.
 
+use facts::fault_rule::Action;
 use facts::units::{count, duration, size};
 use os::clock::{Micros, SECOND};
 
-use super::{Finding, Level, Unexplained, evidence};
-use crate::model::Launch;
-use crate::model::stats::group_by;
+use super::injection::{Cause, Injections};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence};
+use crate::model::stats::{group_by, total};
+use crate::model::{Launch, Run};
+
+pub(super) const RULE: Rule = Rule { name: "slow-start", severity: Level::Error, rank: 30, find, cause };
 
 /// Terraform's 60 s, less what the last sample may lag.
 const GIVEN_UP: Micros = 57 * SECOND;
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let slow = unexplained
-        .launches()
-        .filter(|launch| length(launch) >= unexplained.run.start.thresholds.slow_start.min(GIVEN_UP));
-    group_by(slow, |launch| launch.title())
-        .into_values()
-        .filter_map(|launches| explain(unexplained, &launches))
-        .collect()
-}
-
-pub fn length(launch: &Launch) -> Micros {
-    launch.start_up().1.saturating_sub(launch.start_up().0)
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let run = unexplained.run;
+    let threshold = run.start.thresholds.slow_start.min(GIVEN_UP);
+    let slow = unexplained.launches().filter(|launch| launch.start_up_duration() >= threshold);
+    group_by(slow, |launch| launch.title()).values().filter_map(|launches| explain(run, launches)).collect()
 }
 
 fn timed_out(launch: &Launch) -> bool {
-    launch.handshake_at.is_none() && !launch.life.live && length(launch) >= GIVEN_UP
+    launch.handshake_at.is_none() && !launch.life.live && launch.start_up_duration() >= GIVEN_UP
 }
 
-fn explain(unexplained: &Unexplained, launches: &[&Launch]) -> Option<Finding> {
-    let worst = *launches.iter().max_by_key(|launch| length(launch))?;
-    let (name, time) = (worst.title(), duration(length(worst)));
-    let summary = match worst.handshake_at {
+fn explain(run: &Run, launches: &[&Launch]) -> Option<Finding> {
+    let worst = *launches.iter().max_by_key(|launch| launch.start_up_duration())?;
+    let in_all = duration(total(launches.iter().map(|launch| launch.start_up_duration())));
+    let finding = Finding::new(Kind::SlowStart, summary(worst))
+        .only_a_warning_if(!timed_out(worst))
+        .because(evidence::activity(worst, worst.start_up()))
+        .because(worst.limits.cpus.map(|cpus| format!("Its CPU limit is {cpus:.2} of a core.")))
+        .because(evidence::memory_sentence(worst))
+        .because(worst.start.binary_bytes.map(|bytes| format!("Its binary is {}.", size(bytes))))
+        .because_if(launches.len() > 1, format!("{} were slow, {in_all} in all.", count(launches.len(), "launch")))
+        .advising(advice(worst))
+        .in_launches(launches);
+    Some(if timed_out(worst) { finding.explaining_end(run, worst) } else { finding })
+}
+
+fn summary(launch: &Launch) -> String {
+    let name = launch.title();
+    let time = duration(launch.start_up_duration());
+    match launch.handshake_at {
         Some(_) => format!("{name} took {time} to start. Terraform gives up at 60 s."),
-        None if timed_out(worst) => format!(
+        None if timed_out(launch) => format!(
             "{name} did not start within 60 s, so Terraform killed it: \"timeout while waiting for plugin to start\"."
         ),
         None => format!("{name} had not started after {time}. Terraform gives up at 60 s."),
-    };
-    let activity = worst.activity(worst.start_up());
-    let is_cramped = worst.peak_rss().zip(worst.memory_limit()).is_some_and(|(peak, limit)| peak >= limit / 10 * 8);
-    let advice = match &activity {
-        _ if is_cramped => {
-            "raise the memory limit: near it, the kernel keeps dropping the provider's program and reading it again."
-        }
+    }
+}
+
+fn advice(launch: &Launch) -> &'static str {
+    if launch.came_near_memory_limit() {
+        return "raise the memory limit: near it, the kernel keeps dropping the provider's program and reading it again.";
+    }
+    match launch.activity(launch.start_up()) {
         Some(activity) if activity.is_throttled() => "raise the CPU limit of the container or pod.",
         Some(activity) if activity.is_busy() => {
             "give it a faster or less loaded processor, and start fewer providers at once."
         }
         _ => {
-            "look for what it waits on: a slow or network disk, a virus scanner, a wrapper script, or other processes that take the CPU."
+            "look for what it waits on: a slow or network disk, a virus scanner, a wrapper script, or other processes \
+             that take the CPU."
         }
-    };
-    let total = duration(crate::model::stats::total(launches.iter().map(|launch| length(launch))));
-    let finding = Finding::new("slow-start", Level::error_if(timed_out(worst)), summary)
-        .because(evidence::activity(worst, worst.start_up()))
-        .because(worst.limits.cpus.map(|cpus| format!("Its CPU limit is {cpus:.2} of a core.")))
-        .because(evidence::memory(worst).map(|memory| format!("Its memory {memory}.")))
-        .because(worst.start.binary_bytes.map(|bytes| format!("Its binary is {}.", size(bytes))))
-        .because(
-            (launches.len() > 1).then(|| format!("{} were slow, {total} in all.", count(launches.len(), "launch"))),
-        )
-        .advising(advice)
-        .in_launches(launches.iter().copied());
-    Some(if timed_out(worst) { finding.explaining_end(unexplained.run, worst) } else { finding })
+    }
+}
+
+fn cause(injections: &Injections) -> Cause {
+    injections.injected_if(|action| matches!(action, Action::StartDelay(_)))
 }
 
 #[cfg(test)]

@@ -32,19 +32,32 @@ pub fn signal_from_outside(crash: &str) -> Option<&str> {
 
 /// The frames of the goroutine that crashed, innermost first.
 pub fn frames(crash: &str) -> Vec<Frame<'_>> {
-    let from_first = crash.lines().skip_while(|line| !(line.starts_with("goroutine ") && line.ends_with("]:"))).skip(1);
-    let lines: Vec<_> = from_first.take_while(|line| !line.is_empty()).collect();
-    let frames = lines.windows(2).filter_map(|pair| {
-        let place = pair[1].strip_prefix('\t')?;
-        Some(Frame { function: function(pair[0]), place: place.split(" +0x").next().unwrap_or(place) })
-    });
-    frames.collect()
+    let is_header = |line: &str| line.starts_with("goroutine ") && line.ends_with("]:");
+    let after_header = crash.lines().skip_while(|line| !is_header(line)).skip(1);
+    let lines: Vec<_> = after_header.take_while(|line| !line.is_empty()).collect();
+    let mut frames = Vec::new();
+    for [call, next] in lines.array_windows() {
+        if let Some(place) = next.strip_prefix('\t') {
+            frames.push(Frame { function: function(call), place: before(place, " +0x") });
+        }
+    }
+    frames
+}
+
+fn before<'a>(text: &'a str, marker: &str) -> &'a str {
+    text.split_once(marker).map_or(text, |(before, _)| before)
 }
 
 /// A frame's first line without its arguments.
 pub fn function(line: &str) -> &str {
-    let line = line.strip_prefix("created by ").map_or(line, |line| line.split(" in goroutine").next().unwrap_or(line));
-    line.strip_suffix(')').and_then(|line| line.rsplit_once('(')).map_or(line, |(function, _)| function)
+    let call = match line.strip_prefix("created by ") {
+        Some(creator) => before(creator, " in goroutine"),
+        None => line,
+    };
+    match call.rsplit_once('(') {
+        Some((function, _arguments)) if call.ends_with(')') => function,
+        _ => call,
+    }
 }
 
 pub fn is_providers(function: &str) -> bool {

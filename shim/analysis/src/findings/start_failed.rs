@@ -3,38 +3,54 @@
 use facts::event::StartCause;
 use facts::units::{count, size};
 
-use super::{Finding, Level, Unexplained, evidence, stack};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, stack};
 use crate::model::stats::group_by;
+use crate::model::{Launch, Run};
 
-pub(super) fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    // One that a signal ended did not fail by itself.
-    let signalled = |launch: &&crate::model::Launch| {
-        let died_of_signal = launch.exit.is_some_and(|(_, exit)| {
-            exit.exit.signal.is_some_and(|signal| [1, 2, 3, 9, 15].contains(&signal)) && exit.killed_because.is_none()
-        });
-        died_of_signal || evidence::dumped_on_signal(unexplained.run, launch).is_some()
+pub(super) const RULE: Rule =
+    Rule { name: "start-failed", severity: Level::Error, rank: 20, find, cause: injection::never };
+
+/// SIGHUP, SIGINT, SIGQUIT, SIGKILL and SIGTERM.
+const SIGNALS_THAT_OTHERS_SEND: [i32; 5] = [1, 2, 3, 9, 15];
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let run = unexplained.run;
+    let launches = unexplained.launches().filter(|launch| !was_signalled(run, launch));
+    let by_cause =
+        group_by(launches, |launch| (launch.title(), launch.start_failure.as_ref().map(|failure| failure.cause)));
+    by_cause.values().filter_map(|launches| explain(run, launches)).collect()
+}
+
+/// Such a launch did not fail by itself.
+fn was_signalled(run: &Run, launch: &Launch) -> bool {
+    let died_of_signal = launch.outside_signal().is_some_and(|signal| SIGNALS_THAT_OTHERS_SEND.contains(&signal));
+    died_of_signal || evidence::dumped_on_signal(run, launch).is_some()
+}
+
+fn explain(run: &Run, launches: &[&Launch]) -> Option<Finding> {
+    let first = launches[0];
+    let failure = first.start_failure.as_ref()?;
+    let reason = match &first.crash {
+        Some(crash) => format!("it crashed: {}", stack::message(crash)),
+        None => failure.message.clone(),
     };
-    let failed = unexplained
-        .launches()
-        .filter(|launch| !signalled(launch))
-        .filter_map(|launch| Some((launch, launch.start_failure.as_ref()?)));
-    let explain = |group: Vec<(&crate::model::Launch, &facts::event::StartFailure)>| {
-        let (launch, failure) = group[0];
-        let reason = launch
-            .crash
-            .as_deref()
-            .map_or(failure.message.clone(), |crash| format!("it crashed: {}", stack::message(crash)));
-        let frame = launch.crash.as_deref().map(stack::frames).unwrap_or_default();
-        let bytes = launch.start.binary_bytes.map(|bytes| format!(" ({})", size(bytes))).unwrap_or_default();
-        let finding =
-            Finding::new("start-failed", Level::Error, format!("{} could not start: {reason}", launch.title()))
-                .because(launch.start.binary.as_ref().map(|binary| format!("The binary is {binary}{bytes}.")))
-                .because(stack::first_own(&frame).map(|frame| format!("The first frame in its own code is {frame}.")))
-                .because([format!("{} failed in this way.", count(group.len(), "launch"))])
-                .advising(advice(failure.cause));
-        group.iter().fold(finding, |finding, (launch, _)| finding.explaining_end(unexplained.run, launch))
-    };
-    group_by(failed, |(launch, failure)| (launch.title(), failure.cause as u8)).into_values().map(explain).collect()
+    let mut finding = Finding::new(Kind::StartFailed, format!("{} could not start: {reason}", first.title()))
+        .because(binary(first))
+        .because(evidence::first_own_frame(first))
+        .because(format!("{} failed in this way.", count(launches.len(), "launch")))
+        .advising(advice(failure.cause));
+    for launch in launches {
+        finding = finding.explaining_end(run, launch);
+    }
+    Some(finding)
+}
+
+fn binary(launch: &Launch) -> Option<String> {
+    let path = launch.start.binary.as_ref()?;
+    Some(match launch.start.binary_bytes {
+        Some(bytes) => format!("The binary is {path} ({}).", size(bytes)),
+        None => format!("The binary is {path}."),
+    })
 }
 
 fn advice(cause: StartCause) -> &'static str {
@@ -51,7 +67,8 @@ fn advice(cause: StartCause) -> &'static str {
             "point TF_DATA_DIR and the plugin cache at a file system that is not mounted noexec."
         }
         StartCause::MissingLoader => {
-            "install that loader or interpreter. On Alpine the loader is in gcompat; a script must be saved with LF line ends."
+            "install that loader or interpreter. On Alpine the loader is in gcompat; a script must be saved with LF \
+             line ends."
         }
         StartCause::FileBusy => "do not let one `init` write to a plugin cache while another command runs from it.",
         StartCause::OutputBeforeHandshake => {

@@ -1,135 +1,175 @@
 //! Gives calls the addresses that the CLI printed. A call that two addresses could fit gets none.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use facts::event::{Change, ProgressLine, Work};
+use facts::protocol::{Outcome, Rpc};
 use os::clock::{Micros, SECOND};
 
+use super::index::CallIndex;
 use super::stats::group_by;
-use super::{Call, Command, Outcome, Run};
+use super::{Call, Command, Run};
 
 /// A line is printed before its call starts, and read by us no later than this after.
 const READING_DELAY: Micros = SECOND;
 
+/// With the time at which it was read.
 type Line = (Micros, ProgressLine);
-type Names<'a> = HashMap<usize, &'a str>;
+type Names<'a> = HashMap<CallIndex, &'a str>;
 
 pub fn name_calls(run: &mut Run) {
     let by_command = group_by(&run.calls, |call| run.launch_of(call).start.command);
-    let mut found = Vec::new();
+    let mut found = HashMap::new();
     for command in run.commands.iter().filter(|command| !command.progress.is_empty()) {
-        let calls = by_command.get(&Some(command.number)).map_or(&[][..], Vec::as_slice);
-        found.extend(
-            names_in(command, calls, run.losses.is_empty()).into_iter().map(|(call, name)| (call, name.to_owned())),
-        );
+        let Some(calls) = by_command.get(&Some(command.number)) else { continue };
+        for (call, address) in names_in(command, calls, run.losses.is_empty()) {
+            found.insert(call, address.to_owned());
+        }
     }
-    run.calls.iter_mut().for_each(|call| call.address = None);
-    found.into_iter().for_each(|(call, name)| run.calls[call].address = Some(name));
+    for call in &mut run.calls {
+        call.address = found.remove(&call.index);
+    }
 }
 
 /// The addresses that the call could be for, if it failed or is open.
 pub fn unfinished<'a>(run: &'a Run, call: &Call) -> Vec<&'a str> {
+    let Some(command) = run.command_of(run.launch_of(call)) else { return Vec::new() };
+    let work = work_of(call);
     // A refresh prints no line when it is done.
-    let work = work_of(call).filter(|&work| work != Work::Refresh);
-    let lines = run.command_of(run.launch_of(call)).into_iter().flat_map(|command| &command.progress);
-    let alike = lines
-        .map(|(_, line)| line)
-        .filter(|line| Some(line.work) == work && Some(&line.type_name) == call.subject.type_name.as_ref());
-    let (done, begun): (Vec<_>, Vec<_>) = alike.partition(|line| line.done);
-    let done: HashSet<_> = done.iter().map(|line| line.address.as_str()).collect();
-    begun.iter().map(|line| line.address.as_str()).filter(|address| !done.contains(address)).collect()
+    if work == Some(Work::Refresh) {
+        return Vec::new();
+    }
+    let mut begun = Vec::new();
+    let mut done = HashSet::new();
+    for (_, line) in &command.progress {
+        if Some(line.work) != work || Some(line.type_name.as_str()) != call.type_name() {
+            continue;
+        }
+        if line.done {
+            done.insert(line.address.as_str());
+        } else {
+            begun.push(line.address.as_str());
+        }
+    }
+    begun.retain(|address| !done.contains(address));
+    begun
 }
 
 fn work_of(call: &Call) -> Option<Work> {
-    Some(match (&*call.rpc, call.subject.change) {
-        ("ReadResource", _) => Work::Refresh,
-        ("ReadDataSource", _) => Work::Read,
-        (_, Some(Change::Create)) => Work::Create,
-        (_, Some(Change::Update)) => Work::Update,
-        (_, Some(Change::Delete)) => Work::Delete,
-        _ => return None,
-    })
+    match (call.rpc, call.subject.change) {
+        (Rpc::ReadResource, _) => Some(Work::Refresh),
+        (Rpc::ReadDataSource, _) => Some(Work::Read),
+        (_, Some(Change::Create)) => Some(Work::Create),
+        (_, Some(Change::Update)) => Some(Work::Update),
+        (_, Some(Change::Delete)) => Some(Work::Delete),
+        _ => None,
+    }
 }
 
 /// Elimination is sound only if nothing is missing, so it needs a journal that is `whole`.
 fn names_in<'a>(command: &'a Command, calls: &[&Call], whole: bool) -> Names<'a> {
-    let lines = group_by(&command.progress, |&(_, line)| (Some(line.work), Some(line.type_name.as_str())));
+    let lines_by_kind = group_by(&command.progress, |&(_, line)| (Some(line.work), Some(line.type_name.as_str())));
+    let calls_by_kind = group_by(calls.iter().copied(), |&call| (work_of(call), call.type_name()));
     let mut names = Names::new();
-    for (kind, mut calls) in group_by(calls.iter().copied(), |&call| (work_of(call), call.subject.type_name.as_deref()))
-    {
-        let (Some(work), Some(lines)) = (kind.0, lines.get(&kind)) else { continue };
+    for (kind, mut calls) in calls_by_kind {
+        let (Some(work), _) = kind else { continue };
+        let Some(lines) = lines_by_kind.get(&kind) else { continue };
         calls.sort_by_key(|call| call.from);
-        by_id(work, &calls, lines, &mut names);
+        name_by_id(work, &calls, lines, &mut names);
         if whole {
-            by_elimination(work, &calls, lines, command.start.parallelism == Some(1), &mut names);
+            name_by_elimination(work, &calls, lines, command.start.parallelism == Some(1), &mut names);
         }
     }
-    // A plan has no line of its own, but its prior state is one that was refreshed.
-    let refreshed =
-        command.progress.iter().map(|(_, line)| line).filter(|line| line.work == Work::Refresh && line.id.is_some());
-    let refreshed = group_by(refreshed, |&line| (Some(line.type_name.as_str()), line.id.as_deref()));
-    for call in calls.iter().filter(|call| call.rpc == "PlanResourceChange") {
-        if let Some([line]) =
-            refreshed.get(&(call.subject.type_name.as_deref(), call.subject.id.as_deref())).map(Vec::as_slice)
-        {
-            names.insert(call.position, &line.address);
-        }
-    }
+    name_plans(command, calls, &mut names);
     names
 }
 
-fn by_id<'a>(work: Work, calls: &[&Call], lines: &[&'a Line], names: &mut Names<'a>) {
-    // What is new has an id only once it is done.
-    let after = matches!(work, Work::Create | Work::Read);
-    let lines =
-        group_by(lines.iter().map(|(_, line)| line).filter(|line| line.done == after), |&line| line.id.as_deref());
-    let ids: BTreeMap<_, _> = group_by(calls, |&call| match &call.end {
-        Some(end) if after => end.result_id.as_deref().filter(|_| call.outcome == Outcome::Ok),
-        _ => call.subject.id.as_deref().filter(|_| !after),
-    });
-    for (id, calls) in ids.into_iter().filter(|(id, _)| id.is_some()) {
-        let Some(lines) = lines.get(&id).filter(|lines| calls.len() <= lines.len()) else { continue };
-        if lines.iter().all(|line| line.address == lines[0].address) {
-            names.extend(calls.iter().map(|call| (call.position, lines[0].address.as_str())));
+/// A plan has no line of its own, but its prior state is one that was refreshed.
+fn name_plans<'a>(command: &'a Command, calls: &[&Call], names: &mut Names<'a>) {
+    let lines = command.progress.iter().map(|(_, line)| line);
+    let refreshes = lines.filter(|line| line.work == Work::Refresh && line.id.is_some());
+    let by_resource = group_by(refreshes, |&line| (Some(line.type_name.as_str()), line.id.as_deref()));
+    for call in calls.iter().filter(|call| call.rpc == Rpc::PlanResourceChange) {
+        let resource = (call.type_name(), call.subject.id.as_deref());
+        if let Some([only]) = by_resource.get(&resource).map(Vec::as_slice) {
+            names.insert(call.index, &only.address);
         }
     }
 }
 
-fn by_elimination<'a>(work: Work, calls: &[&Call], lines: &[&'a Line], one_at_a_time: bool, names: &mut Names<'a>) {
-    let (done, started): (Vec<&Line>, Vec<&Line>) = lines.iter().partition(|(_, line)| line.done);
-    if started.len() != calls.len() {
+fn name_by_id<'a>(work: Work, calls: &[&Call], lines: &[&'a Line], names: &mut Names<'a>) {
+    // What is new has an id only once it is done.
+    let id_comes_last = matches!(work, Work::Create | Work::Read);
+    let lines = lines.iter().map(|(_, line)| line).filter(|line| line.done == id_comes_last);
+    let lines_by_id = group_by(lines, |&line| line.id.as_deref());
+    let calls_by_id = group_by(calls, |&call| if id_comes_last { result_id(call) } else { call.subject.id.as_deref() });
+    for (id, calls) in calls_by_id {
+        let Some(lines) = lines_by_id.get(&id) else { continue };
+        let address = lines[0].address.as_str();
+        let is_one_resource = lines.iter().all(|line| line.address == address);
+        if id.is_some() && is_one_resource && calls.len() <= lines.len() {
+            names.extend(calls.iter().map(|call| (call.index, address)));
+        }
+    }
+}
+
+fn result_id(call: &Call) -> Option<&str> {
+    if call.outcome != Outcome::Ok {
+        return None;
+    }
+    call.end.as_ref()?.result_id.as_deref()
+}
+
+fn name_by_elimination<'a>(
+    work: Work,
+    calls: &[&Call],
+    lines: &[&'a Line],
+    one_at_a_time: bool,
+    names: &mut Names<'a>,
+) {
+    let (done, mut begun): (Vec<&Line>, Vec<&Line>) = lines.iter().partition(|(_, line)| line.done);
+    if begun.len() != calls.len() {
         return;
     }
     if one_at_a_time {
-        return names.extend(calls.iter().zip(started).map(|(call, (_, line))| (call.position, line.address.as_str())));
+        for (call, (_, line)) in calls.iter().zip(begun) {
+            names.insert(call.index, &line.address);
+        }
+        return;
     }
-    let taken: HashSet<_> = calls.iter().filter_map(|call| names.get(&call.position).copied()).collect();
-    let finished: HashSet<_> = done.iter().map(|(_, line)| line.address.as_str()).collect();
+    let taken: HashSet<_> = calls.iter().filter_map(|call| names.get(&call.index).copied()).collect();
+    begun.retain(|(_, line)| !taken.contains(line.address.as_str()));
+    let unnamed: Vec<_> = calls.iter().copied().filter(|call| !names.contains_key(&call.index)).collect();
+
+    let successes = calls.iter().filter(|call| call.outcome == Outcome::Ok).count();
+    if work == Work::Refresh || done.len() != successes {
+        return name_by_time(&unnamed, &begun, names);
+    }
     // Calls that succeeded belong to addresses that finished, and the others to the rest.
-    let can_tell =
-        work != Work::Refresh && done.len() == calls.iter().filter(|call| call.outcome == Outcome::Ok).count();
-    for succeeded in [true, false] {
-        let is_left = |call: &&&Call| {
-            !names.contains_key(&call.position) && (!can_tell || call.outcome == Outcome::Ok) == succeeded
+    let finished: HashSet<_> = done.iter().map(|(_, line)| &line.address).collect();
+    let (succeeded, failed): (Vec<&Call>, Vec<&Call>) = unnamed.iter().partition(|call| call.outcome == Outcome::Ok);
+    let (of_finished, of_others): (Vec<&Line>, Vec<&Line>) =
+        begun.iter().partition(|(_, line)| finished.contains(&line.address));
+    name_by_time(&succeeded, &of_finished, names);
+    name_by_time(&failed, &of_others, names);
+}
+
+/// A call is alone with its line if the next line came well after it began, and the call before it was such a call too.
+fn name_by_time<'a>(calls: &[&Call], lines: &[&'a Line], names: &mut Names<'a>) {
+    if lines.len() != calls.len() {
+        return;
+    }
+    let mut is_apart_from_previous = true;
+    for (position, call) in calls.iter().enumerate() {
+        let is_apart_from_next = match lines.get(position + 1) {
+            Some((read_at, next)) => !next.late && *read_at > call.from.saturating_add(READING_DELAY),
+            None => true,
         };
-        let calls: Vec<_> = calls.iter().filter(is_left).collect();
-        let is_free = |(_, line): &&&Line| {
-            !taken.contains(&*line.address) && (!can_tell || finished.contains(&*line.address)) == succeeded
-        };
-        let started: Vec<_> = started.iter().filter(is_free).collect();
-        if started.len() != calls.len() {
-            continue;
+        if is_apart_from_previous && is_apart_from_next {
+            let (_, line) = lines[position];
+            names.insert(call.index, &line.address);
         }
-        // In order of time, a call is alone with its line if the next line came well after it began, and the
-        // call before it was such a call too.
-        let splits = |index: usize| {
-            started
-                .get(index + 1)
-                .is_none_or(|(at, line)| !line.late && *at > calls[index].from.saturating_add(READING_DELAY))
-        };
-        for index in (0..calls.len()).filter(|&index| splits(index) && (index == 0 || splits(index - 1))) {
-            names.insert(calls[index].position, &started[index].1.address);
-        }
+        is_apart_from_previous = is_apart_from_next;
     }
 }
 

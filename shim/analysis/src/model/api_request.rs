@@ -1,26 +1,27 @@
 //! One request from a provider to its API.
 
 use facts::event::{Abort, ApiEnd, ApiStart, Party};
+use facts::ids::{RequestId, RuleIndex};
 use os::clock::Micros;
 
+use super::index::{CallIndex, LaunchIndex, RequestIndex};
 use super::stats::Interval;
 
 #[derive(Debug)]
 pub struct ApiRequest {
-    /// Such as `L2.A7`. One that is known from the provider's log has `G` for `A`.
-    pub id: String,
-    pub position: usize,
-    pub launch: usize,
+    pub id: RequestId,
+    pub index: RequestIndex,
+    pub launch: LaunchIndex,
     /// Only where it is certain.
-    pub call: Option<usize>,
+    pub call: Option<CallIndex>,
     pub start: ApiStart,
     pub end: Option<ApiEnd>,
     pub from: Micros,
     pub until: Micros,
     /// A line of the log about a request that the proxy saw too.
     pub duplicate: bool,
-    /// Positions of the rules that struck it.
-    pub faults: Vec<usize>,
+    /// The rules that were injected into it.
+    pub faults: Vec<RuleIndex>,
 }
 
 impl ApiRequest {
@@ -41,7 +42,15 @@ impl ApiRequest {
     }
 
     pub fn request_bytes(&self) -> Option<u64> {
-        self.end.as_ref().and_then(|end| end.sent).map(|sent| sent.bytes).or(self.start.declared_bytes)
+        match self.end.as_ref().and_then(|end| end.sent) {
+            Some(sent) => Some(sent.bytes),
+            None => self.start.declared_bytes,
+        }
+    }
+
+    /// How long the provider said that it would wait before trying again.
+    pub fn announced_pause(&self) -> Option<Micros> {
+        self.end.as_ref()?.pause
     }
 
     pub fn response_bytes(&self) -> Option<u64> {
@@ -55,16 +64,24 @@ impl ApiRequest {
     /// Whether the other side cut it short. A provider may drop a response that it has no use for, and Go sends a
     /// request again that a GOAWAY refused.
     pub fn was_cut_off(&self) -> bool {
-        self.abort()
-            .is_some_and(|abort| abort.by() != Party::Provider && !matches!(abort, Abort::Refused { code: 0, .. }))
+        match self.abort() {
+            None | Some(Abort::Refused { code: 0, .. }) => false,
+            Some(abort) => abort.by() != Party::Provider,
+        }
     }
 
     /// Most statuses from 400 are answers that a provider expects, such as the 404 after a delete.
     pub fn failure(&self) -> Option<String> {
         let end = self.end.as_ref()?;
-        let status = end.status.filter(|&status| status >= 500 || status == 413 || self.is_throttled());
-        let cut_off = end.abort.filter(|_| self.was_cut_off());
-        end.error.clone().or(cut_off.map(|abort| abort.to_string())).or(status.map(|status| format!("HTTP {status}")))
+        if let Some(error) = &end.error {
+            return Some(error.clone());
+        }
+        if self.was_cut_off() {
+            return Some(end.abort?.to_string());
+        }
+        let status = end.status?;
+        let is_failure = status >= 500 || status == 413 || self.is_throttled();
+        is_failure.then(|| format!("HTTP {status}"))
     }
 
     /// Such as `SSM/GetParameter` or `POST api.example.com`.
@@ -74,8 +91,13 @@ impl ApiRequest {
 
     /// How it ended, in a few words.
     pub fn result(&self) -> String {
-        let status = self.status().map(|status| format!("HTTP {status}"));
-        let otherwise = if self.start.tunnelled.is_some() { "tunnelled" } else { "no answer" };
-        self.failure().or(status).unwrap_or_else(|| otherwise.to_owned())
+        if let Some(failure) = self.failure() {
+            return failure;
+        }
+        match self.status() {
+            Some(status) => format!("HTTP {status}"),
+            None if self.start.tunnelled.is_some() => "tunnelled".to_owned(),
+            None => "no answer".to_owned(),
+        }
     }
 }

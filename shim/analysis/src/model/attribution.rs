@@ -2,26 +2,24 @@
 
 use std::collections::{HashMap, HashSet};
 
-use facts::event::ApiSource;
+use facts::ids::ApiSource;
 use os::clock::{MILLISECOND, Micros};
 
+use super::matching::{enclosing, one_to_one, only};
 use super::stats::{Interval, group_by};
 use super::{ApiRequest, Call, Run};
 
-/// With more intervals than this open at once, none can be told from the others, and trying takes quadratic time.
-const MOST_OPEN: usize = 2048;
-
 pub fn attribute(run: &mut Run) {
-    let by_launch = group_by(run.api_requests.iter_mut(), |request| request.launch);
-    for (launch, mut requests) in by_launch {
-        let calls = run.launches[launch].calls.iter().map(|&position| &run.calls[position]);
+    for (launch, mut requests) in group_by(&mut run.api_requests, |request| request.launch) {
         merge_sources(&mut requests);
         requests.retain(|request| !request.duplicate);
-        find_calls(
-            &calls.filter(|call| !call.is_go_plugins()).collect::<Vec<_>>(),
-            &run.launches[launch].served,
-            &mut requests,
-        );
+
+        let launch = &run.launches[launch];
+        let calls = launch.calls.iter().map(|&call| &run.calls[call]);
+        let calls: Vec<_> = calls.filter(|call| !call.rpc.is_go_plugins()).collect();
+        let (labelled, unlabelled) = requests.into_iter().partition(|request| request.start.serving.is_some());
+        attribute_by_log(&calls, &launch.served, labelled);
+        attribute_by_time(&calls, unlabelled);
     }
 }
 
@@ -30,97 +28,71 @@ fn merge_sources(requests: &mut [&mut ApiRequest]) {
     let (mut logged, mut proxied): (Vec<_>, Vec<_>) =
         requests.iter_mut().partition(|request| request.start.source == ApiSource::Log);
     proxied.retain(|request| request.start.tunnelled.is_none());
-    let hosts: HashSet<_> = proxied.iter().map(|request| request.start.host.clone()).collect();
+    let hosts: HashSet<_> = proxied.iter().map(|request| &request.start.host).collect();
     logged.retain(|request| hosts.contains(&request.start.host));
-    logged.iter_mut().for_each(|request| request.duplicate = true);
+    for request in &mut logged {
+        request.duplicate = true;
+    }
 
     let outer: Vec<_> =
         logged.iter().map(|request| (request.from, request.until.saturating_add(MILLISECOND))).collect();
     let inner: Vec<_> = proxied.iter().map(|request| request.interval()).collect();
-    let same = |line: usize, seen: usize| {
-        let (line, seen) = (&logged[line], &proxied[seen]);
-        line.start.host == seen.start.host
-            && line.status() == seen.status()
-            && line.request_bytes().is_none_or(|bytes| Some(bytes) == seen.request_bytes())
-    };
-    let matches = one_to_one(enclosing(&outer, &inner, same));
+    let matches = one_to_one(enclosing(&outer, &inner, |line, seen| look_alike(logged[line], proxied[seen])));
     for (seen, line) in proxied.into_iter().zip(matches) {
         let line = line.map(|line| logged[line].start.clone()).unwrap_or_default();
-        (seen.start.operation, seen.start.attempt, seen.start.serving) = (line.operation, line.attempt, line.serving);
+        seen.start.operation = line.operation;
+        seen.start.attempt = line.attempt;
+        seen.start.serving = line.serving;
     }
 }
 
-fn find_calls(calls: &[&Call], served: &HashMap<String, Micros>, requests: &mut [&mut ApiRequest]) {
-    let outer: Vec<_> =
-        calls.iter().map(|call| (call.from, if call.end.is_some() { call.until } else { u64::MAX })).collect();
-    let (logged, unlabelled): (Vec<_>, Vec<_>) =
-        requests.iter_mut().partition(|request| request.start.serving.is_some());
+fn look_alike(logged: &ApiRequest, proxied: &ApiRequest) -> bool {
+    logged.start.host == proxied.start.host
+        && logged.status() == proxied.status()
+        && logged.request_bytes().is_none_or(|bytes| Some(bytes) == proxied.request_bytes())
+}
 
-    // The log says which requests share a call, and what kind of call. Each call has one such group.
-    let groups: Vec<_> =
-        group_by(logged, |request| request.start.serving.as_ref().map(|serving| serving.group.clone()))
-            .into_values()
-            .collect();
-    let extent = |group: &Vec<&mut &mut ApiRequest>| {
-        let done = group[0].start.serving.as_ref().and_then(|serving| served.get(&serving.group)).copied().unwrap_or(0);
-        group.iter().fold((u64::MAX, done), |all, one| (all.0.min(one.from), all.1.max(one.until)))
-    };
-    let fits = |call: usize, group: usize| {
-        groups[group][0].start.serving.as_ref().is_some_and(|serving| {
-            serving.rpc == calls[call].rpc
-                && (serving.type_name.is_none() || serving.type_name == calls[call].subject.type_name)
-        })
-    };
-    let matches = one_to_one(enclosing(&outer, &groups.iter().map(extent).collect::<Vec<_>>(), fits));
+/// The log says which requests share a call, and what kind of call. Each call has one such group.
+fn attribute_by_log(calls: &[&Call], served: &HashMap<String, Micros>, requests: Vec<&mut ApiRequest>) {
+    let groups = group_by(requests, |request| request.start.serving.as_ref().map(|serving| serving.group.clone()));
+    let groups: Vec<_> = groups.into_values().collect();
+    let extents: Vec<_> = groups.iter().map(|group| extent(group, served)).collect();
+    let fits = |call: usize, group: usize| could_serve(groups[group][0], calls[call]);
+    let matches = one_to_one(enclosing(&open_times(calls), &extents, fits));
     for (group, call) in groups.into_iter().zip(matches) {
-        group.into_iter().for_each(|request| request.call = call.map(|call| calls[call].position));
-    }
-
-    // Only its start counts: a provider may answer its call before we have seen the request end.
-    let starts: Vec<_> = unlabelled.iter().map(|request| (request.from, request.from)).collect();
-    for (request, open) in unlabelled.into_iter().zip(enclosing(&outer, &starts, |_, _| true)) {
-        request.call = if let [only] = open[..] { Some(calls[only].position) } else { None };
+        for request in group {
+            request.call = call.map(|call| calls[call].index);
+        }
     }
 }
 
-/// For each inner interval, the outer ones that hold it and that `fits(outer, inner)` allows.
-fn enclosing(outer: &[Interval], inner: &[Interval], fits: impl Fn(usize, usize) -> bool) -> Vec<Vec<usize>> {
-    let by_start = |intervals: &[Interval]| {
-        let mut order: Vec<_> = (0..intervals.len()).collect();
-        order.sort_by_key(|&index| intervals[index].0);
-        order.into_iter()
-    };
-    let (mut waiting, mut open, mut found) = (by_start(outer).peekable(), Vec::new(), vec![Vec::new(); inner.len()]);
-    for index in by_start(inner) {
-        let (from, until) = inner[index];
-        open.extend(std::iter::from_fn(|| waiting.next_if(|&next| outer[next].0 <= from)));
-        open.retain(|&candidate| outer[candidate].1 >= from);
-        if open.len() > MOST_OPEN {
-            break;
-        }
-        found[index] =
-            open.iter().copied().filter(|&candidate| outer[candidate].1 >= until && fits(candidate, index)).collect();
+/// From the group's first request until the provider was done with its call.
+fn extent(group: &[&mut ApiRequest], served: &HashMap<String, Micros>) -> Interval {
+    let done = group[0].start.serving.as_ref().and_then(|serving| served.get(&serving.group));
+    let mut from = u64::MAX;
+    let mut until = done.copied().unwrap_or(0);
+    for request in group {
+        from = from.min(request.from);
+        until = until.max(request.until);
     }
-    found
+    (from, until)
 }
 
-/// Where an item has one candidate, that is its match and no other's, which may leave another item with one.
-fn one_to_one(mut candidates: Vec<Vec<usize>>) -> Vec<Option<usize>> {
-    let mut wanted_by = HashMap::<usize, Vec<usize>>::new();
-    for (item, theirs) in candidates.iter().enumerate() {
-        theirs.iter().for_each(|&candidate| wanted_by.entry(candidate).or_default().push(item));
+fn could_serve(request: &ApiRequest, call: &Call) -> bool {
+    let Some(serving) = &request.start.serving else { return false };
+    serving.rpc == call.rpc_name() && (serving.type_name.is_none() || serving.type_name == call.subject.type_name)
+}
+
+/// Only a request's start counts: a provider may answer its call before we have seen the request end.
+fn attribute_by_time(calls: &[&Call], requests: Vec<&mut ApiRequest>) {
+    let starts: Vec<_> = requests.iter().map(|request| (request.from, request.from)).collect();
+    for (request, open) in requests.into_iter().zip(enclosing(&open_times(calls), &starts, |_, _| true)) {
+        request.call = only(&open).map(|call| calls[call].index);
     }
-    let mut decided: Vec<_> = (0..candidates.len()).filter(|&item| candidates[item].len() == 1).collect();
-    while let Some(item) = decided.pop() {
-        let [taken] = candidates[item][..] else { continue };
-        for other in wanted_by.remove(&taken).into_iter().flatten().filter(|&other| other != item) {
-            if candidates[other].len() > 1 {
-                candidates[other].retain(|&candidate| candidate != taken);
-                decided.push(other);
-            }
-        }
-    }
-    candidates.into_iter().map(|theirs| if let [only] = theirs[..] { Some(only) } else { None }).collect()
+}
+
+fn open_times(calls: &[&Call]) -> Vec<Interval> {
+    calls.iter().map(|call| (call.from, if call.end.is_some() { call.until } else { u64::MAX })).collect()
 }
 
 #[cfg(test)]
@@ -129,9 +101,9 @@ mod tests {
     use crate::model::testing::Story;
     use crate::model::testing::ok;
     use facts::event::ApiEnd;
-    use facts::event::ApiSource;
     use facts::event::ApiStart;
     use facts::event::Serving;
+    use facts::ids::ApiSource;
 
     fn logged(group: &str) -> ApiStart {
         let serving = Some(Serving { group: group.into(), rpc: APPLY.into(), type_name: None });
@@ -139,7 +111,7 @@ mod tests {
     }
 
     fn calls_of_requests(story: Story) -> Vec<Option<usize>> {
-        story.finish().api().map(|request| request.call).collect()
+        story.finish().api().map(|request| request.call.map(|call| call.0)).collect()
     }
 
     #[test]

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
-use facts::event::{Abort, ApiSource, ApiStart, Entry, Event, Exchange, Party};
-use facts::journal::Source;
-use facts::protocol;
+use facts::event::{Abort, ApiEnd, ApiStart, CallEnd, Entry, Event, Exchange, Party, ProviderExit};
+use facts::ids::{ApiSource, CallId, CommandNumber, LaunchNumber, RequestId, RuleIndex};
+use facts::journal::{Loss, Source};
+use facts::protocol::{Outcome, Rpc};
 use os::clock::Micros;
 
-use super::{ApiRequest, Call, Command, Launch, Lifetime, Outcome, Run};
+use super::index::{CallIndex, CommandIndex, LaunchIndex, RequestIndex};
+use super::{ApiRequest, Call, Command, Launch, Lifetime, Run};
 
 /// Longer than the rest between two samples, which are proof of a launch's own time.
 const LOG_LEAD: Micros = 60 * os::clock::SECOND;
@@ -15,85 +17,159 @@ const LOG_LEAD: Micros = 60 * os::clock::SECOND;
 #[derive(Default)]
 pub struct RunBuilder {
     pub run: Run,
-    positions: HashMap<Source, usize>,
-    /// By the launch's position and the call's number.
-    open_calls: HashMap<(usize, u32), usize>,
-    open_requests: HashMap<(usize, bool, u32), usize>,
+    commands: HashMap<CommandNumber, CommandIndex>,
+    launches: HashMap<LaunchNumber, LaunchIndex>,
+    open_calls: HashMap<CallId, CallIndex>,
+    open_requests: HashMap<RequestId, RequestIndex>,
 }
 
 impl RunBuilder {
     pub fn apply(&mut self, source: Source, Entry { at, event }: Entry) {
-        let life = self.life(source);
-        // A time from a provider's log may be anything.
-        let at = match &event {
-            Event::ApiStarted(_) | Event::ApiEnded(_) | Event::ApiServed { .. } if life.until > 0 => {
-                at.clamp(life.from, life.until.saturating_add(LOG_LEAD))
-            }
-            _ => at,
-        };
+        let life = self.lifetime(source);
+        let at = plausible_time(at, &event, *life);
         life.include(at);
         if let Event::Ended { exit } = event {
-            (life.ended, life.exit) = (true, exit);
+            life.ended = true;
+            life.exit = exit;
         }
         if !self.run.life.ended {
             self.run.life.include(at);
         }
         match (source, event) {
-            (_, Event::Lost { events, reason }) => self.run.losses.push((events, reason)),
+            (_, Event::Lost { events, reason }) => self.run.losses.push(Loss { events, reason }),
             (Source::Run, Event::RunStarted(start)) => self.run.start = *start,
             (Source::Run, _) => {}
-            (Source::Command(_), event) => apply_to_command(&mut self.run.commands[self.positions[&source]], at, event),
-            (Source::Launch(_), event) => self.apply_to_launch(self.positions[&source], at, event),
+            (Source::Command(number), event) => apply_to_command(self.command(number), at, event),
+            (Source::Launch(number), event) => self.apply_to_launch(number, at, event),
         }
     }
 
     /// Brings what is still open up to `now` if its writer is alive, and otherwise up to its last event.
     pub fn settle(&mut self, live: &[Source], now: Micros) {
-        for source in self.positions.keys().copied().chain([Source::Run]).collect::<Vec<_>>() {
-            let life = self.life(source);
+        let mut sources = vec![Source::Run];
+        sources.extend(self.commands.keys().copied().map(Source::Command));
+        sources.extend(self.launches.keys().copied().map(Source::Launch));
+        for source in sources {
+            let life = self.lifetime(source);
             life.live = live.contains(&source) && !life.ended;
             if life.live {
                 life.include(now);
             }
         }
-        for (&(launch, _), &call) in &self.open_calls {
-            self.run.calls[call].until = self.run.launches[launch].life.until;
+        for &index in self.open_calls.values() {
+            let call = &mut self.run.calls[index];
+            call.until = self.run.launches[call.launch].life.until;
         }
-        // A log has no line for a request that got no response, so there the end is simply not known.
-        for (&(launch, ..), &request) in self.open_requests.iter().filter(|((_, proxied, _), _)| *proxied) {
-            self.run.api_requests[request].until = self.run.launches[launch].life.until;
+        for &index in self.open_requests.values() {
+            let request = &mut self.run.api_requests[index];
+            // A log has no line for a request that got no response, so there the end is simply not known.
+            if request.start.source == ApiSource::Proxy {
+                request.until = self.run.launches[request.launch].life.until;
+            }
         }
     }
 
-    fn life(&mut self, source: Source) -> &mut Lifetime {
-        let Run { commands, launches, life, .. } = &mut self.run;
+    fn lifetime(&mut self, source: Source) -> &mut Lifetime {
         match source {
-            Source::Run => life,
-            Source::Command(number) => {
-                let position = *self.positions.entry(source).or_insert_with(|| {
-                    commands.push(Command { number, ..Command::default() });
-                    commands.len() - 1
-                });
-                &mut commands[position].life
-            }
-            Source::Launch(number) => {
-                let position = *self.positions.entry(source).or_insert_with(|| {
-                    launches.push(Launch { position: launches.len(), number, ..Launch::default() });
-                    launches.len() - 1
-                });
-                &mut launches[position].life
-            }
+            Source::Run => &mut self.run.life,
+            Source::Command(number) => &mut self.command(number).life,
+            Source::Launch(number) => &mut self.launch(number).life,
         }
     }
 
-    fn start_request(&mut self, launch: usize, at: Micros, start: ApiStart) {
-        let (position, proxied) = (self.run.api_requests.len(), start.source == ApiSource::Proxy);
-        self.open_requests.insert((launch, proxied, start.request), position);
-        let id = format!("{}.{}{}", self.run.launches[launch].id(), if proxied { 'A' } else { 'G' }, start.request);
-        self.run.api_requests.push(ApiRequest {
+    fn command(&mut self, number: CommandNumber) -> &mut Command {
+        let next = CommandIndex(self.run.commands.len());
+        let index = *self.commands.entry(number).or_insert(next);
+        if index == next {
+            self.run.commands.push(Command { index, number, ..Command::default() });
+        }
+        &mut self.run.commands[index]
+    }
+
+    fn launch(&mut self, number: LaunchNumber) -> &mut Launch {
+        let next = LaunchIndex(self.run.launches.len());
+        let index = *self.launches.entry(number).or_insert(next);
+        if index == next {
+            self.run.launches.push(Launch { index, number, ..Launch::default() });
+        }
+        &mut self.run.launches[index]
+    }
+
+    fn open_call(&mut self, id: CallId) -> Option<&mut Call> {
+        let index = *self.open_calls.get(&id)?;
+        Some(&mut self.run.calls[index])
+    }
+
+    fn apply_to_launch(&mut self, launch: LaunchNumber, at: Micros, event: Event) {
+        let call_id = |number| CallId { launch, number };
+        match event {
+            Event::CallStarted { call, method } => self.start_call(call_id(call), at, method),
+            Event::CallDescribed { call, subject } => {
+                if let Some(call) = self.open_call(call_id(call)) {
+                    call.subject = subject;
+                }
+            }
+            Event::Cached { call, saved } => {
+                if let Some(call) = self.open_call(call_id(call)) {
+                    call.cached = Some(saved);
+                }
+            }
+            Event::CallEnded(end) => self.end_call(call_id(end.call), at, end),
+            Event::ApiStarted(start) => self.start_request(launch, at, *start),
+            Event::ApiEnded(end) => self.end_request(launch, at, *end),
+            Event::FaultInjected { rule, into } => self.add_fault(launch, into, rule),
+            Event::ProviderExited(exit) => self.end_provider(launch, at, exit),
+            other => apply_to_process(self.launch(launch), at, other),
+        }
+    }
+
+    fn start_call(&mut self, id: CallId, at: Micros, method: String) {
+        let index = CallIndex(self.run.calls.len());
+        let rpc = Rpc::at(&method);
+        let launch = self.launch(id.launch);
+        if rpc == Rpc::Shutdown && launch.exit.is_none() {
+            launch.shutdown_at.get_or_insert(at);
+        }
+        if rpc == Rpc::StopProvider {
+            launch.interrupted_at.get_or_insert(at);
+        }
+        launch.calls.push(index);
+        let call = Call {
             id,
-            position,
-            launch,
+            index,
+            launch: launch.index,
+            method,
+            rpc,
+            subject: Default::default(),
+            address: None,
+            from: at,
+            until: at,
+            end: None,
+            outcome: Outcome::Open,
+            cached: None,
+            attributes: None,
+            faults: Vec::new(),
+        };
+        self.run.calls.push(call);
+        self.open_calls.insert(id, index);
+    }
+
+    fn end_call(&mut self, id: CallId, at: Micros, end: Box<CallEnd>) {
+        let Some(index) = self.open_calls.remove(&id) else { return };
+        let call = &mut self.run.calls[index];
+        let shutting_down = self.run.launches[call.launch].shutdown_at.is_some();
+        call.outcome = Outcome::of(call.rpc, &end, shutting_down);
+        call.until = at;
+        call.end = Some(end);
+    }
+
+    fn start_request(&mut self, launch: LaunchNumber, at: Micros, start: ApiStart) {
+        let id = RequestId { launch, source: start.source, number: start.request };
+        let index = RequestIndex(self.run.api_requests.len());
+        let request = ApiRequest {
+            id,
+            index,
+            launch: self.launch(launch).index,
             call: None,
             start,
             end: None,
@@ -101,102 +177,86 @@ impl RunBuilder {
             until: at,
             duplicate: false,
             faults: Vec::new(),
-        });
+        };
+        self.run.api_requests.push(request);
+        self.open_requests.insert(id, index);
     }
 
-    fn apply_to_launch(&mut self, position: usize, at: Micros, event: Event) {
-        let (launch, calls) = (&mut self.run.launches[position], &mut self.run.calls);
-        match event {
-            Event::LaunchStarted(start) => launch.start = *start,
-            Event::Spawned { pid } => (launch.pid, launch.spawned_at) = (Some(pid), Some(at)),
-            Event::StoodIn { protocol, tls, saved } => {
-                (launch.stood_in_at, launch.protocol, launch.tls, launch.saved) = (Some(at), Some(protocol), tls, saved)
-            }
-            Event::Cached { call, saved } => {
-                self.open_calls.get(&(position, call)).into_iter().for_each(|&call| calls[call].cached = Some(saved))
-            }
-            Event::Handshake { protocol, tls } => {
-                (launch.handshake_at, launch.protocol, launch.tls) = (Some(at), Some(protocol), tls)
-            }
-            Event::Unchecked { reason } => launch.unchecked = Some(reason),
-            Event::StartFailed(failure) => launch.start_failure = Some(failure),
-            Event::ConnectionFailed { with, reason } => launch.connection_failures.push((with, reason)),
-            Event::Crash { text } => launch.crash = Some(text),
-            Event::ProviderExited(exit) => {
-                launch.exit = Some((at, exit));
-                // Terraform also asks a provider that has just died to shut down.
-                let lost_before = |&call: &usize| calls[call].abort() == Some(Abort::Lost { by: Party::Provider });
-                if !exit.exit.is_success() {
-                    launch.shutdown_at = launch.shutdown_at.filter(|&asked| {
-                        !launch.calls.iter().any(|call| lost_before(call) && calls[*call].until <= asked)
-                    });
+    fn end_request(&mut self, launch: LaunchNumber, at: Micros, end: ApiEnd) {
+        let id = RequestId { launch, source: end.source, number: end.request };
+        let Some(index) = self.open_requests.remove(&id) else { return };
+        let request = &mut self.run.api_requests[index];
+        request.until = at.max(request.from);
+        request.end = Some(end);
+    }
+
+    fn add_fault(&mut self, launch: LaunchNumber, into: Exchange, rule: RuleIndex) {
+        match into {
+            Exchange::Start => self.launch(launch).faults.push(rule),
+            Exchange::Call(number) => {
+                if let Some(call) = self.open_call(CallId { launch, number }) {
+                    call.faults.push(rule);
                 }
             }
-            Event::ApiServed { group } => drop(launch.served.insert(group, at)),
-            Event::Limits(limits) => launch.limits = limits,
-            Event::Sample(sample) => launch.samples.push((at, sample)),
-            Event::OomKills { count } => launch.oom_kills = count,
-            Event::InterceptionRejected { host, reason } => launch.rejections.push((host, reason)),
-            Event::ApiStarted(start) => self.start_request(position, at, *start),
-            Event::ApiEnded(end) => {
-                if let Some(request) =
-                    self.open_requests.remove(&(position, end.source == ApiSource::Proxy, end.request))
-                {
-                    let request = &mut self.run.api_requests[request];
-                    (request.until, request.end) = (at.max(request.from), Some(*end));
+            Exchange::ApiRequest(number) => {
+                if let Some(&index) = self.open_requests.get(&RequestId { launch, source: ApiSource::Proxy, number }) {
+                    self.run.api_requests[index].faults.push(rule);
                 }
             }
-            Event::FaultInjected { rule, into } => {
-                let struck = match into {
-                    Exchange::Start => Some(&mut launch.faults),
-                    Exchange::Call(call) => self.open_calls.get(&(position, call)).map(|&call| &mut calls[call].faults),
-                    Exchange::ApiRequest(request) => self
-                        .open_requests
-                        .get(&(position, true, request))
-                        .map(|&request| &mut self.run.api_requests[request].faults),
-                };
-                struck.into_iter().for_each(|faults| faults.push(rule));
-            }
-            Event::CallStarted { call, method } => {
-                if method == protocol::SHUTDOWN && launch.exit.is_none() {
-                    launch.shutdown_at.get_or_insert(at);
-                }
-                if protocol::rpc_name(&method) == "StopProvider" {
-                    launch.interrupted_at.get_or_insert(at);
-                }
-                self.open_calls.insert((position, call), calls.len());
-                launch.calls.push(calls.len());
-                calls.push(Call {
-                    id: format!("{}.{call}", launch.id()),
-                    number: call,
-                    position: calls.len(),
-                    launch: position,
-                    rpc: protocol::rpc_name(&method).to_owned(),
-                    method,
-                    subject: Default::default(),
-                    address: None,
-                    from: at,
-                    until: at,
-                    end: None,
-                    outcome: Outcome::Open,
-                    cached: None,
-                    attributes: None,
-                    faults: Vec::new(),
-                });
-            }
-            Event::CallDescribed { call, subject } => {
-                if let Some(&call) = self.open_calls.get(&(position, call)) {
-                    calls[call].subject = subject;
-                }
-            }
-            Event::CallEnded(end) => {
-                if let Some(call) = self.open_calls.remove(&(position, end.call)).map(|call| &mut calls[call]) {
-                    call.outcome = Outcome::of(&call.method, &end, launch.shutdown_at.is_some());
-                    (call.until, call.end) = (at, Some(end));
-                }
-            }
-            _ => {}
         }
+    }
+
+    fn end_provider(&mut self, number: LaunchNumber, at: Micros, exit: ProviderExit) {
+        let index = self.launch(number).index;
+        // Terraform also asks a provider that has just died to shut down.
+        if !exit.exit.is_success() && lost_a_call_before_shutdown(&self.run, &self.run.launches[index]) {
+            self.run.launches[index].shutdown_at = None;
+        }
+        self.run.launches[index].exit = Some((at, exit));
+    }
+}
+
+/// A time from a provider's log may be anything.
+fn plausible_time(at: Micros, event: &Event, life: Lifetime) -> Micros {
+    let may_be_from_log = matches!(event, Event::ApiStarted(_) | Event::ApiEnded(_) | Event::ApiServed { .. });
+    if may_be_from_log && life.until > 0 { at.clamp(life.from, life.until.saturating_add(LOG_LEAD)) } else { at }
+}
+
+fn lost_a_call_before_shutdown(run: &Run, launch: &Launch) -> bool {
+    let Some(asked) = launch.shutdown_at else { return false };
+    run.calls_of(launch).any(|call| call.abort() == Some(Abort::Lost { by: Party::Provider }) && call.until <= asked)
+}
+
+fn apply_to_process(launch: &mut Launch, at: Micros, event: Event) {
+    match event {
+        Event::LaunchStarted(start) => launch.start = *start,
+        Event::Spawned { pid } => {
+            launch.pid = Some(pid);
+            launch.spawned_at = Some(at);
+        }
+        Event::StoodIn { protocol, tls, saved } => {
+            launch.stood_in_at = Some(at);
+            launch.protocol = Some(protocol);
+            launch.tls = tls;
+            launch.saved = saved;
+        }
+        Event::Handshake { protocol, tls } => {
+            launch.handshake_at = Some(at);
+            launch.protocol = Some(protocol);
+            launch.tls = tls;
+        }
+        Event::Unchecked { reason } => launch.unchecked = Some(reason),
+        Event::StartFailed(failure) => launch.start_failure = Some(failure),
+        Event::ConnectionFailed { with, reason } => launch.connection_failures.push((with, reason)),
+        Event::Crash { text } => launch.crash = Some(text),
+        Event::ApiServed { group } => {
+            launch.served.insert(group, at);
+        }
+        Event::Limits(limits) => launch.limits = limits,
+        Event::Sample(sample) => launch.samples.push((at, sample)),
+        Event::OomKills { count } => launch.oom_kills = count,
+        Event::InterceptionRejected { host, reason } => launch.rejections.push((host, reason)),
+        _ => {}
     }
 }
 
@@ -209,12 +269,5 @@ fn apply_to_command(command: &mut Command, at: Micros, event: Event) {
         Event::LeftRunning => command.left_running = true,
         Event::Prompt { waiting } => command.at_prompt = waiting,
         _ => {}
-    }
-}
-
-impl Lifetime {
-    fn include(&mut self, at: Micros) {
-        self.from = if self.until == 0 { at } else { self.from.min(at) };
-        self.until = self.until.max(at);
     }
 }

@@ -1,20 +1,22 @@
 //! One gRPC call, and what its facts add up to.
 
-use facts::event::{Abort, CallEnd, Diagnostic, Party, Severity, Subject, Traffic};
-use facts::{codes, protocol};
+use facts::codes;
+use facts::event::{Abort, CallEnd, Diagnostic, Severity, Subject, Traffic};
+use facts::ids::{CallId, RuleIndex};
+use facts::protocol::{Outcome, Rpc};
 use os::clock::Micros;
+
+use super::index::{CallIndex, LaunchIndex};
+use super::stats::Interval;
 
 #[derive(Debug)]
 pub struct Call {
-    /// Such as `L2.7`: the seventh call of the second launch.
-    pub id: String,
-    pub number: u32,
-    pub position: usize,
-    /// Its launch's position in the run.
-    pub launch: usize,
+    pub id: CallId,
+    pub index: CallIndex,
+    pub launch: LaunchIndex,
+    /// Its HTTP/2 path.
     pub method: String,
-    /// The name in protocol 6, whichever protocol was spoken.
-    pub rpc: String,
+    pub rpc: Rpc,
     pub subject: Subject,
     pub address: Option<String>,
     pub from: Micros,
@@ -22,8 +24,8 @@ pub struct Call {
     pub until: Micros,
     pub end: Option<Box<CallEnd>>,
     pub outcome: Outcome,
-    /// Positions of the rules that struck it.
-    pub faults: Vec<usize>,
+    /// The rules that were injected into it.
+    pub faults: Vec<RuleIndex>,
     /// If the schema cache answered it, how long the provider once took to.
     pub cached: Option<Micros>,
     pub attributes: Option<Box<AttributeFacts>>,
@@ -38,72 +40,44 @@ pub struct AttributeFacts {
     pub inconsistent: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Ok,
-    Diagnostics,
-    Status,
-    Reset,
-    Cancelled,
-    Lost,
-    Open,
-}
-
-impl Outcome {
-    pub fn of(method: &str, end: &CallEnd, shutting_down: bool) -> Self {
-        let outcome = match end.abort {
-            Some(Abort::Reset { code: Abort::CANCEL, by: Party::Terraform }) => Self::Cancelled,
-            Some(Abort::Lost { .. }) => Self::Lost,
-            Some(_) => Self::Reset,
-            None if end.grpc_status != Some(0) => Self::Status,
-            None if end.diagnostics.iter().any(|each| each.severity == Severity::Error) => Self::Diagnostics,
-            None => Self::Ok,
-        };
-        // go-plugin cancels its own streams, and a provider answers Shutdown by closing the connection.
-        let orderly = protocol::is_go_plugins(method) && (shutting_down || outcome == Self::Cancelled);
-        if orderly { Self::Ok } else { outcome }
-    }
-
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::Diagnostics => "diagnostics",
-            Self::Status => "status",
-            Self::Reset => "reset",
-            Self::Cancelled => "cancelled",
-            Self::Lost => "lost",
-            Self::Open => "open",
-        }
-    }
-}
-
 impl Call {
     pub fn duration(&self) -> Micros {
         self.until.saturating_sub(self.from)
     }
 
-    pub fn interval(&self) -> (Micros, Micros) {
+    pub fn interval(&self) -> Interval {
         (self.from, self.until)
     }
 
-    pub fn is_go_plugins(&self) -> bool {
-        protocol::is_go_plugins(&self.method)
+    /// The name in protocol 6, whichever protocol was spoken.
+    pub fn rpc_name(&self) -> &str {
+        self.rpc.name().unwrap_or_else(|| facts::protocol::rpc::last_part(&self.method))
+    }
+
+    pub fn type_name(&self) -> Option<&str> {
+        self.subject.type_name.as_deref()
+    }
+
+    pub fn was_open_at(&self, at: Micros) -> bool {
+        (self.from..=self.until).contains(&at)
     }
 
     pub fn is_shown(&self) -> bool {
-        !self.is_go_plugins() || self.failed()
+        !self.rpc.is_go_plugins() || self.failed()
     }
 
     pub fn failed(&self) -> bool {
+        if matches!(self.outcome, Outcome::Ok | Outcome::Open) {
+            return false;
+        }
         // Terraform asks older providers for things that they may lack, and expects this answer.
-        let optional =
-            self.is_go_plugins() || (protocol::describes_provider(&self.rpc) && self.rpc != "GetProviderSchema");
-        let expected = optional && self.grpc_status() == Some(codes::UNIMPLEMENTED);
-        !matches!(self.outcome, Outcome::Ok | Outcome::Open) && !expected
+        let is_optional =
+            self.rpc.is_go_plugins() || (self.rpc.describes_provider() && self.rpc != Rpc::GetProviderSchema);
+        !(is_optional && self.grpc_status() == Some(codes::UNIMPLEMENTED))
     }
 
     pub fn may_be_tolerated(&self) -> bool {
-        self.outcome == Outcome::Diagnostics && matches!(&*self.rpc, "CallFunction" | "ReadDataSource")
+        self.outcome == Outcome::Diagnostics && matches!(self.rpc, Rpc::CallFunction | Rpc::ReadDataSource)
     }
 
     pub fn grpc_status(&self) -> Option<u32> {
@@ -131,6 +105,10 @@ impl Call {
         self.end.as_ref().map(|end| end.response)
     }
 
+    pub fn larger_body_bytes(&self) -> Option<u64> {
+        Some(self.request()?.bytes.max(self.response()?.bytes))
+    }
+
     /// Its address where that is known, otherwise its type.
     pub fn target(&self) -> Option<&str> {
         self.address.as_deref().or(self.subject.type_name.as_deref())
@@ -138,18 +116,26 @@ impl Call {
 
     /// Such as `ApplyResourceChange of local_file.a`.
     pub fn title(&self) -> String {
-        self.target().map_or_else(|| self.rpc.clone(), |target| format!("{} of {target}", self.rpc))
+        match self.target() {
+            Some(target) => format!("{} of {target}", self.rpc_name()),
+            None => self.rpc_name().to_owned(),
+        }
     }
 
     /// What went wrong, in a line.
     pub fn failure(&self) -> Option<String> {
-        let end = self.end.as_ref().filter(|_| self.failed())?;
-        Some(match (end.abort, end.grpc_status, &end.grpc_message) {
-            (Some(abort), ..) => abort.to_string(),
-            (None, None, _) => "the response ended with no gRPC status".to_owned(),
-            (None, Some(0), _) => self.errors().next()?.summary.clone(),
-            (None, Some(status), None) => codes::grpc_name(status).into_owned(),
-            (None, Some(status), Some(message)) => format!("{}: {message}", codes::grpc_name(status)),
+        if !self.failed() {
+            return None;
+        }
+        let end = self.end.as_ref()?;
+        if let Some(abort) = end.abort {
+            return Some(abort.to_string());
+        }
+        Some(match (end.grpc_status, &end.grpc_message) {
+            (None, _) => "the response ended with no gRPC status".to_owned(),
+            (Some(0), _) => self.errors().next()?.summary.clone(),
+            (Some(status), None) => codes::grpc_name(status).into_owned(),
+            (Some(status), Some(message)) => format!("{}: {message}", codes::grpc_name(status)),
         })
     }
 }

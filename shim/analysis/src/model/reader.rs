@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use facts::event::Event;
-use facts::journal::{ReadError, Reader};
+use facts::ids::RunId;
+use facts::journal::{Loss, ReadError, Reader};
 use os::{clock, files};
 
 use super::Run;
@@ -24,7 +25,7 @@ pub struct RunReader {
 impl RunReader {
     pub fn new(folder: &Path) -> Self {
         let mut builder = RunBuilder::default();
-        builder.run.id = files::name(folder).to_owned();
+        builder.run.id = RunId(files::name(folder).to_owned());
         Self { folder: folder.to_owned(), reader: Reader::new(folder), builder, needs_connecting: false }
     }
 
@@ -56,9 +57,11 @@ impl RunReader {
             std::thread::sleep(Duration::from_millis(5));
         }
         let mut run = self.builder.run;
-        run.losses.extend(Reader::marked_losses(&self.folder));
-        if let unreadable @ 1.. = self.reader.unreadable_lines() {
-            run.losses.push((unreadable, "lines of the journal are damaged, or from a newer tfshim".to_owned()));
+        run.losses.extend(Loss::marked_in(&self.folder));
+        let unreadable = self.reader.unreadable_lines();
+        if unreadable > 0 {
+            let reason = "lines of the journal are damaged, or from a newer tfshim".to_owned();
+            run.losses.push(Loss { events: unreadable, reason });
         }
         run.connect();
         Ok(run)
@@ -80,12 +83,13 @@ pub fn load(folder: &Path) -> Result<Run, ReadError> {
 pub fn from_one_journal<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Run {
     use facts::journal::Parser;
     use facts::journal::Source;
-    let (mut parser, mut builder) = (Parser::default(), RunBuilder::default());
+    let mut parser = Parser::default();
+    let mut builder = RunBuilder::default();
     for piece in pieces {
         parser.feed(piece, |entry| {
-            [Source::Run, Source::Command(1), Source::Launch(1)]
-                .into_iter()
-                .for_each(|source| builder.apply(source, entry.clone()))
+            for source in [Source::Run, Source::command(1), Source::launch(1)] {
+                builder.apply(source, entry.clone());
+            }
         });
     }
     builder.settle(&[], 0);

@@ -12,7 +12,8 @@ pub type Interval = (Micros, Micros);
 pub fn covered(intervals: impl IntoIterator<Item = Interval>) -> Micros {
     let mut intervals: Vec<_> = intervals.into_iter().collect();
     intervals.sort_unstable();
-    let (mut total, mut reached) = (0, 0);
+    let mut total = 0;
+    let mut reached = 0;
     for (from, until) in intervals {
         total += until.saturating_sub(from.max(reached));
         reached = reached.max(until);
@@ -38,8 +39,10 @@ impl Spread {
     pub fn of(durations: impl IntoIterator<Item = Micros>) -> Self {
         let mut sorted: Vec<_> = durations.into_iter().collect();
         sorted.sort_unstable();
-        let rank =
-            |percent: usize| sorted.get((sorted.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or(0);
+        let rank = |percent: usize| {
+            let rank = (sorted.len() * percent).div_ceil(100);
+            sorted.get(rank.saturating_sub(1)).copied().unwrap_or(0)
+        };
         Self { count: sorted.len(), total: total(sorted.iter().copied()), p50: rank(50), p95: rank(95), max: rank(100) }
     }
 }
@@ -54,9 +57,10 @@ pub fn group_by<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) 
 
 /// The groups that took the most time come first.
 pub fn spreads<'a, K: Ord>(calls: impl IntoIterator<Item = &'a Call>, key: impl Fn(&'a Call) -> K) -> Vec<(K, Spread)> {
-    let groups = group_by(calls, |call| key(call)).into_iter();
-    let mut spreads: Vec<_> =
-        groups.map(|(key, calls)| (key, Spread::of(calls.iter().map(|call| call.duration())))).collect();
+    let mut spreads = Vec::new();
+    for (key, calls) in group_by(calls, |call| key(call)) {
+        spreads.push((key, Spread::of(calls.into_iter().map(Call::duration))));
+    }
     spreads.sort_by_key(|(_, spread)| std::cmp::Reverse(spread.total));
     spreads
 }

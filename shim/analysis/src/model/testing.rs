@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use facts::event::*;
+use facts::ids::{CallNumber, CommandNumber, RequestNumber};
 use facts::journal::Source;
 use os::cgroup::Limits;
 use os::exit::Exit;
@@ -53,6 +54,10 @@ pub fn signal(number: i32) -> Exit {
     Exit { code: None, signal: Some(number) }
 }
 
+pub fn shutdown() -> Event {
+    Event::CallStarted { call: CallNumber(0), method: facts::protocol::rpc::SHUTDOWN_PATH.into() }
+}
+
 impl Story {
     pub fn new() -> Self {
         let command = CommandStart {
@@ -62,7 +67,7 @@ impl Story {
             ..CommandStart::default()
         };
         Self { builder: RunBuilder::default(), launch: 0, exchanges: 0 }.from(
-            Source::Command(1),
+            Source::command(1),
             0,
             Event::CommandStarted(Box::new(command)),
         )
@@ -79,13 +84,17 @@ impl Story {
 
     /// An event of the newest launch.
     pub fn then(self, at: u64, event: Event) -> Self {
-        let source = Source::Launch(self.launch);
+        let source = Source::launch(self.launch);
         self.from(source, at, event)
     }
 
     pub fn starting(mut self, at: u64) -> Self {
         self.launch += 1;
-        let start = LaunchStart { command: Some(1), provider: "r.test/acme/demo".into(), ..LaunchStart::default() };
+        let start = LaunchStart {
+            command: Some(CommandNumber::FIRST),
+            provider: "r.test/acme/demo".into(),
+            ..LaunchStart::default()
+        };
         self.then(at, Event::LaunchStarted(Box::new(start)))
     }
 
@@ -99,36 +108,37 @@ impl Story {
 
     pub fn open(mut self, rpc: &str, at: u64) -> Self {
         self.exchanges += 1;
-        let (call, method) = (self.exchanges, format!("/tfplugin6.Provider/{rpc}"));
+        let call = CallNumber(self.exchanges);
+        let method = format!("/tfplugin6.Provider/{rpc}");
         let type_name = (!rpc.contains("Provider")).then(|| "demo_thing".into());
         let subject = Subject { type_name, change: (rpc == APPLY).then_some(Change::Create), ..Subject::default() };
         self.then(at, Event::CallStarted { call, method }).then(at, Event::CallDescribed { call, subject })
     }
 
     pub fn call(self, rpc: &str, time: Range<u64>, end: CallEnd) -> Self {
-        let call = self.exchanges + 1;
+        let call = CallNumber(self.exchanges + 1);
         self.open(rpc, time.start).then(time.end, Event::CallEnded(Box::new(CallEnd { call, ..end })))
     }
 
     pub fn api(mut self, time: Range<u64>, start: ApiStart, end: ApiEnd) -> Self {
         self.exchanges += 1;
-        let (request, source) = (self.exchanges, start.source);
+        let request = RequestNumber(self.exchanges);
+        let source = start.source;
         self.then(time.start, Event::ApiStarted(Box::new(ApiStart { request, host: "api.test".into(), ..start })))
             .then(time.end, Event::ApiEnded(Box::new(ApiEnd { request, source, ..end })))
     }
 
     /// A create starts, or with an id is done.
     pub fn progress(self, at: u64, address: &str, id: Option<&str>) -> Self {
-        let (address, type_name) = (address.into(), "demo_thing".into());
         let line = ProgressLine {
-            address,
-            type_name,
+            address: address.into(),
+            type_name: "demo_thing".into(),
             work: Work::Create,
             done: id.is_some(),
             id: id.map(String::from),
             late: false,
         };
-        self.from(Source::Command(1), at, Event::Progress(Box::new(line)))
+        self.from(Source::command(1), at, Event::Progress(Box::new(line)))
     }
 
     pub fn sample(self, at: u64, cpu: u64, rss: u64) -> Self {
@@ -149,13 +159,14 @@ impl Story {
     }
 
     pub fn shuts_down(self, at: u64) -> Self {
-        self.then(at, Event::CallStarted { call: 0, method: facts::protocol::SHUTDOWN.into() }).exits(at, Exit::code(0))
+        self.then(at, shutdown()).exits(at, Exit::code(0))
     }
 
     /// The command and the run end in good order at the last event so far.
     pub fn finish(self) -> Run {
-        let (at, ended) = (self.builder.run.life.duration() / 1000, Event::Ended { exit: Some(Exit::code(0)) });
-        self.from(Source::Command(1), at, ended.clone()).from(Source::Run, at, ended).cut_off()
+        let at = self.builder.run.life.duration() / 1000;
+        let ended = Event::Ended { exit: Some(Exit::code(0)) };
+        self.from(Source::command(1), at, ended.clone()).from(Source::Run, at, ended).cut_off()
     }
 
     /// Every process is killed.

@@ -27,24 +27,41 @@ impl Activity {
 impl Launch {
     /// From the samples nearest to the interval's ends, if there is one within it.
     pub fn activity(&self, (from, until): Interval) -> Option<Activity> {
-        let taken_by =
-            |at: Micros| self.samples[..self.samples.partition_point(|(taken, _)| *taken <= at)].last().copied();
-        let (first_at, first) = taken_by(from).unwrap_or((self.life.from, Sample::default()));
-        let (last_at, last) = taken_by(until).filter(|(at, _)| *at > first_at)?;
+        let (first_at, first) = self.last_sample_by(from).unwrap_or((self.life.from, Sample::default()));
+        let (last_at, last) = self.last_sample_by(until)?;
+        if last_at <= first_at {
+            return None;
+        }
         let throttled = last.throttled.map(|total| total.saturating_sub(first.throttled.unwrap_or(0)));
         Some(Activity { elapsed: last_at - first_at, cpu: last.cpu.saturating_sub(first.cpu), throttled })
     }
 
+    fn last_sample_by(&self, at: Micros) -> Option<(Micros, Sample)> {
+        let taken_by_then = self.samples.partition_point(|(taken, _)| *taken <= at);
+        self.samples[..taken_by_then].last().copied()
+    }
+
     pub fn peak_rss(&self) -> Option<u64> {
-        self.exit.and_then(|(_, exit)| exit.peak_rss_bytes).or(self.samples.iter().map(|(_, sample)| sample.rss).max())
+        let at_exit = self.provider_exit().and_then(|exit| exit.peak_rss_bytes);
+        at_exit.or_else(|| self.samples.iter().map(|(_, sample)| sample.rss).max())
+    }
+
+    pub fn came_near_memory_limit(&self) -> bool {
+        self.peak_rss().zip(self.memory_limit()).is_some_and(|(peak, limit)| is_near_limit(peak, limit))
     }
 
     pub fn cpu(&self) -> Option<Micros> {
-        self.exit.and_then(|(_, exit)| exit.cpu).or(self.samples.last().map(|(_, sample)| sample.cpu))
+        let at_exit = self.provider_exit().and_then(|exit| exit.cpu);
+        at_exit.or_else(|| self.samples.last().map(|(_, sample)| sample.cpu))
     }
 
     /// The control group's limit, or else all that the machine has.
     pub fn memory_limit(&self) -> Option<u64> {
         [self.limits.memory, self.limits.machine_memory].into_iter().flatten().min()
     }
+}
+
+/// At 80% or more.
+pub fn is_near_limit(bytes: u64, limit: u64) -> bool {
+    bytes >= limit / 10 * 8
 }

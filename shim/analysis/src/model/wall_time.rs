@@ -1,6 +1,6 @@
 //! Where a run's time went, in parts that add up to the whole.
 
-use facts::protocol;
+use facts::protocol::Rpc;
 use os::clock::{Micros, SECOND};
 
 use super::stats::{Interval, covered, group_by};
@@ -20,8 +20,7 @@ impl WallTime {
         let within = |(from, until): Interval| {
             (from.clamp(run.life.from, run.life.until), until.clamp(run.life.from, run.life.until))
         };
-        let (warming, working): (Vec<_>, Vec<_>) =
-            run.calls.iter().filter(|call| !call.is_go_plugins()).partition(|call| is_warm_up(call));
+        let (warming, working): (Vec<_>, Vec<_>) = run.provider_calls().partition(|call| is_warm_up(call));
         let mut intervals: Vec<_> = working.into_iter().map(Call::interval).map(within).collect();
         let calls = covered(intervals.iter().copied());
         intervals.extend(warming.into_iter().map(Call::interval).map(within));
@@ -43,27 +42,42 @@ impl WallTime {
 
 /// A process that is not asked for its schema builds it in its first call, which is this one.
 pub fn is_warm_up(call: &Call) -> bool {
-    protocol::describes_provider(&call.rpc) || call.rpc == "ValidateProviderConfig"
+    call.rpc.describes_provider() || call.rpc == Rpc::ValidateProviderConfig
 }
 
 /// The `-parallelism` and the time for which all of it was in use, if that was a real part of the run.
 pub fn parallelism_limit(run: &Run) -> Option<(u32, Micros)> {
-    let calls = run.calls.iter().filter(|call| call.subject.type_name.is_some());
+    let calls = run.calls.iter().filter(|call| call.type_name().is_some());
     let by_command = group_by(calls, |call| run.launch_of(call).start.command);
-    let saturated = run.commands.iter().filter_map(|command| {
-        let (limit, calls) = (command.start.parallelism?, by_command.get(&Some(command.number))?);
-        let mut changes: Vec<_> = calls.iter().flat_map(|call| [(call.from, 1), (call.until, -1)]).collect();
-        changes.sort_unstable();
-        let (mut open, mut full, mut waited) = (0i64, 0, 0);
-        for pair in changes.windows(2) {
-            open += pair[0].1;
-            full += if open >= i64::from(limit) { pair[1].0 - pair[0].0 } else { 0 };
-            // Being full held something back only if another call began afterwards.
-            waited = if pair[1].1 > 0 { full } else { waited };
+    let mut limits = Vec::new();
+    for command in &run.commands {
+        let Some(limit) = command.start.parallelism else { continue };
+        let Some(calls) = by_command.get(&Some(command.number)) else { continue };
+        let waited = time_held_back(calls, limit);
+        if waited >= SECOND / 2 && waited >= command.life.duration() / 5 {
+            limits.push((limit, waited));
         }
-        Some((limit, waited)).filter(|_| waited >= SECOND / 2 && waited >= command.life.duration() / 5)
-    });
-    saturated.max_by_key(|(_, waited)| *waited)
+    }
+    limits.into_iter().max_by_key(|(_, waited)| *waited)
+}
+
+/// Having `limit` calls open held something back only if another call began afterwards.
+fn time_held_back(calls: &[&Call], limit: u32) -> Micros {
+    let mut changes: Vec<_> = calls.iter().flat_map(|call| [(call.from, 1), (call.until, -1)]).collect();
+    changes.sort_unstable();
+    let mut open = 0;
+    let mut time_full = 0;
+    let mut held_back = 0;
+    for &[(at, change), (next_at, next_change)] in changes.array_windows() {
+        open += change;
+        if open >= i64::from(limit) {
+            time_full += next_at - at;
+        }
+        if next_change > 0 {
+            held_back = time_full;
+        }
+    }
+    held_back
 }
 
 #[cfg(test)]

@@ -1,73 +1,77 @@
 //! Adds to a run's model what only its recording can tell.
 
+use std::path::Path;
+
 use facts::event::Change;
 use facts::journal::ReadError;
 use facts::protocol::message::{Kind, Part, Side};
+use facts::protocol::schema::Shape;
 use facts::protocol::value::{self, Unknowns};
+use facts::protocol::{Outcome, msgpack_scan};
 
 use super::Recording;
-use crate::model::{AttributeFacts, Call, Outcome, Run, RunReader};
+use crate::model::{AttributeFacts, Call, CallIndex, Command, Run, RunReader};
 
 /// Reads a run to its end. A recording that cannot be read adds nothing.
 pub fn finish(reader: RunReader) -> Result<Run, ReadError> {
     let folder = reader.folder().to_owned();
     let mut run = reader.finish()?;
-    // Terraform fails on a result that differs from its plan, so a command that succeeded had none.
-    let is_suspect =
-        |call: &Call| call.outcome == Outcome::Ok && call.subject.change.is_some_and(|change| change != Change::Delete);
-    let may_have_failed = |call: &Call| {
-        run.command_of(run.launch_of(call)).is_none_or(|command| command.life.exit.is_none() || command.failed())
-    };
-    let wanted = |call: &Call| !call.is_go_plugins() && (call.failed() || (is_suspect(call) && may_have_failed(call)));
-    if run.start.recorded
-        && run.calls.iter().any(wanted)
-        && let Ok(recording) = Recording::read(&folder, &run, wanted)
-    {
-        let found: Vec<_> = run
-            .calls
-            .iter()
-            .filter(|call| wanted(call))
-            .map(|call| (call.position, inspect(&recording, &run, call)))
-            .collect();
-        found.into_iter().for_each(|(call, attributes)| run.calls[call].attributes = Some(Box::new(attributes)));
+    for (call, attributes) in inspect_calls(&folder, &run) {
+        run.calls[call].attributes = Some(Box::new(attributes));
     }
     Ok(run)
 }
 
+fn inspect_calls(folder: &Path, run: &Run) -> Vec<(CallIndex, AttributeFacts)> {
+    let is_wanted = |call: &Call| is_worth_inspecting(run, call);
+    if !run.start.recorded || !run.calls.iter().any(is_wanted) {
+        return Vec::new();
+    }
+    let Ok(recording) = Recording::read(folder, run, is_wanted) else { return Vec::new() };
+    let wanted = run.calls.iter().filter(|call| is_wanted(call));
+    wanted.map(|call| (call.index, inspect(&recording, run, call))).collect()
+}
+
+fn is_worth_inspecting(run: &Run, call: &Call) -> bool {
+    if call.failed() {
+        return !call.rpc.is_go_plugins();
+    }
+    let has_result =
+        call.outcome == Outcome::Ok && matches!(call.subject.change, Some(Change::Create | Change::Update));
+    // Terraform fails on a result that differs from its plan, so a command that succeeded had none.
+    has_result && !run.command_of(run.launch_of(call)).is_some_and(Command::succeeded)
+}
+
 fn inspect(recording: &Recording, run: &Run, call: &Call) -> AttributeFacts {
-    let [request, response] = [Side::Request, Side::Response].map(|side| recording.parts(run, call, side));
-    let values = request
-        .iter()
-        .chain(&response)
-        .filter(|part| part.kind == Kind::Value && matches!(part.shape, facts::protocol::schema::Shape::Object(_)));
-    let sizes =
-        values.flat_map(|part| value::attributes(&part.value, &part.shape)).map(|leaf| (leaf.bytes(), leaf.path));
+    let request = recording.parts(run, call, Side::Request);
+    let response = recording.parts(run, call, Side::Response);
+    let largest = largest_attribute(request.iter().chain(&response));
     AttributeFacts {
-        largest_attribute: sizes
-            .max()
-            .map(|(bytes, path)| (path, bytes))
-            .or_else(|| facts::protocol::msgpack_scan::cut_attribute(recording.request(call))),
-        inconsistent: inconsistent(&request, &response).filter(|_| !call.failed()).unwrap_or_default(),
+        largest_attribute: largest.or_else(|| msgpack_scan::cut_attribute(recording.request(call))),
+        inconsistent: if call.failed() { Vec::new() } else { inconsistent(&request, &response) },
     }
 }
 
-fn inconsistent(request: &[Part], response: &[Part]) -> Option<Vec<String>> {
-    let (planned, applied) = (
-        request.iter().find(|part| part.label == "planned_state")?,
-        response.iter().find(|part| part.label == "new_state")?,
-    );
+fn largest_attribute<'a>(parts: impl Iterator<Item = &'a Part>) -> Option<(String, u64)> {
+    let objects = parts.filter(|part| part.kind == Kind::Value && matches!(part.shape, Shape::Object(_)));
+    let attributes = objects.flat_map(|part| value::attributes(&part.value, &part.shape));
+    let (bytes, path) = attributes.map(|leaf| (leaf.bytes(), leaf.path)).max()?;
+    Some((path, bytes))
+}
+
+fn inconsistent(request: &[Part], response: &[Part]) -> Vec<String> {
+    let Some(planned) = request.iter().find(|part| part.label == "planned_state") else { return Vec::new() };
+    let Some(applied) = response.iter().find(|part| part.label == "new_state") else { return Vec::new() };
     // Terraform forgives the older SDK everything but a resource that is not there at all.
     if response.iter().any(|part| part.label == "legacy_type_system") && !applied.value.is_nil() {
-        return None;
+        return Vec::new();
     }
-    let differences =
-        value::differences([&planned.value, &applied.value], &planned.shape, Unknowns::MatchAnything).into_iter();
-    // The key of a map is a value too, and a finding is exported.
-    let mut names: Vec<_> = differences
-        .map(|[leaf, _]| {
-            leaf.path.split("[\"").next().filter(|name| !name.is_empty()).unwrap_or("the whole resource").to_owned()
-        })
-        .collect();
+    let mut names = Vec::new();
+    for [leaf, _] in value::differences([&planned.value, &applied.value], &planned.shape, Unknowns::MatchAnything) {
+        // The key of a map is a value too, and a finding is exported.
+        let name = leaf.path.split("[\"").next().unwrap_or_default();
+        names.push(if name.is_empty() { "the whole resource" } else { name }.to_owned());
+    }
     names.dedup();
-    Some(names)
+    names
 }

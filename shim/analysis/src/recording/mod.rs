@@ -5,28 +5,24 @@ mod attributes;
 use std::collections::HashMap;
 use std::path::Path;
 
+use bytes::Bytes;
 use facts::protocol::message::{self, Part, Shapes, Side};
 use facts::protocol::schema::Schemas;
-use facts::protocol::{self, framing};
+use facts::protocol::{Outcome, Rpc, framing};
 use facts::recording_file::{self, RecordingError};
 
-use crate::model::{Call, Launch, Outcome, Run};
+use crate::model::{Call, CallIndex, Launch, Run};
 
 pub use attributes::finish;
 
-/// Each side as it was on the wire, with gRPC's prefixes. A side may have been cut off.
-#[derive(Clone, Default)]
-pub struct Bodies {
-    pub request: Vec<u8>,
-    pub response: Vec<u8>,
-}
+static NOTHING: Bytes = Bytes::new();
 
 #[derive(Default)]
 pub struct Recording {
-    /// By the call's position.
-    bodies: HashMap<usize, Bodies>,
+    /// Each side as it was on the wire, with gRPC's prefixes. A side may have been cut off.
+    bodies: HashMap<(CallIndex, Side), Bytes>,
     /// For each provider and kind of description, the one call that has it.
-    descriptions: HashMap<(String, String), usize>,
+    descriptions: HashMap<(String, Rpc), CallIndex>,
     schemas: HashMap<String, Schemas>,
 }
 
@@ -40,61 +36,57 @@ impl Recording {
         if !run.start.recorded {
             return Err(RecordingError::Absent(run.id.clone()));
         }
-        let (mut recording, mut budget) = (Self::default(), recording_file::MOST_BYTES);
+        let mut recording = Self::default();
+        let mut budget = recording_file::MOST_BYTES;
         for launch in &run.launches {
-            let calls = run.calls_of(launch).filter(|call| wanted(call) || protocol::describes_provider(&call.rpc));
-            let positions: HashMap<_, _> = calls.map(|call| (call.number, call.position)).collect();
-            if positions.is_empty() {
+            let calls = run.calls_of(launch).filter(|call| wanted(call) || call.rpc.describes_provider());
+            let indexes: HashMap<_, _> = calls.map(|call| (call.id.number, call.index)).collect();
+            if indexes.is_empty() {
                 continue;
             }
-            recording_file::read(
-                &folder.join(recording_file::file_name(launch.number)),
-                &mut budget,
-                |call, side, bytes| {
-                    if let Some(&position) = positions.get(&call) {
-                        let bodies = recording.bodies.entry(position).or_default();
-                        if side == Side::Request { &mut bodies.request } else { &mut bodies.response }
-                            .extend_from_slice(bytes);
-                    }
-                },
-            )?;
+            let mut bodies = HashMap::<_, Vec<u8>>::new();
+            let file = folder.join(recording_file::file_name(launch.number));
+            recording_file::read(&file, &mut budget, |number, side, bytes| {
+                if let Some(&call) = indexes.get(&number) {
+                    bodies.entry((call, side)).or_default().extend_from_slice(bytes);
+                }
+            })?;
+            recording.bodies.extend(bodies.into_iter().map(|(key, body)| (key, Bytes::from(body))));
         }
-        for call in
-            run.calls.iter().filter(|call| protocol::describes_provider(&call.rpc) && call.outcome == Outcome::Ok)
-        {
-            let launch = run.launch_of(call);
-            let Some(message) =
-                recording.bodies.get(&call.position).and_then(|bodies| framing::messages(&bodies.response).next())
-            else {
-                continue;
-            };
-            recording.descriptions.insert((identity(launch), call.rpc.clone()), call.position);
-            if call.rpc == "GetProviderSchema" {
-                recording
-                    .schemas
-                    .entry(identity(launch))
-                    .or_insert_with(|| Schemas::read(message, launch.protocol.unwrap_or(5)));
+        for call in &run.calls {
+            if call.rpc.describes_provider() && call.outcome == Outcome::Ok {
+                recording.add_description(run.launch_of(call), call);
             }
         }
         Ok(recording)
     }
 
-    pub fn request(&self, call: &Call) -> &[u8] {
-        self.bodies.get(&call.position).map_or(&[], |bodies| &bodies.request)
+    fn add_description(&mut self, launch: &Launch, call: &Call) {
+        let Some(response) = self.bodies.get(&(call.index, Side::Response)) else { return };
+        let Some(message) = framing::messages(response).next() else { return };
+        self.descriptions.insert((identity(launch), call.rpc), call.index);
+        if call.rpc == Rpc::GetProviderSchema {
+            let protocol = launch.protocol.unwrap_or(5);
+            self.schemas.entry(identity(launch)).or_insert_with(|| Schemas::read(message, protocol));
+        }
+    }
+
+    pub fn request(&self, call: &Call) -> &Bytes {
+        self.bodies.get(&(call.index, Side::Request)).unwrap_or(&NOTHING)
     }
 
     /// A description is kept once, so it may come from another call.
-    pub fn response(&self, run: &Run, call: &Call) -> &[u8] {
-        let shared = self
-            .descriptions
-            .get(&(identity(run.launch_of(call)), call.rpc.clone()))
-            .filter(|_| call.outcome == Outcome::Ok);
-        self.bodies.get(shared.unwrap_or(&call.position)).map_or(&[], |bodies| &bodies.response)
+    pub fn response(&self, run: &Run, call: &Call) -> &Bytes {
+        let holder = match self.descriptions.get(&(identity(run.launch_of(call)), call.rpc)) {
+            Some(&other) if call.outcome == Outcome::Ok => other,
+            _ => call.index,
+        };
+        self.bodies.get(&(holder, Side::Response)).unwrap_or(&NOTHING)
     }
 
     /// Whether this is the call whose answer stands for all like it.
     pub fn holds_description(&self, call: &Call) -> bool {
-        self.descriptions.values().any(|&position| position == call.position)
+        self.descriptions.values().any(|&index| index == call.index)
     }
 
     /// Whether both sides are all there, as far as the journal can tell.
@@ -107,11 +99,11 @@ impl Recording {
     /// Usually only a provider's first launch is asked for its schema, so that one serves the others.
     pub fn shapes(&self, run: &Run, call: &Call) -> Shapes {
         let schemas = self.schemas.get(&identity(run.launch_of(call)));
-        schemas.map(|schemas| Shapes::new(schemas, &call.rpc, call.subject.type_name.as_deref())).unwrap_or_default()
+        schemas.map(|schemas| Shapes::new(schemas, call.rpc, call.type_name())).unwrap_or_default()
     }
 
     pub fn parts(&self, run: &Run, call: &Call, side: Side) -> Vec<Part> {
         let body = if side == Side::Request { self.request(call) } else { self.response(run, call) };
-        message::parts(&call.rpc, side, body, &self.shapes(run, call))
+        message::parts(call.rpc, side, body, &self.shapes(run, call))
     }
 }

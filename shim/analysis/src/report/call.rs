@@ -1,5 +1,6 @@
 //! One call in full, with its values if they were recorded.
 
+use facts::event::Diagnostic;
 use facts::protocol::message::{Kind, Part};
 use facts::protocol::value::{self, Leaf};
 use facts::units::{duration, size};
@@ -7,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::table::Table;
 use super::text;
-use crate::model::{Call, Run};
+use crate::model::{ApiRequest, Call, Run};
 
 const LONGEST_VALUE: usize = 120;
 
@@ -20,78 +21,32 @@ pub struct Shown<'a> {
 }
 
 impl Shown<'_> {
-    fn values(&self) -> impl Iterator<Item = (&'static str, &Part, Vec<Leaf<'_>>)> {
-        let sides = self.parts.iter().flat_map(|parts| ["request", "response"].into_iter().zip(parts));
-        let parts = sides.flat_map(|(side, parts)| parts.iter().map(move |part| (side, part)));
-        let is_telling = |part: &Part| {
-            matches!(part.kind, Kind::Value | Kind::Blob) && !(part.label == "provider_meta" && part.value.is_nil())
-        };
-        parts
-            .filter(move |(_, part)| is_telling(part))
-            .map(|(side, part)| (side, part, value::leaves(&part.value, &part.shape, self.reveal)))
+    /// The parts that hold values, each with its side.
+    fn values(&self) -> Vec<(&'static str, &Part)> {
+        let Some([request, response]) = &self.parts else { return Vec::new() };
+        let mut values = Vec::new();
+        for (side, parts) in [("request", request), ("response", response)] {
+            for part in parts {
+                let is_unused = part.label == "provider_meta" && part.value.is_nil();
+                if matches!(part.kind, Kind::Value | Kind::Blob) && !is_unused {
+                    values.push((side, part));
+                }
+            }
+        }
+        values
     }
 
     pub fn text(&self) -> String {
-        let (call, limit) = (self.call, if self.reveal { usize::MAX } else { LONGEST_VALUE });
+        let call = self.call;
         let outcome = call.failure().unwrap_or_else(|| call.outcome.key().to_owned());
-        let opening = format!(
-            "{} {}, by {}: {}, {outcome}",
-            call.id,
-            call.title(),
-            self.run.launch_of(call).title(),
-            duration(call.duration())
-        );
-        let traffic =
-            [("Request", call.request()), ("Response", call.response())].into_iter().filter_map(|(side, traffic)| {
-                let traffic = traffic?;
-                Some(vec![
-                    side.to_owned(),
-                    size(traffic.bytes),
-                    traffic.messages.to_string(),
-                    traffic.frames.to_string(),
-                    size(traffic.largest_frame),
-                    duration(traffic.stalled),
-                ])
-            });
-        let diagnostics = call
-            .diagnostics()
-            .iter()
-            .map(|each| vec![format!("{:?}", each.severity), format!("{}: {}", each.summary, each.detail)]);
-        let requests = self
-            .run
-            .api()
-            .filter(|request| request.call == Some(call.position))
-            .map(|request| vec![request.name(), request.result(), duration(request.duration())]);
-        let mut page = text::with_tables(
-            &opening,
-            [
-                Table::new(&["On the wire"], &["Bytes", "Messages", "Frames", "Largest", "Stalled"], traffic),
-                Table::new(&["Diagnostic", "Text"], &[], diagnostics),
-                Table::new(&["API request", "Ending"], &["Time"], requests),
-            ],
-        );
-        for (side, part, leaves) in self.values() {
+        let provider = self.run.launch_of(call).title();
+        let opening = format!("{} {}, by {provider}: {}, {outcome}", call.id, call.title(), duration(call.duration()));
+        let mut page = text::with_tables(&opening, [self.traffic_table(), self.diagnostics_table(), self.api_table()]);
+        for (side, part) in self.values() {
             let title = format!("{} ({side}, {})", part.label, size(value::encode(&part.value).len() as u64));
-            let nulls = leaves
-                .iter()
-                .filter(|leaf| leaf.value.is_nil() && !leaf.path.is_empty())
-                .map(|leaf| leaf.path.as_str())
-                .collect::<Vec<_>>()
-                .join(", ");
-            let rows = leaves.iter().filter(|leaf| !leaf.value.is_nil() || leaf.path.is_empty()).map(|leaf| {
-                let bytes = if leaf.value.is_ext() || leaf.value.is_nil() { String::new() } else { size(leaf.bytes()) };
-                vec![
-                    if leaf.path.is_empty() { "(all)".to_owned() } else { leaf.path.clone() },
-                    leaf.show(self.reveal, limit),
-                    bytes,
-                ]
-            });
-            let rows = rows.chain((!nulls.is_empty()).then(|| vec!["(null)".to_owned(), nulls.clone(), String::new()]));
-            page += &format!(
-                "\n{}{}",
-                text::with_tables(&title, []),
-                Table::new(&["Attribute", "Value"], &["Size"], rows).to_text(2)
-            );
+            page.push('\n');
+            page += &text::with_tables(&title, []);
+            page += &self.attributes_table(part).to_text(2);
         }
         if self.parts.is_none() {
             page += "\nIts values were not recorded; trace the run again with --record.\n";
@@ -99,14 +54,78 @@ impl Shown<'_> {
         page
     }
 
+    fn traffic_table(&self) -> Table {
+        let mut rows = Vec::new();
+        for (side, traffic) in [("Request", self.call.request()), ("Response", self.call.response())] {
+            let Some(traffic) = traffic else { continue };
+            rows.push(vec![
+                side.to_owned(),
+                size(traffic.bytes),
+                traffic.messages.to_string(),
+                traffic.frames.to_string(),
+                size(traffic.largest_frame),
+                duration(traffic.stalled),
+            ]);
+        }
+        Table::new(&["On the wire"], &["Bytes", "Messages", "Frames", "Largest", "Stalled"], rows)
+    }
+
+    fn diagnostics_table(&self) -> Table {
+        let row =
+            |each: &Diagnostic| vec![format!("{:?}", each.severity), format!("{}: {}", each.summary, each.detail)];
+        Table::new(&["Diagnostic", "Text"], &[], self.call.diagnostics().iter().map(row))
+    }
+
+    fn api_table(&self) -> Table {
+        let row = |request: &ApiRequest| vec![request.name(), request.result(), duration(request.duration())];
+        Table::new(&["API request", "Ending"], &["Time"], self.run.requests_of(self.call).map(row))
+    }
+
+    /// The attributes that are null share the last row.
+    fn attributes_table(&self, part: &Part) -> Table {
+        let limit = if self.reveal { usize::MAX } else { LONGEST_VALUE };
+        let mut rows = Vec::new();
+        let mut nulls = Vec::new();
+        for leaf in value::leaves(&part.value, &part.shape, self.reveal) {
+            if leaf.value.is_nil() && !leaf.path.is_empty() {
+                nulls.push(leaf.path);
+                continue;
+            }
+            let name = if leaf.path.is_empty() { "(all)" } else { &leaf.path };
+            let bytes = if has_content(&leaf) { size(leaf.bytes()) } else { String::new() };
+            rows.push(vec![name.to_owned(), leaf.show(self.reveal, limit), bytes]);
+        }
+        if !nulls.is_empty() {
+            rows.push(vec!["(null)".to_owned(), nulls.join(", "), String::new()]);
+        }
+        Table::new(&["Attribute", "Value"], &["Size"], rows)
+    }
+
     /// Its field names are promised to stay.
     pub fn json(&self) -> Json {
-        let attribute = |leaf: &Leaf| {
-            let is_masked = leaf.secret && !self.reveal && !leaf.value.is_nil() && !leaf.value.is_ext();
-            let value = if is_masked { Json::Null } else { value::to_json(leaf.value) };
-            json!({ "path": leaf.path, "value": value, "bytes": leaf.bytes(), "unknown": leaf.value.is_ext(), "masked": is_masked })
-        };
-        let values = self.values().map(|(side, part, leaves)| json!({ "side": side, "name": part.label, "attributes": leaves.iter().map(attribute).collect::<Json>() }));
-        json!({ "format": 1, "call": super::json::call(self.run, self.call), "values": self.parts.as_ref().map(|_| values.collect::<Json>()) })
+        let mut values = Vec::new();
+        for (side, part) in self.values() {
+            let leaves = value::leaves(&part.value, &part.shape, self.reveal);
+            let attributes: Json = leaves.iter().map(|leaf| self.attribute_json(leaf)).collect();
+            values.push(json!({ "side": side, "name": part.label, "attributes": attributes }));
+        }
+        let values = if self.parts.is_some() { values.into() } else { Json::Null };
+        json!({ "format": 1, "call": super::json::call(self.run, self.call), "values": values })
     }
+
+    fn attribute_json(&self, leaf: &Leaf) -> Json {
+        let is_masked = leaf.secret && !self.reveal && has_content(leaf);
+        json!({
+            "path": leaf.path,
+            "value": if is_masked { Json::Null } else { value::to_json(leaf.value) },
+            "bytes": leaf.bytes(),
+            "unknown": leaf.value.is_ext(),
+            "masked": is_masked,
+        })
+    }
+}
+
+/// Neither null nor unknown.
+fn has_content(leaf: &Leaf) -> bool {
+    !leaf.value.is_nil() && !leaf.value.is_ext()
 }

@@ -12,45 +12,58 @@ use crate::findings::Finding;
 use crate::model::Run;
 
 const MOST_ROWS: usize = 30;
+const SIDES: [&str; 2] = ["A", "B"];
 
 pub fn text(comparison: &Comparison) -> String {
     text::with_tables(&comparison.verdict, tables(comparison))
 }
 
 pub fn markdown(comparison: &Comparison) -> String {
-    format!(
-        "{}\n\n{}",
-        markdown::escape(&comparison.verdict),
-        tables(comparison).iter().map(markdown::table).collect::<String>()
-    )
+    let tables: String = tables(comparison).iter().map(markdown::table).collect();
+    format!("{}\n\n{tables}", markdown::escape(&comparison.verdict))
 }
 
 fn tables(comparison: &Comparison) -> [Table; 3] {
-    let sides = || ["A", "B"].into_iter().zip(comparison.runs).zip(&comparison.findings);
-    let runs = sides().map(|((side, run), _)| {
-        vec![
-            format!("{side} {}", run.id),
-            format!("{}, {}; {}", run.start.command, ending(run), notes::versions(run).join(", ")),
-            duration(run.life.duration()),
-        ]
-    });
-    let changes = comparison.changes.iter().take(MOST_ROWS).map(|change| {
+    [runs_table(comparison), changes_table(&comparison.changes), findings_table(comparison)]
+}
+
+fn runs_table(comparison: &Comparison) -> Table {
+    let mut rows = Vec::new();
+    for (side, run) in SIDES.into_iter().zip(comparison.runs) {
+        let description = format!("{}, {}; {}", run.start.command, ending(run), notes::versions(run).join(", "));
+        rows.push(vec![format!("{side} {}", run.id), description, duration(run.life.duration())]);
+    }
+    Table::new(&["Run", "Command and versions"], &["Time"], rows)
+}
+
+fn changes_table(changes: &[Change]) -> Table {
+    let mut rows = Vec::new();
+    for change in changes.iter().take(MOST_ROWS) {
         let [a, b] = change.values;
-        let gap = format!("{}{}", if b >= a { '+' } else { '-' }, change.unit.show(a.abs_diff(b)));
-        vec![label(change).to_owned(), change.subject.clone(), change.unit.show(a), change.unit.show(b), gap]
-    });
-    let left_out = comparison.changes.len().checked_sub(MOST_ROWS).filter(|&more| more > 0);
-    let left_out = left_out.map(|more| {
-        vec![format!("{more} smaller"), "are in --format json".to_owned(), String::new(), String::new(), String::new()]
-    });
-    let findings = sides().flat_map(|((side, _), only)| {
-        only.iter().map(move |finding| vec![side.to_owned(), finding.kind.to_owned(), finding.summary.clone()])
-    });
-    [
-        Table::new(&["Run", "Command and versions"], &["Time"], runs),
-        Table::new(&["Change", "Of"], &["A", "B", "B-A"], changes.chain(left_out)),
-        Table::new(&["Only in", "Finding", "Summary"], &[], findings),
-    ]
+        let gap = format!("{}{}", if b >= a { '+' } else { '-' }, change.unit.show(change.gap()));
+        rows.push(vec![
+            label(change).to_owned(),
+            change.subject.clone(),
+            change.unit.show(a),
+            change.unit.show(b),
+            gap,
+        ]);
+    }
+    if changes.len() > MOST_ROWS {
+        let left_out = format!("{} smaller", changes.len() - MOST_ROWS);
+        rows.push([&left_out, "are in --format json", "", "", ""].map(String::from).to_vec());
+    }
+    Table::new(&["Change", "Of"], &["A", "B", "B-A"], rows)
+}
+
+fn findings_table(comparison: &Comparison) -> Table {
+    let mut rows = Vec::new();
+    for (side, findings) in SIDES.into_iter().zip(&comparison.findings) {
+        for finding in findings {
+            rows.push(vec![side.to_owned(), finding.kind.to_string(), finding.summary.clone()]);
+        }
+    }
+    Table::new(&["Only in", "Finding", "Summary"], &[], rows)
 }
 
 fn label(change: &Change) -> &'static str {
@@ -69,21 +82,46 @@ fn label(change: &Change) -> &'static str {
 
 /// Its field names are promised to stay.
 pub fn json(comparison: &Comparison) -> Value {
-    let run = |run: &Run| json!({ "id": run.id, "command": run.start.command, "duration_ms": millis(run.life.duration()), "launches": run.launches.len(), "versions": notes::versions(run) });
-    let change = |change: &Change| {
-        let (unit, [a, b]) = match change.unit {
-            Unit::Time => ("ms", change.values.map(|time| json!(millis(time)))),
-            Unit::Count => ("count", change.values.map(Value::from)),
-            Unit::Bytes => ("bytes", change.values.map(Value::from)),
-        };
-        json!({ "area": change.area, "subject": change.subject, "unit": unit, "a": a, "b": b, "wall_effect_ms": change.effect as f64 / 1e3 })
+    let [only_in_a, only_in_b] = &comparison.findings;
+    json!({
+        "format": 1,
+        "summary": comparison.verdict,
+        "a": run_json(comparison.runs[0]),
+        "b": run_json(comparison.runs[1]),
+        "changes": comparison.changes.iter().map(change_json).collect::<Value>(),
+        "findings": {
+            "only_in_a": only_in_a.iter().map(finding_json).collect::<Value>(),
+            "only_in_b": only_in_b.iter().map(finding_json).collect::<Value>(),
+        },
+    })
+}
+
+fn run_json(run: &Run) -> Value {
+    json!({
+        "id": run.id,
+        "command": run.start.command,
+        "duration_ms": millis(run.life.duration()),
+        "launches": run.launches.len(),
+        "versions": notes::versions(run),
+    })
+}
+
+fn change_json(change: &Change) -> Value {
+    let (unit, [a, b]) = match change.unit {
+        Unit::Time => ("ms", change.values.map(|time| json!(millis(time)))),
+        Unit::Count => ("count", change.values.map(Value::from)),
+        Unit::Bytes => ("bytes", change.values.map(Value::from)),
     };
-    let findings = |only: &Vec<Finding>| {
-        only.iter()
-            .map(|each| json!({ "kind": each.kind, "severity": each.level, "summary": each.summary }))
-            .collect::<Value>()
-    };
-    let ([a, b], [only_in_a, only_in_b]) = (comparison.runs.map(run), comparison.findings.each_ref().map(findings));
-    let changes: Value = comparison.changes.iter().map(change).collect();
-    json!({ "format": 1, "summary": comparison.verdict, "a": a, "b": b, "changes": changes, "findings": { "only_in_a": only_in_a, "only_in_b": only_in_b } })
+    json!({
+        "area": change.area,
+        "subject": change.subject,
+        "unit": unit,
+        "a": a,
+        "b": b,
+        "wall_effect_ms": change.effect as f64 / 1e3,
+    })
+}
+
+fn finding_json(finding: &Finding) -> Value {
+    json!({ "kind": finding.kind.name(), "severity": finding.level, "summary": finding.summary })
 }

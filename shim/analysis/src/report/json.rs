@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use facts::codes;
-use facts::event::{Abort, ApiSource, Change, Diagnostic, Traffic};
+use facts::event::{Abort, Change, Diagnostic, Traffic};
+use facts::ids::{ApiSource, CallId, RequestId, RunId};
 use os::clock::{self, millis};
 use os::exit::Exit;
 use serde::Serialize;
@@ -30,9 +31,9 @@ pub struct Report<'a> {
 
 #[derive(Serialize)]
 struct ApiRequestJson<'a> {
-    id: &'a str,
+    id: RequestId,
     launch: String,
-    call: Option<&'a str>,
+    call: Option<CallId>,
     source: ApiSource,
     method: &'a str,
     host: &'a str,
@@ -67,8 +68,8 @@ struct FindingJson<'a> {
     advice: &'a str,
     injected: bool,
     launches: Vec<String>,
-    calls: Vec<&'a str>,
-    api_requests: Vec<&'a str>,
+    calls: Vec<CallId>,
+    api_requests: Vec<RequestId>,
 }
 
 #[derive(Serialize)]
@@ -88,7 +89,7 @@ struct WallTimeJson {
 
 #[derive(Serialize)]
 struct RunJson<'a> {
-    id: &'a str,
+    id: &'a RunId,
     trace_id: &'a str,
     command: &'a str,
     directory: &'a str,
@@ -101,7 +102,7 @@ struct RunJson<'a> {
     notes: Vec<String>,
     seed: Option<u64>,
     recorded: bool,
-    replay_of: Option<&'a str>,
+    replay_of: Option<&'a RunId>,
     tfshim_version: &'a str,
 }
 
@@ -139,7 +140,7 @@ struct LaunchJson<'a> {
 
 #[derive(Serialize)]
 pub(super) struct CallJson<'a> {
-    id: &'a str,
+    id: CallId,
     launch: String,
     method: &'a str,
     rpc: &'a str,
@@ -203,7 +204,7 @@ impl<'a> Report<'a> {
                 notes: tracing_notes(run),
                 seed: run.start.seed,
                 recorded: run.start.recorded,
-                replay_of: run.start.replay_of.as_deref(),
+                replay_of: run.start.replay_of.as_ref(),
                 tfshim_version: &run.start.tfshim_version,
             },
             commands: run.commands.iter().map(|each| command(run, each)).collect(),
@@ -235,7 +236,7 @@ fn command<'a>(run: &Run, command: &'a Command) -> CommandJson<'a> {
 }
 
 fn launch<'a>(run: &'a Run, launch: &'a Launch) -> LaunchJson<'a> {
-    let exit = launch.exit.map(|(_, exit)| exit).unwrap_or_default();
+    let exit = launch.provider_exit().unwrap_or_default();
     LaunchJson {
         id: launch.id(),
         command: run.command_of(launch).map(Command::id),
@@ -261,11 +262,11 @@ fn launch<'a>(run: &'a Run, launch: &'a Launch) -> LaunchJson<'a> {
 pub(super) fn call<'a>(run: &'a Run, call: &'a Call) -> CallJson<'a> {
     let end = call.end.as_deref();
     CallJson {
-        id: &call.id,
+        id: call.id,
         launch: run.launch_of(call).id(),
         method: &call.method,
-        rpc: &call.rpc,
-        r#type: call.subject.type_name.as_deref(),
+        rpc: call.rpc_name(),
+        r#type: call.type_name(),
         address: call.address.as_deref(),
         change: call.subject.change,
         start_ms: millis(run.offset(call.from)),
@@ -285,14 +286,14 @@ pub(super) fn call<'a>(run: &'a Run, call: &'a Call) -> CallJson<'a> {
 }
 
 fn api_request<'a>(run: &'a Run, request: &'a ApiRequest) -> ApiRequestJson<'a> {
-    let (start, end) = (&request.start, request.end.as_ref());
-    let frames = |traffic: Option<Traffic>| {
-        traffic.filter(|_| start.protocol.as_deref() == Some("HTTP/2")).map(|traffic| traffic.frames)
-    };
+    let start = &request.start;
+    let end = request.end.as_ref();
+    let has_frames = start.protocol.as_deref() == Some("HTTP/2");
+    let frames = |traffic: Option<Traffic>| if has_frames { Some(traffic?.frames) } else { None };
     ApiRequestJson {
-        id: &request.id,
+        id: request.id,
         launch: run.launches[request.launch].id(),
-        call: request.call.map(|call| &*run.calls[call].id),
+        call: request.call.map(|call| run.calls[call].id),
         source: start.source,
         method: &start.method,
         host: &start.host,
@@ -309,7 +310,7 @@ fn api_request<'a>(run: &'a Run, request: &'a ApiRequest) -> ApiRequestJson<'a> 
         request_frames: frames(end.and_then(|end| end.sent)),
         response_frames: frames(end.and_then(|end| end.received)),
         start_ms: millis(run.offset(request.from)),
-        duration_ms: Some(request.duration()).filter(|&time| time > 0).map(millis),
+        duration_ms: (request.duration() > 0).then(|| millis(request.duration())),
         connect_ms: start.connect.map(millis),
         tls_ms: start.tls.map(millis),
         first_byte_ms: end.and_then(|end| end.first_byte).map(millis),
@@ -321,15 +322,15 @@ fn api_request<'a>(run: &'a Run, request: &'a ApiRequest) -> ApiRequestJson<'a> 
 
 fn finding<'a>(run: &'a Run, finding: &'a Finding) -> FindingJson<'a> {
     FindingJson {
-        kind: finding.kind,
+        kind: finding.kind.name(),
         severity: finding.level,
         summary: &finding.summary,
         evidence: &finding.evidence,
         advice: &finding.advice,
         injected: finding.injected,
         launches: finding.launches.iter().map(|&launch| run.launches[launch].id()).collect(),
-        calls: finding.calls.iter().map(|&call| &*run.calls[call].id).collect(),
-        api_requests: finding.requests.iter().map(|&request| &*run.api_requests[request].id).collect(),
+        calls: finding.calls.iter().map(|&call| run.calls[call].id).collect(),
+        api_requests: finding.requests.iter().map(|&request| run.api_requests[request].id).collect(),
     }
 }
 

@@ -7,7 +7,7 @@ use facts::units::count;
 
 use super::table::{Align, Table};
 use super::text::{ending, headline};
-use super::{loss_line, notes, tables, tracing_notes};
+use super::{notes, tables};
 use crate::findings::Finding;
 use crate::model::Run;
 
@@ -15,23 +15,20 @@ const MOST_FINDINGS: usize = 10;
 const CRASH_LINES: usize = 40;
 
 pub fn report(run: &Run, findings: &[Finding]) -> String {
-    let mut page = format!(
-        "## tfshim: {}\n\n{}\n\n",
-        escape(&run.start.command),
-        escape(&format!("{}; {}.", headline(run), ending(run)))
-    );
+    let mut page = format!("## tfshim: {}\n\n", escape(&run.start.command));
+    let _ = writeln!(page, "{}\n", escape(&format!("{}; {}.", headline(run), ending(run))));
     let _ = writeln!(page, "Versions: {}\n", escape(&notes::versions(run).join(", ")));
     for finding in findings.iter().take(MOST_FINDINGS) {
         let _ = writeln!(page, "**{}** (`{}`): {}\n", finding.level.key(), finding.kind, escape(&finding.summary));
-        finding.evidence.iter().for_each(|line| _ = writeln!(page, "- {}", escape(line)));
+        for line in &finding.evidence {
+            let _ = writeln!(page, "- {}", escape(line));
+        }
         let _ = writeln!(page, "- Try: {}\n", escape(&finding.advice));
     }
-    let more = findings
-        .len()
-        .checked_sub(MOST_FINDINGS)
-        .filter(|&more| more > 0)
-        .map(|more| format!("Left out: {}.", count(more, "more finding")));
-    for note in more.into_iter().chain(loss_line(run)).chain(tracing_notes(run)).chain(notes::time_notes(run)) {
+    if findings.len() > MOST_FINDINGS {
+        let _ = writeln!(page, "> Left out: {}.\n", count(findings.len() - MOST_FINDINGS, "more finding"));
+    }
+    for note in notes::all(run) {
         let _ = writeln!(page, "> {}\n", escape(&note));
     }
     if let Some(crash) = run.launches.iter().find_map(|launch| launch.crash.as_ref()) {
@@ -54,13 +51,22 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
 
 /// Nothing for a table with no rows.
 pub fn table(table: &Table) -> String {
-    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let header = line(table.columns.iter().map(|(name, _)| escape(name)).collect());
-    let rule = line(
-        table.columns.iter().map(|(_, align)| if *align == Align::Left { "---" } else { "---:" }.to_owned()).collect(),
-    );
-    let rows: String = table.rows.iter().map(|row| line(row.iter().map(|cell| escape(cell)).collect())).collect();
-    if rows.is_empty() { rows } else { format!("{header}{rule}{rows}\n") }
+    if table.rows.is_empty() {
+        return String::new();
+    }
+    let mut text = table_line(table.columns.iter().map(|(name, _)| escape(name)));
+    text += &table_line(table.columns.iter().map(|(_, align)| match align {
+        Align::Left => "---".to_owned(),
+        Align::Right => "---:".to_owned(),
+    }));
+    for row in &table.rows {
+        text += &table_line(row.iter().map(|cell| escape(cell)));
+    }
+    text + "\n"
+}
+
+fn table_line(cells: impl Iterator<Item = String>) -> String {
+    format!("| {} |\n", cells.collect::<Vec<_>>().join(" | "))
 }
 
 /// One line in which nothing is markup.

@@ -23,39 +23,58 @@ pub struct Table {
 impl Table {
     /// `text` columns come first, then `figures`.
     pub fn new(text: &[&'static str], figures: &[&'static str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
-        let columns =
-            text.iter().map(|&name| (name, Align::Left)).chain(figures.iter().map(|&name| (name, Align::Right)));
-        Self { columns: columns.collect(), rows: rows.into_iter().collect() }
+        let mut columns: Vec<_> = text.iter().map(|&name| (name, Align::Left)).collect();
+        columns.extend(figures.iter().map(|&name| (name, Align::Right)));
+        Self { columns, rows: rows.into_iter().collect() }
     }
 
     /// Nothing is cut off: text that does not fit its column is wrapped below.
     pub fn to_text(&self, indent: usize) -> String {
-        let header = self.columns.iter().map(|(name, _)| (*name).to_owned()).collect();
-        let body = self.rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect());
-        let rows: Vec<Vec<String>> = std::iter::once(header).chain(body).collect();
-        let widest = |column: usize| rows.iter().map(|row| display_width(&row[column])).max().unwrap_or(0);
-        let mut widths: Vec<_> = (0..self.columns.len()).map(widest).collect();
-        let room = WIDTH - indent - GAP * (widths.len() - 1);
-        while widths.iter().sum::<usize>() > room {
-            widths.iter_mut().max().into_iter().for_each(|width| *width -= 1);
+        let mut rows: Vec<Vec<String>> = vec![self.columns.iter().map(|(name, _)| (*name).to_owned()).collect()];
+        for row in &self.rows {
+            rows.push(row.iter().map(|cell| printable(cell)).collect());
         }
-
+        let widths = self.widths(&rows, WIDTH - indent);
         let mut text = String::new();
-        for (index, row) in rows.iter().enumerate() {
-            let style = if index == 0 { Style::new().bold() } else { Style::new() };
-            let cells: Vec<_> =
-                row.iter().zip(&widths).map(|(cell, &width)| textwrap::wrap(cell, wrapping(width))).collect();
-            for line in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
-                let padded = cells.iter().zip(&widths).zip(&self.columns).map(|((cell, width), (_, align))| {
-                    let part = cell.get(line).map_or("", |part| part);
-                    let padding = " ".repeat(width.saturating_sub(display_width(part)));
-                    if *align == Align::Left { format!("{part}{padding}") } else { format!("{padding}{part}") }
-                });
-                let line = padded.collect::<Vec<_>>().join(&" ".repeat(GAP));
+        for (position, row) in rows.iter().enumerate() {
+            let style = if position == 0 { Style::new().bold() } else { Style::new() };
+            for line in self.lines_of_row(row, &widths) {
                 let _ = writeln!(text, "{:indent$}{style}{}{style:#}", "", line.trim_end());
             }
         }
         text
+    }
+
+    /// The widest column gives way until all fit.
+    fn widths(&self, rows: &[Vec<String>], room: usize) -> Vec<usize> {
+        let widest_cell = |column: usize| rows.iter().map(|row| display_width(&row[column])).max().unwrap_or(0);
+        let mut widths: Vec<_> = (0..self.columns.len()).map(widest_cell).collect();
+        let room = room - GAP * (widths.len() - 1);
+        while widths.iter().sum::<usize>() > room {
+            if let Some(widest) = widths.iter_mut().max() {
+                *widest -= 1;
+            }
+        }
+        widths
+    }
+
+    fn lines_of_row(&self, row: &[String], widths: &[usize]) -> Vec<String> {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, &width)| textwrap::wrap(cell, wrapping(width))).collect();
+        let height = cells.iter().map(Vec::len).max().unwrap_or(0);
+        let mut lines = vec![String::new(); height];
+        for (column, cell) in cells.iter().enumerate() {
+            let (_, align) = self.columns[column];
+            for (position, line) in lines.iter_mut().enumerate() {
+                let part = cell.get(position).map_or("", |part| part);
+                let padding = widths[column].saturating_sub(display_width(part));
+                let _ = match align {
+                    Align::Left => write!(line, "{part}{:padding$}{:GAP$}", "", ""),
+                    Align::Right => write!(line, "{:padding$}{part}{:GAP$}", "", ""),
+                };
+            }
+        }
+        lines
     }
 }
 

@@ -1,121 +1,125 @@
 //! The tables that the text and Markdown reports share. Each takes the most rows that it may have.
 
+use facts::protocol::Outcome;
 use facts::units::{duration, size};
 
 use super::table::Table;
-use crate::model::stats::{self, Spread, group_by, spreads, top};
+use crate::model::stats::{Spread, group_by, spreads, top};
 use crate::model::wall_time::WallTime;
-use crate::model::{Call, Outcome, Run};
+use crate::model::{ApiRequest, Call, Launch, Run};
 
 const SPREAD: [&str; 5] = ["Calls", "Total", "p50", "p95", "Max"];
 
-fn spread_cells(spread: Spread) -> impl Iterator<Item = String> {
-    [spread.count.to_string()].into_iter().chain([spread.total, spread.p50, spread.p95, spread.max].map(duration))
+fn with_spread(mut cells: Vec<String>, spread: Spread) -> Vec<String> {
+    cells.push(spread.count.to_string());
+    cells.extend([spread.total, spread.p50, spread.p95, spread.max].map(duration));
+    cells
 }
 
 fn or_unknown(cell: Option<String>) -> String {
     cell.unwrap_or_else(|| "?".to_owned())
 }
 
-fn provider_calls(run: &Run) -> impl Iterator<Item = &Call> {
-    run.calls.iter().filter(|call| !call.is_go_plugins())
-}
-
 pub fn providers(run: &Run, most: usize) -> Table {
-    let groups = group_by(&run.launches, |launch| launch.title()).into_iter().map(|(name, launches)| {
-        let calls = launches.iter().flat_map(|launch| run.calls_of(launch)).filter(|call| !call.is_go_plugins());
-        (name, launches.len(), Spread::of(calls.map(Call::duration)))
-    });
-    let rows = top(groups, most, |(.., spread)| spread.total)
-        .into_iter()
-        .map(|(name, launches, spread)| [name, launches.to_string()].into_iter().chain(spread_cells(spread)).collect());
+    let mut groups = Vec::new();
+    for (name, launches) in group_by(&run.launches, |launch| launch.title()) {
+        let calls = launches.iter().flat_map(|launch| run.provider_calls_of(launch));
+        groups.push((vec![name, launches.len().to_string()], Spread::of(calls.map(Call::duration))));
+    }
+    let busiest = top(groups, most, |(_, spread)| spread.total);
+    let rows = busiest.into_iter().map(|(cells, spread)| with_spread(cells, spread));
     Table::new(&["Provider"], &[&["Launches"][..], &SPREAD].concat(), rows)
 }
 
 pub fn call_kinds(run: &Run, most: usize) -> Table {
-    spread_table("Call kind", spreads(provider_calls(run), |call| call.rpc.as_str()), most)
+    spread_table("Call kind", spreads(run.provider_calls(), Call::rpc_name), most)
 }
 
 pub fn types(run: &Run, most: usize) -> Table {
-    let typed = provider_calls(run).filter(|call| call.subject.type_name.is_some());
-    spread_table("Type", spreads(typed, |call| call.subject.type_name.as_deref().unwrap_or_default()), most)
+    let typed = run.provider_calls().filter(|call| call.type_name().is_some());
+    spread_table("Type", spreads(typed, |call| call.type_name().unwrap_or_default()), most)
 }
 
 fn spread_table(title: &'static str, spreads: Vec<(&str, Spread)>, most: usize) -> Table {
-    let rows = spreads.into_iter().take(most);
-    Table::new(
-        &[title],
-        &SPREAD,
-        rows.map(|(name, spread)| [name.to_owned()].into_iter().chain(spread_cells(spread)).collect()),
-    )
+    let rows = spreads.into_iter().take(most).map(|(name, spread)| with_spread(vec![name.to_owned()], spread));
+    Table::new(&[title], &SPREAD, rows)
 }
 
-/// What the call was about, its kind and its id.
-fn call_cells(run: &Run, call: &Call) -> Vec<String> {
-    vec![
-        call.target().unwrap_or(run.launch_of(call).provider()).to_owned(),
-        format!("{}{}", call.rpc, if call.cached.is_some() { " (cached)" } else { "" }),
-        call.id.clone(),
-    ]
+/// What the call was about, its kind and its id, and then the figures.
+fn call_row(run: &Run, call: &Call, figures: &[String]) -> Vec<String> {
+    let target = call.target().unwrap_or(run.launch_of(call).provider());
+    let cached = if call.cached.is_some() { " (cached)" } else { "" };
+    let mut cells = vec![target.to_owned(), format!("{}{cached}", call.rpc_name()), call.id.to_string()];
+    cells.extend_from_slice(figures);
+    cells
 }
 
 fn timed_calls<'a>(title: &'static str, run: &Run, calls: impl Iterator<Item = &'a Call>, most: usize) -> Table {
-    let rows = top(calls, most, |call| call.duration()).into_iter();
-    Table::new(
-        &[title, "Call", "Id"],
-        &["Time"],
-        rows.map(|call| [call_cells(run, call), vec![duration(call.duration())]].concat()),
-    )
+    let longest = top(calls, most, |call| call.duration());
+    let rows = longest.iter().map(|call| call_row(run, call, &[duration(call.duration())]));
+    Table::new(&[title, "Call", "Id"], &["Time"], rows)
 }
 
 pub fn slowest(run: &Run, most: usize) -> Table {
-    timed_calls("Slowest", run, provider_calls(run).filter(|call| call.outcome != Outcome::Open), most)
+    timed_calls("Slowest", run, run.provider_calls().filter(|call| call.outcome != Outcome::Open), most)
 }
 
 pub fn open_calls(run: &Run, most: usize) -> Table {
     let title = if run.life.live { "Open now" } else { "Open at the end" };
-    timed_calls(title, run, provider_calls(run).filter(|call| call.outcome == Outcome::Open), most)
+    timed_calls(title, run, run.provider_calls().filter(|call| call.outcome == Outcome::Open), most)
 }
 
 pub fn largest(run: &Run, most: usize) -> Table {
-    let sizes = provider_calls(run).filter_map(|call| Some((call, call.request()?.bytes, call.response()?.bytes)));
-    let rows = top(sizes, most, |(_, request, response)| *request.max(response)).into_iter();
-    let rows =
-        rows.map(|(call, request, response)| [call_cells(run, call), vec![size(request), size(response)]].concat());
+    let ended = run.provider_calls().filter(|call| call.end.is_some());
+    let mut rows = Vec::new();
+    for call in top(ended, most, |call| call.larger_body_bytes().unwrap_or(0)) {
+        let sizes = [call.request(), call.response()].map(|traffic| size(traffic.unwrap_or_default().bytes));
+        rows.push(call_row(run, call, &sizes));
+    }
     Table::new(&["Largest", "Call", "Id"], &["Request", "Response"], rows)
 }
 
 pub fn launches(run: &Run, most: usize) -> Table {
     let rows = run.launches.iter().take(most).map(|launch| {
-        let exit = launch.exit.map(|(_, exit)| exit);
-        let ending = exit.and_then(|exit| exit.exit.signal_name().or(exit.exit.code.map(|code| code.to_string())));
         vec![
             launch.id(),
             launch.title(),
             or_unknown(launch.time_to_handshake().map(duration)),
-            run.calls_of(launch).filter(|call| !call.is_go_plugins()).count().to_string(),
+            run.provider_calls_of(launch).count().to_string(),
             or_unknown(launch.cpu().map(duration)),
             or_unknown(launch.peak_rss().map(size)),
-            or_unknown(
-                ending
-                    .or(launch.life.live.then(|| "running".to_owned()))
-                    .or(launch.stood_in_at.filter(|_| launch.pid.is_none()).map(|_| "not run".to_owned())),
-            ),
+            or_unknown(launch_ending(launch)),
         ]
     });
     Table::new(&["Launch", "Provider"], &["Start-up", "Calls", "CPU", "Peak RSS", "Exit"], rows)
 }
 
+fn launch_ending(launch: &Launch) -> Option<String> {
+    let exit = launch.provider_exit().unwrap_or_default().exit;
+    if let Some(signal) = exit.signal_name() {
+        Some(signal)
+    } else if let Some(code) = exit.code {
+        Some(code.to_string())
+    } else if launch.life.live {
+        Some("running".to_owned())
+    } else if launch.stood_in_at.is_some() && launch.pid.is_none() {
+        Some("not run".to_owned())
+    } else {
+        None
+    }
+}
+
 /// Empty when the run is one command.
 pub fn commands(run: &Run, most: usize) -> Table {
-    let commands = run.commands.iter().filter(|_| run.commands.len() > 1);
-    let rows = stats::top(commands, most, |command| command.life.duration()).into_iter().map(|command| {
+    let most = if run.commands.len() > 1 { most } else { 0 };
+    let mut rows = Vec::new();
+    for command in top(&run.commands, most, |command| command.life.duration()) {
         let directory = std::path::Path::new(&command.start.directory);
         let relative = directory.strip_prefix(&run.start.directory).unwrap_or(directory).display().to_string();
-        let exit = command.life.exit.and_then(|exit| exit.shell_code()).map(|code| code.to_string());
         let place = if relative.is_empty() { ".".to_owned() } else { relative };
-        vec![command.name(), place, duration(command.life.duration()), or_unknown(exit)]
-    });
+        let exit = command.life.exit.and_then(|exit| exit.shell_code()).map(|code| code.to_string());
+        rows.push(vec![command.name(), place, duration(command.life.duration()), or_unknown(exit)]);
+    }
     Table::new(&["Command", "Directory"], &["Time", "Exit"], rows)
 }
 
@@ -126,48 +130,39 @@ pub fn wall_time(run: &Run) -> Table {
 }
 
 pub fn api(run: &Run, most: usize) -> Table {
-    let name = |request: &&crate::model::ApiRequest| {
-        format!("{}{}", request.name(), if request.start.tunnelled.is_some() { " (tunnel)" } else { "" })
-    };
-    let groups = group_by(run.api(), name).into_iter().map(|(name, requests)| {
+    let name =
+        |request: &&ApiRequest| request.name() + if request.start.tunnelled.is_some() { " (tunnel)" } else { "" };
+    let mut groups = Vec::new();
+    for (name, requests) in group_by(run.api(), name) {
         let failed = requests.iter().filter(|request| request.failure().is_some()).count();
-        (name, failed, Spread::of(requests.iter().map(|request| request.duration())))
-    });
-    let rows = top(groups, most, |(.., spread)| spread.total).into_iter().map(|(name, failed, spread)| {
-        vec![
-            name,
-            spread.count.to_string(),
-            failed.to_string(),
-            duration(spread.total),
-            duration(spread.p50),
-            duration(spread.max),
-        ]
-    });
+        let spread = Spread::of(requests.iter().map(|request| request.duration()));
+        let mut cells = vec![name, spread.count.to_string(), failed.to_string()];
+        cells.extend([spread.total, spread.p50, spread.max].map(duration));
+        groups.push((cells, spread.total));
+    }
+    let rows = top(groups, most, |(_, total)| *total).into_iter().map(|(cells, _)| cells);
     Table::new(&["API request"], &["Count", "Failed", "Total", "p50", "Max"], rows)
 }
 
 pub fn failed_requests(run: &Run, most: usize) -> Table {
-    let rows = run.api().filter_map(|request| {
-        let name = format!(
-            "{}{}",
-            request.name(),
-            request.start.path.as_deref().filter(|_| request.start.operation.is_none()).unwrap_or_default()
-        );
-        let injected = if request.faults.is_empty() || request.was_cut_off() { "" } else { " (injected)" };
-        Some(vec![
-            name,
-            format!("{}{injected}", request.failure()?),
-            request.id.clone(),
-            or_unknown(request.request_bytes().map(size)),
-        ])
-    });
-    Table::new(&["Failed API request", "Ending", "Id"], &["Sent"], rows.take(most))
+    let rows = run.api().filter_map(failed_request_row).take(most);
+    Table::new(&["Failed API request", "Ending", "Id"], &["Sent"], rows)
+}
+
+fn failed_request_row(request: &ApiRequest) -> Option<Vec<String>> {
+    let mut ending = request.failure()?;
+    // The ending of one that was cut off already says by whom.
+    if !request.faults.is_empty() && !request.was_cut_off() {
+        ending += " (injected)";
+    }
+    let mut name = request.name();
+    if request.start.operation.is_none() {
+        name += request.start.path.as_deref().unwrap_or_default();
+    }
+    Some(vec![name, ending, request.id.to_string(), or_unknown(request.request_bytes().map(size))])
 }
 
 pub fn faults(run: &Run) -> Table {
-    Table::new(
-        &["Injected fault"],
-        &["Fired"],
-        run.faults().into_iter().map(|(rule, fired)| vec![rule.to_owned(), fired.to_string()]),
-    )
+    let rows = run.faults().into_iter().map(|(rule, fired)| vec![rule.to_owned(), fired.to_string()]);
+    Table::new(&["Injected fault"], &["Fired"], rows)
 }

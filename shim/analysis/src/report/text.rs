@@ -22,7 +22,7 @@ const NOTE: Style = AnsiColor::Cyan.on_default().bold();
 /// What `run` prints at the end. `hint` says how to see more.
 pub fn summary(run: &Run, findings: &[Finding], hint: Option<&str>) -> String {
     let mut page = Page::default();
-    page.paragraph("", Style::new(), &format!("tfshim: {}", headline(run)), 0);
+    page.plain(&format!("tfshim: {}", headline(run)), 0);
     page.findings(run, findings, 5);
     page.wall_time(run);
     page.tables([
@@ -35,7 +35,9 @@ pub fn summary(run: &Run, findings: &[Finding], hint: Option<&str>) -> String {
         tables::api(run, 3),
         tables::faults(run),
     ]);
-    if let Some(hint) = hint.filter(|_| !run.launches.is_empty()) {
+    if let Some(hint) = hint
+        && !run.launches.is_empty()
+    {
         page.0.push('\n');
         // Not wrapped, so that they can be copied.
         let bold = Style::new().bold();
@@ -50,17 +52,12 @@ pub fn summary(run: &Run, findings: &[Finding], hint: Option<&str>) -> String {
 
 pub fn report(run: &Run, findings: &[Finding]) -> String {
     let mut page = Page::default();
-    page.paragraph("", Style::new(), &format!("Run {}: {}", run.id, run.start.command), 0);
-    page.paragraph(
-        "",
-        Style::new(),
-        &format!("Started {} in {}; {}", clock::timestamp(run.life.from), run.start.directory, ending(run)),
-        0,
-    );
-    page.paragraph("", Style::new(), &headline(run), 0);
+    page.plain(&format!("Run {}: {}", run.id, run.start.command), 0);
+    let started = clock::timestamp(run.life.from);
+    page.plain(&format!("Started {started} in {}; {}", run.start.directory, ending(run)), 0);
+    page.plain(&headline(run), 0);
     if let Some(loss) = loss_line(run) {
-        page.0.push('\n');
-        page.labelled("note", NOTE, &format!("{loss}."));
+        page.note(&format!("{loss}."));
     }
     page.findings(run, findings, usize::MAX);
     page.wall_time(run);
@@ -77,17 +74,18 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
         tables::faults(run),
         tables::launches(run, 50),
     ]);
-    for (launch, crash) in run.launches.iter().filter_map(|launch| Some((launch, launch.crash.as_ref()?))) {
+    for launch in &run.launches {
+        let Some(crash) = &launch.crash else { continue };
         page.0.push('\n');
         page.labelled("Crash", ERROR, &format!("{} in launch {}", launch.provider(), launch.id()));
-        page.paragraph("", Style::new(), crash, INDENT);
+        page.plain(crash, INDENT);
     }
     page.0
 }
 
 pub fn with_tables(opening: &str, tables: impl IntoIterator<Item = Table>) -> String {
     let mut page = Page::default();
-    page.paragraph("", Style::new(), &printable(opening), 0);
+    page.plain(&printable(opening), 0);
     page.tables(tables);
     page.0
 }
@@ -125,6 +123,10 @@ pub fn ending(run: &Run) -> String {
 struct Page(String);
 
 impl Page {
+    fn plain(&mut self, text: &str, indent: usize) {
+        self.paragraph("", Style::new(), text, indent);
+    }
+
     /// Wraps text that may be anyone's behind a label, with later lines indented by `indent`.
     fn paragraph(&mut self, label: &str, style: Style, text: &str, indent: usize) {
         let text = printable_lines(text);
@@ -161,18 +163,25 @@ impl Page {
                 self.labelled("", Style::new(), &printable(line));
             }
         }
-        let more = findings.len().checked_sub(most).filter(|&more| more > 0);
-        let more = more.map(|more| format!("The report has {}.", count(more, "more finding")));
-        for note in more.into_iter().chain(tracing_notes(run)) {
-            self.0.push('\n');
-            self.labelled("note", NOTE, &note);
+        if findings.len() > most {
+            self.note(&format!("The report has {}.", count(findings.len() - most, "more finding")));
         }
+        for note in tracing_notes(run) {
+            self.note(&note);
+        }
+    }
+
+    fn note(&mut self, text: &str) {
+        self.0.push('\n');
+        self.labelled("note", NOTE, text);
     }
 
     fn wall_time(&mut self, run: &Run) {
         if !run.launches.is_empty() {
             self.tables([tables::wall_time(run)]);
-            super::notes::time_notes(run).iter().for_each(|note| self.paragraph("", Style::new(), note, INDENT));
+            for note in super::notes::time_notes(run) {
+                self.plain(&note, INDENT);
+            }
         }
     }
 }

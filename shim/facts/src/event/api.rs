@@ -4,20 +4,13 @@ use os::clock::Micros;
 use serde::{Deserialize, Serialize};
 
 use super::{Abort, Traffic, is_default};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ApiSource {
-    #[default]
-    Proxy,
-    Log,
-}
+use crate::ids::{ApiSource, RequestNumber};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ApiStart {
     /// Each source counts its own.
-    pub request: u32,
+    pub request: RequestNumber,
     pub source: ApiSource,
     pub method: String,
     pub host: String,
@@ -61,7 +54,7 @@ pub struct Serving {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ApiEnd {
-    pub request: u32,
+    pub request: RequestNumber,
     pub source: ApiSource,
     #[serde(skip_serializing_if = "is_default")]
     pub status: Option<u16>,

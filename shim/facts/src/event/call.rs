@@ -6,6 +6,7 @@ use os::clock::Micros;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
+use crate::ids::CallNumber;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -33,7 +34,7 @@ pub enum Change {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CallEnd {
-    pub call: u32,
+    pub call: CallNumber,
     /// From the call's start to the response's headers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_byte: Option<Micros>,
@@ -117,6 +118,7 @@ pub enum Abort {
 }
 
 impl Abort {
+    pub const REFUSED_STREAM: u32 = 7;
     pub const CANCEL: u32 = 8;
 
     pub fn by(self) -> Party {

@@ -12,6 +12,8 @@ use os::exit::Exit;
 use os::process::ProcessIdentity;
 use serde::{Deserialize, Serialize};
 
+use crate::ids::{CallNumber, CommandNumber, RequestNumber, RuleIndex, RunId};
+
 pub use process::*;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,7 +68,7 @@ pub enum Event {
     },
     /// The schema cache answered this call, for which the provider once took `saved`.
     Cached {
-        call: u32,
+        call: CallNumber,
         saved: Micros,
     },
     StartFailed(StartFailure),
@@ -75,12 +77,12 @@ pub enum Event {
         reason: String,
     },
     CallStarted {
-        call: u32,
+        call: CallNumber,
         method: String,
     },
     /// What the request has revealed so far. A later one replaces an earlier one.
     CallDescribed {
-        call: u32,
+        call: CallNumber,
         subject: Subject,
     },
     CallEnded(Box<CallEnd>),
@@ -95,9 +97,8 @@ pub enum Event {
         host: String,
         reason: String,
     },
-    /// `rule` is a position in [`RunStart::faults`].
     FaultInjected {
-        rule: usize,
+        rule: RuleIndex,
         into: Exchange,
     },
     Crash {
@@ -137,7 +138,7 @@ pub struct RunStart {
     pub thresholds: Thresholds,
     pub recorded: bool,
     /// The run whose recording answered in place of the providers.
-    pub replay_of: Option<String>,
+    pub replay_of: Option<RunId>,
 }
 
 /// When a call or a start is worth a notice and a finding.
@@ -186,12 +187,12 @@ pub enum Work {
 #[serde(rename_all = "snake_case")]
 pub enum Exchange {
     Start,
-    Call(u32),
-    ApiRequest(u32),
+    Call(CallNumber),
+    ApiRequest(RequestNumber),
 }
 
 impl Exchange {
-    pub fn call(self) -> Option<u32> {
+    pub fn call(self) -> Option<CallNumber> {
         if let Self::Call(call) = self { Some(call) } else { None }
     }
 }
@@ -214,7 +215,7 @@ pub struct CommandStart {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LaunchStart {
-    pub command: Option<u32>,
+    pub command: Option<CommandNumber>,
     pub provider: String,
     pub version: Option<String>,
     pub binary: Option<String>,

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use crate::address::Address;
-use crate::protocol::{METHODS, RENAMED};
+use crate::protocol::Rpc;
 
-const PLUMBING: [&str; 4] = ["Shutdown", "StreamStdio", "StartStream", "Check"];
+const GO_PLUGIN_CALLS: [&str; 4] = ["Shutdown", "StreamStdio", "StartStream", "Check"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
@@ -82,14 +82,19 @@ impl Rule {
         endings.any(|ending| matches(self.provider.as_ref(), ending))
     }
 
-    /// `rpc` is a name in protocol 6. The pattern may be for its name in protocol 5.
-    pub fn selects_rpc(&self, rpc: &str) -> bool {
-        let older = RENAMED.iter().filter(|(_, new)| *new == rpc).map(|(old, _)| *old);
-        older.chain([rpc]).any(|name| matches(self.rpc.as_ref(), name))
+    /// `name` is what reports call it. The pattern may also be for its name in protocol 5.
+    pub fn selects_rpc(&self, name: &str) -> bool {
+        let older_name = Rpc::of_either_protocol(name).older_name();
+        matches(self.rpc.as_ref(), name) || older_name.is_some_and(|older| matches(self.rpc.as_ref(), older))
     }
 
-    pub fn selects_a_known_call(&self) -> bool {
-        METHODS.iter().any(|method| self.selects_rpc(method.name)) || PLUMBING.iter().any(|name| self.names_rpc(name))
+    /// The provider's calls that this build knows, and that the rule selects.
+    fn selected_rpcs(&self) -> impl Iterator<Item = Rpc> {
+        Rpc::KNOWN.iter().copied().filter(|rpc| rpc.name().is_some_and(|name| self.selects_rpc(name)))
+    }
+
+    fn selects_a_known_call(&self) -> bool {
+        self.selected_rpcs().next().is_some() || GO_PLUGIN_CALLS.iter().any(|name| self.names_rpc(name))
     }
 
     /// go-plugin's own calls are struck only when they are named in full.

@@ -5,7 +5,7 @@ use std::fmt;
 use os::signal::Signal;
 
 use super::{Action, Connection, Moment, Rule};
-use crate::protocol::METHODS;
+use crate::protocol::Rpc;
 use crate::text::{self, nearest};
 use crate::{codes, units};
 
@@ -36,7 +36,8 @@ pub struct RuleError {
 impl fmt::Display for RuleError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let [before, part, after] = [&self.before, &self.part, &self.after].map(|piece| text::printable(piece));
-        let (gap, marks) = (" ".repeat(before.chars().count()), "^".repeat(part.chars().count().max(1)));
+        let gap = " ".repeat(before.chars().count());
+        let marks = "^".repeat(part.chars().count().max(1));
         write!(f, "bad fault rule: {}\n  {before}{part}{after}\n  {gap}{marks}", self.problem)
     }
 }
@@ -51,13 +52,7 @@ struct Part<'a> {
 impl Rule {
     pub fn parse(text: &str) -> Result<Self, RuleError> {
         let text = text.trim().trim_end_matches(',');
-        let mut offset = 0;
-        let parts = text.split(',').map(|whole| {
-            let (key, value) = whole.split_once('=').unwrap_or((whole, ""));
-            offset += whole.len() + 1;
-            Part { offset: offset - whole.len() - 1, whole, key: key.trim().to_lowercase(), value: value.trim() }
-        });
-        let parts: Vec<_> = parts.collect();
+        let parts = split(text);
         let blame = |part: &Part, problem| RuleError {
             before: text[..part.offset].to_owned(),
             part: part.whole.to_owned(),
@@ -75,20 +70,18 @@ impl Rule {
             })?;
         }
         rule.action = action(&parts[0], rule.on).map_err(|problem| blame(&parts[0], problem))?;
-        parts[1..].iter().try_for_each(|part| rule.check(part).map_err(|problem| blame(part, problem)))?;
+        for part in &parts[1..] {
+            rule.check(part).map_err(|problem| blame(part, problem))?;
+        }
         Ok(rule)
     }
 
     fn select(&mut self, Part { key, value, .. }: &Part) -> Result<(), String> {
         let pattern = || Some((*value).to_owned());
         let size = || units::parse_size(value).map(Some).map_err(|error| error.to_string());
-        let count = || {
-            value
-                .parse()
-                .ok()
-                .filter(|&count| count > 0)
-                .map(Some)
-                .ok_or(format!("`{key}` takes a whole number from 1"))
+        let count = || match value.parse() {
+            Ok(count @ 1..) => Ok(Some(count)),
+            _ => Err(format!("`{key}` takes a whole number from 1")),
         };
         match &**key {
             key if ACTIONS.contains(&key) => {
@@ -124,7 +117,7 @@ impl Rule {
                 Err("an HTTP status cannot come in the middle of a response".into())
             }
             ("rpc", _) if !self.selects_a_known_call() => {
-                match nearest(value, METHODS.iter().map(|method| method.name)) {
+                match nearest(value, Rpc::KNOWN.iter().filter_map(|rpc| rpc.name())) {
                     Some(name) => Err(format!("no call is named `{value}`; did you mean {name}?")),
                     // It may be a call that is newer than this build.
                     None => Ok(()),
@@ -133,6 +126,17 @@ impl Rule {
             _ => Ok(()),
         }
     }
+}
+
+fn split(text: &str) -> Vec<Part<'_>> {
+    let mut parts = Vec::new();
+    let mut offset = 0;
+    for whole in text.split(',') {
+        let (key, value) = whole.split_once('=').unwrap_or((whole, ""));
+        parts.push(Part { offset, whole, key: key.trim().to_lowercase(), value: value.trim() });
+        offset += whole.len() + 1;
+    }
+    parts
 }
 
 fn action(Part { key, value, .. }: &Part, on: Connection) -> Result<Action, String> {
@@ -148,13 +152,10 @@ fn action(Part { key, value, .. }: &Part, on: Connection) -> Result<Action, Stri
         _ if value.is_empty() => return Err(format!("`{key}` needs a value; `tfshim run --help` shows them")),
         "reset" => Action::Reset(code("an HTTP/2 error code", value, codes::HTTP2)?),
         "goaway" => Action::GoAway(code("an HTTP/2 error code", value, codes::HTTP2)?),
-        "status" if on == Connection::Api => Action::Status(
-            value
-                .parse()
-                .ok()
-                .filter(|status| (200..600).contains(status))
-                .ok_or("on=api takes an HTTP status from 200 to 599")?,
-        ),
+        "status" if on == Connection::Api => match value.parse() {
+            Ok(status @ 200..600) => Action::Status(status),
+            _ => return Err("on=api takes an HTTP status from 200 to 599".into()),
+        },
         "status" => match code("a gRPC status", value, codes::GRPC)? {
             0 => return Err("OK is no failure; use a status such as UNAVAILABLE".into()),
             100.. => return Err(format!("{value} is not a gRPC status; add on=api for an HTTP status")),

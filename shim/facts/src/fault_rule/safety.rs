@@ -1,7 +1,8 @@
 //! Tells the rules that can lose state from those that cannot.
 
 use super::{Action, Connection, Rule};
-use crate::protocol::{self, METHODS};
+use crate::protocol::Rpc;
+use crate::protocol::rpc::Carries;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -15,10 +16,8 @@ pub struct Unsafe {
 
 /// `may_apply` is false for a command that is known to change nothing.
 pub fn check(rule: &Rule, may_apply: bool) -> Result<(), Unsafe> {
-    let selects =
-        |kind: fn(&str) -> bool| METHODS.iter().any(|method| kind(method.name) && rule.selects_rpc(method.name));
-    let selects_changes = selects(protocol::changes_things) || !rule.selects_a_known_call();
-    let beside_changes = selects_changes || (may_apply && selects(|rpc| !precedes_changes(rpc)));
+    let selects_changes = rule.selected_rpcs().any(Rpc::changes_things) || !rule.selects_a_known_call();
+    let beside_changes = selects_changes || (may_apply && !rule.selected_rpcs().all(precedes_changes));
     let danger = match (rule.action, rule.on) {
         _ if !can_cut_off_a_change(rule) => return Ok(()),
         (Action::Kill(_), _) if beside_changes => "it kills the provider, which may have begun other changes",
@@ -39,8 +38,8 @@ pub fn can_cut_off_a_change(rule: &Rule) -> bool {
 }
 
 /// A provider's process gets these before any call that changes things, and never beside one.
-fn precedes_changes(rpc: &str) -> bool {
-    protocol::describes_provider(rpc) || matches!(rpc, "ValidateProviderConfig" | "ConfigureProvider")
+fn precedes_changes(rpc: Rpc) -> bool {
+    rpc.describes_provider() || rpc.carries() == Carries::ProviderConfig
 }
 
 #[cfg(test)]

@@ -1,17 +1,21 @@
 //! The facts of a run, on disk. This is all that the live half and the reading half share.
 
+mod loss;
+mod output;
 mod reader;
 mod store;
 mod writer;
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
+use crate::ids::{CommandNumber, LaunchNumber};
+
+pub use loss::Loss;
+pub use output::write_whole;
 pub use reader::Parser;
 pub use reader::{ReadError, Reader};
 pub use store::{Home, InUse, StoreError, StoredRun};
-pub use writer::{Journal, Writer, write_whole};
+pub use writer::{Journal, Writer};
 
 /// The version of the journal format that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
@@ -26,16 +30,24 @@ struct Header {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Source {
     Run,
-    Command(u32),
-    Launch(u32),
+    Command(CommandNumber),
+    Launch(LaunchNumber),
 }
 
 impl Source {
+    pub fn command(number: u32) -> Self {
+        Self::Command(CommandNumber(number))
+    }
+
+    pub fn launch(number: u32) -> Self {
+        Self::Launch(LaunchNumber(number))
+    }
+
     fn file_name(self) -> String {
         match self {
             Self::Run => "run.jsonl".to_owned(),
-            Self::Command(number) => format!("command-{number}.jsonl"),
-            Self::Launch(number) => format!("launch-{number}.jsonl"),
+            Self::Command(number) => format!("command-{}.jsonl", number.0),
+            Self::Launch(number) => format!("launch-{}.jsonl", number.0),
         }
     }
 
@@ -43,8 +55,8 @@ impl Source {
         let stem = name.strip_suffix(".jsonl")?;
         match stem.split_once('-') {
             None if stem == "run" => Some(Self::Run),
-            Some(("command", number)) => number.parse().ok().map(Self::Command),
-            Some(("launch", number)) => number.parse().ok().map(Self::Launch),
+            Some(("command", number)) => number.parse().ok().map(Self::command),
+            Some(("launch", number)) => number.parse().ok().map(Self::launch),
             _ => None,
         }
     }
@@ -52,15 +64,4 @@ impl Source {
 
 pub fn is_file_name(name: &str) -> bool {
     Source::from_file_name(name).is_some_and(|source| source.file_name() == name)
-}
-
-/// The id that reports show.
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Run => f.write_str("run"),
-            Self::Command(number) => write!(f, "C{number}"),
-            Self::Launch(number) => write!(f, "L{number}"),
-        }
-    }
 }

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use os::files;
 
-use super::writer::read_loss_marker;
 use super::{FORMAT, Header, Source};
 use crate::event::{Entry, Event};
 use crate::lines::Lines;
@@ -73,13 +72,6 @@ impl Reader {
     /// Lines that are not events of this version, apart from those that their writer has counted as lost.
     pub fn unreadable_lines(&self) -> u64 {
         self.journals.values().map(|position| position.parser.unreadable).sum()
-    }
-
-    /// Losses that their writers could only leave as markers in `folder`.
-    pub fn marked_losses(folder: &Path) -> Vec<(u64, String)> {
-        let paths = files::entries(folder);
-        let losses = paths.iter().filter_map(|path| read_loss_marker(files::name(path)));
-        losses.map(|(events, reason)| (events, reason.to_owned())).collect()
     }
 }
 
@@ -148,7 +140,10 @@ impl Parser {
                 self.unreadable += 1;
                 return;
             };
-            self.unreadable -= u64::from(follows_unreadable && matches!(entry.event, Event::Lost { .. }));
+            // The writer has counted the line that it tore.
+            if follows_unreadable && matches!(entry.event, Event::Lost { .. }) {
+                self.unreadable -= 1;
+            }
             self.ended |= matches!(entry.event, Event::Ended { .. });
             each(entry);
         });
@@ -192,13 +187,13 @@ mod tests {
     #[test]
     fn a_journal_is_live_until_its_writer_is_gone() {
         let folder = tempfile::tempdir().unwrap();
-        let writer = Writer::open(folder.path(), Source::Launch, None);
+        let writer = Writer::open(folder.path(), Source::launch, None);
         writer.journal().record(Event::Spawned { pid: 1 });
         let (mut reader, mut events) = (Reader::new(folder.path()), Vec::new());
         while events.is_empty() {
             reader.read_on(|_, entry| events.push(entry.event)).unwrap();
         }
-        assert_eq!(reader.live().collect::<Vec<_>>(), [Source::Launch(1)]);
+        assert_eq!(reader.live().collect::<Vec<_>>(), [Source::launch(1)]);
 
         writer.close(None);
         while reader.live().count() > 0 {

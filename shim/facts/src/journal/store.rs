@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Source;
 use super::reader::{Parser, is_unlocked};
 use crate::event::{Entry, Event, RunStart};
+use crate::ids::RunId;
 
 const MOST_RUNS: usize = 200;
 const MOST_BYTES: u64 = 1024 * 1024 * 1024;
@@ -48,7 +49,7 @@ impl InUse {
 
 /// What can be said of a run without reading its launches.
 pub struct StoredRun {
-    pub id: String,
+    pub id: RunId,
     pub folder: PathBuf,
     pub start: RunStart,
     pub started_at: Micros,
@@ -80,12 +81,12 @@ impl Home {
         self.0.join("installs")
     }
 
-    pub fn run_folder(&self, id: &str) -> PathBuf {
-        self.0.join("runs").join(id)
+    pub fn run_folder(&self, id: &RunId) -> PathBuf {
+        self.0.join("runs").join(&id.0)
     }
 
     /// Fails with `AlreadyExists` if another process has made the run.
-    pub fn create_run(&self, id: &str) -> io::Result<PathBuf> {
+    pub fn create_run(&self, id: &RunId) -> io::Result<PathBuf> {
         files::ensure_folder(&self.0.join("runs"))?;
         let folder = self.run_folder(id);
         files::create_folder(&folder).map(|()| folder)
@@ -105,13 +106,13 @@ impl Home {
         let Some(prefix) = prefix else {
             return runs.into_iter().next().map(|run| run.folder).ok_or_else(|| StoreError::Empty(self.0.clone()));
         };
-        runs.retain(|run| run.id.starts_with(prefix));
+        runs.retain(|run| run.id.0.starts_with(prefix));
         match &runs[..] {
             [run] => Ok(run.folder.clone()),
             [] => Err(StoreError::NotFound { prefix: prefix.to_owned(), home: self.0.clone() }),
             _ => Err(StoreError::Ambiguous {
                 prefix: prefix.to_owned(),
-                ids: runs.into_iter().take(5).map(|run| run.id).collect(),
+                ids: runs.into_iter().take(5).map(|run| run.id.0).collect(),
             }),
         }
     }
@@ -125,11 +126,15 @@ impl Home {
     /// going or being read stays, and size alone never removes the newest two.
     pub fn prune(&self, keep: usize) -> usize {
         let mut bytes = 0;
-        let surplus = self.runs().into_iter().enumerate().filter(|(rank, run)| {
+        let mut removed = 0;
+        for (rank, run) in self.runs().iter().enumerate() {
             bytes += run.bytes();
-            !run.live && (*rank >= keep || (*rank > 1 && bytes > MOST_BYTES))
-        });
-        surplus.filter(|(_, run)| remove_unless_in_use(&run.folder)).count()
+            let is_surplus = rank >= keep || (rank > 1 && bytes > MOST_BYTES);
+            if is_surplus && !run.live && remove_unless_in_use(&run.folder) {
+                removed += 1;
+            }
+        }
+        removed
     }
 }
 
@@ -143,7 +148,7 @@ impl StoredRun {
     fn read(folder: PathBuf) -> Self {
         let made = fs::metadata(&folder).and_then(|folder| folder.modified()).ok();
         let mut run = Self {
-            id: files::name(&folder).to_owned(),
+            id: RunId(files::name(&folder).to_owned()),
             start: RunStart::default(),
             started_at: made.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).map_or(0, clock::micros),
             ended: None,
@@ -160,7 +165,10 @@ impl StoredRun {
             run.live = clock::now().saturating_sub(run.started_at) < LONGEST_START;
         }
         Parser::default().feed(&content, |Entry { at, event }| match event {
-            Event::RunStarted(start) => (run.start, run.started_at) = (*start, at),
+            Event::RunStarted(start) => {
+                run.start = *start;
+                run.started_at = at;
+            }
             Event::Ended { exit } => run.ended = Some((at, exit)),
             _ => {}
         });
@@ -186,7 +194,7 @@ mod tests {
     use crate::journal::Writer;
 
     fn store(home: &Home, id: &str, at: Micros, bytes: u64) -> Writer {
-        let folder = home.create_run(id).unwrap();
+        let folder = home.create_run(&RunId(id.into())).unwrap();
         files::create(&folder.join("launch-1.jsonl")).unwrap().set_len(bytes).unwrap();
         let writer = Writer::open(&folder, |_| Source::Run, None);
         writer.journal().record_at(at, Event::RunStarted(Box::default()));
@@ -200,14 +208,14 @@ mod tests {
     fn a_run_that_is_just_made_or_is_being_read_is_not_pruned() {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::locate(Some(folder.path())).unwrap();
-        home.create_run("new").unwrap();
+        home.create_run(&RunId("new".into())).unwrap();
         let long_ago = std::time::SystemTime::UNIX_EPOCH;
         for id in ["read", "abandoned"] {
-            File::open(home.create_run(id).unwrap()).unwrap().set_modified(long_ago).unwrap();
+            File::open(home.create_run(&RunId(id.into())).unwrap()).unwrap().set_modified(long_ago).unwrap();
         }
-        let _reading = InUse::mark(&home.run_folder("read"));
+        let _reading = InUse::mark(&home.run_folder(&RunId("read".into())));
         home.prune(0);
-        assert_eq!(home.runs().iter().map(|run| &run.id).collect::<Vec<_>>(), ["new", "read"]);
+        assert_eq!(home.runs().iter().map(|run| &run.id.0).collect::<Vec<_>>(), ["new", "read"]);
     }
 
     #[test]
@@ -222,8 +230,8 @@ mod tests {
             std::thread::yield_now();
         }
         home.enforce_cap();
-        assert_eq!(home.runs().iter().map(|run| &run.id).collect::<Vec<_>>(), ["bb", "ba", "ab", "running"]);
-        assert_eq!(home.find(Some("a")).unwrap(), home.run_folder("ab"));
+        assert_eq!(home.runs().iter().map(|run| &run.id.0).collect::<Vec<_>>(), ["bb", "ba", "ab", "running"]);
+        assert_eq!(home.find(Some("a")).unwrap(), home.run_folder(&RunId("ab".into())));
         assert!(matches!(home.find(Some("b")), Err(StoreError::Ambiguous { .. })));
     }
 }

@@ -1,25 +1,39 @@
 //! What a message says, apart from how it was encoded, and how two such differ.
 
-use super::message::{Kind, Part};
-use super::value::{self, Unknowns};
+use std::collections::BTreeSet;
+
+use super::message::{self, Kind, Part, Shapes, Side};
+use super::value::{self, Leaf, Unknowns, Value};
+use super::{Rpc, rpc};
+use crate::token::fingerprint;
 
 const LONGEST_VALUE: usize = 60;
 
 /// The parts that are about the resource. The others tell only which CLI is asking.
-pub fn resource_parts(parts: Vec<Part>) -> Vec<Part> {
+pub fn resource_parts(mut parts: Vec<Part>) -> Vec<Part> {
+    parts.retain(|part| part.label != "terraform_version");
+    parts.retain(|part| part.kind != Kind::Flag || part.label.ends_with("version"));
     parts
-        .into_iter()
-        .filter(|part| {
-            part.label != "terraform_version" && (part.kind != Kind::Flag || part.label.ends_with("version"))
-        })
-        .collect()
 }
 
 /// Equal for two requests with the same content.
-pub fn key(rpc: &str, parts: &[Part], body: &[u8]) -> String {
-    let encoded =
-        parts.iter().flat_map(|part| [part.label.as_bytes(), &value::encode(&part.value)].concat()).collect::<Vec<_>>();
-    format!("{rpc} {}", crate::token::fingerprint(if parts.is_empty() { body } else { &encoded }, 16))
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct RequestKey {
+    rpc_name: String,
+    digest: String,
+}
+
+impl RequestKey {
+    pub fn of(path: &str, body: &[u8]) -> Self {
+        let parts = resource_parts(message::parts(Rpc::at(path), Side::Request, body, &Shapes::default()));
+        let mut content = Vec::new();
+        for part in &parts {
+            content.extend(part.label.as_bytes());
+            content.extend(value::encode(&part.value));
+        }
+        let digest = fingerprint(if parts.is_empty() { body } else { &content }, 16);
+        Self { rpc_name: rpc::name_at(path).to_owned(), digest }
+    }
 }
 
 pub struct Difference {
@@ -30,29 +44,34 @@ pub struct Difference {
 }
 
 pub fn differences(ours: &[Part], theirs: &[Part]) -> Vec<Difference> {
-    let labels: std::collections::BTreeSet<_> = ours.iter().chain(theirs).map(|part| &part.label).collect();
+    let labels: BTreeSet<_> = ours.iter().chain(theirs).map(|part| &part.label).collect();
     let mut found = Vec::new();
     for label in labels {
-        let [ours, theirs] =
-            [ours, theirs].map(|parts| parts.iter().filter(|part| part.label == *label).collect::<Vec<_>>());
+        let ours: Vec<_> = ours.iter().filter(|part| part.label == *label).collect();
+        let theirs: Vec<_> = theirs.iter().filter(|part| part.label == *label).collect();
         for index in 0..ours.len().max(theirs.len()) {
-            let pair = [ours.get(index), theirs.get(index)];
-            let Some(shape) = pair[0].or(pair[1]).map(|part| &part.shape) else { continue };
-            let values = pair.map(|part| part.map_or(&value::Value::Nil, |part| &part.value));
-            found.extend(value::differences(values, shape, Unknowns::MatchEachOther).into_iter().map(|leaves| {
-                let path =
-                    if leaves[0].path.is_empty() { label.clone() } else { format!("{label}.{}", leaves[0].path) };
-                // What is inside may be secret even if the whole is not.
-                let show = |leaf: value::Leaf| {
-                    if leaf.value.is_map() || leaf.value.is_array() {
-                        "(a collection)".to_owned()
-                    } else {
-                        leaf.show(false, LONGEST_VALUE)
-                    }
-                };
-                Difference { path, values: leaves.map(show) }
-            }));
+            found.extend(differences_in_part(ours.get(index).copied(), theirs.get(index).copied()));
         }
     }
     found
+}
+
+/// A part that one side lacks counts as null there.
+fn differences_in_part(ours: Option<&Part>, theirs: Option<&Part>) -> Vec<Difference> {
+    let Some(Part { label, shape, .. }) = ours.or(theirs) else { return Vec::new() };
+    let values = [ours, theirs].map(|part| part.map_or(&Value::Nil, |part| &part.value));
+    let mut found = Vec::new();
+    for leaves in value::differences(values, shape, Unknowns::MatchEachOther) {
+        let path = if leaves[0].path.is_empty() { label.clone() } else { format!("{label}.{}", leaves[0].path) };
+        found.push(Difference { path, values: leaves.map(|leaf| show(&leaf)) });
+    }
+    found
+}
+
+fn show(leaf: &Leaf) -> String {
+    // What is inside may be secret even if the whole is not.
+    if leaf.value.is_map() || leaf.value.is_array() {
+        return "(a collection)".to_owned();
+    }
+    leaf.show(false, LONGEST_VALUE)
 }

@@ -5,15 +5,15 @@ use std::sync::LazyLock;
 use prost::Message as _;
 use prost_reflect::{DescriptorPool, DynamicMessage, ReflectMessage as _, Value as Field};
 
-use super::framing;
 use super::schema::{Schemas, Shape};
 use super::value::{self, Value};
+use super::{Rpc, framing};
 
 static DECLARED: LazyLock<DescriptorPool> = LazyLock::new(|| {
     DescriptorPool::decode(&include_bytes!(concat!(env!("OUT_DIR"), "/values.descriptors"))[..]).unwrap_or_default()
 });
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Side {
     Request,
     Response,
@@ -50,15 +50,15 @@ pub struct Shapes {
 }
 
 impl Shapes {
-    pub fn new(schemas: &Schemas, rpc: &str, type_name: Option<&str>) -> Self {
+    pub fn new(schemas: &Schemas, rpc: Rpc, type_name: Option<&str>) -> Self {
         Self { own: schemas.of(rpc, type_name.unwrap_or_default()), meta: schemas.of_provider_meta() }
     }
 }
 
 /// The parts of each whole message in a body. There are none if its method is not declared.
-pub fn parts(rpc: &str, side: Side, body: &[u8], shapes: &Shapes) -> Vec<Part> {
+pub fn parts(rpc: Rpc, side: Side, body: &[u8], shapes: &Shapes) -> Vec<Part> {
     let mut found = Vec::new();
-    for mut message in decode(rpc, side, body).into_iter().flatten() {
+    for mut message in decode(rpc, side, body).unwrap_or_default() {
         visit(&mut message, "", shapes, false, &mut |part| found.push(part.clone()));
     }
     found
@@ -66,7 +66,7 @@ pub fn parts(rpc: &str, side: Side, body: &[u8], shapes: &Shapes) -> Vec<Part> {
 
 /// Gives the body with each part as `change` leaves it. With `strict`, whatever is not understood is left out.
 pub fn rewrite(
-    rpc: &str,
+    rpc: Rpc,
     side: Side,
     body: &[u8],
     shapes: &Shapes,
@@ -80,8 +80,8 @@ pub fn rewrite(
     Some(rewritten.collect())
 }
 
-fn decode(rpc: &str, side: Side, body: &[u8]) -> Option<Vec<DynamicMessage>> {
-    let method = DECLARED.services().next()?.methods().find(|method| method.name() == rpc)?;
+fn decode(rpc: Rpc, side: Side, body: &[u8]) -> Option<Vec<DynamicMessage>> {
+    let method = DECLARED.services().next()?.methods().find(|method| Some(method.name()) == rpc.name())?;
     let descriptor = if side == Side::Request { method.input() } else { method.output() };
     framing::messages(body).map(|message| DynamicMessage::decode(descriptor.clone(), message).ok()).collect()
 }
@@ -94,10 +94,11 @@ fn visit(message: &mut DynamicMessage, within: &str, shapes: &Shapes, strict: bo
     for (descriptor, field) in message.fields_mut() {
         let name = descriptor.name();
         let label = if holds_value || name == "identity_data" { within } else { name };
-        for field in match field {
+        let items = match field {
             Field::List(items) => &mut items[..],
             single => std::slice::from_mut(single),
-        } {
+        };
+        for field in items {
             match field {
                 Field::Message(inner) => visit(inner, label, shapes, strict, change),
                 leaf => visit_leaf(leaf, label, holds_value.then_some(name), shapes, change),
@@ -114,24 +115,7 @@ fn visit_leaf(
     shapes: &Shapes,
     change: &mut dyn FnMut(&mut Part),
 ) {
-    let json = |bytes: &[u8]| serde_json::from_slice(bytes).ok().map(|json| value::from_json(&json));
-    let decoded =
-        field.as_bytes().and_then(|bytes| if encoding? == "json" { json(bytes) } else { value::decode(bytes) });
-    let (kind, value) = match (decoded, &*field) {
-        (Some(value), _) => (Kind::Value, value),
-        (None, Field::Bytes(bytes)) => (Kind::Blob, Value::Binary(bytes.to_vec())),
-        (None, Field::String(text)) if label == "id" => (Kind::Value, text.as_str().into()),
-        (None, Field::String(text)) if matches!(label, "summary" | "detail" | "text") => {
-            (Kind::Prose, text.as_str().into())
-        }
-        (None, Field::String(text)) => (Kind::Name, text.as_str().into()),
-        (None, other) => (
-            Kind::Flag,
-            other
-                .as_bool()
-                .map_or_else(|| other.as_i64().or(other.as_i32().map(i64::from)).unwrap_or(0).into(), Value::from),
-        ),
-    };
+    let (kind, value) = read_leaf(field, label, encoding);
     let shape = match label {
         _ if kind != Kind::Value || label == "id" => Shape::Plain,
         "provider_meta" => shapes.meta.clone(),
@@ -148,4 +132,32 @@ fn visit_leaf(
         (Kind::Blob, _, changed) => Field::Bytes(changed.as_slice().unwrap_or_default().to_vec().into()),
         (.., changed) => Field::String(changed.as_str().unwrap_or_default().to_owned()),
     };
+}
+
+fn read_leaf(field: &Field, label: &str, encoding: Option<&str>) -> (Kind, Value) {
+    match field {
+        Field::Bytes(bytes) => {
+            let decoded = match encoding {
+                Some("json") => serde_json::from_slice(bytes).ok().map(|json| value::from_json(&json)),
+                Some(_) => value::decode(bytes),
+                None => None,
+            };
+            match decoded {
+                Some(value) => (Kind::Value, value),
+                None => (Kind::Blob, Value::Binary(bytes.to_vec())),
+            }
+        }
+        Field::String(text) => {
+            let kind = match label {
+                "id" => Kind::Value,
+                "summary" | "detail" | "text" => Kind::Prose,
+                _ => Kind::Name,
+            };
+            (kind, text.as_str().into())
+        }
+        Field::Bool(flag) => (Kind::Flag, (*flag).into()),
+        Field::I64(number) => (Kind::Flag, (*number).into()),
+        Field::I32(number) => (Kind::Flag, (*number).into()),
+        _ => (Kind::Flag, 0.into()),
+    }
 }

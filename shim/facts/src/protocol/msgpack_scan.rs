@@ -20,23 +20,31 @@ pub fn id_of(mut value: &[u8]) -> Option<&[u8]> {
 /// In a request that was cut off: the attribute whose text was under way, with its full length, if that is most of
 /// the value. A provider refuses a message that is too large as soon as it has read the size.
 pub fn cut_attribute(body: &[u8]) -> Option<(String, u64)> {
-    let mut rest = body.get(super::framing::PREFIX..)?;
-    let declared = loop {
-        rest.split_off_first().filter(|&&tag| tag & 0x87 == 2)?;
-        let length = prost::decode_length_delimiter(&mut rest).ok()?;
-        if rest.split_off(..length).is_none() {
-            rest.split_off_first()?;
-            break prost::decode_length_delimiter(&mut rest).ok()?;
-        }
-    };
+    let (mut rest, value_length) = cut_value(body.get(super::framing::PREFIX..)?)?;
     rmp::decode::read_map_len(&mut rest).ok()?;
     loop {
         let name = text(&mut rest)?;
         let length = rmp::decode::read_str_len(&mut &*rest).ok();
-        if skip(&mut rest).is_none() {
-            return length
-                .filter(|&length| length as usize >= declared / 2)
-                .map(|length| (String::from_utf8_lossy(name).into_owned(), length.into()));
+        if skip(&mut rest).is_some() {
+            continue;
+        }
+        let length = length.filter(|&length| length as usize >= value_length / 2)?;
+        return Some((String::from_utf8_lossy(name).into_owned(), length.into()));
+    }
+}
+
+/// The start of the value in the first protobuf field that is not whole, and the length that it would have had.
+fn cut_value(mut message: &[u8]) -> Option<(&[u8], usize)> {
+    let is_short_tag_of_bytes = |tag: u8| tag & 0x87 == 2;
+    loop {
+        if !is_short_tag_of_bytes(*message.split_off_first()?) {
+            return None;
+        }
+        let length = prost::decode_length_delimiter(&mut message).ok()?;
+        if message.split_off(..length).is_none() {
+            let _inner_tag = message.split_off_first()?;
+            let value_length = prost::decode_length_delimiter(&mut message).ok()?;
+            return Some((message, value_length));
         }
     }
 }
@@ -48,7 +56,8 @@ fn text<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
 
 /// Counts the values still to come instead of recursing, so nesting needs no limit.
 fn skip(bytes: &mut &[u8]) -> Option<u64> {
-    let (mut pending, mut skipped) = (1u64, 0);
+    let mut pending = 1u64;
+    let mut skipped = 0;
     while pending > 0 {
         skipped += 1;
         let marker = Marker::from_u8(*bytes.split_off_first()?);

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use prost::Message as _;
 use serde_json::Value as Json;
 
+use super::Rpc;
+use super::rpc::Carries;
+
 mod declared {
     include!(concat!(env!("OUT_DIR"), "/schema.rs"));
 }
@@ -54,15 +57,15 @@ impl Schemas {
     }
 
     /// The shape of the configuration and the states in a call.
-    pub fn of(&self, rpc: &str, type_name: &str) -> Shape {
+    pub fn of(&self, rpc: Rpc, type_name: &str) -> Shape {
         let all = &self.declared;
-        self.shape(match rpc {
-            "ValidateProviderConfig" | "ConfigureProvider" => all.provider.as_ref(),
-            "ValidateDataResourceConfig" | "ReadDataSource" => all.data_source_schemas.get(type_name),
-            "CallFunction" => None,
-            _ if rpc.contains("Ephemeral") => all.ephemeral_resource_schemas.get(type_name),
-            _ if rpc.contains("Action") => all.action_schemas.get(type_name).and_then(|action| action.schema.as_ref()),
-            _ => all.resource_schemas.get(type_name),
+        self.shape(match rpc.carries() {
+            Carries::ProviderConfig => all.provider.as_ref(),
+            Carries::DataSource => all.data_source_schemas.get(type_name),
+            Carries::Ephemeral => all.ephemeral_resource_schemas.get(type_name),
+            Carries::Action => all.action_schemas.get(type_name).and_then(|action| action.schema.as_ref()),
+            Carries::Resource | Carries::List | Carries::StateStore => all.resource_schemas.get(type_name),
+            Carries::Function | Carries::Nothing => None,
         })
     }
 
@@ -122,14 +125,11 @@ impl Shape {
             Some("set") => Self::Set(inner()),
             Some("map") => Self::Map(inner()),
             Some("object") => {
-                let members = written[1].as_object().into_iter().flatten();
-                Self::Object(
-                    members
-                        .map(|(name, member)| {
-                            (name.clone(), Attribute { shape: Self::of_type(member), ..Attribute::default() })
-                        })
-                        .collect(),
-                )
+                let mut attributes = BTreeMap::new();
+                for (name, member) in written[1].as_object().into_iter().flatten() {
+                    attributes.insert(name.clone(), Attribute { shape: Self::of_type(member), ..Attribute::default() });
+                }
+                Self::Object(attributes)
             }
             _ => Self::Unknown,
         }
@@ -139,9 +139,10 @@ impl Shape {
     pub fn child(&self, key: Option<&str>) -> (&Self, bool) {
         match self {
             Self::List(inner) | Self::Set(inner) | Self::Map(inner) => (inner, false),
-            Self::Object(attributes) => key
-                .and_then(|key| attributes.get(key))
-                .map_or((&Self::Unknown, false), |found| (&found.shape, found.secret)),
+            Self::Object(attributes) => match key.and_then(|key| attributes.get(key)) {
+                Some(found) => (&found.shape, found.secret),
+                None => (&Self::Unknown, false),
+            },
             Self::Dynamic => (self, false),
             _ => (&Self::Unknown, false),
         }

@@ -61,7 +61,10 @@ impl MessageSummary {
             Role::TypeName => self.subject.type_name = name(field),
             Role::ChunkMeta => self.subject.type_name = name(leniently::<declared::Typed>(field).type_name.as_bytes()),
             Role::CliVersion => self.subject.cli_version = name(field),
-            Role::PriorState => (self.prior_is_null, self.id) = (is_null(field), id_in(field)),
+            Role::PriorState => {
+                self.prior_is_null = is_null(field);
+                self.id = id_in(field);
+            }
             Role::PlannedState => {
                 self.subject.change = Some(match (self.prior_is_null, is_null(field)) {
                     (_, true) => Change::Delete,
@@ -72,10 +75,9 @@ impl MessageSummary {
             Role::NewState => self.id = id_in(field),
             Role::Diagnostic => self.add_declared(&leniently(field)),
             Role::ActionCompleted => {
-                leniently::<declared::DiagnosticsAt1>(field)
-                    .diagnostics
-                    .iter()
-                    .for_each(|each| self.add_declared(each));
+                for diagnostic in leniently::<declared::DiagnosticsAt1>(field).diagnostics {
+                    self.add_declared(&diagnostic);
+                }
             }
             Role::FunctionError => self.add(Severity::Error, &leniently::<declared::FunctionError>(field).text, ""),
             Role::StopError if field.is_empty() => {}
@@ -128,7 +130,7 @@ fn is_null(field: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::Method;
+    use crate::protocol::Rpc;
     use crate::protocol::field_picker::FIELD_LIMIT;
     use crate::protocol::framing::frame;
 
@@ -136,10 +138,6 @@ mod tests {
         let mut messages = MessageReader::new(fields);
         messages.feed(&frame(&message.encode_to_vec()));
         messages.summary
-    }
-
-    fn apply() -> &'static Method {
-        Method::at("/tfplugin5.Provider/ApplyResourceChange").unwrap()
     }
 
     fn diagnostic(severity: i32, detail: String) -> declared::Diagnostic {
@@ -157,7 +155,7 @@ mod tests {
                 prior_state: value(prior),
                 planned_state: value(planned),
             };
-            let subject = read(apply().request, &request).subject;
+            let subject = read(Rpc::ApplyResourceChange.fields().0, &request).subject;
             assert_eq!((subject.type_name.as_deref(), subject.change), (Some("t"), Some(change)));
         }
     }
@@ -166,7 +164,8 @@ mod tests {
     fn an_error_is_kept_behind_any_number_of_warnings_and_at_any_size() {
         let mut diagnostics = vec![diagnostic(2, String::new()); 40];
         diagnostics.push(diagnostic(1, "x".repeat(2 * FIELD_LIMIT)));
-        let facts = read(apply().response, &declared::ApplyResponse { new_state: None, diagnostics });
+        let facts =
+            read(Rpc::ApplyResourceChange.fields().1, &declared::ApplyResponse { new_state: None, diagnostics });
         let last = facts.diagnostics.last().unwrap();
         assert_eq!((last.severity, last.summary.as_str()), (Severity::Error, "No"));
         assert_eq!((facts.diagnostics.len(), facts.diagnostics_omitted), (MOST_DIAGNOSTICS, 9));

@@ -1,6 +1,8 @@
 //! Terraform's values: decoding them, listing their attributes, and comparing them.
 
 pub use rmpv::Value;
+use std::collections::HashMap;
+
 use serde_json::Value as Json;
 
 use super::schema::Shape;
@@ -88,8 +90,12 @@ pub fn leaves<'a>(value: &'a Value, shape: &Shape, reveal: bool) -> Vec<Leaf<'a>
     fn walk<'a>(leaf: Leaf<'a>, shape: &Shape, reveal: bool, found: &mut Vec<Leaf<'a>>) {
         let leaf = Leaf { value: untyped(leaf.value), secret: leaf.secret || *shape == Shape::Unknown, ..leaf };
         let children = if leaf.secret && !reveal { Vec::new() } else { children(&leaf, shape) };
-        found.extend(children.is_empty().then_some(leaf));
-        children.into_iter().for_each(|(child, shape)| walk(child, shape, reveal, found));
+        if children.is_empty() {
+            found.push(leaf);
+        }
+        for (child, shape) in children {
+            walk(child, shape, reveal, found);
+        }
     }
     let mut found = Vec::new();
     walk(Leaf { path: String::new(), value, secret: false }, shape, reveal, &mut found);
@@ -135,62 +141,67 @@ pub enum Unknowns {
 
 /// The places at which two values differ, each with what is there in the one and in the other.
 pub fn differences<'a>(values: [&'a Value; 2], shape: &Shape, unknowns: Unknowns) -> Vec<[Leaf<'a>; 2]> {
-    let mut found = Vec::new();
-    compare(
-        values.map(|value| Leaf { path: String::new(), value: untyped(value), secret: *shape == Shape::Unknown }),
-        shape,
-        unknowns,
-        &mut found,
-    );
-    found
+    let secret = *shape == Shape::Unknown;
+    compare(values.map(|value| Leaf { path: String::new(), value: untyped(value), secret }), shape, unknowns)
 }
 
-fn compare<'a>([a, b]: [Leaf<'a>; 2], shape: &Shape, unknowns: Unknowns, found: &mut Vec<[Leaf<'a>; 2]>) {
-    let number =
-        |value: &Value| value.as_f64().or_else(|| value.as_str().filter(|_| *shape == Shape::Number)?.parse().ok());
-    let are_both_integers = a.value.is_i64() && b.value.is_i64();
-    if a.value == b.value
-        || (a.value.is_ext() && (unknowns == Unknowns::MatchAnything || b.value.is_ext()))
-        || (!are_both_integers && number(a.value).is_some() && number(a.value) == number(b.value))
-    {
-        return;
+fn compare<'a>([a, b]: [Leaf<'a>; 2], shape: &Shape, unknowns: Unknowns) -> Vec<[Leaf<'a>; 2]> {
+    if are_equal_as_wholes(a.value, b.value, shape, unknowns) {
+        return Vec::new();
     }
-    let (ours, theirs) = (children(&a, shape), children(&b, shape));
-    let is_same = |(one, shape): &(Leaf<'a>, &Shape), (other, _): &(Leaf<'a>, &Shape)| {
-        let mut inner = Vec::new();
-        compare([one.clone(), Leaf { path: one.path.clone(), ..other.clone() }], shape, unknowns, &mut inner);
-        inner.is_empty()
-    };
+    let ours = children(&a, shape);
+    let theirs = children(&b, shape);
     if matches!(shape, Shape::Set(_)) && a.value.is_array() && b.value.is_array() {
-        // Order means nothing in a set, and unknown members may turn out to be equal.
-        // Each pair is compared once, or nested sets would take exponential time.
-        let (mut is_covered, mut matched) = (true, vec![false; theirs.len()]);
-        for one in &ours {
-            let fitting: Vec<_> = (0..theirs.len()).filter(|&index| is_same(one, &theirs[index])).collect();
-            is_covered &= !fitting.is_empty();
-            fitting.into_iter().for_each(|index| matched[index] = true);
-        }
-        is_covered &= !matched.contains(&false);
-        return found.extend((!is_covered).then_some([a, b]));
+        return if are_equal_sets(&ours, &theirs, unknowns) { Vec::new() } else { vec![[a, b]] };
     }
-    let by_path: std::collections::HashMap<_, _> = theirs.iter().map(|(leaf, _)| (&leaf.path, leaf)).collect();
+
+    let by_path: HashMap<_, _> = theirs.iter().map(|(leaf, _)| (&leaf.path, leaf)).collect();
     // Two versions of a provider may not have the same attributes, and those that both have are still compared.
-    let can_pair = (matches!(shape, Shape::Object(_)) && a.value.is_map() && b.value.is_map())
-        || (!ours.is_empty()
-            && ours.len() == theirs.len()
-            && ours.iter().all(|(leaf, _)| by_path.contains_key(&leaf.path)));
-    if !can_pair {
-        return found.push([a, b]);
+    let are_objects = matches!(shape, Shape::Object(_)) && a.value.is_map() && b.value.is_map();
+    let have_same_paths = ours.len() == theirs.len() && ours.iter().all(|(leaf, _)| by_path.contains_key(&leaf.path));
+    if !are_objects && (ours.is_empty() || !have_same_paths) {
+        return vec![[a, b]];
     }
-    let mut inner = Vec::new();
+    let mut found = Vec::new();
     for (one, shape) in &ours {
-        by_path
-            .get(&one.path)
-            .into_iter()
-            .for_each(|&other| compare([one.clone(), other.clone()], shape, unknowns, &mut inner));
+        if let Some(&other) = by_path.get(&one.path) {
+            found.extend(compare([one.clone(), other.clone()], shape, unknowns));
+        }
     }
     // The keys inside a secret are not for showing either.
-    if a.secret && !inner.is_empty() { found.push([a, b]) } else { found.append(&mut inner) }
+    if a.secret && !found.is_empty() { vec![[a, b]] } else { found }
+}
+
+fn are_equal_as_wholes(a: &Value, b: &Value, shape: &Shape, unknowns: Unknowns) -> bool {
+    if a == b || (a.is_ext() && (unknowns == Unknowns::MatchAnything || b.is_ext())) {
+        return true;
+    }
+    // As floats, two large integers could look equal.
+    if a.is_i64() && b.is_i64() {
+        return false;
+    }
+    let number = |value: &Value| match value.as_str() {
+        Some(digits) if *shape == Shape::Number => digits.parse().ok(),
+        _ => value.as_f64(),
+    };
+    number(a).is_some() && number(a) == number(b)
+}
+
+/// Order means nothing in a set, and unknown members may turn out to be equal.
+fn are_equal_sets(ours: &[(Leaf, &Shape)], theirs: &[(Leaf, &Shape)], unknowns: Unknowns) -> bool {
+    // Each pair is compared once, or nested sets would take exponential time.
+    let mut ours_matched = vec![false; ours.len()];
+    let mut theirs_matched = vec![false; theirs.len()];
+    for (our_index, (one, shape)) in ours.iter().enumerate() {
+        for (their_index, (other, _)) in theirs.iter().enumerate() {
+            let in_same_place = Leaf { path: one.path.clone(), ..other.clone() };
+            if compare([one.clone(), in_same_place], shape, unknowns).is_empty() {
+                ours_matched[our_index] = true;
+                theirs_matched[their_index] = true;
+            }
+        }
+    }
+    !ours_matched.contains(&false) && !theirs_matched.contains(&false)
 }
 
 /// Gives a value the attributes of another version's schema: those that it lacks are null, and others are dropped.

@@ -1,0 +1,121 @@
+//! One conclusion, and the steps in which a rule builds it.
+
+use serde::Serialize;
+
+use super::{Kind, evidence};
+use crate::model::{ApiRequest, Call, CallIndex, Launch, LaunchIndex, RequestIndex, Run};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Error,
+    Warning,
+    Note,
+}
+
+impl Level {
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Finding {
+    pub kind: Kind,
+    pub level: Level,
+    /// The cause, in one sentence.
+    pub summary: String,
+    /// The measured facts that show it.
+    pub evidence: Vec<String>,
+    /// Follows "Try: ".
+    pub advice: String,
+    pub launches: Vec<LaunchIndex>,
+    pub calls: Vec<CallIndex>,
+    pub requests: Vec<RequestIndex>,
+    /// Whether a fault rule caused it.
+    pub injected: bool,
+    pub(super) explains: Explains,
+}
+
+/// What later rules are to leave alone.
+#[derive(Debug, PartialEq)]
+pub(super) enum Explains {
+    Nothing,
+    Calls,
+    /// The end of its launches, and so every call that failed with them.
+    Launches,
+}
+
+impl Finding {
+    pub(super) fn new(kind: Kind, summary: String) -> Self {
+        Self {
+            kind,
+            level: kind.rule().severity,
+            summary,
+            evidence: Vec::new(),
+            advice: String::new(),
+            launches: Vec::new(),
+            calls: Vec::new(),
+            requests: Vec::new(),
+            injected: false,
+            explains: Explains::Nothing,
+        }
+    }
+
+    pub(super) fn only_a_warning_if(self, is_mild: bool) -> Self {
+        if is_mild { Self { level: Level::Warning, ..self } } else { self }
+    }
+
+    pub(super) fn only_a_note_if(self, is_harmless: bool) -> Self {
+        if is_harmless { Self { level: Level::Note, ..self } } else { self }
+    }
+
+    /// Adds a line of evidence. `None` stands for one that is not known.
+    pub(super) fn because(mut self, evidence: impl Into<Option<String>>) -> Self {
+        if let Some(line) = evidence.into() {
+            self.evidence.push(line);
+        }
+        self
+    }
+
+    pub(super) fn because_if(self, holds: bool, evidence: impl Into<String>) -> Self {
+        if holds { self.because(evidence.into()) } else { self }
+    }
+
+    pub(super) fn advising(self, advice: impl Into<String>) -> Self {
+        Self { advice: advice.into(), ..self }
+    }
+
+    pub(super) fn in_launches(mut self, launches: &[&Launch]) -> Self {
+        self.launches.extend(launches.iter().map(|launch| launch.index));
+        self
+    }
+
+    /// Points at the calls, and leaves their failures for a later rule to explain.
+    pub(super) fn about(mut self, calls: &[&Call]) -> Self {
+        self.calls.extend(calls.iter().map(|call| call.index));
+        self.launches.extend(calls.iter().map(|call| call.launch));
+        self
+    }
+
+    pub(super) fn about_requests(mut self, requests: &[&ApiRequest]) -> Self {
+        self.requests.extend(requests.iter().map(|request| request.index));
+        self.launches.extend(requests.iter().map(|request| request.launch));
+        self
+    }
+
+    /// Points at the calls, and keeps later rules from explaining their failures again.
+    pub(super) fn explaining(self, calls: &[&Call]) -> Self {
+        Self { explains: Explains::Calls, ..self.about(calls) }
+    }
+
+    /// Also explains the calls that were cut off with the launch.
+    pub(super) fn explaining_end(self, run: &Run, launch: &Launch) -> Self {
+        let finding = self.in_launches(&[launch]).about(&evidence::cut_off_with(run, launch));
+        Self { explains: Explains::Launches, ..finding }
+    }
+}

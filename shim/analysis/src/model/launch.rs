@@ -1,0 +1,131 @@
+//! One start of a provider by the CLI.
+
+use std::collections::HashMap;
+
+use facts::event::{LaunchStart, Party, ProviderExit, Sample, StartFailure};
+use facts::ids::{LaunchNumber, RuleIndex};
+use os::cgroup::Limits;
+use os::clock::Micros;
+
+use super::Lifetime;
+use super::index::{CallIndex, LaunchIndex};
+use super::stats::Interval;
+
+#[derive(Debug, Default)]
+pub struct Launch {
+    pub index: LaunchIndex,
+    pub number: LaunchNumber,
+    pub start: LaunchStart,
+    pub life: Lifetime,
+    pub pid: Option<u32>,
+    pub spawned_at: Option<Micros>,
+    /// The provider's own.
+    pub handshake_at: Option<Micros>,
+    /// When the shim gave the handshake in its place.
+    pub stood_in_at: Option<Micros>,
+    /// What a start took when the schema cache was filled.
+    pub saved: Option<Micros>,
+    pub protocol: Option<u32>,
+    pub tls: bool,
+    pub start_failure: Option<StartFailure>,
+    /// Why it ran without one of the checks that the CLI would have made.
+    pub unchecked: Option<String>,
+    pub connection_failures: Vec<(Party, String)>,
+    /// When Terraform asked it to shut down.
+    pub shutdown_at: Option<Micros>,
+    pub exit: Option<(Micros, ProviderExit)>,
+    pub crash: Option<String>,
+    /// When Terraform asked it to stop its work, which it does on an interrupt.
+    pub interrupted_at: Option<Micros>,
+    /// When the provider was done with the call behind each group of logged requests.
+    pub served: HashMap<String, Micros>,
+    pub limits: Limits,
+    pub samples: Vec<(Micros, Sample)>,
+    pub oom_kills: Option<u64>,
+    /// Hosts for which the provider refused the proxy's certificate, each with its reason.
+    pub rejections: Vec<(String, String)>,
+    /// The rules that were injected into its start.
+    pub faults: Vec<RuleIndex>,
+    /// In the order of their starts.
+    pub calls: Vec<CallIndex>,
+}
+
+/// What Terraform used a launch for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Schema,
+    Validation,
+    Work,
+}
+
+impl Launch {
+    /// Such as `L2`.
+    pub fn id(&self) -> String {
+        self.number.to_string()
+    }
+
+    /// The address without its registry, which differs between the two CLIs.
+    pub fn provider(&self) -> &str {
+        self.start.provider.split_once('/').map_or(&self.start.provider, |(_, rest)| rest)
+    }
+
+    /// Such as `hashicorp/local 2.9.0`.
+    pub fn title(&self) -> String {
+        format!("{} {}", self.provider(), self.start.version.as_deref().unwrap_or_default()).trim_end().to_owned()
+    }
+
+    pub fn provider_exit(&self) -> Option<ProviderExit> {
+        self.exit.map(|(_, exit)| exit)
+    }
+
+    /// When the provider exited, or else the launch's last moment.
+    pub fn provider_until(&self) -> Micros {
+        self.exit.map_or(self.life.until, |(at, _)| at)
+    }
+
+    /// The signal that ended the provider, unless the shim sent it.
+    pub fn outside_signal(&self) -> Option<i32> {
+        let exit = self.provider_exit()?;
+        if exit.killed_because.is_some() { None } else { exit.exit.signal }
+    }
+
+    /// From Terraform's exec to the handshake, or for as long as it has been trying.
+    pub fn start_up(&self) -> Interval {
+        match (self.stood_in_at, self.spawned_at) {
+            (None, _) => (self.life.from, self.handshake_at.unwrap_or(self.life.until)),
+            (Some(ready), None) => (self.life.from, ready),
+            // The provider was started only once a call needed it.
+            (Some(_), Some(spawned)) => (spawned, self.handshake_at.unwrap_or(self.provider_until())),
+        }
+    }
+
+    pub fn start_up_duration(&self) -> Micros {
+        let (from, until) = self.start_up();
+        until.saturating_sub(from)
+    }
+
+    pub fn time_to_handshake(&self) -> Option<Micros> {
+        let has_started = self.handshake_at.is_some() || self.stood_in_at.is_some();
+        has_started.then(|| self.start_up_duration())
+    }
+
+    /// Why the launch counts as failed, if it does. Once Terraform has asked it to stop, any exit is fine.
+    pub fn failure(&self) -> Option<String> {
+        if let Some(failure) = &self.start_failure {
+            return Some(failure.message.clone());
+        }
+        if let Some(crash) = &self.crash {
+            return crash.lines().next().map(String::from);
+        }
+        if self.shutdown_at.is_some() {
+            return None;
+        }
+        match self.provider_exit() {
+            Some(exit) if exit.killed_because.is_some() => Some("Terraform ended without stopping the provider".into()),
+            Some(exit) => Some(format!("the provider ended with {} before Terraform asked it to", exit.exit)),
+            None if !self.life.was_cut_short() => None,
+            None if self.handshake_at.is_none() => Some("it was killed before its handshake".into()),
+            None => Some("it was killed".into()),
+        }
+    }
+}

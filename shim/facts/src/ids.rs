@@ -1,0 +1,112 @@
+//! What tells the parts of a run apart. Each is a type of its own, so that one cannot be passed for another.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+macro_rules! number {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub u32);
+    };
+}
+
+number!(
+    /// Counts from 1 within a run.
+    CommandNumber
+);
+number!(
+    /// Counts from 1 within a run.
+    LaunchNumber
+);
+number!(
+    /// Counts from 1 within a launch.
+    CallNumber
+);
+number!(
+    /// Counts from 1 within a launch, for each source of API requests.
+    RequestNumber
+);
+
+impl CommandNumber {
+    pub const FIRST: Self = Self(1);
+}
+
+/// A fault rule's position in the run's list of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RuleIndex(pub usize);
+
+/// How tfshim learnt of an API request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ApiSource {
+    #[default]
+    Proxy,
+    Log,
+}
+
+/// The name of a run's folder.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunId(pub String);
+
+/// Reports show it as `L2.7`: the seventh call of the second launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CallId {
+    pub launch: LaunchNumber,
+    pub number: CallNumber,
+}
+
+/// Reports show it as `L2.A7`, or as `L2.G7` if it is known from the provider's log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RequestId {
+    pub launch: LaunchNumber,
+    pub source: ApiSource,
+    pub number: RequestNumber,
+}
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Display for CommandNumber {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "C{}", self.0)
+    }
+}
+
+impl fmt::Display for LaunchNumber {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "L{}", self.0)
+    }
+}
+
+impl fmt::Display for CallId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}.{}", self.launch, self.number.0)
+    }
+}
+
+impl fmt::Display for RequestId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let letter = match self.source {
+            ApiSource::Proxy => 'A',
+            ApiSource::Log => 'G',
+        };
+        write!(f, "{}.{letter}{}", self.launch, self.number.0)
+    }
+}
+
+impl Serialize for CallId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Serialize for RequestId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,124 @@
+//! Reaches a server as the provider would have: directly, or through the user's own proxy.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use facts::text::describe;
+use http::Uri;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::rt::TokioIo;
+use os::environment::text_variable;
+use tokio::net::TcpStream;
+use tower::ServiceExt as _;
+
+use super::environment::{Exemptions, either_case};
+use super::trust::Trust;
+use super::user_proxy::UserProxy;
+use super::{ApiSettings, ProxyArgument, no_proxy};
+use crate::relay::{Socket, Target};
+
+pub struct Dialer {
+    stand_ins: Vec<(String, String)>,
+    http_proxy: Option<UserProxy>,
+    https_proxy: Option<UserProxy>,
+    proxy_argument: ProxyArgument,
+    /// The provider applies the other entries of `NO_PROXY` itself, so their requests never come to us.
+    withheld_exemptions: Vec<String>,
+    trust: Arc<Trust>,
+}
+
+impl Dialer {
+    pub fn new(settings: &ApiSettings, proxy_argument: ProxyArgument, trust: Arc<Trust>) -> Self {
+        Self {
+            stand_ins: settings.connect_to.clone(),
+            http_proxy: UserProxy::parse(&either_case(&text_variable, "HTTP_PROXY")),
+            https_proxy: UserProxy::parse(&either_case(&text_variable, "HTTPS_PROXY")),
+            proxy_argument,
+            withheld_exemptions: Exemptions::read(settings, &text_variable).withheld,
+            trust,
+        }
+    }
+
+    /// A connection whose bytes reach the target.
+    pub async fn tunnel(&self, target: &Target, scheme: &str) -> io::Result<Socket> {
+        if let Some(stand_in) = self.stand_in(target) {
+            let failed =
+                |error: io::Error| io::Error::new(error.kind(), format!("at {stand_in}, by --connect-to: {error}"));
+            return connect(&stand_in).await.map_err(failed);
+        }
+        if let Some(proxy) = self.proxy_for(target, scheme)
+            && let Ok(uri) = format!("{scheme}://{target}").parse()
+        {
+            let failed = |reason| io::Error::other(format!("through your proxy {}: {reason}", proxy.uri));
+            return through(proxy, uri, self.trust.clone()).await.map_err(failed);
+        }
+        connect(target).await
+    }
+
+    /// A connection for plain HTTP, and the user's proxy if that is what is at its other end.
+    pub async fn plain(&self, target: &Target) -> io::Result<(Socket, Option<&UserProxy>)> {
+        match self.proxy_for(target, "http").filter(|proxy| !proxy.is_socks()) {
+            Some(proxy) => Ok((connect_to_proxy(proxy.uri.clone(), self.trust.clone()).await?, Some(proxy))),
+            None => Ok((self.tunnel(target, "http").await?, None)),
+        }
+    }
+
+    fn proxy_for(&self, target: &Target, scheme: &str) -> Option<&UserProxy> {
+        let is_exempt = self.withheld_exemptions.iter().any(|entry| no_proxy::exempts(entry, target));
+        if is_exempt || self.stand_in(target).is_some() {
+            return None;
+        }
+        match scheme {
+            "http" => self.http_proxy.as_ref(),
+            _ => self.https_proxy.as_ref().or(self.proxy_argument.get()),
+        }
+    }
+
+    fn stand_in(&self, target: &Target) -> Option<Target> {
+        let (_, address) =
+            self.stand_ins.iter().rfind(|(host, _)| *host == target.host || *host == target.to_string())?;
+        Target::of(&format!("any://{address}").parse().ok()?, target.port)
+    }
+}
+
+async fn connect_to_proxy(proxy: Uri, trust: Arc<Trust>) -> io::Result<Socket> {
+    let default_port = match proxy.scheme_str() {
+        Some("https") => 443,
+        Some("http") => 80,
+        _ => 1080,
+    };
+    let target = Target::of(&proxy, default_port).ok_or(io::ErrorKind::InvalidInput)?;
+    let socket = connect(&target).await?;
+    Ok(if default_port == 443 { Box::new(trust.secure(socket, &target.host, Vec::new()).await?) } else { socket })
+}
+
+async fn connect(target: &Target) -> io::Result<Socket> {
+    let socket = TcpStream::connect((&*target.host, target.port)).await?;
+    socket.set_nodelay(true)?;
+    Ok(Box::new(socket))
+}
+
+/// Boxed, because the compiler cannot prove these futures to be `Send` inside another.
+fn through(
+    proxy: &UserProxy,
+    target: Uri,
+    trust: Arc<Trust>,
+) -> Pin<Box<dyn Future<Output = Result<Socket, String>> + Send>> {
+    let to_proxy = tower::service_fn(move |proxy| {
+        let connecting = connect_to_proxy(proxy, trust.clone());
+        Box::pin(async { connecting.await.map(TokioIo::new) })
+    });
+    if proxy.is_socks() {
+        let mut socks = SocksV5::new(proxy.uri.clone(), to_proxy);
+        if let Some((user, password)) = &proxy.user_and_password {
+            socks = socks.with_auth(user.to_owned(), password.to_owned());
+        }
+        return Box::pin(socks.map_response(TokioIo::into_inner).map_err(|error| describe(&error)).oneshot(target));
+    }
+    let mut tunnel = Tunnel::new(proxy.uri.clone(), to_proxy);
+    if let Some(credentials) = proxy.authorization() {
+        tunnel = tunnel.with_auth(credentials);
+    }
+    Box::pin(tunnel.map_response(TokioIo::into_inner).map_err(|error| describe(&error)).oneshot(target))
+}

@@ -1,0 +1,124 @@
+//! The real provider as a backend.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
+
+use facts::address::Address;
+use facts::event::Event;
+use facts::journal::Journal;
+use os::exit::Exit;
+
+use super::Backend;
+use super::on_demand::OnDemand;
+use crate::api::{self, ApiSettings, ProxyArgument};
+use crate::fault::FaultLayer;
+use crate::provider::process::{Logs, Process};
+use crate::provider::signals::Signals;
+use crate::provider::{self, Provider, START_TIMEOUT, StartError};
+use crate::relay::{Notices, Relay};
+use crate::tls::Identity;
+
+pub struct LiveProvider<'a> {
+    pub address: &'a Address,
+    pub command: &'a dyn Fn() -> Command,
+    pub socket_folder: &'a Path,
+    /// Absent when TLS is off.
+    pub identity: Option<&'a Identity>,
+    pub journal: &'a Journal,
+    pub signals: Signals,
+    /// Present if its own requests are to be intercepted.
+    pub api: Option<&'a ApiSettings>,
+    pub api_faults: Option<FaultLayer>,
+    pub proxy_argument: ProxyArgument,
+    /// Set once it has been spawned. A fault that kills finds it here.
+    pub process: Arc<OnceLock<Process>>,
+    pub on_demand: OnDemand,
+}
+
+impl Backend for LiveProvider<'_> {
+    async fn start(&mut self) -> Result<u32, StartError> {
+        let provider = self.spawn().await?;
+        let protocol = provider.protocol;
+        self.on_demand.ready(provider);
+        Ok(protocol)
+    }
+
+    fn connect(&self, notices: Notices) -> Relay {
+        self.on_demand.service(notices, self.journal)
+    }
+
+    async fn wait_for_end(&self) -> Exit {
+        match self.process.get() {
+            Some(process) => process.ended().await.exit,
+            None => Exit::code(1),
+        }
+    }
+}
+
+impl LiveProvider<'_> {
+    /// Takes the place of `start` and `wait_for_end` when Terraform has already been told of `protocol`.
+    pub async fn run_when_needed(&self, protocol: u32) -> Exit {
+        let is_needed = tokio::select! {
+            is_needed = self.on_demand.is_needed() => is_needed,
+            exit = self.signals.until_fatal() => return exit,
+        };
+        if !is_needed {
+            return Exit::code(0);
+        }
+        let error = match tokio::time::timeout(START_TIMEOUT, self.spawn()).await {
+            Ok(Ok(provider)) if provider.protocol == protocol => {
+                self.on_demand.ready(provider);
+                return self.wait_for_end().await;
+            }
+            Ok(Ok(provider)) => StartError::Protocol(provider.protocol),
+            Ok(Err(error)) => error,
+            Err(_) => StartError::Timeout,
+        };
+        if let Some(process) = self.process.get() {
+            provider::abandon(process).await;
+        }
+        let failure = error.to_failure();
+        self.on_demand.failed(format!("tfshim: {}: {}", self.address, failure.message));
+        self.journal.record(Event::StartFailed(failure));
+        self.on_demand.shut_down_or_signalled(&self.signals).await
+    }
+
+    async fn spawn(&self) -> Result<Provider, StartError> {
+        let mut command = (self.command)();
+        provider::set_up(&mut command, self.identity, self.socket_folder);
+        if let Some(settings) = self.api {
+            let setup = api::Setup {
+                settings,
+                provider: self.address,
+                folder: self.socket_folder,
+                journal: self.journal,
+                proxy_argument: self.proxy_argument.clone(),
+                faults: self.api_faults.clone(),
+            };
+            api::start(setup, &mut command).await?;
+        }
+        let (process, first_line) = Process::spawn(command, self.journal, Logs::PassedOn)?;
+        let process = self.process.get_or_init(|| process);
+        tokio::spawn(pass_signals_on(self.signals.clone(), process.clone()));
+
+        let started = process.handshake(first_line).await.and_then(|handshake| Provider::new(handshake, self.identity));
+        match &started {
+            Ok(provider) => {
+                self.journal.record(Event::Handshake { protocol: provider.protocol, tls: self.identity.is_some() });
+            }
+            Err(_) => provider::abandon(process).await,
+        }
+        started
+    }
+}
+
+async fn pass_signals_on(signals: Signals, process: Process) {
+    loop {
+        tokio::select! {
+            biased;
+            _ = process.ended() => return,
+            (signal, reason) = signals.next() => process.signal(signal, reason),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! What answers a call: a live provider, the schema cache in front of one, a recording, or a refusal.
+
+mod live;
+mod nearest_request;
+mod on_demand;
+mod player;
+mod refusal;
+mod schema_cache;
+mod schema_store;
+pub mod script;
+
+use os::exit::Exit;
+
+use crate::provider::StartError;
+use crate::relay::{Notices, Relay};
+
+pub(crate) use live::LiveProvider;
+pub(crate) use player::Player;
+pub(crate) use refusal::Refusal;
+pub(crate) use schema_cache::CachedProvider;
+pub use schema_store::SchemaStore;
+
+pub(crate) trait Backend {
+    /// Gets ready to answer, and gives the version of the plugin protocol to tell Terraform.
+    async fn start(&mut self) -> Result<u32, StartError>;
+
+    /// Gives the service for one connection from Terraform. `notices` can end that connection.
+    fn connect(&self, notices: Notices) -> Relay;
+
+    /// Runs until the launch is over, and gives the exit status that Terraform is to see.
+    async fn wait_for_end(&self) -> Exit;
+}

@@ -1,0 +1,177 @@
+//! Puts the parts of one launch together: the listener, the stack of layers, and the backend.
+
+mod listener;
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
+
+use facts::address::Address;
+use facts::fault_rule::Connection;
+use facts::journal::Journal;
+use facts::token::TokenKey;
+use listener::Listener;
+use os::exit::Exit;
+use os::scratch::Scratch;
+use os::threads;
+
+use crate::api::{ApiSettings, ProxyArgument};
+use crate::backend::script::Script;
+use crate::backend::{Backend, CachedProvider, LiveProvider, Player, Refusal, SchemaStore};
+use crate::fault::{FaultSettings, Faults, Killer};
+use crate::provider::process::Process;
+use crate::provider::signals::Signals;
+use crate::provider::{self, StartError};
+use crate::stack::{Recorder, Stack};
+use crate::tls::Identity;
+
+pub use crate::stack::RecordingPlace;
+
+pub struct Launch<'a> {
+    pub provider: &'a Address,
+    pub journal: &'a Journal,
+    /// The process that started us.
+    pub terraform: u32,
+    /// Private to this launch.
+    pub socket_folder: &'a Path,
+    /// For the tokens that stand for resources' ids.
+    pub id_key: Option<TokenKey>,
+    pub faults: FaultSettings<'a>,
+    pub recording: Option<RecordingPlace>,
+}
+
+/// Where the answers come from.
+pub enum Answers<'a> {
+    Provider { command: &'a dyn Fn() -> Command, api: Option<&'a ApiSettings>, schema_cache: Option<SchemaStore> },
+    Recording(Script),
+}
+
+impl Launch<'_> {
+    /// Serves Terraform until the launch is over, and gives the exit status that it is to see.
+    pub fn run(self, answers: Answers) -> Result<Exit, StartError> {
+        block_on(self.run_async(answers))
+    }
+
+    async fn run_async(self, answers: Answers<'_>) -> Result<Exit, StartError> {
+        let journal = self.journal;
+        let signals = watch_signals(self.terraform)?;
+        let process = Arc::new(OnceLock::new());
+        let faults = Faults::new(&self.faults, self.provider, journal, killer(process.clone()));
+        tokio::select! {
+            biased;
+            () = faults.delay_start() => {}
+            (signal, _) = signals.next() => return Ok(Exit::signal(signal)),
+        }
+
+        let identity = identity_if_asked_for()?;
+        let listener = Listener::bind(self.socket_folder, identity.as_ref(), journal)?;
+        let recorder = self.recording.map(|place| Recorder::start(place, journal));
+        let mut stack = Stack::new(journal, self.id_key);
+        stack.record = recorder.as_ref().map(Recorder::layer);
+        stack.faults = faults.layer(Connection::Rpc);
+
+        let exit = match answers {
+            Answers::Recording(script) => {
+                serve(listener, &stack, Player::new(script, journal, signals, identity.is_some())).await
+            }
+            Answers::Provider { command, api, schema_cache } => {
+                let proxy_argument = ProxyArgument::default();
+                if api.is_some() {
+                    stack.proxy_argument = proxy_argument.layer(self.provider, journal);
+                }
+                let live = LiveProvider {
+                    address: self.provider,
+                    command,
+                    socket_folder: self.socket_folder,
+                    identity: identity.as_ref(),
+                    journal,
+                    signals,
+                    api,
+                    api_faults: faults.layer(Connection::Api),
+                    proxy_argument,
+                    process,
+                    on_demand: Default::default(),
+                };
+                match schema_cache {
+                    // A fault that kills needs a process to kill.
+                    Some(store) if !faults.may_kill() => {
+                        serve(listener, &stack, CachedProvider::new(live, store)).await
+                    }
+                    _ => serve(listener, &stack, live).await,
+                }
+            }
+        };
+        if let Some(recorder) = recorder {
+            recorder.finish();
+        }
+        exit
+    }
+}
+
+/// Tells Terraform why a launch could not start.
+pub fn report_failure(error: &StartError, provider: &Address, terraform: u32) -> Exit {
+    let reason = format!("{provider}: {}", error.to_failure().message);
+    match error {
+        StartError::Protocol(protocol) => listener::announce_unsupported(*protocol),
+        // The provider's own handshake failed, and Terraform gives the error that it would have given for that.
+        StartError::Output(_) | StartError::Exited { .. } => {
+            listener::fail_handshake(&format!("{reason}. Any notes below describe tfshim's file, not the provider's."));
+        }
+        _ => return refuse(&reason, terraform),
+    }
+    Exit::code(1)
+}
+
+/// Fails each of Terraform's calls with this reason.
+pub fn refuse(reason: &str, terraform: u32) -> Exit {
+    tracing::debug!(reason, "refusing the launch");
+    let served = block_on(async {
+        let signals = watch_signals(terraform)?;
+        let sockets = Scratch::new().map_err(StartError::system("make a folder for the socket"))?;
+        let unwritten = Journal::default();
+        let listener = Listener::bind(sockets.path(), identity_if_asked_for()?.as_ref(), &unwritten)?;
+        serve(listener, &Stack::new(&unwritten, None), Refusal::new(reason, signals)).await
+    });
+    served.unwrap_or_else(|_| {
+        listener::fail_handshake(reason);
+        Exit::code(1)
+    })
+}
+
+async fn serve(listener: Listener, stack: &Stack, mut backend: impl Backend) -> Result<Exit, StartError> {
+    let protocol = backend.start().await?;
+    listener.announce(protocol);
+    Ok(listener.serve(stack, &backend).await)
+}
+
+fn block_on(launch: impl Future<Output = Result<Exit, StartError>>) -> Result<Exit, StartError> {
+    let runtime = threads::runtime().map_err(StartError::system("start the runtime"))?;
+    let exit = runtime.block_on(launch);
+    // A name look-up that hangs must not hold the process.
+    runtime.shutdown_background();
+    exit
+}
+
+fn watch_signals(terraform: u32) -> Result<Signals, StartError> {
+    Signals::watch(terraform).map_err(StartError::system("watch for signals"))
+}
+
+/// Terraform asks for TLS by sending its own certificate.
+fn identity_if_asked_for() -> Result<Option<Identity>, StartError> {
+    match os::environment::variable(provider::CLIENT_CERTIFICATE) {
+        Some(_) => Ok(Some(Identity::generate()?)),
+        None => Ok(None),
+    }
+}
+
+fn killer(process: Arc<OnceLock<Process>>) -> Killer {
+    Box::new(move |signal| {
+        let process = process.get().cloned();
+        Box::pin(async move {
+            if let Some(process) = process {
+                process.signal(signal, None);
+                process.ended().await;
+            }
+        })
+    })
+}

@@ -1,0 +1,13 @@
+//! What happens to a call: the two connections, the layers between them, and what answers.
+//!
+//! Every item here is internal to tfshim, and may change in any release.
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
+
+pub mod api;
+pub mod backend;
+pub mod fault;
+pub mod launch;
+pub mod provider;
+pub mod relay;
+mod stack;
+mod tls;

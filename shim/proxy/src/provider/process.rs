@@ -1,0 +1,154 @@
+//! The provider's process. Only this file starts, signals and reaps it.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use facts::event::{Event, KillReason, ProviderExit};
+use facts::journal::Journal;
+use facts::text;
+use os::exit::Exit;
+use os::pipe::{self, ReaderThread};
+use os::signal::{Arrivals, Signal};
+use os::spawn;
+use tokio::io::{AsyncBufReadExt as _, AsyncRead, AsyncReadExt as _, BufReader};
+use tokio::sync::{mpsc, watch};
+
+use super::handshake::{Handshake, LONGEST_LINE};
+use super::sampler::Sampler;
+use super::signals::Pending;
+use super::start_error::StartError;
+use super::stderr::Stderr;
+
+pub use super::stderr::Logs;
+
+/// Providers write each log line on its own. Gathering them spares us and Terraform a wake-up for each.
+const GATHER_LOGS: Duration = Duration::from_millis(10);
+const LOG_PIPE_BYTES: i32 = 256 * 1024;
+/// A provider that has closed its stdout and is still there after this long is not exiting.
+const EXIT_AFTER_CLOSE: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Process {
+    signals: mpsc::UnboundedSender<Pending>,
+    ended: watch::Receiver<Option<Ended>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Ended {
+    pub exit: Exit,
+    pub crash: Option<String>,
+    last_words: String,
+}
+
+/// The provider's stdout, until its first line has been read.
+pub struct FirstLine(BufReader<Box<dyn AsyncRead + Send + Unpin>>);
+
+impl Process {
+    /// The provider gets pipes of its own: Terraform waits for as long as any process holds one of its pipes.
+    pub fn spawn(mut command: Command, journal: &Journal, logs: Logs) -> Result<(Self, FirstLine), StartError> {
+        let exits = Arrivals::of(Signal::SIGCHLD).map_err(StartError::system("watch the provider"))?;
+        let (stdout, stdout_end) = pipe::open_async().map_err(StartError::system("make a pipe"))?;
+        let (stderr, stderr_end) = pipe::Source::open(LOG_PIPE_BYTES).map_err(StartError::system("make a pipe"))?;
+        command.stdin(Stdio::inherit()).stdout(stdout_end).stderr(stderr_end);
+        let spawned = spawn::tied_without_shell(&mut command);
+        let (child, tie) = spawned.map_err(|error| StartError::spawn(Path::new(command.get_program()), error))?;
+        drop(command);
+        journal.record(Event::Spawned { pid: child.id() });
+        let sampler = Sampler::start(child.id(), journal.clone());
+        let logs = ReaderThread::start(stderr, GATHER_LOGS, Stderr::new(journal.clone(), logs));
+        let logs = logs.map_err(StartError::system("start a thread"))?;
+
+        let (signals, pending) = mpsc::unbounded_channel();
+        let (announce, ended) = watch::channel(None);
+        let journal = journal.clone();
+        tokio::spawn(async move {
+            let (exit, killed_because) = signal_until_exit(child, exits, pending).await;
+            tie.release();
+            if !exit.is_success() {
+                sampler.look_for_oom_kills();
+            }
+            let ended = record_end(&journal, exit, killed_because, logs);
+            announce.send_replace(Some(ended));
+        });
+        Ok((Self { signals, ended }, FirstLine(BufReader::new(Box::new(stdout)))))
+    }
+
+    pub fn signal(&self, signal: Signal, reason: Option<KillReason>) {
+        let _ = self.signals.send((signal, reason));
+    }
+
+    /// Waits until it has exited and all of its stderr has been passed on.
+    pub async fn ended(&self) -> Ended {
+        match self.ended.clone().wait_for(Option::is_some).await {
+            Ok(ended) => ended.clone().unwrap_or_default(),
+            Err(_) => Ended::default(),
+        }
+    }
+
+    pub async fn handshake(&self, FirstLine(mut stdout): FirstLine) -> Result<Handshake, StartError> {
+        let mut line = Vec::new();
+        let mut first_line = (&mut stdout).take(LONGEST_LINE as u64);
+        tokio::select! {
+            biased;
+            _ = first_line.read_until(b'\n', &mut line) => {}
+            // A child of the provider may hold the pipe open.
+            _ = self.ended() => {}
+        }
+        // Terraform discards all later lines.
+        tokio::spawn(async move { tokio::io::copy_buf(&mut stdout, &mut tokio::io::sink()).await });
+        if line.is_empty() {
+            return Err(match tokio::time::timeout(EXIT_AFTER_CLOSE, self.ended()).await {
+                Ok(Ended { exit, last_words, .. }) => StartError::Exited { exit, last_words },
+                Err(_) => StartError::Output(String::new()),
+            });
+        }
+        let line = String::from_utf8_lossy(&line);
+        Handshake::parse(&line).ok_or_else(|| StartError::Output(text::for_journal(line.trim(), 200)))
+    }
+}
+
+/// Also gives the reason, if we killed it.
+async fn signal_until_exit(
+    mut child: std::process::Child,
+    mut exits: Arrivals,
+    mut pending: mpsc::UnboundedReceiver<Pending>,
+) -> (Exit, Option<KillReason>) {
+    let mut killed_because = None;
+    loop {
+        match child.try_wait() {
+            Ok(None) => {}
+            Ok(Some(status)) => return (status.into(), killed_because),
+            Err(_) => return (Exit::default(), killed_because),
+        }
+        tokio::select! {
+            _ = exits.next() => {}
+            Some((signal, reason)) = pending.recv() => {
+                tracing::debug!(%signal, ?reason, "signalling the provider");
+                killed_because = killed_because.or(reason);
+                // The child has not been reaped, so its id is still its own.
+                os::signal::send(child.id(), signal);
+            }
+        }
+    }
+}
+
+fn record_end(journal: &Journal, exit: Exit, killed_because: Option<KillReason>, logs: ReaderThread<Stderr>) -> Ended {
+    // The provider is the only child that we wait for.
+    let usage = os::process::children_usage();
+    journal.record(Event::ProviderExited(ProviderExit {
+        exit,
+        cpu: usage.as_ref().map(|usage| usage.cpu),
+        peak_rss_bytes: usage.map(|usage| usage.peak_rss_bytes),
+        killed_because,
+    }));
+    // A logged body can have a line that looks like the start of a crash. Go exits with 2, or prints a stack.
+    let is_gos = |text: &str| exit.code == Some(2) || text.contains("\ngoroutine ");
+    let output = logs.finish().map(Stderr::into_final_output).unwrap_or_default();
+    let failed_by_itself = !exit.is_success() && killed_because.is_none();
+    let crash = output.crash.filter(|text| failed_by_itself && is_gos(text));
+    if let Some(text) = crash.clone() {
+        journal.record(Event::Crash { text });
+    }
+    Ended { exit, crash, last_words: output.last_words }
+}

@@ -1,0 +1,229 @@
+//! Passes the provider's stderr to Terraform unchanged, and picks out the little that is worth keeping.
+//!
+//! Providers log secrets here even with `TF_LOG` unset, so no ordinary log line is ever kept.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use facts::event::Entry;
+use facts::journal::Journal;
+use facts::lines::Lines;
+use facts::text;
+use os::pipe;
+
+use super::api_log::ApiLog;
+
+const LONGEST_LINE: usize = 1024 * 1024;
+const LONGEST_CRASH: usize = 64 * 1024;
+/// How Go begins a crash report. Some of these come a few lines before the `fatal error:` that they explain.
+const CRASH_OPENINGS: [&str; 14] = [
+    "panic: ",
+    "fatal error: ",
+    "runtime: ",
+    "runtime/cgo: ",
+    "unexpected fault address",
+    "SIGSEGV: ",
+    "SIGABRT: ",
+    "SIGILL: ",
+    "SIGQUIT: ",
+    "SIGBUS: ",
+    "SIGFPE: ",
+    "SIGTRAP: ",
+    "SIGSYS: ",
+    "SIGSTKFLT: ",
+];
+const LAST_WORDS: usize = 4;
+/// A provider that has written this many lines has started, and its later ones are not kept as last words.
+const START_UP_LINES: usize = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Logs {
+    PassedOn,
+    /// With no Terraform to read them, they would put secrets on the user's screen.
+    Discarded,
+}
+
+pub struct Stderr {
+    journal: Journal,
+    logs: Logs,
+    scanner: Option<Scanner>,
+}
+
+impl Stderr {
+    pub fn new(journal: Journal, logs: Logs) -> Self {
+        Self { journal, logs, scanner: Some(Scanner::default()) }
+    }
+
+    pub fn into_final_output(self) -> FinalOutput {
+        self.scanner.map(Scanner::finish).unwrap_or_default()
+    }
+}
+
+impl pipe::Sink for Stderr {
+    fn take(&mut self, bytes: &[u8]) {
+        // If Terraform has gone, the pipe is still emptied: the provider must not block on it.
+        if self.logs == Logs::PassedOn {
+            let _ = pipe::write_stderr(bytes);
+        }
+        let Some(scanner) = &mut self.scanner else { return };
+        let scan = || scanner.feed(bytes, |entry| self.journal.record_at(entry.at, entry.event));
+        if catch_unwind(AssertUnwindSafe(scan)).is_err() {
+            self.journal.lose("a bug in tfshim's reader of provider logs");
+            self.scanner = None;
+        }
+    }
+}
+
+/// What may explain the provider's end.
+#[derive(Debug, Default, PartialEq)]
+pub struct FinalOutput {
+    pub crash: Option<String>,
+    /// Its last plain or error lines during start-up. Only for a provider that never completed the handshake.
+    pub last_words: String,
+}
+
+pub struct Scanner {
+    lines: Lines,
+    kept: Kept,
+    api: ApiLog,
+}
+
+#[derive(Default)]
+struct Kept {
+    lines_seen: usize,
+    crash: Vec<u8>,
+    logs_since_crash: usize,
+    last_words: VecDeque<String>,
+}
+
+impl Default for Scanner {
+    fn default() -> Self {
+        Self { lines: Lines::new(LONGEST_LINE), kept: Kept::default(), api: ApiLog::default() }
+    }
+}
+
+impl Scanner {
+    /// `each` gets the events of the API requests that the provider logs.
+    pub fn feed(&mut self, bytes: &[u8], mut each: impl FnMut(Entry)) {
+        self.lines.feed(bytes, |line| {
+            self.kept.line(line);
+            self.api.read(line, &mut each);
+        });
+    }
+
+    pub fn finish(mut self) -> FinalOutput {
+        self.kept.line(self.lines.unfinished());
+        let crash = text::for_journal(String::from_utf8_lossy(&self.kept.crash).trim_end(), LONGEST_CRASH);
+        FinalOutput {
+            crash: (!crash.is_empty()).then_some(crash),
+            last_words: Vec::from(self.kept.last_words).join(" / "),
+        }
+    }
+}
+
+impl Kept {
+    fn line(&mut self, line: &[u8]) {
+        self.lines_seen += 1;
+        if self.lines_seen <= START_UP_LINES {
+            self.note_last_words(line);
+        }
+        if is_log(line) {
+            // Other threads log for a moment after a crash. A provider that logs on and on did not crash: it only
+            // printed something that looked like it.
+            self.logs_since_crash += 1;
+            if self.logs_since_crash > 100 {
+                self.crash.clear();
+            }
+        } else if !self.crash.is_empty() || CRASH_OPENINGS.iter().any(|opening| line.starts_with(opening.as_bytes())) {
+            // Nothing comes before a panic, so what looked like an opening was not one.
+            if line.starts_with(b"panic: ") && !self.crash.starts_with(b"panic: ") {
+                self.crash.clear();
+            }
+            if self.crash.is_empty() {
+                self.logs_since_crash = 0;
+            }
+            let room = (LONGEST_CRASH + 1).saturating_sub(self.crash.len());
+            self.crash.extend(line.iter().chain(b"\n").take(room));
+        }
+    }
+
+    fn note_last_words(&mut self, line: &[u8]) {
+        let words = if line.starts_with(br#"{"@level":"error""#) {
+            let entry: serde_json::Value = serde_json::from_slice(line).unwrap_or_default();
+            ["@message", "error"].iter().filter_map(|key| entry[key].as_str()).collect::<Vec<_>>().join(": ")
+        } else if may_hold_secrets(line) {
+            return;
+        } else {
+            String::from_utf8_lossy(line).trim().to_owned()
+        };
+        if !words.is_empty() {
+            self.last_words.push_back(text::for_journal(&words, 400));
+            self.last_words.drain(..self.last_words.len().saturating_sub(LAST_WORDS));
+        }
+    }
+}
+
+/// Logs, and a shell's `set -x`, are where secrets are.
+fn may_hold_secrets(line: &[u8]) -> bool {
+    let has_tag = |tag: &[u8]| memchr::memmem::find(line, tag).is_some();
+    matches!(line, [b'{' | b'+', ..]) || has_tag(b"[TRACE]") || has_tag(b"[DEBUG]") || has_tag(b"[INFO]")
+}
+
+/// JSON, a `[LEVEL]` tag or a date: the three ways in which providers begin a log line.
+fn is_log(line: &[u8]) -> bool {
+    match line {
+        [b'{', ..] | [b'2', _, _, _, b'/' | b'-', ..] => true,
+        [b'[', first, ..] => first.is_ascii_uppercase(),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use facts::testing::cuts;
+    use facts::testing::pieces;
+    use facts::testing::seeded;
+
+    fn scan(text: &str) -> FinalOutput {
+        let mut scanner = Scanner::default();
+        scanner.feed(text.as_bytes(), drop);
+        scanner.finish()
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_crash_is_kept_without_the_logs_around_it(
+            log in "(\\{|\\[DEBUG\\] |2026/01/01 )[ -~]{0,40}",
+            cuts in cuts(),
+        ) {
+            let output = format!("{log}\npanic: boom\n{log}\n[signal SIGSEGV]\n\ngoroutine 1 [running]:\nmain.f()");
+            let mut scanner = Scanner::default();
+            pieces(output.as_bytes(), &cuts).into_iter().for_each(|piece| scanner.feed(piece, drop));
+            let crash = "panic: boom\n[signal SIGSEGV]\n\ngoroutine 1 [running]:\nmain.f()";
+            prop_assert_eq!(scanner.finish().crash, Some(crash.to_owned()));
+        }
+    }
+
+    #[test]
+    fn text_that_only_looked_like_a_crash_is_forgotten() {
+        let output = format!("panic: in a logged body\nsecret\n{}fatal error: real\n", "{}\n".repeat(101));
+        assert_eq!(scan(&output).crash.as_deref(), Some("fatal error: real"));
+    }
+
+    #[test]
+    fn logs_and_shell_traces_are_in_neither_a_crash_nor_last_words() {
+        assert_eq!(scan("runtime: go\nkey: secret\npanic: real").crash.as_deref(), Some("panic: real"));
+        assert_eq!(scan("+ export A=secret\n[INFO] secret\nno licence").last_words, "no licence");
+    }
+
+    #[test]
+    fn crash_text_is_bounded() {
+        let crash = scan(&format!("panic: deep\n{}", "main.f()\n".repeat(100_000))).crash.unwrap();
+        assert!(crash.len() <= LONGEST_CRASH && crash.ends_with('…'));
+    }
+}

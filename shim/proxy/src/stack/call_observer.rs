@@ -1,0 +1,116 @@
+//! Writes what it sees of one gRPC call to the journal.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use bytes::Bytes;
+use facts::event::{CallEnd, Event, Exchange, Party, Subject, Traffic};
+use facts::ids::CallNumber;
+use facts::journal::Journal;
+use facts::protocol::Rpc;
+use facts::protocol::summary::{MessageReader, MessageSummary};
+use facts::text;
+use facts::token::TokenKey;
+use http::{HeaderMap, response};
+use os::clock::{self, Micros};
+
+use crate::relay::CallStreams;
+use crate::relay::bodies;
+use crate::relay::observe::{Ending, ObserveLayer, Observer};
+
+const LONGEST_PATH: usize = 512;
+const LONGEST_STATUS_MESSAGE: usize = 4 * 1024;
+
+/// Numbers the calls of a launch, across all its connections.
+pub fn layer(journal: &Journal, key: Option<TokenKey>) -> ObserveLayer {
+    let next_call = AtomicU32::new(1);
+    let journal = journal.clone();
+    ObserveLayer::new(Party::Terraform, journal.clone(), move |head| {
+        let call = CallNumber(next_call.fetch_add(1, Ordering::Relaxed));
+        head.extensions.insert(Exchange::Call(call));
+        CallObserver::start(journal.clone(), key.clone(), call, head.uri.path())
+    })
+}
+
+struct CallObserver {
+    journal: Journal,
+    key: Option<TokenKey>,
+    started: Micros,
+    request: MessageReader,
+    response: MessageReader,
+    described: Subject,
+    end: CallEnd,
+}
+
+impl CallObserver {
+    fn start(journal: Journal, key: Option<TokenKey>, call: CallNumber, path: &str) -> Self {
+        let started = clock::now();
+        journal.record_at(started, Event::CallStarted { call, method: text::clip(path, LONGEST_PATH).into_owned() });
+        let (request, response) = Rpc::at(path).fields();
+        Self {
+            journal,
+            key,
+            started,
+            request: MessageReader::new(request),
+            response: MessageReader::new(response),
+            described: Subject::default(),
+            end: CallEnd { call, ..CallEnd::default() },
+        }
+    }
+
+    /// Read by hand, because tonic's reader panics on malformed status details.
+    fn read_status(&mut self, headers: &HeaderMap) {
+        if !headers.contains_key("grpc-status") {
+            return;
+        }
+        self.end.grpc_status = bodies::grpc_status(headers);
+        let message = headers.get("grpc-message").map_or(&[][..], |message| message.as_bytes());
+        let message = percent_encoding::percent_decode(message).decode_utf8_lossy();
+        self.end.grpc_message = (!message.is_empty()).then(|| text::for_journal(&message, LONGEST_STATUS_MESSAGE));
+    }
+}
+
+impl Observer for CallObserver {
+    fn request_data(&mut self, data: &Bytes) {
+        self.request.feed(data);
+        if let Some(id) = self.request.summary.id.take() {
+            self.request.summary.subject.id = self.key.as_ref().map(|key| key.token(&id));
+        }
+        // Said at once, so that a call that never ends still has its type.
+        if self.request.summary.subject != self.described {
+            self.described = self.request.summary.subject.clone();
+            self.journal.record(Event::CallDescribed { call: self.end.call, subject: self.described.clone() });
+        }
+    }
+
+    fn response_head(&mut self, head: &response::Parts) {
+        // No input can make an observer panic, so debug builds offer a switch for testing what happens if one does.
+        debug_assert!(std::env::var_os("_TFSHIM_BREAK_OBSERVER").is_none(), "the observer was told to break");
+        self.end.first_byte = Some(clock::now() - self.started);
+        self.read_status(&head.headers);
+    }
+
+    fn response_data(&mut self, data: &Bytes) {
+        self.response.feed(data);
+    }
+
+    fn ended(&mut self, ending: Ending, streams: &CallStreams) {
+        match ending {
+            Ending::Complete { trailers: Some(trailers) } => self.read_status(trailers),
+            Ending::Complete { trailers: None } => {}
+            Ending::Aborted(abort) => self.end.abort = Some(abort),
+        }
+        let response = std::mem::take(&mut self.response.summary);
+        self.journal.record(Event::CallEnded(Box::new(CallEnd {
+            request: with_messages(streams.request(), &self.request.summary),
+            response: with_messages(streams.response(), &response),
+            result_id: self.key.as_ref().zip(response.id).map(|(key, id)| key.token(&id)),
+            diagnostics: response.diagnostics,
+            diagnostics_omitted: response.diagnostics_omitted,
+            ..std::mem::take(&mut self.end)
+        })));
+    }
+}
+
+fn with_messages(frames: Traffic, facts: &MessageSummary) -> Traffic {
+    Traffic { messages: facts.complete_messages, largest_message: facts.largest_message, ..frames }
+}

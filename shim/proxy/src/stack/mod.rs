@@ -1,0 +1,51 @@
+//! The layers that a call from Terraform passes, and their order.
+
+mod call_observer;
+mod crash_delay;
+mod recorder;
+#[cfg(test)]
+mod tests;
+
+use facts::journal::Journal;
+use facts::token::TokenKey;
+use tower::ServiceBuilder;
+
+use crate::fault::FaultLayer;
+use crate::relay::Relay;
+use crate::relay::observe::ObserveLayer;
+
+pub use crash_delay::CrashDelay;
+pub use recorder::{Recorder, RecordingPlace};
+
+/// A layer that was not asked for is absent, and costs nothing.
+pub struct Stack {
+    journal: ObserveLayer,
+    pub record: Option<ObserveLayer>,
+    pub faults: Option<FaultLayer>,
+    pub proxy_argument: Option<ObserveLayer>,
+}
+
+impl Stack {
+    pub fn new(journal: &Journal, id_key: Option<TokenKey>) -> Self {
+        Self { journal: call_observer::layer(journal, id_key), record: None, faults: None, proxy_argument: None }
+    }
+
+    /// A request passes the layers from top to bottom, and its response from bottom to top.
+    pub fn around(&self, backend: Relay, crash_delay: &CrashDelay) -> Relay {
+        let stack = ServiceBuilder::new()
+            // First, so that it sees Terraform's request to shut down even if a fault then cuts that off.
+            .map_request(crash_delay.shutdown_detector())
+            // Before all that can change a call, so that the journal shows each call as Terraform saw it. It also
+            // gives the call its number, which the layers below need.
+            .layer(self.journal.clone())
+            // Before the faults, so that a replay has them too.
+            .option_layer(self.record.clone())
+            // Before the backend, so that a request that a fault cuts off never reaches the provider.
+            .option_layer(self.faults.clone())
+            .layer_fn(Relay::new)
+            // After the faults, so that it reads only a configuration that the provider really gets.
+            .option_layer(self.proxy_argument.clone())
+            .service(backend);
+        Relay::new(stack)
+    }
+}

@@ -1,0 +1,148 @@
+//! The role of a plugin: finds what one launch is to run, and hands that to the proxy.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use facts::event::{Event, LaunchStart};
+use facts::journal::{Journal, Source, Writer};
+use os::clock::Micros;
+use os::exit::Exit;
+use os::files;
+use proxy::backend::SchemaStore;
+use proxy::fault::FaultSettings;
+use proxy::launch::{Answers, Launch, RecordingPlace};
+use proxy::provider::StartError;
+
+use crate::messages::say;
+use crate::replay::script;
+use crate::session::Session;
+use crate::session::assignment::{Assignment, CHECKSUM_CACHE};
+use crate::terraform::checksum;
+use crate::terraform::workdir::{Binary, Verified};
+
+/// go-plugin sets this variable for each plugin that it starts.
+pub fn was_started_by_a_cli() -> bool {
+    os::environment::variable("TF_PLUGIN_MAGIC_COOKIE").is_some()
+}
+
+/// Tells whoever started us why there is no provider.
+pub fn refuse(reason: &str, terraform: u32) -> Exit {
+    if was_started_by_a_cli() {
+        return proxy::launch::refuse(reason, terraform);
+    }
+    say(reason);
+    Exit::code(1)
+}
+
+/// Runs one launch, and returns the provider's exit status for us to repeat.
+pub fn run(assignment: &Assignment, session: &Session, terraform: u32, started: Micros) -> Exit {
+    // A panic's message would land among the provider's own output. The journal counts what it cost.
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    let writer = Writer::open(&session.run_folder, Source::launch, session.scratch.as_deref());
+    let id = writer.launch().map(tracing::field::display);
+    let _span = tracing::debug_span!("launch", id, provider = %assignment.provider).entered();
+
+    let verified = assignment.resolve(session, terraform);
+    record_start(writer.journal(), assignment, verified.as_ref().ok(), started);
+    os::platform::keep_freed_buffers();
+    let outcome = match verified {
+        Ok(Verified { binary, .. }) => launch(assignment, session, &binary, &writer, terraform),
+        Err(refusal) => Err(StartError::Refused(refusal.into())),
+    };
+    if let Err(error) = &outcome {
+        writer.journal().record(Event::StartFailed(error.to_failure()));
+    }
+    // Closed first, because Terraform kills us as soon as it has read a line that is no handshake.
+    writer.close(None);
+    match outcome {
+        Ok(exit) => exit,
+        Err(error) if was_started_by_a_cli() => proxy::launch::report_failure(&error, &assignment.provider, terraform),
+        Err(error) => refuse(&format!("{}: {}", assignment.provider, error.to_failure().message), terraform),
+    }
+}
+
+fn record_start(journal: &Journal, assignment: &Assignment, verified: Option<&Verified>, started: Micros) {
+    let mut start = LaunchStart {
+        command: assignment.command(),
+        provider: assignment.provider.to_string(),
+        shim_pid: std::process::id(),
+        ..LaunchStart::default()
+    };
+    if let Some(Verified { binary, .. }) = verified {
+        start.version = binary.version.clone();
+        start.binary = Some(binary.path.display().to_string());
+        start.binary_bytes = binary.path.metadata().ok().map(|file| file.len());
+    }
+    journal.record_at(started, Event::LaunchStarted(Box::new(start)));
+    if let Some(Verified { doubt: Some(doubt), .. }) = verified {
+        journal.record(Event::Unchecked { reason: doubt.clone() });
+    }
+}
+
+fn launch(
+    assignment: &Assignment,
+    session: &Session,
+    binary: &Binary,
+    writer: &Writer,
+    terraform: u32,
+) -> Result<Exit, StartError> {
+    let settings = &session.settings;
+    let provider = &assignment.provider;
+    let sockets = assignment.socket_folder().map_err(StartError::system("make a folder for the socket"))?;
+    let recording = match writer.launch() {
+        Some(launch) if settings.record => {
+            let provider_identity = format!("{provider} {binary:?}");
+            Some(RecordingPlace { run_folder: session.run_folder.clone(), launch, provider_identity })
+        }
+        _ => None,
+    };
+    let launch = Launch {
+        provider,
+        journal: writer.journal(),
+        terraform,
+        socket_folder: sockets.path(),
+        id_key: session.id_key.clone(),
+        faults: FaultSettings {
+            rules: &settings.faults,
+            seed: session.seed(),
+            allows_lost_state: settings.allow_lost_state,
+            run_folder: &session.run_folder,
+        },
+        recording,
+    };
+    if let Some(replay) = &settings.replay {
+        let script = script::load(replay, provider, &session.run_folder, writer.launch());
+        return launch.run(Answers::Recording(script.map_err(|error| StartError::Replay(error.into()))?));
+    }
+    let command = || {
+        let mut command = Command::new(&binary.path);
+        session.leave(&mut command);
+        command
+    };
+    let schema_cache = if settings.schema_cache { schema_store(session, binary, &command()) } else { None };
+    launch.run(Answers::Provider { command: &command, api: settings.api().as_ref(), schema_cache })
+}
+
+/// Absent if the provider's files cannot be read, since a change in them could then go unnoticed.
+fn schema_store(session: &Session, binary: &Binary, command: &Command) -> Option<SchemaStore> {
+    let known = session.home.cache(CHECKSUM_CACHE);
+    let mut checksum = match binary.path.parent() {
+        Some(package) if binary.version.is_some() => checksum::of_package(package, &known).ok()?,
+        _ => checksum::of_file(&binary.path, &known).ok()?,
+    };
+    for wrapped in programs_named_by_script(&binary.path) {
+        checksum += &checksum::of_file(&wrapped, &known).ok()?;
+    }
+    Some(SchemaStore::new(session.home.cache("schemas"), &checksum, command))
+}
+
+/// A wrapper stays the same while the provider behind it is rebuilt.
+fn programs_named_by_script(path: &Path) -> Vec<PathBuf> {
+    const LARGEST_SCRIPT: u64 = 64 * 1024;
+    if !path.metadata().is_ok_and(|file| file.len() <= LARGEST_SCRIPT) {
+        return Vec::new();
+    }
+    let script = files::read_text(path).unwrap_or_default();
+    let words = script.split(|c: char| c.is_whitespace() || "\"'=;".contains(c));
+    words.filter(|word| word.contains('/')).map(PathBuf::from).filter(|path| files::is_executable(path)).collect()
+}

@@ -1,0 +1,27 @@
+//! The CLI that started a launch, as its command line shows it.
+
+use std::path::Path;
+
+use facts::cli::Cli;
+use os::platform;
+
+use super::install::likely_cli;
+use crate::terraform::invocation::Invocation;
+
+pub struct Parent {
+    pub cli: Cli,
+    pub invocation: Invocation,
+}
+
+impl Parent {
+    pub fn inspect(pid: u32, directory: &Path) -> Self {
+        let command_line = platform::command_line(pid);
+        let named = command_line.first().and_then(|program| Cli::named(program.as_ref()));
+        let cli = named.unwrap_or_else(|| likely_cli(directory));
+        Self { cli, invocation: Self::invocation(pid) }
+    }
+
+    pub fn invocation(pid: u32) -> Invocation {
+        Invocation::parse(platform::command_line(pid).get(1..).unwrap_or_default())
+    }
+}
