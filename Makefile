@@ -17,8 +17,9 @@ demo jaeger:
 bench: build
 	$(TARGET)/release/tfshim-dev bench $(PARTS)
 
+# More threads than two cores have, because many of these wait for a process.
 test:
-	$(CARGO) test --locked --tests
+	$(CARGO) test --locked --tests -- --test-threads=3
 
 # One at a time, because each of these keeps two cores busy by itself.
 test-full:

@@ -2,7 +2,7 @@
 
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
-use tfshim_tests::programs::{TERRAFORM, TOFU};
+use tfshim_tests::programs::{Cli, TERRAFORM, TOFU};
 
 use crate::{lab, lab_for, pet};
 
@@ -25,7 +25,17 @@ fn assert_all_named_rightly(lab: &Lab, rpc: &str) {
 
 #[test]
 fn creates_reads_plans_and_deletes_are_all_named() {
-    for (cli, format) in [(TERRAFORM, ""), (TERRAFORM, "-json"), (TOFU, "-no-color"), (TOFU, "-json")] {
+    assert_whole_life_is_named(&[(TERRAFORM, "")]);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn they_are_named_also_under_json_and_by_opentofu() {
+    assert_whole_life_is_named(&[(TERRAFORM, "-json"), (TOFU, "-no-color"), (TOFU, "-json")]);
+}
+
+fn assert_whole_life_is_named(variants: &[(Cli, &str)]) {
+    for &(cli, format) in variants {
         let lab = lab_for(cli);
         lab.write("m/main.tf", MODULE);
         let lab = lab.with(&["local"], "module \"m\" {\n source = \"./m\"\n count = 1\n}");

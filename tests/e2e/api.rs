@@ -124,7 +124,8 @@ fn requests_arrive_unchanged_in_the_servers_own_protocol() {
 
 #[test]
 fn a_server_that_the_provider_would_not_trust_gets_no_request() {
-    let (api, lab) = (Server::start(Speaks::Http2, echo), one_upload());
+    let api = Server::start(Speaks::Http2, echo);
+    let lab = one_upload();
     lab.apply(&format!("--connect-to {API_HOST}={}", api.address))
         .exits(1)
         .says("x509: certificate signed by unknown authority")
@@ -167,10 +168,13 @@ fn a_server_that_asks_for_a_client_certificate_is_tunnelled_unasked() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn the_users_own_proxy_is_used_unless_no_proxy_says_otherwise() {
     for scheme in ["http", "https", "socks5"] {
-        let (api, mut lab) = (Server::start(Speaks::Http2, echo), one_upload());
-        let (corporate, stand_in) = (CorporateProxy::start(scheme, &api), lab.use_api(&api));
+        let api = Server::start(Speaks::Http2, echo);
+        let mut lab = one_upload();
+        let corporate = CorporateProxy::start(scheme, &api);
+        let stand_in = lab.use_api(&api);
         lab.set("https_proxy", &corporate.url);
         lab.plain("plan").ok();
         lab.apply("--api").exits(0);
@@ -182,6 +186,7 @@ fn the_users_own_proxy_is_used_unless_no_proxy_says_otherwise() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn the_users_proxy_settings_are_read_as_go_reads_them() {
     for (no_proxy, password) in [("", "p@ss"), (".api.example.test", "pw"), ("api.example.test:80", "pw")] {
         let api = Server::start(Speaks::Http2, echo);

@@ -17,7 +17,8 @@ fn unpack(lab: &Lab) -> Vec<(String, String)> {
     let mut archive =
         tar::Archive::new(zstd::Decoder::new(std::fs::File::open(lab.work.join("b.tfshim")).unwrap()).unwrap());
     let entries = archive.entries().unwrap().map(Result::unwrap).map(|mut entry| {
-        let (name, mut content) = (entry.path().unwrap().display().to_string(), Vec::new());
+        let name = entry.path().unwrap().display().to_string();
+        let mut content = Vec::new();
         entry.read_to_end(&mut content).unwrap();
         let content = if name.ends_with(".rec") { unpacked_recording(&content) } else { content };
         (name, String::from_utf8_lossy(&content).into_owned())

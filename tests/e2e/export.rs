@@ -78,6 +78,7 @@ fn a_stored_failure_is_sent_later_and_joins_its_parent() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_long_run_is_written_with_each_span_once() {
     let lab = lab();
     // With the root, the launch and its start-up, one more span than two rounds of writing hold.

@@ -160,7 +160,8 @@ async fn slowed_calls_arrive_whole_and_no_sooner_than_asked() {
     )
     .await;
     for type_name in ["a", "b", "c"] {
-        let (started, request) = (Instant::now(), [field(1, type_name), field(9, [1; 1500])].concat());
+        let started = Instant::now();
+        let request = [field(1, type_name), field(9, [1; 1500])].concat();
         let response = launch.client.call(APPLY, &request);
         let mut call = launch.arrival().await;
         assert_eq!(call.read().await, message(&request));

@@ -174,6 +174,7 @@ fn a_provider_under_ulimit_runs_out_of_memory() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn thirty_aliases_are_named_as_the_cause_of_launches_and_memory() {
     let alias = |number| {
         format!(
@@ -236,7 +237,8 @@ async fn a_status_a_reset_and_an_exit_are_three_findings() {
     let response = call(&launch);
     launch.arrival().await.respond.send_reset(h2::Reason::PROTOCOL_ERROR);
     response.await.unwrap_err();
-    let (_response, _call) = (call(&launch), launch.arrival().await);
+    let _response = call(&launch);
+    let _call = launch.arrival().await;
     launch.end_with("exit 1").await;
     let report = lab.report();
     assert_eq!(report.problems(), ["exited", "rpc-stream-reset", "rpc-error"]);

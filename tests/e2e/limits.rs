@@ -63,10 +63,12 @@ fn a_journal_of_format_1_opens_whole() {
 #[test]
 fn absurd_figures_and_missing_events_break_no_report() {
     const RUN: &str = "runs/a1c4c0bc03c6";
-    let (lab, figure) = (lab(), regex_lite::Regex::new(r#"":\d+"#).unwrap());
+    let lab = lab();
+    let figure = regex_lite::Regex::new(r#"":\d+"#).unwrap();
     let extremes = [0, 1, u32::MAX.into(), 1 << 53, 1 << 63, u64::MAX];
     for seed in 0..30 {
-        let (mut random, one_in) = (fastrand::Rng::with_seed(seed), [3, 20, 100][seed as usize % 3]);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let one_in = [3, 20, 100][seed as usize % 3];
         for (path, content) in files_under(&repository().join("tests/fixtures/journal-1").join(RUN)) {
             let content = String::from_utf8(content).unwrap();
             let (header, events) = content.split_once('\n').unwrap();

@@ -47,7 +47,8 @@ fn a_healthy_run_can_be_clicked_searched_zoomed_and_sorted() {
 
     let whole = page.text("#range");
     page.click("#zoom-in");
-    let (zoomed, [x, y, width, _]) = (page.text("#range"), page.place("#timeline"));
+    let zoomed = page.text("#range");
+    let [x, y, width, _] = page.place("#timeline");
     page.drag([x + width / 2.0, y + 40.0], 120.0);
     let panned = page.text("#range");
     page.press("0");

@@ -141,7 +141,8 @@ async fn connect(plugin: &Plugin, identity: Option<&rcgen::CertifiedKey<rcgen::K
 
 #[tokio::test]
 async fn only_the_client_with_terraforms_certificate_is_served() {
-    let (lab, terraform) = (lab(), identity());
+    let lab = lab();
+    let terraform = identity();
     let idle_run = IdleRun::new(&lab, &programs::provider("random"), "");
     let mut command = lab.command(&idle_run.link);
     command.env("PLUGIN_CLIENT_CERT", terraform.cert.pem());
@@ -161,7 +162,10 @@ async fn only_the_client_with_terraforms_certificate_is_served() {
 
 #[tokio::test]
 async fn a_server_without_the_announced_certificate_gets_no_call() {
-    let (lab, terraform, announced, impostor) = (lab(), identity(), identity(), identity());
+    let lab = lab();
+    let terraform = identity();
+    let announced = identity();
+    let impostor = identity();
     let listener = UnixListener::bind(lab.path("socket")).unwrap();
     let line =
         format!("1|5|unix|{}|grpc|{}", lab.path("socket").display(), STANDARD_NO_PAD.encode(announced.cert.der()));

@@ -107,6 +107,7 @@ fn a_result_that_differs_from_its_plan_is_found() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn size_findings_name_the_largest_attribute() {
     let api = Server::start(Speaks::Http2, crate::api::echo);
     let mut uploads = lab().with(&["http"], &scenarios::uploads(&crate::api::SIZES));

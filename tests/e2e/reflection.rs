@@ -85,7 +85,9 @@ fn declared(name: &str) -> FileDescriptorProto {
 
 #[tokio::test]
 async fn every_declared_field_is_a_real_one() {
-    let (gist, values, schema) = (declared("provider"), declared("values"), declared("schema"));
+    let gist = declared("provider");
+    let values = declared("values");
+    let schema = declared("schema");
     let ours: Messages = [&gist, &values, &schema]
         .iter()
         .flat_map(|file| index(&format!(".{}", file.package()), &file.message_type))

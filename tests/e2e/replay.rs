@@ -53,6 +53,7 @@ fn a_replay_gives_the_same_results_with_no_provider_and_touches_nothing() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_workspace_with_state_a_file_outside_and_variables_from_a_pipe_are_replayed() {
     for cli in [TERRAFORM, TOFU] {
         let lab = lab_for(cli);
@@ -148,6 +149,7 @@ fn a_provider_that_does_not_answer_is_given_up_on() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn the_original_timing_comes_on_request() {
     let lab = sleeper("2s");
     lab.apply("--record").exits(0);

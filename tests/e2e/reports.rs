@@ -106,7 +106,8 @@ fn a_diff_names_the_call_that_got_slower() {
 
 #[test]
 fn a_diff_matches_a_provider_across_the_two_clis() {
-    let (lab, mut other) = (pet(), lab_for(TOFU).with(&["random"], PET));
+    let lab = pet();
+    let mut other = lab_for(TOFU).with(&["random"], PET);
     other.set("TFSHIM_HOME", lab.path("store"));
     let [a, b] = [&lab, &other].map(|lab| {
         lab.apply("").exits(0);

@@ -47,7 +47,8 @@ fn a_kill_fault_has_a_provider_to_kill() {
 
 #[tokio::test]
 async fn an_answer_from_disk_is_the_same_in_every_byte_and_only_for_the_same_protocols() {
-    let (lab, mut answers) = (lab(), Vec::new());
+    let lab = lab();
+    let mut answers = Vec::new();
     let idle_run = IdleRun::new(&lab, &programs::provider("random"), "--schema-cache");
     for protocols in ["5,6", "6,5", "5"] {
         let plugin = Plugin::offering(protocols, lab.command(&idle_run.link));
@@ -65,6 +66,7 @@ async fn an_answer_from_disk_is_the_same_in_every_byte_and_only_for_the_same_pro
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_changed_binary_or_environment_and_a_damaged_entry_all_miss() {
     let mut lab = pet();
     let build = |lab: &Lab, provider: &str| lab.program("build", std::fs::read(programs::provider(provider)).unwrap());

@@ -127,7 +127,8 @@ fn mirrors_and_the_plugin_cache_serve_init_under_an_install() {
 #[test]
 fn awkward_directories_all_work() {
     let mut lab = lab();
-    let (directory, long) = ("dépôt à part", lab.path(&"long".repeat(40)));
+    let directory = "dépôt à part";
+    let long = lab.path(&"long".repeat(40));
     fs::create_dir_all(&long).unwrap();
     fs::create_dir(lab.path("plugin cache")).unwrap();
     lab.offer("hashicorp", "random");
@@ -149,6 +150,7 @@ fn awkward_directories_all_work() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn no_length_of_tmpdir_is_too_long_for_a_socket() {
     let mut lab = pet();
     for length in 40..56 {
@@ -196,6 +198,7 @@ fn namespaces_hosts_and_aliases_are_told_apart() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn saved_plans_tests_and_imports_are_traced() {
     for cli in [TERRAFORM, TOFU] {
         let lab = lab_for(cli).with(&["random"], r#"resource "random_uuid" "a" {}"#);

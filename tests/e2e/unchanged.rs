@@ -57,7 +57,8 @@ fn plans_state_output_and_status_are_the_same() {
             };
             let planned = step("plan -detailed-exitcode -out=saved");
             let plan = without(command(&lab, "show -json saved").ok().json(), "timestamp");
-            let (applied, state) = (step("apply saved"), without(lab.state(), "lineage"));
+            let applied = step("apply saved");
+            let state = without(lab.state(), "lineage");
             let later = ["apply -auto-approve -var folder=/dev/null", "destroy -auto-approve"].map(step);
             assert_eq!([&planned, &applied, &later[0], &later[1]].map(|step| step.0.code()), [2, 0, 1, 0].map(Some));
             (planned, plan, applied, state, later)

@@ -22,11 +22,14 @@ pub struct CorporateProxy {
 impl CorporateProxy {
     /// `scheme` is `http`, `https` or `socks5`. With `https` it shows the server's certificate.
     pub fn start(scheme: &'static str, server: &Server) -> Self {
-        let (address, tls) = (server.address.clone(), server.pki.acceptor("http/1.1", false));
+        let address = server.address.clone();
+        let tls = server.pki.acceptor("http/1.1", false);
         let asked = Arc::<Mutex<Vec<String>>>::default();
         let log = asked.clone();
         let listening = Listening::start(move |socket| {
-            let (address, tls, log) = (address.clone(), tls.clone(), log.clone());
+            let address = address.clone();
+            let tls = tls.clone();
+            let log = log.clone();
             async move {
                 let socket: Box<dyn Socket> =
                     if scheme == "https" { Box::new(tls.accept(socket).await.unwrap()) } else { Box::new(socket) };
@@ -66,12 +69,14 @@ async fn socks(client: &mut Client) -> String {
     client.write_all(&[5, 2]).await.unwrap();
 
     expect(client, &[1]).await;
-    let (user, password) = (counted(client).await, counted(client).await);
+    let user = counted(client).await;
+    let password = counted(client).await;
     client.write_all(&[1, 0]).await.unwrap();
 
     // Connect, to a name: Go leaves the look-up to the proxy.
     expect(client, &[5, 1, 0, 3]).await;
-    let (host, port) = (counted(client).await, client.read_u16().await.unwrap());
+    let host = counted(client).await;
+    let port = client.read_u16().await.unwrap();
     client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).await.unwrap();
     format!("{user}:{password} to {host}:{port}")
 }

@@ -66,7 +66,8 @@ pub fn files_under(folder: &Path) -> Vec<(std::path::PathBuf, Vec<u8>)> {
 
 /// The blocks of a recording, decompressed and joined. docs/formats.md has the layout.
 pub fn unpacked_recording(file: &[u8]) -> Vec<u8> {
-    let (mut rest, mut all) = (file.strip_prefix(b"tfshim recording 1\n").unwrap(), Vec::new());
+    let mut rest = file.strip_prefix(b"tfshim recording 1\n").unwrap();
+    let mut all = Vec::new();
     while let Some((length, after)) = rest.split_first_chunk() {
         let frame;
         (frame, rest) = after.split_at(u32::from_le_bytes(*length) as usize);

@@ -124,7 +124,8 @@ fn conda(name: &str, version: &str) -> PathBuf {
 
 /// `make` runs until it has once succeeded, and finds no folder there.
 fn cached(name: &str, make: impl FnOnce(&Path)) -> PathBuf {
-    let (folder, _held) = (cache().join(name), lock(name));
+    let folder = cache().join(name);
+    let _held = lock(name);
     let done = folder.join(".complete");
     if !done.exists() {
         eprintln!("fetching {name} into {}", cache().display());

@@ -204,7 +204,8 @@ pub struct ScriptedLaunch {
 
 impl ScriptedLaunch {
     pub async fn new(lab: &Lab, options: &str) -> Self {
-        let (socket, orders) = (lab.path("provider.socket"), lab.path("orders"));
+        let socket = lab.path("provider.socket");
+        let orders = lab.path("orders");
         nix::unistd::mkfifo(&orders, nix::sys::stat::Mode::S_IRWXU).unwrap();
         let script = format!(
             "echo '1|6|unix|{}|grpc|'\nread -r order < {}\neval \"$order\"",
@@ -213,7 +214,8 @@ impl ScriptedLaunch {
         );
         let listener = UnixListener::bind(socket).unwrap();
         let idle_run = IdleRun::new(lab, &lab.script(lab.path("provider"), &script), options);
-        let ((arrived, arrivals), (endings, asked)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let (arrived, arrivals) = mpsc::unbounded_channel();
+        let (endings, asked) = mpsc::unbounded_channel();
         tokio::spawn(provide(listener, arrived, asked));
         let plugin = Plugin::launch(lab.command(&idle_run.link));
         Self { client: plugin.connect().await, plugin, idle_run, orders, arrivals, endings }

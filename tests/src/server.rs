@@ -63,7 +63,8 @@ impl Listening {
     pub fn start<F: Future<Output = ()> + Send + 'static>(serve: impl Fn(TcpStream) -> F + Send + 'static) -> Self {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
-        let (address, (stop, stopped)) = (listener.local_addr().unwrap().to_string(), tokio::sync::oneshot::channel());
+        let address = listener.local_addr().unwrap().to_string();
+        let (stop, stopped) = tokio::sync::oneshot::channel();
         let accept = async move {
             let listener = TcpListener::from_std(listener).unwrap();
             while let Ok((socket, _)) = listener.accept().await {
@@ -89,9 +90,11 @@ pub struct Server {
 
 impl Server {
     pub fn start(speaks: Speaks, reply: impl Fn(&Seen) -> Reply + Send + Sync + 'static) -> Self {
-        let (pki, seen) = (Pki::generate(), Arc::<Mutex<Vec<Seen>>>::default());
+        let pki = Pki::generate();
+        let seen = Arc::<Mutex<Vec<Seen>>>::default();
         let protocol = if speaks == Speaks::Http1 { "http/1.1" } else { "h2" };
-        let (tls, log) = (pki.acceptor(protocol, speaks == Speaks::Http2ToKnownClients), seen.clone());
+        let tls = pki.acceptor(protocol, speaks == Speaks::Http2ToKnownClients);
+        let log = seen.clone();
         let handler: Handler = Arc::new(move |request| {
             log.lock().unwrap().push(request.clone());
             reply(&request)
@@ -126,7 +129,8 @@ async fn serve(socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, spe
 
 async fn answer(request: Request<Incoming>, handler: Handler) -> Result<Response<Body>, hyper::Error> {
     let (head, body) = request.into_parts();
-    let (method, target) = (head.method.to_string(), head.uri.to_string());
+    let method = head.method.to_string();
+    let target = head.uri.to_string();
     let seen =
         Seen { method, target, version: head.version, headers: head.headers, body: body.collect().await?.to_bytes() };
     let frames = |frames: Vec<Result<Frame<Bytes>, h2::Error>>| {

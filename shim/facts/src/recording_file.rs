@@ -150,7 +150,8 @@ mod tests {
 
     #[test]
     fn a_file_cut_anywhere_gives_the_blocks_before_the_cut() {
-        let (mut written, mut ends) = (Vec::new(), Vec::new());
+        let mut written = Vec::new();
+        let mut ends = Vec::new();
         let mut encoder = Encoder::new(&mut written).unwrap();
         for call in 1..=3 {
             encoder.add(CallNumber(call), Side::Response, b"abc").and_then(|()| encoder.flush()).unwrap();

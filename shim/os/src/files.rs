@@ -32,17 +32,17 @@ pub fn create(path: &Path) -> io::Result<File> {
 
 /// Writes a file so that a reader sees the old content or the new, never a part.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-    draft.as_file_mut().write_all(content)?;
-    draft.persist(path)?;
+    let mut temporary = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    temporary.as_file_mut().write_all(content)?;
+    temporary.persist(path)?;
     Ok(())
 }
 
 /// Makes a link to this program. An earlier link is swapped out, because someone may be starting it right now.
 pub fn link_to_own_program(link: &Path) -> io::Result<()> {
-    let draft = link.with_file_name(format!(".link-{}", std::process::id()));
-    std::os::unix::fs::symlink(std::env::current_exe()?, &draft)?;
-    fs::rename(draft, link)
+    let temporary = link.with_file_name(format!(".link-{}", std::process::id()));
+    std::os::unix::fs::symlink(std::env::current_exe()?, &temporary)?;
+    fs::rename(temporary, link)
 }
 
 /// The reverse of `OsStr::as_encoded_bytes`.

@@ -25,7 +25,7 @@ static IGNORED_AT_START: LazyLock<SigSet> =
     LazyLock::new(|| RELAYED.into_iter().filter(|&signal| signal::is_ignored(signal)).collect());
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot run `{program}`{}", if source.kind() == io::ErrorKind::NotFound { ", which must be installed and on PATH" } else { "" })]
+#[error("cannot run `{program}`{}", remedy(source))]
 pub struct SpawnError {
     program: String,
     source: io::Error,
@@ -119,4 +119,8 @@ fn relay(signal: Signal, child: &Child, group: Option<&mut GroupSignals>) {
     if !sent_to_group || !is_in_our_group {
         signal::send(child.id(), signal);
     }
+}
+
+fn remedy(error: &io::Error) -> &'static str {
+    if error.kind() == io::ErrorKind::NotFound { ", which must be installed and on PATH" } else { "" }
 }

@@ -28,7 +28,7 @@ pub fn side_by_side<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> 
     })
 }
 
-/// A runtime on the calling thread. One is enough for a relay, and the main thread is the one that children are tied to.
+/// A runtime on the calling thread. One is enough for a relay, and children are tied to the main thread.
 pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()
 }

@@ -124,7 +124,8 @@ impl Assignment {
         }
         let parent = Parent::inspect(terraform, &here);
         let mut workdir = Workdir::open(&here, parent.cli, parent.invocation.constraint_check())?;
-        if let (Scope::Install { directory, lock: Some(lock), .. }, Some(locks)) = (&self.scope, &mut workdir.locks)
+        if let Scope::Install { directory, lock: Some(lock), .. } = &self.scope
+            && let Some(locks) = &mut workdir.locks
             && *directory == here
         {
             locks.entry(self.provider.clone()).or_insert_with(|| lock.clone());

@@ -66,7 +66,7 @@ impl RunningCli {
         std::fs::remove_file(self.folder.join(INTERRUPTED_BY_US)).is_err()
     }
 
-    /// Asks the CLI to finish what it has begun and save its state, as soon as a launch has told us which process it is.
+    /// Asks the CLI to finish what it has begun and save its state, once a launch has said which process it is.
     pub fn ask_to_stop(&self) {
         let _ = files::create(&self.folder.join(STOP_WANTED));
         self.interrupt_if_wanted();

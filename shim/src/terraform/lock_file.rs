@@ -75,9 +75,8 @@ impl Saved {
     /// A file that cannot be parsed is left as it is.
     pub fn restore_dropped_entries(self) -> io::Result<()> {
         let Ok(text) = files::read_text(&self.path) else { return Ok(()) };
-        let (Ok(before), Ok(after)) = (parse_hcl2(&self.path, &self.text), parse_hcl2(&self.path, &text)) else {
-            return Ok(());
-        };
+        let Ok(before) = parse_hcl2(&self.path, &self.text) else { return Ok(()) };
+        let Ok(after) = parse_hcl2(&self.path, &text) else { return Ok(()) };
         let mut entries = entry_texts(&before, &self.text);
         let kept = entry_texts(&after, &text);
         if entries.keys().all(|provider| kept.contains_key(provider)) {

@@ -1,4 +1,4 @@
-//! The local mirrors that a CLI uses unasked. Any `provider_installation` block turns them off, so ours spells them out.
+//! The local mirrors that a CLI uses unasked. Any `provider_installation` block turns them off, so ours lists them.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

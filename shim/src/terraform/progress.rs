@@ -131,7 +131,8 @@ x_y.fake: Creating...
 
         #[test]
         fn only_real_progress_lines_are_read(cuts in cuts()) {
-            let (mut reader, mut read) = (Reader::default(), Vec::new());
+            let mut reader = Reader::default();
+            let mut read = Vec::new();
             for piece in pieces(OUTPUT.as_bytes(), &cuts) {
                 reader.feed(piece, |ProgressLine { address, type_name, work, done, id, .. }| {
                     read.push(format!("{address} {type_name} {work:?} {done} {}", id.unwrap()));

@@ -80,7 +80,8 @@ impl Proxies {
 pub fn calls(tfshim: &Path) {
     let lab = Lab::new(tfshim, TERRAFORM);
     let provider = Plugin::launch(lab.command(programs::provider("random")));
-    let (proxies, body) = (Proxies::before(&lab, &provider.socket), lab.write("body", message(&field(1, "plugin"))));
+    let proxies = Proxies::before(&lab, &provider.socket);
+    let body = lab.write("body", message(&field(1, "plugin")));
     for streams in [1, 10] {
         proxies.race(&format!("Health calls to the random provider, {streams} at a time"), "calls/s", |socket| {
             load(&lab, socket, HEALTH, &body, 10_000, streams)
@@ -90,7 +91,8 @@ pub fn calls(tfshim: &Path) {
 
 /// Takes any request, and answers `/b.B/Down` with `bytes`. A real provider would spend most of the time decoding.
 fn serve_bulk(lab: &Lab, bytes: usize) -> PathBuf {
-    let (socket, content) = (lab.path("bulk.socket"), message(&vec![7; bytes]));
+    let socket = lab.path("bulk.socket");
+    let content = message(&vec![7; bytes]);
     let listener = std::os::unix::net::UnixListener::bind(&socket).unwrap();
     listener.set_nonblocking(true).unwrap();
     let answer = |mut call: Arrived, content: Bytes| async move {

@@ -194,13 +194,14 @@ mod tests {
         let Value::Map(members) = &mut value else { unreachable!() };
         members.extend([("any".into(), dynamic), ("later".into(), Value::Ext(12, b"SECRET".to_vec()))]);
 
-        let (keep, mut part) =
-            (["region".to_owned()], Part { label: "config".into(), kind: Kind::Value, value, shape });
+        let keep = ["region".to_owned()];
+        let mut part = Part { label: "config".into(), kind: Kind::Value, value, shape };
         let mut redactor = Redactor::new(&keep);
         redactor.part(Some("t"), &mut part);
         assert!(!String::from_utf8_lossy(&value::encode(&part.value)).contains("SECRET"));
         assert!(!value::to_json(&part.value).to_string().contains("4321"));
-        let (json, key) = (value::to_json(&part.value), redactor.stand_ins.of(b"SECRET-key"));
+        let json = value::to_json(&part.value);
+        let key = redactor.stand_ins.of(b"SECRET-key");
         assert_eq!((&json["tags"][&key], &json["any"][1][&key]), (&json["name"], &json["name"]));
         assert_eq!(json!([json["n"], json["secret_pin"], json["region"]]), json!([7, 0, "eu"]));
         assert!(

@@ -199,8 +199,8 @@ mod tests {
 
     #[test]
     fn prose_loses_values_however_it_quotes_them() {
-        let (mut stand_ins, long) =
-            (StandIns::default(), (0..2000).map(|number| format!("SECRET {number} ")).collect::<String>());
+        let mut stand_ins = StandIns::default();
+        let long: String = (0..2000).map(|number| format!("SECRET {number} ")).collect();
         for value in [
             "on",
             "SECRET\"quoted",

@@ -83,6 +83,6 @@ mod tests {
     #[test]
     fn terraforms_own_kill_and_ctrl_c_are_not() {
         assert_quiet(Story::launched().then(20, shutdown()).exits(2020, signal(9)));
-        assert_quiet(Story::new().starting(0).exits(5, signal(2)));
+        assert_quiet(Story::begun().starting(0).exits(5, signal(2)));
     }
 }

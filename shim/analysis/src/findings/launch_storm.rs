@@ -90,7 +90,7 @@ mod tests {
     fn launches(count: u64, rpc: &str) -> Story {
         (0..count)
             .map(|number| number * 400)
-            .fold(Story::new(), |story, at| story.launch(at).call(rpc, at + 10..at + 20, ok()).shuts_down(at + 400))
+            .fold(Story::begun(), |story, at| story.launch(at).call(rpc, at + 10..at + 20, ok()).shuts_down(at + 400))
     }
 
     #[test]

@@ -72,7 +72,7 @@ mod tests {
     use crate::findings::testing::*;
 
     fn five(apart: u64) -> Story {
-        (0..5).map(|number| number * apart).fold(Story::new(), |story, at| {
+        (0..5).map(|number| number * apart).fold(Story::begun(), |story, at| {
             story.launch(at).memory_limit(at, 110 << 20).call(APPLY, at + 10..at + 20, ok()).shuts_down(at + 100)
         })
     }

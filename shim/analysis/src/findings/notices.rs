@@ -104,8 +104,10 @@ mod tests {
 
     #[test]
     fn notices_come_at_growing_intervals_and_wait_for_a_prompt() {
-        let (mut run, mut schedule) = (Story::launched().open(APPLY, 0).cut_off(), Schedule::default());
-        (run.launches[0].life.live, run.commands[0].life.live) = (true, true);
+        let mut run = Story::launched().open(APPLY, 0).cut_off();
+        let mut schedule = Schedule::default();
+        run.launches[0].life.live = true;
+        run.commands[0].life.live = true;
         let spoken = (0..1000).filter(|&seconds| {
             run.calls[0].until = run.calls[0].from + seconds * SECOND;
             run.commands[0].at_prompt = (200..300).contains(&seconds);

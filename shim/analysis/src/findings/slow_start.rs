@@ -54,7 +54,8 @@ fn summary(launch: &Launch) -> String {
 
 fn advice(launch: &Launch) -> &'static str {
     if launch.came_near_memory_limit() {
-        return "raise the memory limit: near it, the kernel keeps dropping the provider's program and reading it again.";
+        return "raise the memory limit: near it, the kernel keeps dropping the provider's program and reading it \
+                again.";
     }
     match launch.activity(launch.start_up()) {
         Some(activity) if activity.is_throttled() => "raise the CPU limit of the container or pod.",
@@ -79,7 +80,7 @@ mod tests {
     #[test]
     fn a_start_that_terraform_gave_up_on_blames_the_limit_and_not_a_kill() {
         let sample = Sample { cpu: 6_000_000, rss: 90 << 20, shared: 0, throttled: Some(50_000_000) };
-        let story = Story::new()
+        let story = Story::begun()
             .starting(0)
             .then(1, Event::Spawned { pid: 1 })
             .then(1, Event::Limits(Limits { cpus: Some(0.1), ..Limits::default() }));
@@ -96,7 +97,7 @@ mod tests {
     #[test]
     fn spinning_sleeping_and_cramped_starts_differ() {
         let slow = |cpu, limit| {
-            Story::new()
+            Story::begun()
                 .starting(0)
                 .memory_limit(1, limit)
                 .sample(5900, cpu, 1)
@@ -111,6 +112,6 @@ mod tests {
 
     #[test]
     fn a_start_below_the_threshold_is_not_slow() {
-        assert_quiet(Story::new().starting(0).shakes_hands(4999).shuts_down(9000));
+        assert_quiet(Story::begun().starting(0).shakes_hands(4999).shuts_down(9000));
     }
 }

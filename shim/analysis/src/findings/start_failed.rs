@@ -95,7 +95,7 @@ mod tests {
     #[test]
     fn like_failures_are_one_finding_with_their_own_remedy() {
         let twice = failing(
-            failing(Story::new(), StartCause::NoexecMount, Exit::code(1)),
+            failing(Story::begun(), StartCause::NoexecMount, Exit::code(1)),
             StartCause::NoexecMount,
             Exit::code(1),
         );
@@ -104,6 +104,6 @@ mod tests {
 
     #[test]
     fn ctrl_c_during_a_start_is_not() {
-        assert_quiet(failing(Story::new(), StartCause::ExitedEarly, signal(2)));
+        assert_quiet(failing(Story::begun(), StartCause::ExitedEarly, signal(2)));
     }
 }

@@ -59,7 +59,8 @@ pub fn shutdown() -> Event {
 }
 
 impl Story {
-    pub fn new() -> Self {
+    /// A run whose command has started, and no provider yet.
+    pub fn begun() -> Self {
         let command = CommandStart {
             program: "terraform".into(),
             subcommand: "apply".into(),
@@ -74,7 +75,7 @@ impl Story {
     }
 
     pub fn launched() -> Self {
-        Self::new().launch(0)
+        Self::begun().launch(0)
     }
 
     fn from(mut self, source: Source, at: u64, event: Event) -> Self {

@@ -182,7 +182,7 @@ pub enum Work {
     Delete,
 }
 
-/// Something within a launch that a fault can strike.
+/// Something within a launch into which a fault can be injected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Exchange {

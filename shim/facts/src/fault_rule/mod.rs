@@ -97,7 +97,7 @@ impl Rule {
         self.selected_rpcs().next().is_some() || GO_PLUGIN_CALLS.iter().any(|name| self.names_rpc(name))
     }
 
-    /// go-plugin's own calls are struck only when they are named in full.
+    /// A rule selects one of go-plugin's own calls only if it names that in full.
     pub fn names_rpc(&self, rpc: &str) -> bool {
         self.rpc.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(rpc))
     }
@@ -110,7 +110,7 @@ impl Rule {
         matches(self.host.as_ref(), host)
     }
 
-    /// Whether the real request is sent before the rule can strike.
+    /// Whether the real request is sent before the rule can fire.
     pub fn waits_for_response(&self) -> bool {
         self.response_over.is_some()
             || self.at == Moment::Body

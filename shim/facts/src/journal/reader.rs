@@ -174,7 +174,8 @@ mod tests {
             let content = format!("{{\"format\":1}}\n{}", lines.collect::<String>());
             let content = &content.as_bytes()[..end.index(content.len() + 1)];
 
-            let (mut parser, mut read) = (Parser::default(), Vec::new());
+            let mut parser = Parser::default();
+            let mut read = Vec::new();
             for piece in pieces(content, &cuts) {
                 parser.feed(piece, |entry| read.push(entry));
             }
@@ -189,7 +190,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let writer = Writer::open(folder.path(), Source::launch, None);
         writer.journal().record(Event::Spawned { pid: 1 });
-        let (mut reader, mut events) = (Reader::new(folder.path()), Vec::new());
+        let mut reader = Reader::new(folder.path());
+        let mut events = Vec::new();
         while events.is_empty() {
             reader.read_on(|_, entry| events.push(entry.event)).unwrap();
         }

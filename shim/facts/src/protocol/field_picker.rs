@@ -112,7 +112,8 @@ mod tests {
             fields in vec((1..40u32, vec(any::<u8>(), 0..200), any::<u64>()), 0..12),
             cuts in cuts(),
         ) {
-            let (mut message, mut expected) = (Vec::new(), Vec::new());
+            let mut message = Vec::new();
+            let mut expected = Vec::new();
             for (number, content, filler) in &fields {
                 encoding::uint64::encode(*number, filler, &mut message);
                 encoding::fixed64::encode(*number, filler, &mut message);
@@ -120,7 +121,8 @@ mod tests {
                 encoding::bytes::encode(*number, content, &mut message);
                 expected.extend(WANTED.iter().filter(|field| field.0 == *number).map(|field| (field.1, content.clone())));
             }
-            let (mut picker, mut found) = (FieldPicker::new(WANTED), Vec::new());
+            let mut picker = FieldPicker::new(WANTED);
+            let mut found = Vec::new();
             for piece in pieces(&message, &cuts) {
                 picker.feed(piece, |role, content| found.push((role, content.to_vec())));
             }

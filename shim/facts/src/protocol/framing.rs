@@ -80,7 +80,9 @@ mod tests {
         #[test]
         fn messages_come_out_as_they_went_in(messages in vec(vec(any::<u8>(), 0..40), 0..6), cuts in cuts()) {
             let body: Vec<u8> = messages.iter().flat_map(|message| frame(message)).collect();
-            let (mut framing, mut found, mut current) = (Framing::default(), Vec::new(), Vec::new());
+            let mut framing = Framing::default();
+            let mut found = Vec::new();
+            let mut current = Vec::new();
             for piece in pieces(&body, &cuts) {
                 framing.feed(piece, |piece| match piece {
                     Piece::Start { length, .. } => assert_eq!(length as usize, messages[found.len()].len()),

@@ -116,7 +116,8 @@ mod tests {
         fn the_id_is_found_behind_any_value_and_never_invented(filler in values(), cut: prop::sample::Index) {
             let nested = Value::Map(vec![("id".into(), "inner".into())]);
             let object = |id: Value| encode(&Value::Map(vec![("a".into(), filler.clone()), ("b".into(), nested.clone()), ("id".into(), id), ("name".into(), "n".into())]));
-            let (with_id, without) = (object("x".into()), object(Value::Nil));
+            let with_id = object("x".into());
+            let without = object(Value::Nil);
             prop_assert_eq!((id_of(&with_id), id_of(&without)), (Some(&b"x"[..]), Some(&b"n"[..])));
             prop_assert!(id_of(&with_id[..cut.index(with_id.len())]).is_none_or(|id| id == b"x"));
         }

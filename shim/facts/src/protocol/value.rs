@@ -240,7 +240,8 @@ mod tests {
     fn with_unknowns(json: Json) -> Value {
         let bytes = encode(&from_json(&json));
         // "??" and an unknown both take three bytes.
-        let (mut marked, mut rest) = (Vec::new(), &bytes[..]);
+        let mut marked = Vec::new();
+        let mut rest = &bytes[..];
         while let Some(at) = memchr::memmem::find(rest, b"\xa2??") {
             marked.extend([&rest[..at], b"\xd4\0\0"].concat());
             rest = &rest[at + 3..];

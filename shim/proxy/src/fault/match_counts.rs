@@ -76,7 +76,8 @@ mod tests {
 
     /// Each match is counted by a launch of its own.
     fn fired(selectors: &str, seed: u64) -> Vec<u32> {
-        let (folder, rule) = (tempfile::tempdir().unwrap(), Rule::parse(&format!("hang,{selectors}")).unwrap());
+        let folder = tempfile::tempdir().unwrap();
+        let rule = Rule::parse(&format!("hang,{selectors}")).unwrap();
         (1..=200).filter(|_| MatchCounts::new(folder.path(), seed).count(RuleIndex(1), &rule)).collect()
     }
 

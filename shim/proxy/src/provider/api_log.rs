@@ -219,7 +219,8 @@ mod tests {
     use super::*;
 
     fn read(lines: &[&str]) -> String {
-        let (mut log, mut entries) = (ApiLog::default(), Vec::new());
+        let mut log = ApiLog::default();
+        let mut entries = Vec::new();
         lines.iter().for_each(|line| log.read(line.as_bytes(), |entry| entries.push(entry)));
         serde_json::to_string(&entries).unwrap()
     }

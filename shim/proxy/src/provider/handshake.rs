@@ -79,7 +79,8 @@ mod tests {
             cuts in cuts(),
         ) {
             let handshake = Handshake { protocol, endpoint: Endpoint::Unix(path), grpc, certificate };
-            let (mut lines, mut read) = (Lines::new(LONGEST_LINE), Vec::new());
+            let mut lines = Lines::new(LONGEST_LINE);
+            let mut read = Vec::new();
             for piece in pieces(format!("{handshake}\r\n").as_bytes(), &cuts) {
                 lines.feed(piece, |line| read.push(Handshake::parse(&String::from_utf8_lossy(line))));
             }

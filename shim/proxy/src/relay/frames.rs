@@ -135,7 +135,8 @@ mod tests {
             let mut bytes = vec![b'P'; if from_client { PREFACE } else { 0 }];
             bytes.extend(frames.iter().flat_map(Frame::encode));
 
-            let (mut parser, mut seen) = (FrameParser::new(from_client), Vec::new());
+            let mut parser = FrameParser::new(from_client);
+            let mut seen = Vec::new();
             for piece in pieces(&bytes, &cuts) {
                 parser.feed(piece, |frame| seen.push(frame.clone()));
             }

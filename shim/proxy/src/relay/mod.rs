@@ -1,6 +1,6 @@
-//! Both HTTP/2 connections and the layers between them.
+//! Both HTTP/2 connections of a relayed call, and the layer that observes what passes between them.
 //!
-//! The connections use `h2` directly, because only it tells which stream a call is on and which code a caller reset it with.
+//! They use `h2` directly, because only it tells which stream a call is on and which code a caller reset it with.
 
 pub mod bodies;
 mod call_streams;

@@ -14,8 +14,8 @@ use super::{Upstream, bodies};
 #[tokio::test(start_paused = true)]
 async fn a_peer_can_still_write_while_our_last_frames_are_on_their_way() {
     let (mut peer, ours) = duplex(1 << 16);
-    let (frame_socket, go_away) =
-        (FrameSocket::new(Box::new(ours), Party::Terraform, true), Frame::go_away(1, 11, &[]));
+    let frame_socket = FrameSocket::new(Box::new(ours), Party::Terraform, true);
+    let go_away = Frame::go_away(1, 11, &[]);
     frame_socket.inject(&go_away);
     let closing = tokio::spawn(async move { frame_socket.close().await });
     tokio::time::sleep(Duration::from_millis(100)).await;
@@ -30,7 +30,8 @@ async fn a_peer_can_still_write_while_our_last_frames_are_on_their_way() {
 
 #[tokio::test(start_paused = true)]
 async fn each_goaway_is_passed_on_and_a_closing_one_does_not_hide_the_error() {
-    let ((back, mut server), (notify, mut notices)) = (duplex(1 << 16), tokio::sync::mpsc::unbounded_channel());
+    let (back, mut server) = duplex(1 << 16);
+    let (notify, mut notices) = tokio::sync::mpsc::unbounded_channel();
     let upstream = Upstream::connect(Box::new(back), Party::Api, notify).await.unwrap();
     let answer = tokio::spawn(upstream.oneshot(bodies::grpc_request("/a.B/C", "").unwrap()));
     tokio::time::sleep(Duration::from_millis(100)).await;

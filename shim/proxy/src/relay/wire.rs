@@ -89,7 +89,9 @@ impl Wire {
             state.newest_stream = frame.stream;
             state.streams.insert(frame.stream, Stream::default());
         }
-        if let (frames::GOAWAY, Some((code, debug))) = (frame.kind, frame.error()) {
+        if frame.kind == frames::GOAWAY
+            && let Some((code, debug)) = frame.error()
+        {
             let last_stream = frame.payload.first_chunk().map_or(u32::MAX, |id| u32::from_be_bytes(*id));
             state.go_aways.pop_if(|last| last.code == code);
             state.go_aways.truncate(MOST_GO_AWAYS - 1);

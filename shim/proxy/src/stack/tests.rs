@@ -14,11 +14,13 @@ use crate::relay::{Relay, Upstream, serve};
 
 #[tokio::test(start_paused = true)]
 async fn a_call_that_is_quiet_for_twenty_minutes_is_answered_and_ends_once() {
-    let ((terraform, front), (back, provider)) = (duplex(1 << 16), duplex(1 << 16));
-    let (journal, (notify, notices)) = (Journal::default(), tokio::sync::mpsc::unbounded_channel());
-    let upstream = Upstream::connect(Box::new(back), Party::Provider, notify).await.unwrap();
+    let (terraform, shim_server) = duplex(1 << 16);
+    let (shim_client, provider) = duplex(1 << 16);
+    let journal = Journal::default();
+    let (notify, notices) = tokio::sync::mpsc::unbounded_channel();
+    let upstream = Upstream::connect(Box::new(shim_client), Party::Provider, notify).await.unwrap();
     tokio::spawn(serve(
-        Box::new(front),
+        Box::new(shim_server),
         Party::Terraform,
         Stack::new(&journal, None).around(Relay::new(upstream), &CrashDelay::default()),
         notices,
