@@ -10,6 +10,7 @@ use analysis::export::live::LiveExport;
 use analysis::export::sampling;
 use analysis::findings::notices::{self, Schedule};
 use analysis::model::{Run, RunReader};
+use facts::ids::TraceId;
 use facts::journal::ReadError;
 use os::{scratch, threads};
 
@@ -34,7 +35,7 @@ pub struct Followed {
 
 impl Follower {
     /// `notify` tells the user something while the run goes on.
-    pub fn start(session: &Session, trace_id: &str, notify: fn(String)) -> Self {
+    pub fn start(session: &Session, trace_id: &TraceId, notify: fn(String)) -> Self {
         let Configured { destinations, warnings } = Configured::read();
         if destinations.is_empty() || !session.settings.quiet {
             warnings.into_iter().for_each(notify);

@@ -111,16 +111,19 @@ fn launch(
         recording,
     };
     if let Some(replay) = &settings.replay {
-        let script = script::load(replay, provider, &session.run_folder, writer.launch());
-        return launch.run(Answers::Recording(script.map_err(|error| StartError::Replay(error.into()))?));
+        let load_script = || {
+            let script = script::load(replay, provider, &session.run_folder, writer.launch());
+            script.map_err(|error| StartError::Replay(error.into()))
+        };
+        return launch.run(Answers::Recording(&load_script));
     }
     let command = || {
         let mut command = Command::new(&binary.path);
         session.leave(&mut command);
         command
     };
-    let schema_cache = if settings.schema_cache { schema_store(session, binary, &command()) } else { None };
-    launch.run(Answers::Provider { command: &command, api: settings.api().as_ref(), schema_cache })
+    let schema_cache = || if settings.schema_cache { schema_store(session, binary, &command()) } else { None };
+    launch.run(Answers::Provider { command: &command, api: settings.api().as_ref(), schema_cache: &schema_cache })
 }
 
 /// Absent if the provider's files cannot be read, since a change in them could then go unnoticed.

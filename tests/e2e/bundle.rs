@@ -145,7 +145,8 @@ fn craft(lab: &Lab, manifest: &str, entries: &[(&str, tar::EntryType, u64, &str)
 #[test]
 fn a_hostile_damaged_huge_or_newer_bundle_is_refused() {
     use tar::EntryType::{Regular, Symlink};
-    let (lab, valid) = (lab(), r#"{"format": 1, "run": "abc"}"#);
+    let lab = lab();
+    let valid = r#"{"format": 1, "run": "abc"}"#;
     let refused = |reason: &str| drop(lab.tfshim("report b.tfshim").run().exits(2).says(reason));
     for (manifest, entry, reason) in [
         (valid, ("../../../work/run.jsonl", Regular, 1, "x"), "something other than plain files"),

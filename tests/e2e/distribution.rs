@@ -64,7 +64,9 @@ fn the_arm64_archive_relays_an_apply_and_reads_a_bundle_under_qemu() {
     let link = lab.link_by_hand("random");
     std::fs::remove_file(&link).unwrap();
     lab.script(&link, &format!(r#"exec {} -0 "$0" {}"#, qemu.display(), binary.display()));
-    lab.plain("apply -auto-approve").ok().says("1 added");
+    // The emulated shim would look for a package for arm64.
+    let provider = format!("random={}", programs::provider("random").display());
+    lab.plain("apply -auto-approve").env("TFSHIM_PROVIDER", provider).ok().says("1 added");
     let journals = files_under(&lab.path("store/runs"));
     assert!(journals.iter().any(|(_, journal)| String::from_utf8_lossy(journal).contains("ApplyResourceChange")));
 

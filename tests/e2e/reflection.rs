@@ -72,7 +72,8 @@ async fn reflect(provider: &str, package: &str) -> FileDescriptorProto {
     let lab = crate::lab();
     let idle_run = IdleRun::new(&lab, &programs::provider(provider), "");
     let plugin = Plugin::launch(lab.command(&idle_run.link));
-    let (client, question) = (plugin.connect().await, field(4, format!("{package}.Provider")));
+    let client = plugin.connect().await;
+    let question = field(4, format!("{package}.Provider"));
     let answer =
         client.unary("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", &question).await.unwrap();
     plugin.shut_down(client).await;

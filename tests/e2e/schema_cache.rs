@@ -1,5 +1,7 @@
 //! Schema requests answered from disk.
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
 use tfshim_tests::programs::{self, TERRAFORM, TOFU};
@@ -35,6 +37,23 @@ fn the_second_run_starts_no_provider_for_the_schema() {
         assert_eq!(schemas[0], schemas[1]);
         lab.assert_nothing_is_left();
     }
+}
+
+#[test]
+fn ctrl_c_does_not_end_a_launch_that_is_reading_the_providers_checksum() {
+    let lab = pet();
+    let large = lab.script("large", "");
+    std::fs::File::options().write(true).open(&large).unwrap().set_len(1 << 30).unwrap();
+    let real = programs::provider("random");
+    lab.script("provider", &format!(": {}\nexec {}", large.display(), real.display()));
+    let run = lab.traced("--schema-cache --provider random=./provider", "validate").start();
+    lab.report_when(|report| !report.launches().is_empty());
+    for (pid, line) in lab.processes() {
+        if line.contains("/hashicorp/random/terraform-provider-random") {
+            let _ = kill(Pid::from_raw(pid), Signal::SIGINT);
+        }
+    }
+    run.wait().exits(0);
 }
 
 #[test]

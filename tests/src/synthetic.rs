@@ -20,7 +20,9 @@ pub fn store_run(lab: &Lab, id: &str, calls: u64) {
     add(&mut launch, 0, json!({ "launch_started": { "command": 1, "provider": "registry.test/acme/demo" } }));
     add(&mut launch, 900, json!({ "handshake": { "protocol": 6, "tls": true } }));
     for call in 1..=calls {
-        let (at, type_name, id) = (call * 1000, format!("demo_kind{}", call / 2 % 20), format!("{:016x}", call / 2));
+        let at = call * 1000;
+        let type_name = format!("demo_kind{}", call / 2 % 20);
+        let id = format!("{:016x}", call / 2);
         let rpc = if call % 2 == 0 { "ReadResource" } else { "PlanResourceChange" };
         if call % 2 == 0 {
             add(

@@ -50,6 +50,10 @@ pub enum ApiSource {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunId(pub String);
 
+/// That of a run's trace: 32 hexadecimal digits.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TraceId(pub String);
+
 /// Reports show it as `L2.7`: the seventh call of the second launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CallId {

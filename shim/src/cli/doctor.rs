@@ -3,14 +3,14 @@
 use analysis::report;
 use os::exit::Exit;
 
-use super::options::Options;
+use super::options::{self, Options};
 use super::{CliError, Context, output, working_directory};
 use crate::doctor;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Check only this provider; with a path, that binary. Repeatable
-    #[arg(long, value_name = "ADDRESS[=BINARY]")]
+    #[arg(long, value_name = "ADDRESS[=BINARY]", value_parser = options::checked_provider)]
     provider: Vec<std::ffi::OsString>,
 }
 

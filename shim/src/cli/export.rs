@@ -74,7 +74,7 @@ fn send(run: &Run) -> Result<(), Error> {
     let runtime = threads::runtime()?;
     for destination in destinations {
         let spans = runtime.block_on(send_to(run, &destination))?;
-        say(format!("sent {spans} spans of trace {} to {destination}", run.start.trace_id));
+        say(format!("sent {spans} spans of trace {} to {destination}", run.start.trace_id.0));
     }
     Ok(())
 }

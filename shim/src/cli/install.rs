@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal as _;
 
-use super::options::Options;
+use super::options::{self, Options};
 use super::{CliError, Context, output, working_directory};
 use crate::messages::say;
 use crate::session::install;
@@ -11,7 +11,7 @@ use crate::session::install;
 #[command(before_help = "Example:\n  export TF_CLI_CONFIG_FILE=$(tfshim install --provider hashicorp/aws)")]
 pub struct Install {
     /// Trace this provider in every directory; with a path, run that binary. Repeatable [default: those locked here]
-    #[arg(long, value_name = "ADDRESS[=BINARY]")]
+    #[arg(long, value_name = "ADDRESS[=BINARY]", value_parser = options::checked_provider)]
     provider: Vec<std::ffi::OsString>,
 }
 

@@ -14,7 +14,7 @@ use facts::fault_rule;
 use facts::journal::Home;
 use os::environment::{text_variable, variable};
 
-use crate::session::settings::Settings;
+use crate::session::settings::{self, Settings};
 
 pub const DEBUG_LOG: &str = "TFSHIM_DEBUG_LOG";
 pub const HOME: &str = "TFSHIM_HOME";
@@ -95,6 +95,11 @@ impl FromArgMatches for Options {
         }
         Ok(())
     }
+}
+
+/// For a command that has only `--provider`, so that clap's error names the option.
+pub fn checked_provider(text: &str) -> Result<OsString, String> {
+    settings::parse_choice(text).map(|_| text.into())
 }
 
 pub fn is_declared(long: &str) -> bool {

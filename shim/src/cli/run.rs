@@ -110,7 +110,7 @@ fn conclude(context: &Context, open: &OpenRun, follower: Follower) {
     losses(&followed, open.not_kept.as_deref()).into_iter().for_each(say);
 }
 
-/// It must also work in a shell that lacks the option.
+/// The hint must also work in a shell that lacks the option.
 fn report_command(context: &Context, run: &RunId) -> String {
     match &context.home {
         Some(home) if os::environment::variable(super::options::HOME).as_deref() != Some(home.as_os_str()) => {

@@ -127,7 +127,8 @@ impl ScratchCopy {
             files::replace(&home.join("terraform.tfstate"), state.as_bytes())?;
         }
         if let Some(mut manifest) = self.start.module_manifest.clone() {
-            for module in manifest["Modules"].as_array_mut().into_iter().flatten() {
+            let modules = manifest["Modules"].as_array_mut().map(Vec::as_mut_slice).unwrap_or_default();
+            for module in modules {
                 if let Some(folder) = module["Dir"].as_str().filter(|folder| folder.starts_with('/')) {
                     module["Dir"] =
                         snapshot::within(self.scratch.path(), Path::new(folder)).display().to_string().into();

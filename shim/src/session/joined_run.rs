@@ -4,7 +4,7 @@ use std::io;
 use std::process::Stdio;
 
 use facts::event::{CommandStart, Event, RunStart};
-use facts::ids::RunId;
+use facts::ids::{RunId, TraceId};
 use facts::journal::{Home, InUse, Source, Writer};
 use facts::token::fingerprint;
 use os::clock::Micros;
@@ -67,7 +67,7 @@ impl FollowerSetup {
         serde_json::from_str(&std::env::var(FOLLOWER_SETUP).ok()?).ok()
     }
 
-    pub fn trace_id(&self) -> &str {
+    pub fn trace_id(&self) -> &TraceId {
         &self.run.trace_id
     }
 

@@ -21,6 +21,7 @@ use std::process::Command;
 
 use analysis::export::trace_context;
 use facts::event::RunStart;
+use facts::ids::TraceId;
 use facts::journal::Home;
 use facts::token::TokenKey;
 use os::environment::variable;
@@ -77,7 +78,7 @@ impl Session {
         RunStart {
             tfshim_version: env!("CARGO_PKG_VERSION").to_owned(),
             platform: os::platform::go_platform(),
-            trace_id: trace_id.unwrap_or_else(|| random_hex(16)),
+            trace_id: TraceId(trace_id.unwrap_or_else(|| random_hex(16))),
             parent_span_id,
             command,
             direct,

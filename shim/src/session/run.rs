@@ -7,7 +7,7 @@ use std::process::Command;
 
 use facts::cli::Cli;
 use facts::event::Event;
-use facts::ids::RunId;
+use facts::ids::{RunId, TraceId};
 use facts::journal::{Home, InUse, Source, StoreError, Writer};
 use facts::text::describe;
 use facts::token::TokenKey;
@@ -26,7 +26,7 @@ pub struct OpenRun {
     pub session: Session,
     /// Why the run is only in the temporary folder, and will not be kept.
     pub not_kept: Option<String>,
-    pub trace_id: String,
+    pub trace_id: TraceId,
     direct: bool,
     writer: Option<Writer>,
     scratch: Scratch,

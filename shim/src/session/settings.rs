@@ -117,7 +117,7 @@ fn parse_route(text: &str) -> Result<(String, String), String> {
     }
 }
 
-fn parse_choice(text: &str) -> Result<Choice, String> {
+pub fn parse_choice(text: &str) -> Result<Choice, String> {
     let (name, binary) = name_and_binary(text)?;
     if Address::parse(name, Cli::Terraform).is_none() {
         return Err(format!("`{name}` is not a provider's address, such as aws or hashicorp/aws"));

@@ -1,6 +1,7 @@
 //! An initialised working directory, and the checks that Terraform makes before it runs a provider from one.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -71,7 +72,7 @@ impl Workdir {
     }
 
     pub fn providers(&self) -> impl Iterator<Item = &Address> {
-        self.locks.iter().flat_map(|locks| locks.keys())
+        self.locks.as_ref().map(BTreeMap::keys).unwrap_or_default()
     }
 
     /// The binary that Terraform would run, if it would run any.
@@ -114,7 +115,8 @@ impl Workdir {
         let Ok(version) = version.parse() else { return Verdict::Unsure(format!("{version} is not a version")) };
         let requirements = self.requirements.get_or_init(|| {
             // Only a prerelease is refused for a provider that has no constraint at all.
-            let has_prerelease = self.locks.iter().flatten().any(|(_, lock)| lock.version.contains('-'));
+            let has_prerelease =
+                self.locks.as_ref().is_some_and(|locks| locks.values().any(|lock| lock.version.contains('-')));
             let depth = if has_prerelease { Depth::ImpliedProvidersToo } else { Depth::Constraints };
             Requirements::read(&self.directory, &data_folder(&self.directory), self.cli, depth)
         });

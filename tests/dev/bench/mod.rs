@@ -49,8 +49,8 @@ fn race(title: &str, unit: &str, rounds: usize, contenders: &[Contender]) {
         figures
     };
     for ((name, _), own) in contenders.iter().zip(&results) {
-        let (ratios, own) =
-            (sorted(own.iter().zip(&results[0]).map(|(own, first)| own / first).collect()), sorted(own.clone()));
+        let ratios = sorted(own.iter().zip(&results[0]).map(|(own, first)| own / first).collect());
+        let own = sorted(own.clone());
         let range = format!("{:.0} to {:.0}", own[0], own[rounds - 1]);
         println!("  {name:24}{:>9.0}{range:>20}{:>9.3}", own[rounds / 2], ratios[rounds / 2]);
     }

@@ -37,7 +37,8 @@ fn pets(tfshim: &Path, count: usize, rounds: usize) -> Lab {
         command.env("TF_LOG", "trace");
         time(&lab, command)
     };
-    let (plain, traced) = (|| time(&lab, untraced(&lab, "random", "plan")), || time(&lab, lab.traced("", "plan")));
+    let plain = || time(&lab, untraced(&lab, "random", "plan"));
+    let traced = || time(&lab, lab.traced("", "plan"));
     race(
         &format!("terraform plan, {count} resources"),
         "ms",
@@ -86,10 +87,8 @@ pub fn aws(tfshim: &Path) {
     untraced(&lab, "aws", "apply -auto-approve").ok();
     lab.write("main.tf", lab.read("main.tf").replace("count = 10", "count = 11"));
     let plain = || time(&lab, untraced(&lab, "aws", "plan -out=untraced"));
-    let (traced, cached) = (
-        || time(&lab, lab.traced("", "plan -out=traced")),
-        || time(&lab, lab.traced("--schema-cache", "plan -out=cached")),
-    );
+    let traced = || time(&lab, lab.traced("", "plan -out=traced"));
+    let cached = || time(&lab, lab.traced("--schema-cache", "plan -out=cached"));
     race(
         "terraform plan, AWS provider against moto",
         "ms",
@@ -101,10 +100,8 @@ pub fn aws(tfshim: &Path) {
     assert_eq!(expected, actual, "the plans differ");
     println!("  The plans are identical.");
 
-    let (idle_run, runtime) = (
-        IdleRun::new(&lab, &programs::provider("aws"), "--schema-cache"),
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
-    );
+    let idle_run = IdleRun::new(&lab, &programs::provider("aws"), "--schema-cache");
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let launches = |program: &Path, count| {
         let fetch = async || {
             let plugin = Plugin::launch(lab.command(program));

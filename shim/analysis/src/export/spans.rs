@@ -51,7 +51,8 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(run: &'a Run) -> Self {
-        let trace = TraceId::from_hex(&run.start.trace_id).or_else(|_| TraceId::from_hex(&fingerprint(&run.id.0, 16)));
+        let trace =
+            TraceId::from_hex(&run.start.trace_id.0).or_else(|_| TraceId::from_hex(&fingerprint(&run.id.0, 16)));
         let program = run.commands.first().map_or("tfshim", |command| &command.start.program);
         Self {
             run,

@@ -70,8 +70,12 @@ impl Finding {
         if is_mild { Self { level: Level::Warning, ..self } } else { self }
     }
 
+    pub(super) fn only_a_note(self) -> Self {
+        Self { level: Level::Note, ..self }
+    }
+
     pub(super) fn only_a_note_if(self, is_harmless: bool) -> Self {
-        if is_harmless { Self { level: Level::Note, ..self } } else { self }
+        if is_harmless { self.only_a_note() } else { self }
     }
 
     /// Adds a line of evidence. `None` stands for one that is not known.

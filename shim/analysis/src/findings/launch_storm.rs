@@ -75,7 +75,7 @@ fn explain_aliases(launches: &[&Launch], aliases: usize, purposes: String) -> Fi
     let advice = "use fewer aliases where a resource can take the region or account as an argument, or split the \
         configuration.";
     Finding::new(Kind::LaunchStorm, summary)
-        .only_a_note_if(true)
+        .only_a_note()
         .because(purposes)
         .because(format!("Starting them took {time}."))
         .because(HEALTHY.to_owned())

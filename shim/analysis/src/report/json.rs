@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use facts::codes;
 use facts::event::{Abort, Change, Diagnostic, Traffic};
-use facts::ids::{ApiSource, CallId, RequestId, RunId};
+use facts::ids::{ApiSource, CallId, RequestId, RunId, TraceId};
 use os::clock::{self, millis};
 use os::exit::Exit;
 use serde::Serialize;
@@ -90,7 +90,7 @@ struct WallTimeJson {
 #[derive(Serialize)]
 struct RunJson<'a> {
     id: &'a RunId,
-    trace_id: &'a str,
+    trace_id: &'a TraceId,
     command: &'a str,
     directory: &'a str,
     started: String,

@@ -12,7 +12,7 @@ use os::exit::Exit;
 use os::process::ProcessIdentity;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{CallNumber, CommandNumber, RequestNumber, RuleIndex, RunId};
+use crate::ids::{CallNumber, CommandNumber, RequestNumber, RuleIndex, RunId, TraceId};
 
 pub use process::*;
 
@@ -121,7 +121,7 @@ pub enum Event {
 pub struct RunStart {
     pub tfshim_version: String,
     pub platform: String,
-    pub trace_id: String,
+    pub trace_id: TraceId,
     /// The span of an incoming `TRACEPARENT`.
     pub parent_span_id: Option<String>,
     /// The command with every value that could be a secret left out.

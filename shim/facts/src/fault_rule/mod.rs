@@ -12,8 +12,7 @@ use wildmatch::WildMatch;
 
 use crate::address::Address;
 use crate::protocol::Rpc;
-
-const GO_PLUGIN_CALLS: [&str; 4] = ["Shutdown", "StreamStdio", "StartStream", "Check"];
+use crate::protocol::rpc::GO_PLUGIN_CALLS;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rule {

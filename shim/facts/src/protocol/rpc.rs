@@ -4,6 +4,8 @@ use super::{Fields, Role};
 
 /// go-plugin asks a plugin to exit with this call.
 pub const SHUTDOWN_PATH: &str = "/plugin.GRPCController/Shutdown";
+/// The calls that go-plugin makes to every plugin.
+pub const GO_PLUGIN_CALLS: [&str; 4] = ["Shutdown", "StreamStdio", "StartStream", "Check"];
 const GO_PLUGIN_SERVICES: [&str; 3] = ["/plugin.GRPC", "/grpc.health.", "/grpc.reflection."];
 
 /// What a call does.
@@ -186,6 +188,11 @@ impl Rpc {
 /// The name that reports give to the call with this path: that of protocol 6, or else the path's last part.
 pub fn name_at(path: &str) -> &str {
     Rpc::at(path).name().unwrap_or_else(|| last_part(path))
+}
+
+/// Whether go-plugin's own service answers it. Health checks and reflection ask about the provider.
+pub fn is_about_the_process(path: &str) -> bool {
+    path.starts_with("/plugin.")
 }
 
 pub fn last_part(path: &str) -> &str {

@@ -126,7 +126,8 @@ impl Shape {
             Some("map") => Self::Map(inner()),
             Some("object") => {
                 let mut attributes = BTreeMap::new();
-                for (name, member) in written[1].as_object().into_iter().flatten() {
+                let Some(members) = written[1].as_object() else { return Self::Object(attributes) };
+                for (name, member) in members {
                     attributes.insert(name.clone(), Attribute { shape: Self::of_type(member), ..Attribute::default() });
                 }
                 Self::Object(attributes)

@@ -89,7 +89,10 @@ async fn read_hello(mut socket: Socket) -> (Socket, Option<Hello>) {
             }
             if let Some(accepted) = acceptor.accept().ok()? {
                 let hello = accepted.client_hello();
-                let protocols: Vec<_> = hello.alpn().into_iter().flatten().map(<[u8]>::to_vec).collect();
+                let protocols = match hello.alpn() {
+                    Some(names) => names.map(<[u8]>::to_vec).collect(),
+                    None => Vec::new(),
+                };
                 let is_http = protocols.iter().all(|name| name == b"h2" || name.starts_with(b"http/1"));
                 return is_http.then(|| Hello { name: hello.server_name().map(String::from), protocols });
             }

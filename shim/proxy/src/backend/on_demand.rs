@@ -5,6 +5,7 @@ use std::sync::Arc;
 use facts::codes;
 use facts::event::{Abort, Event, Party};
 use facts::journal::Journal;
+use facts::protocol::rpc::is_about_the_process;
 use facts::protocol::{self, Rpc, framing};
 use facts::text::{self, describe};
 use http::{Request, Response};
@@ -95,21 +96,21 @@ impl Connection {
             return upstream.clone()?.oneshot(request).await;
         }
         // go-plugin opens its two streams on every launch, and they are no reason to start a provider.
-        let is_go_plugins = request.uri().path().starts_with("/plugin.");
+        let needs_provider = !is_about_the_process(request.uri().path());
         let rpc = Rpc::at(request.uri().path());
         self.provider.0.send_modify(|state| match state {
             State::Unwanted | State::Failed(_) if rpc == Rpc::Shutdown => *state = State::ShutDown,
-            State::Unwanted if !is_go_plugins => *state = State::Wanted,
+            State::Unwanted if needs_provider => *state = State::Wanted,
             _ => {}
         });
         let is_settled = |state: &State| match state {
             State::Ready(_) | State::ShutDown => true,
-            State::Failed(_) => !is_go_plugins || rpc == Rpc::Shutdown,
+            State::Failed(_) => needs_provider || rpc == Rpc::Shutdown,
             State::Unwanted | State::Wanted => false,
         };
         match self.provider.until(is_settled).await {
             State::Ready(provider) => self.upstream(&provider).await?.oneshot(request).await,
-            State::Failed(reason) if !is_go_plugins => Ok(failure(rpc, &reason)),
+            State::Failed(reason) if needs_provider => Ok(failure(rpc, &reason)),
             _ => {
                 self.provider.0.send_replace(State::ShutDown);
                 Err(PROVIDER_GONE)

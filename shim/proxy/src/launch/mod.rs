@@ -40,10 +40,14 @@ pub struct Launch<'a> {
     pub recording: Option<RecordingPlace>,
 }
 
-/// Where the answers come from.
+/// Where the answers come from. What is slow to make is asked for only once a Ctrl-C can no longer end the launch.
 pub enum Answers<'a> {
-    Provider { command: &'a dyn Fn() -> Command, api: Option<&'a ApiSettings>, schema_cache: Option<SchemaStore> },
-    Recording(Script),
+    Provider {
+        command: &'a dyn Fn() -> Command,
+        api: Option<&'a ApiSettings>,
+        schema_cache: &'a dyn Fn() -> Option<SchemaStore>,
+    },
+    Recording(&'a dyn Fn() -> Result<Script, StartError>),
 }
 
 impl Launch<'_> {
@@ -71,8 +75,8 @@ impl Launch<'_> {
         stack.faults = faults.layer(Connection::Rpc);
 
         let exit = match answers {
-            Answers::Recording(script) => {
-                serve(listener, &stack, Player::new(script, journal, signals, identity.is_some())).await
+            Answers::Recording(load_script) => {
+                serve(listener, &stack, Player::new(load_script()?, journal, signals, identity.is_some())).await
             }
             Answers::Provider { command, api, schema_cache } => {
                 let proxy_argument = ProxyArgument::default();
@@ -92,12 +96,11 @@ impl Launch<'_> {
                     process,
                     on_demand: Default::default(),
                 };
-                match schema_cache {
-                    // A fault that kills needs a process to kill.
-                    Some(store) if !faults.may_kill() => {
-                        serve(listener, &stack, CachedProvider::new(live, store)).await
-                    }
-                    _ => serve(listener, &stack, live).await,
+                // A fault that kills needs a process to kill.
+                let store = if faults.may_kill() { None } else { schema_cache() };
+                match store {
+                    Some(store) => serve(listener, &stack, CachedProvider::new(live, store)).await,
+                    None => serve(listener, &stack, live).await,
                 }
             }
         };

@@ -38,7 +38,7 @@ pub struct Process {
 pub struct Ended {
     pub exit: Exit,
     pub crash: Option<String>,
-    last_words: String,
+    last_lines: String,
 }
 
 /// The provider's stdout, until its first line has been read.
@@ -99,7 +99,7 @@ impl Process {
         tokio::spawn(async move { tokio::io::copy_buf(&mut stdout, &mut tokio::io::sink()).await });
         if line.is_empty() {
             return Err(match tokio::time::timeout(EXIT_AFTER_CLOSE, self.ended()).await {
-                Ok(Ended { exit, last_words, .. }) => StartError::Exited { exit, last_words },
+                Ok(Ended { exit, last_lines, .. }) => StartError::Exited { exit, last_lines },
                 Err(_) => StartError::Output(String::new()),
             });
         }
@@ -150,5 +150,5 @@ fn record_end(journal: &Journal, exit: Exit, killed_because: Option<KillReason>,
     if let Some(text) = crash.clone() {
         journal.record(Event::Crash { text });
     }
-    Ended { exit, crash, last_words: output.last_words }
+    Ended { exit, crash, last_lines: output.last_lines }
 }

@@ -21,8 +21,8 @@ pub enum StartError {
     Spawn { path: PathBuf, cause: StartCause, source: io::Error },
     #[error("the provider printed \"{0}\" instead of its handshake; nothing may write to stdout before it")]
     Output(String),
-    #[error("the provider ended with {exit} before its handshake{}", after_colon(last_words))]
-    Exited { exit: Exit, last_words: String },
+    #[error("the provider ended with {exit} before its handshake{}", after_colon(last_lines))]
+    Exited { exit: Exit, last_lines: String },
     #[error("the provider speaks plugin protocol {0}, which this CLI does not; choose another version of the provider")]
     Protocol(u32),
     #[error("the provider offers no TLS certificate, though Terraform asks for one; choose a newer version of it")]
@@ -63,8 +63,8 @@ impl StartError {
             Self::Refused(_) => StartCause::Refused,
             Self::Spawn { cause, .. } => *cause,
             Self::Output(_) => StartCause::OutputBeforeHandshake,
-            Self::Exited { last_words, .. }
-                if last_words.contains("listen unix") && last_words.contains("invalid argument") =>
+            Self::Exited { last_lines, .. }
+                if last_lines.contains("listen unix") && last_lines.contains("invalid argument") =>
             {
                 StartCause::SocketPathTooLong
             }

@@ -32,8 +32,8 @@ const CRASH_OPENINGS: [&str; 14] = [
     "SIGSYS: ",
     "SIGSTKFLT: ",
 ];
-const LAST_WORDS: usize = 4;
-/// A provider that has written this many lines has started, and its later ones are not kept as last words.
+const LAST_LINES: usize = 4;
+/// A provider that has written this many lines has started, and its later ones are not kept.
 const START_UP_LINES: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -79,7 +79,7 @@ impl pipe::Sink for Stderr {
 pub struct FinalOutput {
     pub crash: Option<String>,
     /// Its last plain or error lines during start-up. Only for a provider that never completed the handshake.
-    pub last_words: String,
+    pub last_lines: String,
 }
 
 pub struct Scanner {
@@ -93,7 +93,7 @@ struct Kept {
     lines_seen: usize,
     crash: Vec<u8>,
     logs_since_crash: usize,
-    last_words: VecDeque<String>,
+    last_lines: VecDeque<String>,
 }
 
 impl Default for Scanner {
@@ -116,7 +116,7 @@ impl Scanner {
         let crash = text::for_journal(String::from_utf8_lossy(&self.kept.crash).trim_end(), LONGEST_CRASH);
         FinalOutput {
             crash: (!crash.is_empty()).then_some(crash),
-            last_words: Vec::from(self.kept.last_words).join(" / "),
+            last_lines: Vec::from(self.kept.last_lines).join(" / "),
         }
     }
 }
@@ -125,7 +125,7 @@ impl Kept {
     fn line(&mut self, line: &[u8]) {
         self.lines_seen += 1;
         if self.lines_seen <= START_UP_LINES {
-            self.note_last_words(line);
+            self.note_last_lines(line);
         }
         if is_log(line) {
             // Other threads log for a moment after a crash. A provider that logs on and on did not crash: it only
@@ -147,7 +147,7 @@ impl Kept {
         }
     }
 
-    fn note_last_words(&mut self, line: &[u8]) {
+    fn note_last_lines(&mut self, line: &[u8]) {
         let words = if line.starts_with(br#"{"@level":"error""#) {
             let entry: serde_json::Value = serde_json::from_slice(line).unwrap_or_default();
             ["@message", "error"].iter().filter_map(|key| entry[key].as_str()).collect::<Vec<_>>().join(": ")
@@ -157,8 +157,8 @@ impl Kept {
             String::from_utf8_lossy(line).trim().to_owned()
         };
         if !words.is_empty() {
-            self.last_words.push_back(text::for_journal(&words, 400));
-            self.last_words.drain(..self.last_words.len().saturating_sub(LAST_WORDS));
+            self.last_lines.push_back(text::for_journal(&words, 400));
+            self.last_lines.drain(..self.last_lines.len().saturating_sub(LAST_LINES));
         }
     }
 }
@@ -216,9 +216,9 @@ mod tests {
     }
 
     #[test]
-    fn logs_and_shell_traces_are_in_neither_a_crash_nor_last_words() {
+    fn logs_and_shell_traces_are_in_neither_a_crash_nor_last_lines() {
         assert_eq!(scan("runtime: go\nkey: secret\npanic: real").crash.as_deref(), Some("panic: real"));
-        assert_eq!(scan("+ export A=secret\n[INFO] secret\nno licence").last_words, "no licence");
+        assert_eq!(scan("+ export A=secret\n[INFO] secret\nno licence").last_lines, "no licence");
     }
 
     #[test]

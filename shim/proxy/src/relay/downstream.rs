@@ -26,7 +26,7 @@ use super::{Relay, Socket, with_limits};
 /// How long data that came before an abort may take to reach a caller that is slow to read it.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// What the other connection says of its whole connection, so that this one can do the same.
+/// What happened to the other connection as a whole, so that this one can do the same.
 pub enum Notice {
     GoAway { code: u32, debug: Vec<u8> },
     Closed(Abort),
@@ -34,7 +34,7 @@ pub enum Notice {
 
 pub type Notices = mpsc::UnboundedSender<Notice>;
 
-/// Serves one connection until either connection ends it. `before_close` is told why, and can put off the closing.
+/// Serves one connection until its caller or the far side ends it. `before_close` is told why, and can put off the closing.
 pub async fn serve<F: Future<Output = ()>>(
     socket: Socket,
     caller: Party,

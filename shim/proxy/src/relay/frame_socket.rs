@@ -53,7 +53,7 @@ impl FrameSocket {
         Self { inner: Arc::new(Mutex::new(inner)), wire: Wire::new(peer, peer_is_client) }
     }
 
-    /// Runs a future that uses this frame_socket, and sends what each poll of it wrote.
+    /// Runs a future that uses this socket, and sends what each poll of it wrote.
     pub async fn drive<F: Future>(&self, future: F) -> F::Output {
         let mut future = pin!(future);
         poll_fn(|context| {

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use facts::event::Abort;
+use facts::protocol::Rpc;
 use http::Request;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -26,7 +27,7 @@ impl CrashDelay {
     pub fn shutdown_detector(&self) -> impl Fn(Request<Body>) -> Request<Body> + Clone + use<> {
         let is_over = self.is_over.clone();
         move |request| {
-            if request.uri().path() == facts::protocol::rpc::SHUTDOWN_PATH {
+            if Rpc::at(request.uri().path()) == Rpc::Shutdown {
                 is_over.send_replace(true);
             }
             request
