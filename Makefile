@@ -3,7 +3,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 DIST ?= $(TARGET)/dist
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-.PHONY: build demo jaeger test test-full lint check-targets bench fuzz dist
+.PHONY: build demo jaeger test test-full test-release lint check-targets bench fuzz dist
 
 build:
 	$(CARGO) build --locked --release --bin tfshim --bin tfshim-dev
@@ -23,7 +23,10 @@ test:
 
 # One at a time, because each of these keeps two cores busy by itself.
 test-full:
-	$(CARGO) test --locked --tests -- --ignored --test-threads=1
+	$(CARGO) test --locked --tests -- --ignored --test-threads=1 --skip before_a_release
+
+test-release:
+	$(CARGO) test --locked --tests -- --ignored --test-threads=1 before_a_release
 
 lint:
 	$(CARGO) fmt --all --check
@@ -37,7 +40,7 @@ lint:
 
 # Needs a nightly compiler and cargo-fuzz. The parsers have no unsafe code, so no sanitizer is used.
 FUZZ_SECONDS ?= 30
-PARSERS ?= handshake frames grpc msgpack cli_config stderr progress fault_rule journal
+PARSERS ?= handshake frames grpc msgpack cli_config stderr progress cli_log fault_rule journal
 fuzz:
 	for parser in $(PARSERS); do \
 		mkdir -p $(TARGET)/corpus/$$parser && \

@@ -13,6 +13,7 @@ static PARSER: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("PARSE
     Ok("cli_config") => fuzzing::cli_config,
     Ok("stderr") => fuzzing::stderr,
     Ok("progress") => fuzzing::progress,
+    Ok("cli_log") => fuzzing::cli_log,
     Ok("fault_rule") => fuzzing::fault_rule,
     Ok("journal") => fuzzing::journal,
     other => panic!("PARSER is {other:?}; the Makefile lists the parsers"),

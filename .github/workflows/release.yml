@@ -14,6 +14,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: make test-release
       - run: make dist DIST=dist
       - name: Check that the tag is the version that was built
         run: test -f "dist/tfshim-${GITHUB_REF_NAME#v}-linux-x86_64.tar.gz"

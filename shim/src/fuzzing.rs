@@ -67,6 +67,12 @@ pub fn progress(input: &[u8]) {
     pieces(input).for_each(|piece| reader.feed(piece, drop));
 }
 
+pub fn cli_log(input: &[u8]) {
+    let mut reader = facts::cli_log::LogReader::starting_at(Default::default());
+    pieces(input).for_each(|piece| reader.feed(piece, |fact| drop(black_box(fact))));
+    black_box(facts::resource::block_of(&String::from_utf8_lossy(input)));
+}
+
 pub fn fault_rule(input: &[u8]) {
     black_box(facts::fault_rule::Rule::parse(&String::from_utf8_lossy(input)).map_err(|error| error.to_string())).ok();
 }

@@ -102,6 +102,8 @@ fn launch(
         terraform,
         socket_folder: sockets.path(),
         id_key: session.id_key.clone(),
+        command_folder: assignment.command_folder(),
+        naming: assignment.naming(settings),
         faults: FaultSettings {
             rules: &settings.faults,
             seed: session.seed(),

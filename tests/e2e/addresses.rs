@@ -1,66 +1,184 @@
 //! Calls carry the address of their resource, and never another's.
 
-use tfshim_tests::lab::Lab;
+use std::collections::BTreeMap;
+
+use tfshim_tests::lab::{Lab, Report};
+use tfshim_tests::list;
 use tfshim_tests::process::Run as _;
 use tfshim_tests::programs::{Cli, TERRAFORM, TOFU};
 
 use crate::{lab, lab_for, pet};
 
-/// Each resource has a size of its own, so the size of a request tells whose it really is.
+/// Each resource has a size of its own, so the size of a request tells whose it really is. All have the same id, which
+/// is the hash of their content.
 const MODULE: &str = r#"
     resource "local_file" "f" {
-      for_each = { for n in range(60) : "k.${n}" => n }
-      filename = "out/${each.key}"
-      content  = format("%${each.value * 100 + 300}s", "")
-    }"#;
+      for_each = { for n in range(30) : "k \"${n}" => n }
+      filename = "out/${join("", [for _ in range(each.value * 10) : "./"])}${each.value + 100}"
+      content  = var.same_id ? "same" : each.value + 100
+    }
+    variable "same_id" {}"#;
 
+fn module_lab(cli: Cli, same_id: bool) -> Lab {
+    let lab = lab_for(cli);
+    lab.write("m/main.tf", MODULE);
+    lab.with(&["local"], &format!("module \"m\" {{\n source = \"./m\"\n count = 1\n same_id = {same_id}\n}}"))
+}
+
+/// No call has a wrong address, and each of those of these RPCs has one.
 #[track_caller]
-fn assert_all_named_rightly(lab: &Lab, rpc: &str) {
+fn assert_named(lab: &Lab, rpcs: &[&str]) {
     let report = lab.report().healthy();
-    let mut calls = report.calls(rpc);
-    calls.sort_by_key(|call| call["request"]["bytes"].as_u64());
-    let addresses: Vec<_> = calls.iter().map(|call| call["address"].as_str().unwrap_or_default()).collect();
-    assert_eq!(addresses, (0..60).map(|n| format!("module.m[0].local_file.f[\"k.{n}\"]")).collect::<Vec<_>>(), "{rpc}");
+    let mut by_launch = BTreeMap::<_, Vec<_>>::new();
+    for call in list(&report["calls"]) {
+        assert!(call["phase"].is_string(), "{call:#}");
+        if call["type"].is_string() {
+            assert_eq!(call["resource"], "module.m.local_file.f", "{call:#}");
+            by_launch.entry((call["rpc"].as_str().unwrap(), call["launch"].as_str())).or_default().push(call);
+        }
+    }
+    assert!(rpcs.iter().all(|rpc| by_launch.keys().any(|(seen, _)| seen == rpc)), "{:?}", by_launch.keys());
+    for ((rpc, _), mut calls) in by_launch {
+        calls.sort_by_key(|call| call["request"]["bytes"].as_u64());
+        for (n, call) in calls.into_iter().enumerate() {
+            if call["phase"] == "validate" {
+                assert!(call["address"].is_null(), "{call:#}");
+            } else if call["address"].is_string() || rpcs.contains(&rpc) {
+                assert_eq!(call["address"], format!(r#"module.m[0].local_file.f["k \"{n}"]"#), "{call:#}");
+            }
+        }
+    }
+}
+
+const APPLY: &str = "ApplyResourceChange";
+const READ: &str = "ReadResource";
+const PLAN: &str = "PlanResourceChange";
+
+fn assert_whole_life_is_named(cli: Cli, format: &str, same_id: bool) {
+    let lab = module_lab(cli, same_id);
+    lab.traced("", &format!("apply -auto-approve {format}")).ok();
+    assert_named(&lab, &[APPLY]);
+    let id = lab.state()["resources"][0]["instances"][0]["attributes"]["id"].as_str().unwrap().to_owned();
+    lab.traced("", &format!("destroy -auto-approve {format}")).ok();
+    assert_named(&lab, &[READ, APPLY]);
+    crate::privacy::assert_absent(&lab, &id);
 }
 
 #[test]
-fn creates_reads_plans_and_deletes_are_all_named() {
-    assert_whole_life_is_named(&[(TERRAFORM, "")]);
+fn applies_and_refreshes_are_named_even_if_all_share_an_id() {
+    assert_whole_life_is_named(TERRAFORM, "", true);
 }
 
 #[test]
 #[ignore = "heavy"]
-fn they_are_named_also_under_json_and_by_opentofu() {
-    assert_whole_life_is_named(&[(TERRAFORM, "-json"), (TOFU, "-no-color"), (TOFU, "-json")]);
-}
-
-fn assert_whole_life_is_named(variants: &[(Cli, &str)]) {
-    for &(cli, format) in variants {
-        let lab = lab_for(cli);
-        lab.write("m/main.tf", MODULE);
-        let lab = lab.with(&["local"], "module \"m\" {\n source = \"./m\"\n count = 1\n}");
-        lab.traced("", &format!("apply -auto-approve {format}")).ok();
-        assert_all_named_rightly(&lab, "ApplyResourceChange");
-        lab.traced("", &format!("plan {format}")).ok();
-        assert_all_named_rightly(&lab, "ReadResource");
-        assert_all_named_rightly(&lab, "PlanResourceChange");
-        let id = lab.state()["resources"][0]["instances"][0]["attributes"]["id"].as_str().unwrap().to_owned();
-        lab.traced("", &format!("destroy -auto-approve {format}")).ok();
-        assert_all_named_rightly(&lab, "ApplyResourceChange");
-        crate::privacy::assert_absent(&lab, &id);
+fn they_are_named_in_every_output_format_of_both_clis() {
+    for (cli, format) in [(TERRAFORM, ""), (TERRAFORM, "-json"), (TOFU, "-json"), (TOFU, "-concise")] {
+        assert_whole_life_is_named(cli, format, false);
     }
 }
 
 #[test]
-fn with_one_id_for_all_only_the_failure_is_named() {
+#[ignore = "heavy"]
+fn they_are_named_in_a_test() {
+    for cli in [TERRAFORM, TOFU] {
+        let lab = module_lab(cli, false);
+        lab.write("a.tftest.hcl", "run \"first\" {}\nrun \"second\" { command = plan }");
+        lab.traced("", "test").ok();
+        assert_named(&lab, &[READ, APPLY]);
+    }
+}
+
+fn assert_every_call_is_named(cli: Cli) {
+    let lab = module_lab(cli, true);
+    lab.apply("--exact-addresses").exits(0);
+    assert_named(&lab, &["ValidateResourceConfig", PLAN, APPLY]);
+    lab.traced("--exact-addresses", "destroy -auto-approve").ok();
+    assert_named(&lab, &["UpgradeResourceState", READ, "ValidateResourceConfig", PLAN, APPLY]);
+}
+
+#[test]
+fn exact_addresses_names_every_call() {
+    assert_every_call_is_named(TOFU);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn exact_addresses_names_every_call_of_each_terraform() {
+    for version in ["1.5.7", "1.9.8", "1.11.2", TERRAFORM.version] {
+        assert_every_call_is_named(Cli { program: "terraform", version });
+    }
+}
+
+#[test]
+#[ignore = "heavy"]
+fn exact_addresses_names_replacements_imports_data_sources_and_aliases() {
+    const BEFORE: &str = r#"
+        provider "random" { alias = "other" }
+        resource "random_id" "replaced" {
+          count       = 6
+          byte_length = 2
+        }
+        resource "random_id" "deposed" {
+          provider    = random.other
+          count       = 6
+          byte_length = 2
+          lifecycle { create_before_destroy = true }
+        }
+        resource "random_pet" "removed" { count = 6 }"#;
+    const ADDED: &str = r#"
+        import {
+          for_each = toset(["1", "2", "3"])
+          to       = random_integer.imported[each.key]
+          id       = "${each.key},1,5"
+        }
+        resource "random_integer" "imported" {
+          for_each = toset(["1", "2", "3"])
+          min      = 1
+          max      = 5
+        }
+        data "local_file" "read" {
+          count    = 6
+          filename = "main.tf"
+        }"#;
+    for cli in [TERRAFORM, TOFU] {
+        let lab = lab_for(cli).with(&["random", "local"], &format!("{BEFORE}\nprovider \"local\" {{}}"));
+        lab.plain("apply -auto-approve").ok();
+        lab.write("main.tf", BEFORE.replace("= 2", "= 3").replace("{ count = 6", "{ count = 1") + ADDED);
+        lab.apply("--exact-addresses").exits(0).says("3 imported, 12 added, 0 changed, 17 destroyed");
+        let report = lab.report().healthy();
+        for call in list(&report["calls"]).iter().filter(|call| call["type"].is_string()) {
+            assert!(call["resource"].is_string(), "{call:#}");
+            assert_eq!(call["address"].is_string(), call["phase"] != "validate", "{call:#}");
+        }
+    }
+}
+
+#[test]
+fn creates_that_hang_together_are_named_while_they_hang() {
+    let configuration = r#"
+        resource "local_file" "a" {
+          count    = 4
+          filename = "gate${count.index}"
+          content  = "a"
+        }"#;
+    let lab = lab().with(&["local"], configuration);
+    lab.command("mkfifo").args(["gate0", "gate1", "gate2", "gate3"]).ok();
+    let run = lab.traced("", "apply -auto-approve").start();
+    let named = |report: &Report| report.calls(APPLY).iter().filter(|call| call["address"].is_string()).count();
+    let hanging = lab.report_when(|report| named(report) == 4);
+    for n in [2, 0, 3, 1] {
+        lab.read(format!("gate{n}"));
+        let address = format!("local_file.a[{n}]");
+        let id = &hanging.calls(APPLY).into_iter().find(|call| call["address"] == address).unwrap()["id"];
+        lab.report_when(|report| report.calls(APPLY).iter().any(|call| call["id"] == *id && call["outcome"] == "ok"));
+    }
+    run.wait().exits(0);
+}
+
+#[test]
+fn one_failure_among_many_is_named() {
     let lab = lab().with(&["local"], "resource \"local_file\" \"a\" {\n count = 12\n content = \"same\"\n filename = count.index == 7 ? \"/dev/null/a\" : count.index\n}");
     lab.apply("").exits(1).says("ApplyResourceChange of local_file.a[7] failed");
-    assert!(
-        lab.report()
-            .calls("ApplyResourceChange")
-            .iter()
-            .all(|call| call["address"].is_null() || call["outcome"] != "ok")
-    );
 }
 
 #[test]

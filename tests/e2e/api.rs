@@ -97,7 +97,8 @@ fn requests_arrive_unchanged_in_the_servers_own_protocol() {
         let options = lab.use_api(&api);
         lab.plain("plan").ok();
         lab.write("main.tf", upload);
-        lab.traced(&options, "plan").ok().says("POST api.example.test");
+        lab.traced(&options, "plan").ok();
+        lab.tfshim("report").ok().says("POST api.example.test");
 
         let [direct, proxied] =
             <[Seen; 2]>::try_from(api.seen()).unwrap().map(|seen| format!("{seen:?}").replace(&api.address, API_HOST));

@@ -1,4 +1,4 @@
-//! Getting tfshim onto a machine. Only the x86-64 archive is built with the release profile, which is slow.
+//! Getting tfshim onto a machine. The tests in `before_a_release` build for a quarter of an hour, so only `make test-release` runs them.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -31,26 +31,37 @@ fn unpack_dist(processor: &str, profile: &str, folder: &Path) -> PathBuf {
     binary
 }
 
-#[test]
-#[ignore = "heavy"]
-fn cargo_installs_it_from_a_checkout_and_from_git() {
+fn assert_cargo_installs(source: &[&str]) {
     // The one target folder, so that the dependencies are built once.
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-    let url = format!("file://{}", repository().display());
-    for source in [&["--git", &url, "tfshim"][..], &["--path", "shim"]] {
-        let root = tempfile::tempdir().unwrap();
-        let mut install = Command::new(env!("CARGO"));
-        install.args(["install", "--locked", "--debug", "--target-dir"]).arg(target).arg("--root").arg(root.path());
-        succeed(install.args(source).current_dir(repository()));
-        assert_traces_an_apply(&root.path().join("bin/tfshim"));
-    }
+    let root = tempfile::tempdir().unwrap();
+    let mut install = Command::new(env!("CARGO"));
+    install.args(["install", "--locked", "--debug", "--target-dir"]).arg(target).arg("--root").arg(root.path());
+    succeed(install.args(source).current_dir(repository()));
+    assert_traces_an_apply(&root.path().join("bin/tfshim"));
 }
 
 #[test]
 #[ignore = "heavy"]
-fn the_x86_64_archive_traces_an_apply() {
-    let folder = tempfile::tempdir().unwrap();
-    assert_traces_an_apply(&unpack_dist("x86_64", "release", folder.path()));
+fn cargo_installs_it_from_a_checkout() {
+    assert_cargo_installs(&["--path", "shim"]);
+}
+
+mod before_a_release {
+    use super::*;
+
+    #[test]
+    #[ignore = "heavy"]
+    fn cargo_installs_it_from_git() {
+        assert_cargo_installs(&["--git", &format!("file://{}", repository().display()), "tfshim"]);
+    }
+
+    #[test]
+    #[ignore = "heavy"]
+    fn the_optimised_x86_64_archive_traces_an_apply() {
+        let folder = tempfile::tempdir().unwrap();
+        assert_traces_an_apply(&unpack_dist("x86_64", "release", folder.path()));
+    }
 }
 
 /// qemu-user cannot follow a program into one that it starts, so the shim is put in place by a script of its own.

@@ -34,8 +34,10 @@ pub fn lineage<'a>(spans: &'a [Span], span: &'a Span) -> Vec<&'a str> {
 
 fn assert_healthy_trace(spans: &[Span], root: &str) {
     let apply = named(spans, "ApplyResourceChange random_pet");
-    assert_eq!(lineage(spans, apply), ["ApplyResourceChange random_pet", "launch hashicorp/random", root]);
-    assert_eq!(lineage(spans, named(spans, "start-up"))[1], "launch hashicorp/random");
+    assert_eq!(lineage(spans, apply), ["ApplyResourceChange random_pet", "random_pet.a", "apply", root]);
+    assert_eq!(lineage(spans, named(spans, "start-up"))[1..3], ["launch hashicorp/random", "validate"]);
+    let below_root = spans.iter().filter(|span| lineage(spans, span).len() == 2);
+    assert_eq!(below_root.map(|span| span.name.as_str()).collect::<HashSet<_>>(), ["validate", "plan", "apply"].into());
     assert_eq!(apply.service, "provider-random");
     let tags = ["rpc.system.name", "rpc.method", "rpc.response.status_code", "tfshim.request.messages"]
         .map(|key| apply.tag(key));
@@ -55,6 +57,43 @@ fn jaeger_gets_one_connected_trace_from_either_cli() {
 }
 
 #[test]
+#[ignore = "heavy"]
+fn live_export_and_a_later_one_give_the_same_tree() {
+    let (jaeger, zipkin) = Jaeger::with_ui();
+    let configuration = r#"
+        resource "random_pet" "a" { count = 30 }
+        resource "time_sleep" "slow" {
+          create_duration = "3s"
+          depends_on      = [random_pet.a]
+        }"#;
+    let mut lab = lab().with(&["random", "time"], configuration);
+    lab.set("OTEL_EXPORTER_ZIPKIN_ENDPOINT", &zipkin);
+    lab.script("both.sh", "terraform apply -auto-approve && terraform plan && sleep 3");
+    lab.tfshim("run -- ./both.sh").ok().never_says("did not reach");
+    let tree = |spans: Vec<Span>| -> HashSet<_> {
+        let tags =
+            |span: &Span| ["tfshim.phase", "tfshim.resource.address", "tfshim.critical_path"].map(|key| span.tag(key));
+        spans.into_iter().map(|span| (tags(&span), span.id, span.parent, span.name.to_lowercase())).collect()
+    };
+    assert_eq!(tree(whole_trace(&jaeger, &lab)), tree(stored_spans(&lab)));
+}
+
+#[test]
+fn a_wrapper_and_its_cli_get_their_own_spans_as_parents() {
+    let mut lab = lab().with(
+        &["random"],
+        &PET.replace("{}", "{\n provisioner \"local-exec\" { command = \"echo $TRACEPARENT > cli\" }\n}"),
+    );
+    lab.set("TRACEPARENT", "00-4bf92f3577b34da6a3ce929d0e0e4736-10f067aa0ba902b7-01");
+    lab.script("go.sh", "echo $TRACEPARENT > wrapper; terraform apply -auto-approve");
+    lab.tfshim("run -- ./go.sh").ok();
+    let spans = stored_spans(&lab);
+    for (file, span) in [("wrapper", "go.sh"), ("cli", "terraform apply")] {
+        assert_eq!(lab.read(file), format!("00-4bf92f3577b34da6a3ce929d0e0e4736-{}-01\n", named(&spans, span).id));
+    }
+}
+
+#[test]
 fn a_stored_failure_is_sent_later_and_joins_its_parent() {
     let (jaeger, zipkin) = Jaeger::with_ui();
     let mut lab =
@@ -66,6 +105,7 @@ fn a_stored_failure_is_sent_later_and_joins_its_parent() {
     let spans = whole_trace(&jaeger, &lab);
     assert_eq!(named(&spans, "terraform apply").parent.as_deref(), Some("10f067aa0ba902b7"));
     let failed = named(&spans, "ApplyResourceChange local_file");
+    assert_eq!(lineage(&spans, failed).len(), spans.iter().filter(|span| span.is_error()).count());
     assert!(failed.is_error());
     assert_eq!(
         (&failed.logs[0]["event"], &failed.logs[0]["summary"]),
@@ -140,4 +180,28 @@ fn the_current_jaeger_takes_otlp_over_both_transports() {
         lab.apply("").exits(0).never_says("did not reach");
         assert_healthy_trace(&whole_trace(&jaeger, &lab), "terraform apply");
     }
+}
+
+#[test]
+#[ignore = "heavy"]
+fn the_spans_of_opentofu_and_terragrunt_join_the_trace() {
+    let (jaeger, [_, endpoint]) = Jaeger::current();
+    let mut lab = lab_for(TOFU).with(&["random"], PET);
+    lab.write("terragrunt.hcl", "");
+    lab.set("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint);
+    lab.set("OTEL_TRACES_EXPORTER", "otlp");
+    lab.set("TG_TELEMETRY_TRACE_EXPORTER", "otlpHttp");
+    lab.tfshim("run --").arg(tfshim_tests::programs::terragrunt()).arg("plan").ok();
+    let is_from =
+        |span: &Span, service: &str| span.service.contains(service) && span.tags["tfshim.directory"].is_null();
+    let services = ["OpenTofu", "terragrunt"];
+    let spans = jaeger.trace(lab.report()["run"]["trace_id"].as_str().unwrap(), |spans| {
+        let has_root = spans.iter().any(|span| span.tags["tfshim.run.id"].is_string());
+        has_root && services.iter().all(|service| spans.iter().any(|span| is_from(span, service)))
+    });
+    assert!(
+        spans
+            .iter()
+            .any(|span| is_from(span, "OpenTofu") && lineage(&spans, span).ends_with(&["tofu plan", "terragrunt"]))
+    );
 }

@@ -38,16 +38,16 @@ fn confine(lab: &mut Lab, files: &[(&str, &str)]) -> std::path::PathBuf {
 }
 
 #[test]
-fn a_long_call_that_fails_is_explained_before_its_error() {
+fn a_long_call_that_fails_is_one_finding_with_its_error() {
     let lab = external("sleep 2; echo no such machine >&2; exit 1");
     lab.apply("--long-call 1s").exits(1).never_says("EOF");
     let report = lab.report();
-    assert_eq!(report.problems(), ["long-call", "provider-error"]);
+    assert_eq!(report.problems(), ["long-call"]);
     report.finding(
         "long-call",
         &["ReadDataSource of data.external.a failed after", "waiting, not working", "No API request was seen"],
     );
-    report.finding("provider-error", &["no such machine"]);
+    report.finding("long-call", &["no such machine"]);
     lab.tfshim("report --fail-on error").run().exits(1).says("[long-call]");
 }
 
@@ -253,14 +253,12 @@ async fn a_status_a_reset_and_an_exit_are_three_findings() {
 #[test]
 fn the_wall_time_adds_up_and_parallelism_is_named_when_it_binds() {
     let lab = lab().with(&["time"], "resource \"time_sleep\" \"a\" {\n count = 6\n create_duration = \"1s\"\n}");
-    lab.traced("", "apply -auto-approve -parallelism=2")
-        .ok()
-        .says("-parallelism=2 was the limit")
-        .says("No provider at work");
+    lab.traced("", "apply -auto-approve -parallelism=2").ok();
+    lab.tfshim("report").ok().says("No traced provider at work");
     let report = lab.report().healthy();
     let parts =
         ["start_up_ms", "schema_ms", "calls_ms", "idle_ms"].map(|part| report["wall_time"][part].as_f64().unwrap());
     assert!(parts.iter().all(|&part| part > 0.0) && parts[2] >= 3000.0);
     assert!((parts.iter().sum::<f64>() - report["run"]["duration_ms"].as_f64().unwrap()).abs() < 0.001);
-    lab.traced("", "destroy -auto-approve").ok().never_says("was the limit");
+    lab.traced("", "destroy -auto-approve").ok().never_says("would save");
 }

@@ -3,6 +3,7 @@
 mod addresses;
 mod api;
 mod bundle;
+mod cli_log;
 mod conventions;
 mod distribution;
 mod disturbances;
@@ -26,6 +27,8 @@ mod reports;
 mod schema_cache;
 mod setups;
 mod signals;
+mod summary;
+mod time;
 mod tracing;
 mod unchanged;
 mod verdicts;

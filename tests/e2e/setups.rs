@@ -35,7 +35,7 @@ fn login_tokens_and_hosts_still_reach_the_cli_and_stay_out_of_the_run() {
             lab.path("home/.terraform.d/credentials.tfrc.json"),
             r#"{"credentials": {"cloud.example.test": {"token": "CANARY-token"}}}"#,
         );
-        lab.traced("", "plan").run().exits(1).says("overrides are in effect");
+        lab.traced("", "plan").run().exits(1).says("tfshim: 3 launches");
         assert_eq!(api.seen()[0].headers["authorization"], "Bearer CANARY-token");
         crate::privacy::assert_no_canary(&lab);
         lab.assert_nothing_is_left();
@@ -190,7 +190,8 @@ fn namespaces_hosts_and_aliases_are_told_apart() {
         resource "random_pet" "b" { provider = random.second }
         resource "random_pet" "c" { provider = other }"#,
     );
-    lab.apply("").exits(0).says("acme/random 3.6.0").says("hashicorp/random 3.9.0");
+    lab.apply("").exits(0);
+    lab.tfshim("report").ok().says("acme/random 3.6.0").says("hashicorp/random 3.9.0");
     assert_eq!(providers(&lab), ["registry.opentofu.org/hashicorp/random", "registry.terraform.io/acme/random"]);
     assert_eq!(lab.report().calls("ApplyResourceChange").len(), 3);
     lab.traced("--provider acme/random", "plan").ok();

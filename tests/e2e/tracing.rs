@@ -28,7 +28,12 @@ fn plan_apply_and_destroy(cli: Cli) {
 
     let applied = lab.apply("").exits(0).says("Apply complete! Resources: 6 added").says("tfshim: 16 launches");
     assert!(!applied.stdout.contains("inside providers"), "the summary belongs on stderr");
-    applied.says("Provider Launches Calls Total p50 p95 Max").says("Call kind").says("Slowest").says("Largest");
+    lab.tfshim("report")
+        .ok()
+        .says("Provider Launches Calls Total p50 p95 Max")
+        .says("Call kind")
+        .says("Slowest")
+        .says("Largest");
     assert_eq!(lab.read("inventory.txt").lines().count(), 3);
     let report = lab.report().healthy();
     for launch in report.launches() {
@@ -79,11 +84,9 @@ fn older_terraforms_plan_apply_and_destroy() {
 fn the_aws_provider_applies_plans_and_destroys() {
     let moto = Moto::start();
     let lab = lab().with(&["aws"], &moto::configuration(&format!("http://{}", moto.address), 10));
-    for (command, words) in [
-        ("apply -auto-approve", "10 added"),
-        ("plan -parallelism=1", "No changes"),
-        ("destroy -auto-approve", "10 destroyed"),
-    ] {
+    for (command, words) in
+        [("apply -auto-approve", "10 added"), ("plan", "No changes"), ("destroy -auto-approve", "10 destroyed")]
+    {
         let before = moto.requests();
         lab.traced("", command).ok().says(words);
         let report = lab.report().healthy();
@@ -97,11 +100,7 @@ fn the_aws_provider_applies_plans_and_destroys() {
                 "{request}"
             );
         }
-        // Calls of one type that end together cannot be told apart, so only one at a time places every request.
-        assert!(
-            !command.starts_with("plan") || requests.iter().all(|request| request["call"].is_string()),
-            "{requests:#?}"
-        );
+        assert!(requests.iter().all(|request| request["call"].is_string()), "{requests:#?}");
         let named = report.calls(if command.starts_with("plan") { "ReadResource" } else { "ApplyResourceChange" });
         assert_eq!(named.iter().filter(|call| call["address"].is_string()).count(), 10);
         assert!(report.calls("GetProviderSchema")[0]["response"]["frames"].as_u64() > Some(400));

@@ -124,7 +124,8 @@ fn the_locked_version_runs_and_must_meet_the_constraints() {
     let mut lab = crate::lab().with(&["random", "random@3.6.0"], &wanting("3.9.0"));
     lab.write("main.tf", wanting("3.6.0"));
     lab.plain("init -upgrade").ok();
-    lab.traced("", "plan").ok().says("hashicorp/random 3.6.0");
+    lab.traced("", "plan").ok();
+    lab.tfshim("report").ok().says("hashicorp/random 3.6.0");
     lab.write("main.tf", wanting("~> 3.9"));
     lab.traced("", "plan").run().exits(1).says("Inconsistent dependency lock file");
     crate::install::install(&mut lab);

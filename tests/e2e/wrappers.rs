@@ -19,7 +19,7 @@ fn a_script_that_makes_its_own_directories_is_one_trace() {
     assert_eq!(list(&lab.report().healthy()["commands"]).len(), 4);
     let spans = stored_spans(&lab);
     let applies = spans.iter().filter(|span| span.name == "ApplyResourceChange random_pet");
-    let mut parents: Vec<_> = applies.map(|span| lineage(&spans, span)[2..].join(" < ")).collect();
+    let mut parents: Vec<_> = applies.map(|span| lineage(&spans, span)[3..].join(" < ")).collect();
     parents.sort();
     assert_eq!(parents, ["terraform apply < deploy.sh", "tofu apply < deploy.sh"]);
     assert!(lab.read("terraform/.terraform.lock.hcl").contains("hashicorp/random"));
@@ -56,9 +56,38 @@ fn terragrunt_units_are_one_trace() {
         lab.write(format!("{unit}/terragrunt.hcl"), format!("terraform {{\n source = {:?}\n}}", lab.path("module")));
     }
     lab.tfshim("run --").arg(programs::terragrunt()).args(["run", "--all", "--non-interactive", "apply"]).ok();
-    assert_eq!(lab.report().healthy().calls("ApplyResourceChange").len(), 2);
+    let report = lab.report().healthy();
+    let is_in = |directory: &serde_json::Value, unit| {
+        directory.as_str().unwrap().starts_with(lab.work.join(unit).to_str().unwrap())
+    };
+    let applies = report.calls("ApplyResourceChange");
+    assert_eq!(
+        ["one", "two"].map(|unit| applies.iter().filter(|call| is_in(&call["directory"], unit)).count()),
+        [1, 1]
+    );
+    assert_eq!(crate::time::applied_on_path(&report).len(), 1);
     let spans = stored_spans(&lab);
+    for span in spans.iter().filter(|span| lineage(&spans, span).contains(&"tofu apply")) {
+        assert!(
+            is_in(&span.tags["tfshim.directory"], "one") || is_in(&span.tags["tfshim.directory"], "two"),
+            "{span:?}"
+        );
+    }
     assert_eq!(spans.iter().filter(|span| lineage(&spans, span) == ["tofu apply", "terragrunt"]).count(), 2);
+}
+
+#[test]
+fn a_finding_says_its_directory_in_every_format() {
+    let lab = lab();
+    lab.offer("hashicorp", "local");
+    lab.write("network/main.tf", "resource \"local_file\" \"a\" {\n filename = \"/dev/null/a\"\n content = 1\n}");
+    lab.script("go.sh", "cd network && terraform init && terraform apply -auto-approve");
+    lab.tfshim("run -- ./go.sh").run().exits(1).says("Directory: network");
+    for format in ["text", "markdown", "html"] {
+        lab.tfshim(&format!("report --format {format}")).ok().says("Directory: network");
+    }
+    assert_eq!(lab.report()["findings"][0]["directories"][0], lab.work.join("network").to_str().unwrap());
+    lab.tfshim("runs").ok().says("/work");
 }
 
 #[test]

@@ -29,6 +29,15 @@ number!(
     RequestNumber
 );
 
+number!(
+    /// Stands for a block of the configuration. Counts from 0 within a command.
+    BlockNumber
+);
+number!(
+    /// Counts from 1 within a command.
+    PhaseNumber
+);
+
 impl CommandNumber {
     pub const FIRST: Self = Self(1);
 }
@@ -45,6 +54,10 @@ pub enum ApiSource {
     Proxy,
     Log,
 }
+
+/// How many bytes of the CLI's log come before something. Unlike a time, it orders lines and calls exactly.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct LogPosition(pub u64);
 
 /// The name of a run's folder.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@
 pub mod address;
 pub mod archive;
 pub mod cli;
+pub mod cli_log;
 pub mod codes;
 pub mod escaped_json;
 pub mod event;
@@ -15,6 +16,7 @@ pub mod journal;
 pub mod lines;
 pub mod protocol;
 pub mod recording_file;
+pub mod resource;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 pub mod text;

@@ -13,6 +13,30 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{}…", &text[..text.floor_char_boundary(limit.saturating_sub('…'.len_utf8()))]).into()
 }
 
+/// Like [`clip`], but takes out the middle: the cause of an error usually comes last.
+pub fn clip_middle(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let end = last_words(text, limit / 2);
+    format!("{}{end}", clip(text, limit - end.len())).into()
+}
+
+/// As many whole words of its end as fit, with the space before them. A part of a word could be a part of a secret.
+fn last_words(text: &str, limit: usize) -> &str {
+    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..];
+    end.find(char::is_whitespace).map_or("", |space| &end[space..])
+}
+
+/// Like [`for_journal`], but it keeps the end.
+pub fn error_for_journal(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return for_journal(text, limit);
+    }
+    let end = for_journal(last_words(text, limit / 2), limit / 2);
+    for_journal(&text[..text.len() - last_words(text, limit / 2).len()], limit - end.len()) + &end
+}
+
 /// Provider text as the journal keeps it: bounded, and with the secrets that URLs carry masked.
 pub fn for_journal(text: &str, limit: usize) -> String {
     // Masking comes before the final cut, which could take away the `@` that marks a password.

@@ -10,6 +10,7 @@ pub mod environment;
 pub mod exit;
 pub mod files;
 pub mod group_signals;
+pub mod memory_file;
 pub mod pipe;
 pub mod platform;
 pub mod process;

@@ -19,6 +19,11 @@ const READ_AFTER_EXIT: usize = 2 * 1024 * 1024;
 
 pub trait Sink: Send + 'static {
     fn take(&mut self, bytes: &[u8]);
+
+    /// While this holds, nothing is gathered. Unparking the reader's thread ends a rest that has begun.
+    fn is_awaited(&self) -> bool {
+        false
+    }
 }
 
 /// The end of a pipe or a terminal from which output is read.
@@ -96,7 +101,7 @@ fn run(mut source: File, stopped: BorrowedFd, gather: Duration, sink: &mut impl 
         if !readable {
             return;
         }
-        if !stopping {
+        if !stopping && !sink.is_awaited() {
             pace.rest_unless_busy();
         }
         let count = match source.read(&mut buffer) {

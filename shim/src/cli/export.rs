@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use analysis::export::batch::batches;
 use analysis::export::collector::{Collector, ExportError};
 use analysis::export::destination::{Configured, Destination};
-use analysis::export::{files, spans};
+use analysis::export::files;
+use analysis::export::spans::Builder;
+use analysis::export::tree::Tree;
 use analysis::model::Run;
 use os::threads;
 
@@ -86,7 +88,8 @@ async fn send_to(run: &Run, destination: &Destination) -> Result<usize, Error> {
     let mut counter = SpanCounter::new(run);
     let mut rejected = 0;
     let mut last_reason = None;
-    for batch in batches(run, spans::parts(run)) {
+    let builder = Builder::new(Tree::of(run));
+    for batch in batches(&builder, builder.tree.parts()) {
         match collector.send(&batch).await {
             Ok(()) => {}
             Err(ExportError::Rejected { spans, reason }) => {
@@ -117,7 +120,7 @@ impl SpanCounter {
     fn new(run: &Run) -> Self {
         Self {
             done: 0,
-            total: spans::parts(run).count(),
+            total: Tree::without_critical_path(run).parts().count(),
             next_word: Instant::now() + Duration::from_secs(1),
             on_screen: false,
         }

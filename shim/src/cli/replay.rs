@@ -103,7 +103,7 @@ fn under_cli(
         say("replaying one resource at a time, because some were sent the same request and got different answers");
     }
     let cli = Cli::named(program.as_ref()).unwrap_or(Cli::Terraform);
-    Ok(super::run::follow(context, run, |run| command::replay(&run.session, cli, prepared)))
+    Ok(super::run::follow(context, run, |run| command::replay(&run.session, cli, prepared, copy.folder())))
 }
 
 fn against_provider(opened: &Opened, arguments: &Arguments) -> Result<Exit, CliError> {

@@ -97,17 +97,18 @@ fn conclude(context: &Context, open: &OpenRun, follower: Follower) {
         followed.run.losses.extend(Loss::marked_in(scratch));
     }
     let run = &followed.run;
+    // These come first, so that the summary's answer is the last thing on the screen.
+    losses(&followed, open.not_kept.as_deref()).into_iter().for_each(say);
     if !open.session.settings.quiet {
         let hint = open.not_kept.is_none().then(|| report_command(context, &run.id));
-        let summary = report::text::summary(run, &findings::of(run), hint.as_deref());
-        let _ = write!(anstream::stderr(), "\n{summary}");
         if !run.launches.is_empty()
             && let Some(trouble) = scratch::socket_trouble()
         {
             say(format!("TMPDIR {trouble}, so tfshim used another; without tfshim, providers will not start"));
         }
+        let summary = report::summary::of(run, &findings::of(run), hint.as_deref());
+        let _ = write!(anstream::stderr(), "\n{summary}");
     }
-    losses(&followed, open.not_kept.as_deref()).into_iter().for_each(say);
 }
 
 /// The hint must also work in a shell that lacks the option.

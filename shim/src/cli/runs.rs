@@ -33,7 +33,8 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
         Format::Json => output::write_json(None, &runs.iter().map(as_json).collect::<Vec<_>>())?,
         Format::Text if runs.is_empty() => say(facts::journal::StoreError::Empty(home.path().to_owned())),
         Format::Text => {
-            let table = Table::new(&["Run", "Started", "Command"], &["Time", "Exit"], runs.iter().map(as_row));
+            let table =
+                Table::new(&["Run", "Started", "Command", "Directory"], &["Time", "Exit"], runs.iter().map(as_row));
             output::write_styled(None, &table.to_text(0))?;
         }
     }
@@ -47,7 +48,23 @@ fn as_row(run: &StoredRun) -> Vec<String> {
         Some(_) => run.exit_code().map_or_else(|| "?".to_owned(), |code| code.to_string()),
     };
     let duration = run.duration().map_or_else(|| "?".to_owned(), units::duration);
-    vec![run.id.to_string(), clock::timestamp(run.started_at), run.start.command.clone(), duration, exit]
+    vec![
+        run.id.to_string(),
+        clock::timestamp(run.started_at),
+        run.start.command.clone(),
+        short(&run.start.directory),
+        duration,
+        exit,
+    ]
+}
+
+/// Its last two parts, which is all that a row has room for. The JSON has it whole.
+fn short(directory: &str) -> String {
+    let parts: Vec<_> = directory.split("/.terragrunt-cache/").next().unwrap_or_default().split('/').collect();
+    match &parts[..] {
+        [_, _, .., parent, name] => format!("…/{parent}/{name}"),
+        _ => parts.join("/"),
+    }
 }
 
 fn as_json(run: &StoredRun) -> serde_json::Value {

@@ -139,6 +139,10 @@ impl ScratchCopy {
         Ok(())
     }
 
+    pub fn folder(&self) -> &Path {
+        self.scratch.path()
+    }
+
     /// Installs us as each provider, from a mirror that is the only source, and gives the command to run.
     pub fn prepare(&self, session: &Session, program: &Path) -> Result<Command, CopyError> {
         let mirror = self.scratch.path().join("mirror");
@@ -149,6 +153,7 @@ impl ScratchCopy {
                 session: Box::new(session.clone()),
                 number: Some(CommandNumber::FIRST),
                 subcommand: self.subcommand.clone(),
+                output_has_ids: false,
                 scratch: self.scratch.path().to_owned(),
                 directory: self.directory.canonicalize()?,
                 binary,

@@ -9,9 +9,11 @@ use facts::ids::CommandNumber;
 use facts::journal::Home;
 use os::scratch::Scratch;
 use os::{files, stored_path};
+use proxy::launch::Naming;
 use serde::{Deserialize, Serialize};
 
 use super::parent::Parent;
+use super::settings::Settings;
 use super::{Session, overrides};
 use crate::terraform::FileError;
 use crate::terraform::lock_file::Lock;
@@ -37,6 +39,8 @@ pub enum Scope {
         session: Box<Session>,
         number: Option<CommandNumber>,
         subcommand: String,
+        /// Whether its output, which we read, gives the id of each resource that it refreshes.
+        output_has_ids: bool,
         #[serde(with = "stored_path")]
         scratch: PathBuf,
         #[serde(with = "stored_path")]
@@ -136,10 +140,23 @@ impl Assignment {
         })
     }
 
-    pub fn socket_folder(&self) -> io::Result<Scratch> {
+    /// The command's temporary folder, if a `tfshim run` started the command.
+    pub fn command_folder(&self) -> Option<&Path> {
         match &self.scope {
-            Scope::Command { scratch, .. } => Scratch::within(scratch).or_else(|_| Scratch::new()),
-            Scope::Install { .. } | Scope::HandMade => Scratch::new(),
+            Scope::Command { scratch, .. } => Some(scratch),
+            Scope::Install { .. } | Scope::HandMade => None,
+        }
+    }
+
+    pub fn naming(&self, settings: &Settings) -> Naming {
+        let output_has_ids = matches!(self.scope, Scope::Command { output_has_ids: true, .. });
+        if settings.exact_addresses { Naming::Exact } else { Naming::Usual { output_has_ids } }
+    }
+
+    pub fn socket_folder(&self) -> io::Result<Scratch> {
+        match self.command_folder() {
+            Some(folder) => Scratch::within(folder).or_else(|_| Scratch::new()),
+            None => Scratch::new(),
         }
     }
 }

@@ -15,6 +15,7 @@ use os::signal::Signal;
 use os::supervise::{self, SpawnError, Supervised};
 
 use super::Session;
+use super::log_watcher::{self, LogWatcher};
 use super::output::OutputWatcher;
 use super::preparation::{self, Preparation};
 use super::running_cli::RunningCli;
@@ -22,6 +23,7 @@ use super::standby::Standby;
 use crate::messages::say;
 use crate::snapshot;
 use crate::terraform::invocation::Invocation;
+use crate::terraform::override_warning::WarningFilter;
 use crate::terraform::{cli_config, lock_file, workdir};
 
 /// Runs `command`, which is the real CLI. Whatever goes wrong on our side, it runs, if need be untraced.
@@ -34,17 +36,18 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
     warn_of_exported_values(session, cli, &invocation);
 
     cli_config::restore(&mut command);
+    log_watcher::restore(&mut command);
     // It holds the user's tokens, so it is temporary and apart from the run's folder.
     let folder = Scratch::new();
     let preparation = Preparation { session, cli, invocation: &invocation, directory: &directory, writer: &writer };
-    let mut is_traced = false;
+    let mut warning = None;
     if invocation.starts_providers() {
         let added = match &folder {
             Ok(folder) => preparation.add_overrides(&mut command, folder.path()).map_err(|error| describe(&error)),
             Err(error) => Err(format!("no temporary folder can be made ({}); check TMPDIR", error.kind())),
         };
         match added {
-            Ok(has_overrides) => is_traced = has_overrides,
+            Ok(filter) => warning = filter,
             Err(reason) => preparation.untraced(reason),
         }
     } else if invocation.subcommand == "init"
@@ -52,11 +55,17 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
     {
         preparation::hide_links_to_us(cli, &directory, &mut command, folder.path());
     }
+    let is_traced = warning.is_some();
+    session.pass_trace_on(&mut command, writer.command());
     if is_traced && session.settings.record {
         keep_starting_point(session, &writer, &command, &invocation, &directory);
     }
     let locks_before = if is_traced { lock_file::Saved::read(&directory) } else { None };
-    let execution = Execution { session, invocation: &invocation, writer, is_traced };
+    let log = match &folder {
+        Ok(folder) if is_traced => watch_log(&mut command, folder.path(), &writer),
+        _ => None,
+    };
+    let execution = Execution { session, invocation: &invocation, writer, warning, log };
     let outcome = execution.run(command, folder.ok());
     if let Some(Err(error)) = locks_before.map(lock_file::Saved::restore_dropped_entries) {
         say(format!("an `init` dropped a provider from the lock file ({error}); restore it from version control"));
@@ -64,15 +73,23 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
     outcome
 }
 
-/// Runs a CLI that has been set up to find us as its providers.
-pub fn replay(session: &Session, cli: Cli, command: Command) -> Result<Exit, SpawnError> {
+/// Runs a CLI that has been set up to find us as its providers. They know `folder` as the command's temporary one.
+pub fn replay(session: &Session, cli: Cli, mut command: Command, folder: &Path) -> Result<Exit, SpawnError> {
     let invocation = invocation_of(&command);
     let writer = Writer::open(&session.run_folder, Source::command, session.scratch.as_deref());
     let directory = command.get_current_dir().unwrap_or(Path::new("."));
     let start = CommandStart { remote_backend: false, ..describe_command(cli, &invocation, directory) };
     writer.journal().record(Event::CommandStarted(Box::new(start)));
-    let execution = Execution { session, invocation: &invocation, writer, is_traced: true };
+    let log = watch_log(&mut command, folder, &writer);
+    let execution =
+        Execution { session, invocation: &invocation, writer, warning: Some(WarningFilter::new(true)), log };
     execution.run(command, Scratch::new().ok())
+}
+
+/// Without the log, calls get their addresses from the CLI's output alone.
+fn watch_log(command: &mut Command, folder: &Path, writer: &Writer) -> Option<LogWatcher> {
+    let attached = LogWatcher::attach(command, folder, writer.journal());
+    attached.inspect_err(|error| tracing::debug!(%error, "the CLI's log is not read")).ok()
 }
 
 fn invocation_of(command: &Command) -> Invocation {
@@ -125,15 +142,20 @@ struct Execution<'a> {
     session: &'a Session,
     invocation: &'a Invocation,
     writer: Writer,
-    is_traced: bool,
+    /// Absent for a command that is not traced.
+    warning: Option<WarningFilter>,
+    log: Option<LogWatcher>,
 }
 
 impl Execution<'_> {
-    fn run(self, command: Command, folder: Option<Scratch>) -> Result<Exit, SpawnError> {
+    fn run(mut self, command: Command, folder: Option<Scratch>) -> Result<Exit, SpawnError> {
         let outcome = match folder {
             Some(folder) => self.run_in(command, folder),
             None => supervise::run(command).map(|exit| (exit, false)),
         };
+        if let Some(log) = self.log {
+            log.finish();
+        }
         self.writer.close(outcome.as_ref().ok().map(|(exit, _)| *exit));
         let (exit, reader_has_left) = outcome?;
         // Without us, it would have died when its reader left.
@@ -141,7 +163,7 @@ impl Execution<'_> {
     }
 
     /// Also says whether the reader of our output left before the end.
-    fn run_in(&self, mut command: Command, folder: Scratch) -> Result<(Exit, bool), SpawnError> {
+    fn run_in(&mut self, mut command: Command, folder: Scratch) -> Result<(Exit, bool), SpawnError> {
         let cli = RunningCli::in_folder(folder.path());
         let watcher = self.watch_output(&mut command, folder.path());
         let standby = self.start_standby(folder.path(), watcher.as_ref());
@@ -169,11 +191,12 @@ impl Execution<'_> {
         Ok((exit?, reader_has_left))
     }
 
-    fn watch_output(&self, command: &mut Command, folder: &Path) -> Option<OutputWatcher> {
-        if !self.is_traced || !self.invocation.walks_resources() {
+    fn watch_output(&mut self, command: &mut Command, folder: &Path) -> Option<OutputWatcher> {
+        if !self.invocation.walks_resources() {
             return None;
         }
-        OutputWatcher::attach(command, folder, self.writer.journal(), self.session.id_key.clone()?).ok()
+        let warning = self.warning.take()?;
+        OutputWatcher::attach(command, folder, self.writer.journal(), self.session.id_key.clone()?, warning).ok()
     }
 
     /// Only a command that holds a lock or changes things has anything to lose.

@@ -6,6 +6,7 @@ mod forwarder;
 pub mod hand_made_link;
 pub mod install;
 pub mod joined_run;
+mod log_watcher;
 mod output;
 pub mod overrides;
 pub mod parent;
@@ -19,12 +20,12 @@ pub mod wrapper;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use analysis::export::trace_context;
+use analysis::export::{sampling, trace_context};
 use facts::event::RunStart;
-use facts::ids::TraceId;
+use facts::ids::{CommandNumber, RunId, TraceId};
 use facts::journal::Home;
 use facts::token::TokenKey;
-use os::environment::variable;
+use os::environment::{text_variable, variable};
 use os::random::random_hex;
 use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
@@ -48,6 +49,30 @@ pub struct Session {
     pub settings: Settings,
     /// For the tokens that stand for ids. A lasting install cannot read the output that they are matched with.
     pub id_key: Option<TokenKey>,
+    /// A lasting install starts no command to pass it to.
+    pub trace: Option<Trace>,
+}
+
+/// What it takes to make the spans of the programs that we start part of the run's trace.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trace {
+    id: TraceId,
+    is_sampled: bool,
+    /// The run's command is the CLI itself, and the two share a span.
+    is_direct: bool,
+    /// What the run was started with.
+    users_variable: Option<String>,
+}
+
+impl Trace {
+    fn of(start: &RunStart) -> Self {
+        Self {
+            id: start.trace_id.clone(),
+            is_sampled: sampling::is_sampled(&start.trace_id),
+            is_direct: start.direct,
+            users_variable: text_variable(trace_context::VARIABLE),
+        }
+    }
 }
 
 impl Session {
@@ -93,10 +118,26 @@ impl Session {
         }
     }
 
+    /// `number` is that of the command which it is, or absent for the run's wrapper.
+    fn pass_trace_on(&self, command: &mut Command, number: Option<CommandNumber>) {
+        let Some(trace) = &self.trace else { return };
+        let run = RunId(files::name(&self.run_folder).to_owned());
+        let number = number.filter(|&number| !trace.is_direct || number != CommandNumber::FIRST);
+        if let Some(parent) = trace_context::outgoing(&run, &trace.id, number, trace.is_sampled) {
+            command.env(trace_context::VARIABLE, parent);
+        }
+    }
+
     /// Gives a command the environment that it would have had without us.
     pub fn leave(&self, command: &mut Command) {
         cli_config::restore(command);
+        log_watcher::restore(command);
         command.env_remove(ACTIVE_COMMAND);
+        match &self.trace {
+            Some(Trace { users_variable: Some(parent), .. }) => drop(command.env(trace_context::VARIABLE, parent)),
+            Some(_) => drop(command.env_remove(trace_context::VARIABLE)),
+            None => {}
+        }
         if let Some(scratch) = &self.scratch {
             remove_from_path(command, &scratch.join(WRAPPERS));
         }

@@ -15,6 +15,7 @@ use os::pipe::{self, ReaderThread};
 
 use super::forwarder::Forwarder;
 use super::running_cli::RunningCli;
+use crate::terraform::override_warning::WarningFilter;
 use crate::terraform::progress;
 
 /// Too short to see, and long enough to pass on many lines at once.
@@ -29,12 +30,19 @@ pub struct OutputWatcher {
 
 impl OutputWatcher {
     /// The command is changed only if this succeeds. `folder` is its temporary one.
-    pub fn attach(command: &mut Command, folder: &Path, journal: &Journal, key: TokenKey) -> io::Result<Self> {
+    pub fn attach(
+        command: &mut Command,
+        folder: &Path,
+        journal: &Journal,
+        key: TokenKey,
+        warning: WarningFilter,
+    ) -> io::Result<Self> {
         let (output, streams) = ChildOutput::open(folder)?;
         let cli = RunningCli::in_folder(folder);
         let reader = OutputReader {
             journal: journal.clone(),
             key,
+            warning,
             forwarder: Forwarder::new(cli.clone()),
             cli: Some(cli),
             lines: Some(progress::Reader::default()),
@@ -60,6 +68,7 @@ impl OutputWatcher {
 struct OutputReader {
     journal: Journal,
     key: TokenKey,
+    warning: WarningFilter,
     forwarder: Forwarder,
     /// Taken at the first line about a create or a delete.
     cli: Option<RunningCli>,
@@ -96,7 +105,7 @@ impl pipe::Sink for OutputReader {
             self.lines = None;
         }
         let started = clock::now();
-        self.forwarder.take(bytes);
+        self.forwarder.take(&self.warning.apply(bytes));
         self.late |= clock::now() - started > SLOW_WRITE;
     }
 }

@@ -18,6 +18,7 @@ use super::{Session, overrides};
 use crate::terraform::FileError;
 use crate::terraform::cli_config::{self, CliConfig};
 use crate::terraform::invocation::Invocation;
+use crate::terraform::override_warning::WarningFilter;
 use crate::terraform::workdir::{self, Binary, Verified, Workdir};
 
 #[derive(Debug, thiserror::Error)]
@@ -39,8 +40,9 @@ pub struct Preparation<'a> {
 }
 
 impl Preparation<'_> {
-    /// Overrides each provider that the CLI would surely run, with links in `folder`. Says whether there is any.
-    pub fn add_overrides(&self, command: &mut Command, folder: &Path) -> Result<bool, OverrideError> {
+    /// Overrides each provider that the CLI would surely run, with links in `folder`.
+    /// If there is any, gives what hides them from the CLI's warning.
+    pub fn add_overrides(&self, command: &mut Command, folder: &Path) -> Result<Option<WarningFilter>, OverrideError> {
         let settings = &self.session.settings;
         let mut config = CliConfig::load(self.cli)?;
         let workdir = Workdir::open(self.directory, self.cli, self.invocation.constraint_check())?;
@@ -55,11 +57,15 @@ impl Preparation<'_> {
             self.untraced("the providers in TF_REATTACH_PROVIDERS are already running, and cannot be traced".into());
         }
 
+        let users_overrides = config.dev_overrides(self.directory);
+        let mut warning = WarningFilter::new(!users_overrides.is_empty());
         let mut links = BTreeMap::new();
         for (provider, named) in chosen {
             match self.binary_to_run(&workdir, &provider, named.clone()) {
                 Ok(binary) => {
                     let link_folder = self.write_link(folder, &provider, named, binary)?;
+                    let users = settings.binary_for(&provider).or_else(|| users_overrides.get(&provider).cloned());
+                    warning.add_link(&link_folder, users.as_deref());
                     links.insert(provider, link_folder);
                 }
                 // With no override the CLI makes the check itself, and refuses in its own words.
@@ -67,12 +73,12 @@ impl Preparation<'_> {
             }
         }
         if links.is_empty() {
-            return Ok(false);
+            return Ok(None);
         }
         config.write_for_descendants(folder)?;
         config.add_overrides(&links);
         command.env(cli_config::VARIABLE, config.write(folder)?);
-        Ok(true)
+        Ok(Some(warning))
     }
 
     fn binary_to_run(&self, workdir: &Workdir, provider: &Address, named: Option<PathBuf>) -> Result<Binary, String> {
@@ -101,6 +107,7 @@ impl Preparation<'_> {
             session: Box::new(self.session.clone()),
             number: self.writer.command(),
             subcommand: self.invocation.subcommand.clone(),
+            output_has_ids: self.invocation.walks_resources() && !self.invocation.effective.has("concise"),
             scratch: folder.to_owned(),
             directory: self.directory.to_owned(),
             binary,

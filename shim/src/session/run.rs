@@ -18,7 +18,7 @@ use os::scratch::Scratch;
 use os::supervise::{self, SpawnError};
 
 use super::settings::Settings;
-use super::{Session, command, wrapper};
+use super::{Session, Trace, command, wrapper};
 use crate::messages::say;
 use crate::terraform::invocation::Invocation;
 
@@ -59,14 +59,16 @@ impl OpenRun {
         // The arguments of an unknown program could be anything.
         let line = if direct { Invocation::parse(arguments).redacted(name) } else { name.to_owned() };
         let writer = Writer::open(&run_folder, |_| Source::Run, Some(scratch.path()));
-        let session = Session {
+        let mut session = Session {
             run_folder,
             scratch: Some(scratch.path().to_owned()),
             home,
             settings,
             id_key: TokenKey::generate().ok(),
+            trace: None,
         };
         let start = session.run_start(line, direct);
+        session.trace = Some(Trace::of(&start));
         let trace_id = start.trace_id.clone();
         writer.journal().record(Event::RunStarted(Box::new(start)));
         let in_use = InUse::mark(&session.run_folder);
@@ -85,7 +87,10 @@ impl OpenRun {
         }
         match cli {
             Some(cli) => command::trace(&self.session, cli, command),
-            None => supervise::run(command),
+            None => {
+                self.session.pass_trace_on(&mut command, None);
+                supervise::run(command)
+            }
         }
     }
 

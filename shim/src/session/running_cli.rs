@@ -6,6 +6,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use facts::cli_log;
 use os::files;
 use os::process::ProcessIdentity;
 use os::signal::Signal;
@@ -41,8 +42,10 @@ impl RunningCli {
         }
     }
 
+    /// By now the CLI has also opened its log. Both are then kept from the programs that it starts.
     pub fn note_config_is_read(&self) {
         cli_config::withdraw_overrides(&self.folder);
+        let _ = std::fs::remove_file(cli_log::link_for_cli(&self.folder));
     }
 
     /// Says whether this is the first interrupt that we know of.

@@ -30,6 +30,9 @@ pub struct Settings {
     /// When a provider's start becomes a notice and a finding [default: 5s]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub slow_start: Option<Micros>,
+    /// Hold calls back for an instant where that is needed to name every one
+    #[arg(long)]
+    pub exact_addresses: bool,
     /// Keep payloads, configuration and state, for `show`, `replay` and `bundle`. They hold secrets
     #[arg(long)]
     pub record: bool,

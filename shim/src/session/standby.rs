@@ -7,8 +7,10 @@ use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
+use facts::cli_log;
 use facts::journal::InUse;
 use os::environment::variable;
+use os::memory_file::MemoryFile;
 use os::pipe::{self, ReaderThread};
 use os::{platform, scratch, spawn};
 
@@ -58,8 +60,13 @@ pub fn serve() -> io::Result<()> {
     let _in_use = variable(RUN_FOLDER).map(|folder| InUse::mark(folder.as_ref()));
     let folder = std::env::current_dir()?;
     let cli = RunningCli::in_folder(&folder);
+    let log = MemoryFile::open(&cli_log::link_for_us(&folder));
 
     let parent_was_killed = io::stdin().read_exact(&mut [0]).is_err();
+    // With nobody to read it, it would grow for as long as the CLI runs.
+    if let Ok(log) = log {
+        log.shut();
+    }
     if parent_was_killed {
         cli.pass_on_kill();
     }

@@ -9,6 +9,7 @@ pub mod hcl1;
 pub mod invocation;
 pub mod lock_file;
 pub mod mirrors;
+pub mod override_warning;
 pub mod progress;
 mod requirements;
 pub mod workdir;

@@ -1,10 +1,8 @@
 //! Reads the lines in which the CLI says what it is doing to which resource, plain or as JSON.
 
-use std::sync::LazyLock;
-
 use facts::event::{ProgressLine, Work};
 use facts::lines::Lines;
-use regex_lite::Regex;
+use facts::resource::Resource;
 use serde::Deserialize;
 
 const LONGEST_LINE: usize = 16 * 1024;
@@ -58,19 +56,22 @@ impl Reader {
 }
 
 fn from_text(line: &str) -> Option<ProgressLine> {
-    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-        let name = r#"[^\s.\[\]:"]+"#;
-        let key = r#"(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?"#;
-        facts::text::pattern(&format!(
-            r"^((?:module\.{name}{key}\.)*(?:data\.)?({name})\.{name}{key})(?: \(deposed object \w+\))?: "
-        ))
-    });
-    let found = ADDRESS.captures(line)?;
-    let rest = &line[found[0].len()..];
+    let (resource, rest) = Resource::at_start_of(line)?;
+    let (remark, rest) = rest.split_once(": ")?;
+    if !remark.is_empty() && !remark.starts_with(" (deposed object ") {
+        return None;
+    }
     let &(_, work, done) = PHRASES.iter().find(|(phrase, ..)| rest.starts_with(phrase))?;
     let id = rest.split_once(" [").and_then(|(_, id)| id.strip_suffix(']')?.split_once('='));
     let id = id.map(|(_, id)| id.to_owned());
-    Some(ProgressLine { address: found[1].to_owned(), type_name: found[2].to_owned(), work, done, id, late: false })
+    Some(ProgressLine {
+        address: resource.address.to_owned(),
+        type_name: resource.type_name.to_owned(),
+        work,
+        done,
+        id,
+        late: false,
+    })
 }
 
 fn from_json(line: &str) -> Option<ProgressLine> {

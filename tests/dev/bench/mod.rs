@@ -1,5 +1,6 @@
 //! Ratios between contenders that take turns within one run.
 
+mod cli_log;
 mod plans;
 mod relay;
 mod reports;
@@ -9,11 +10,14 @@ use std::time::Instant;
 
 type Part = fn(&Path);
 
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 11] = [
     ("calls", relay::calls),
     ("large", relay::large_messages),
     ("memory", relay::memory),
     ("plan", plans::small_and_large),
+    ("apply", plans::apply),
+    ("log", cli_log::memory),
+    ("estimate", cli_log::estimates),
     ("huge", plans::huge),
     ("stderr", plans::long_log_line),
     ("aws", plans::aws),

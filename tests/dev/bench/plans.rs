@@ -39,11 +39,12 @@ fn pets(tfshim: &Path, count: usize, rounds: usize) -> Lab {
     };
     let plain = || time(&lab, untraced(&lab, "random", "plan"));
     let traced = || time(&lab, lab.traced("", "plan"));
+    let exact = || time(&lab, lab.traced("--exact-addresses", "plan"));
     race(
         &format!("terraform plan, {count} resources"),
         "ms",
         rounds,
-        &[("untraced", &plain), ("tfshim run", &traced), ("TF_LOG=trace", &logged)],
+        &[("untraced", &plain), ("tfshim run", &traced), ("with --exact-addresses", &exact), ("TF_LOG=trace", &logged)],
     );
     lab
 }
@@ -63,6 +64,22 @@ pub fn small_and_large(tfshim: &Path) {
         &[("no collector", &|| time(&lab, lab.traced("", "plan"))), ("a collector that hangs", &exporting)],
     );
     pets(tfshim, 1000, 15);
+}
+
+/// Here calls take turns by default.
+pub fn apply(tfshim: &Path) {
+    let lab = Lab::new(tfshim, TERRAFORM).with(&["random"], "resource \"random_pet\" \"a\" { count = 300 }");
+    let afresh = |command| {
+        let _ = std::fs::remove_file(lab.work.join("terraform.tfstate"));
+        time(&lab, command)
+    };
+    let plain = || afresh(untraced(&lab, "random", "apply -auto-approve"));
+    let traced = || afresh(lab.traced("", "apply -auto-approve"));
+    race("terraform apply, 300 resources", "ms", 7, &[("untraced", &plain), ("tfshim run", &traced)]);
+
+    let plain = || time(&lab, untraced(&lab, "random", "plan"));
+    let traced = || time(&lab, lab.traced("", "plan"));
+    race("terraform plan, which refreshes them", "ms", 7, &[("untraced", &plain), ("tfshim run", &traced)]);
 }
 
 pub fn huge(tfshim: &Path) {

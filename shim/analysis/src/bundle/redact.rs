@@ -41,7 +41,7 @@ impl<'a> Redactor<'a> {
             Kind::Name | Kind::Flag => {}
             Kind::Prose => {
                 // Masked and cut as the journal's copy is, which is the one that reports show.
-                let shown = text::for_journal(part.value.as_str().unwrap_or_default(), LONGEST_DETAIL);
+                let shown = text::error_for_journal(part.value.as_str().unwrap_or_default(), LONGEST_DETAIL);
                 part.value = self.stand_ins.clear(&without_folders(&shown)).into();
             }
             Kind::Value => self.value(&mut part.value, &part.shape, type_name.unwrap_or("provider"), false),

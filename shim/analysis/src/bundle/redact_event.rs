@@ -19,6 +19,7 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         Event::CommandStarted(start) => command_start(start, stand_ins),
         Event::LaunchStarted(start) => launch_start(start),
         Event::Progress(line) => progress_line(line, stand_ins),
+        Event::Logged(_, LogLine::Resource(address, _step)) => *address = without_keys(address, stand_ins),
         Event::CallEnded(end) => call_end(end, stand_ins),
         Event::ApiStarted(start) => api_start(start, stand_ins),
         Event::ApiEnded(end) => api_end(end, stand_ins),
@@ -31,10 +32,18 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         | Event::ConnectionFailed { with: _, reason }
         | Event::InterceptionRejected { host: _, reason } => prose(reason, stand_ins),
 
-        // An id is already a token, and the other text here is a name from the protocol or a schema.
-        Event::CallStarted { call: _, method: _ }
-        | Event::CallDescribed { call: _, subject: Subject { type_name: _, change: _, cli_version: _, id: _ } }
+        // An id is already a token, and the other text here is a name from the protocol, a schema or a block.
+        Event::CallStarted { call: _, method: _, log: _ }
+        | Event::CallDescribed {
+            call: _,
+            subject: Subject { type_name: _, change: _, proposed: _, cli_version: _, id: _ },
+        }
         | Event::ApiServed { group: _ }
+        | Event::Logged(_, LogLine::PhaseStarted(_) | LogLine::PhaseEnded | LogLine::PhaseFailed)
+        | Event::Logged(_, LogLine::ProviderStarts(_) | LogLine::ProviderReady(_))
+        | Event::LogRead(_)
+        | Event::Block(_, _)
+        | Event::Ordered(_, _)
         | Event::Prompt { waiting: _ }
         | Event::LeftRunning
         | Event::Limits(os::cgroup::Limits { memory: _, machine_memory: _, cpus: _ })
@@ -116,6 +125,7 @@ fn call_end(end: &mut CallEnd, stand_ins: &mut StandIns) {
         grpc_status: _,
         diagnostics_omitted: _,
         result_id: _,
+        log: _,
     } = end;
     if let Some(message) = grpc_message {
         prose(message, stand_ins);
@@ -137,7 +147,7 @@ fn traffic(traffic: &mut Traffic) {
 fn api_start(start: &mut ApiStart, stand_ins: &mut StandIns) {
     let ApiStart {
         path,
-        serving: None | Some(Serving { group: _, rpc: _, type_name: _ }),
+        serving: None | Some(Serving { group: _, rpc: _, type_name: _, call: _ }),
         request: _,
         source: _,
         method: _,

@@ -7,8 +7,8 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SpanData;
 use os::environment::text_variable;
 
-use super::spans::{Builder, Part};
-use crate::model::Run;
+use super::spans::Builder;
+use super::tree::Part;
 
 const BATCH_SPANS: usize = 512;
 /// Collectors take 4 MiB over gRPC by default. Only events, which hold provider text, can come near that.
@@ -20,9 +20,8 @@ pub struct Batch {
     pub spans: Vec<SpanData>,
 }
 
-pub fn batches(run: &Run, mut parts: impl Iterator<Item = Part>) -> impl Iterator<Item = Batch> {
-    let builder = Builder::new(run);
-    std::iter::from_fn(move || next_batches(&builder, &mut parts)).flatten()
+pub fn batches(builder: &Builder, mut parts: impl Iterator<Item = Part>) -> impl Iterator<Item = Batch> {
+    std::iter::from_fn(move || next_batches(builder, &mut parts)).flatten()
 }
 
 /// Takes as many parts as a collector takes at once, and gives a batch for each service among them.

@@ -13,7 +13,8 @@ use serde::Serialize;
 
 use super::batch::{Batch, batches, resource};
 use super::jaeger;
-use super::spans::{self, Part};
+use super::spans::Builder;
+use super::tree::{Part, Tree};
 use crate::model::Run;
 
 const SPANS_AT_A_TIME: usize = 2048;
@@ -21,7 +22,7 @@ const SPANS_AT_A_TIME: usize = 2048;
 /// `progress` is told how many more spans have been written.
 pub fn write_otlp(run: &Run, out: &mut dyn Write, progress: impl FnMut(usize)) -> io::Result<()> {
     out.write_all(br#"{"resourceSpans":["#)?;
-    write_items(run, out, progress, |batch, text| {
+    write_items(&Builder::new(Tree::of(run)), out, progress, |batch, text| {
         let groups = group_spans_by_resource_and_scope(batch.spans, &(&resource(&batch.service)).into());
         groups.iter().try_for_each(|group| push_item(text, group))
     })?;
@@ -29,10 +30,10 @@ pub fn write_otlp(run: &Run, out: &mut dyn Write, progress: impl FnMut(usize)) -
 }
 
 pub fn write_jaeger(run: &Run, out: &mut dyn Write, progress: impl FnMut(usize)) -> io::Result<()> {
-    let builder = spans::Builder::new(run);
+    let builder = Builder::new(Tree::of(run));
     let trace_id = builder.span(Part::Root).data.span_context.trace_id();
     write!(out, r#"{{"data":[{{"traceID":"{trace_id}","spans":["#)?;
-    write_items(run, out, progress, |batch, text| {
+    write_items(&builder, out, progress, |batch, text| {
         batch.spans.iter().try_for_each(|span| push_item(text, &jaeger::span(&batch.service, span)))
     })?;
     let mut processes = BTreeMap::new();
@@ -48,19 +49,19 @@ pub fn write_jaeger(run: &Run, out: &mut dyn Write, progress: impl FnMut(usize))
 
 /// Writes what is between the brackets of a list.
 fn write_items(
-    run: &Run,
+    builder: &Builder,
     out: &mut dyn Write,
     mut progress: impl FnMut(usize),
     push_batch: impl Fn(Batch, &mut Vec<u8>) -> io::Result<()> + Sync,
 ) -> io::Result<()> {
     let encode = |parts: &[Part]| -> io::Result<Vec<u8>> {
         let mut text = Vec::new();
-        for batch in batches(run, parts.iter().copied()) {
+        for batch in batches(builder, parts.iter().copied()) {
             push_batch(batch, &mut text)?;
         }
         Ok(text)
     };
-    let parts: Vec<_> = spans::parts(run).collect();
+    let parts: Vec<_> = builder.tree.parts().collect();
     for (position, chunk) in parts.chunks(SPANS_AT_A_TIME).enumerate() {
         let (former, latter) = chunk.split_at(chunk.len().div_ceil(2));
         let (former, latter) = side_by_side(|| encode(former), || encode(latter));

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use facts::text::describe;
-use os::clock::{Micros, SECOND};
 use os::threads::{self, lock};
 use tokio::sync::watch;
 
@@ -14,12 +13,12 @@ use super::batch::{Batch, batches};
 use super::collector::{Collector, ExportError};
 use super::destination::Destination;
 use super::feedback::Feedback;
-use super::spans::{self, Part};
+use super::settled::Settled;
+use super::spans::Builder;
+use super::tree::Tree;
 use crate::model::{Run, RunReader};
 
 const INTERVAL: Duration = Duration::from_secs(1);
-/// A call's span waits this long for facts that come after its end.
-const SETTLING_TIME: Micros = SECOND;
 /// A round looks at the whole run, so a large run gets fewer of them, which keeps their share of a core the same.
 const CALLS_FOR_EACH_INTERVAL: usize = 10_000;
 /// Once the run is over, the user is waiting.
@@ -64,7 +63,7 @@ impl LiveExport {
     pub fn shortfall(self, run: &Run, deadline: Instant) -> Option<String> {
         let _ = self.finished.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         let delivery = lock(&self.delivery);
-        let total = spans::parts(run).count();
+        let total = Tree::without_critical_path(run).parts().count();
         if delivery.delivered >= total {
             return None;
         }
@@ -102,8 +101,10 @@ async fn follow(
         reader.catch_up().map_err(|error| describe(&error))?;
         let run = reader.connected();
         interval = INTERVAL * u32::try_from(1 + run.calls.len() / CALLS_FOR_EACH_INTERVAL).unwrap_or(u32::MAX);
-        let ready = spans::parts(run).filter(|part| is_settled(run, *part) && handled.insert(*part));
-        let mut ready = batches(run, ready);
+        let builder = Builder::new(Tree::without_critical_path(run));
+        let settled = Settled::in_run(run);
+        let ready = builder.tree.parts().filter(|part| settled.includes(*part) && handled.insert(*part));
+        let mut ready = batches(&builder, ready);
         while let Some(batch) = ready.next() {
             let feedback = collector.feedback();
             tokio::select! {
@@ -117,7 +118,8 @@ async fn follow(
 
     let mut last_collector = Collector::new(destination, RETRIES_AFTER_THE_RUN).map_err(|error| error.reason())?;
     let run = crate::recording::finish(reader).map_err(|error| describe(&error))?;
-    let rest = batches(&run, spans::parts(&run).filter(|part| handled.insert(*part)));
+    let builder = Builder::new(Tree::of(&run));
+    let rest = batches(&builder, builder.tree.parts().filter(|part| handled.insert(*part)));
     let mut failures_in_a_row = 0;
     for batch in unsent.into_iter().chain(rest) {
         let was_taken = send(&mut last_collector, &batch, delivery).await;
@@ -150,24 +152,4 @@ async fn send(collector: &mut Collector, batch: &Batch, delivery: &Mutex<Deliver
         Err(_) => return false,
     }
     true
-}
-
-/// Whether the part's span can no longer change.
-fn is_settled(run: &Run, part: Part) -> bool {
-    let long_ago = |at: Micros| at < run.life.until.saturating_sub(SETTLING_TIME);
-    match part {
-        Part::Root => false,
-        Part::Command(index) => !run.commands[index].life.live,
-        Part::Launch(index) => !run.launches[index].life.live,
-        Part::StartUp(index) => run.launches[index].handshake_at.is_some() || !run.launches[index].life.live,
-        Part::Api(index) => {
-            let request = &run.api_requests[index];
-            // Its call is certain only once the calls that it could belong to have ended.
-            long_ago(request.until)
-                && request.end.is_some()
-                && (request.call.is_some() || !run.launches[request.launch].life.live)
-        }
-        Part::Call(index) if run.calls[index].may_be_tolerated() => false,
-        Part::Call(index) => long_ago(run.calls[index].until),
-    }
 }

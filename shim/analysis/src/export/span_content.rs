@@ -9,10 +9,10 @@ use opentelemetry::{KeyValue, Value};
 use os::clock::{self, Micros};
 use os::exit::Exit;
 
-use super::spans::is_root;
+use super::tree::is_root;
 use crate::findings::{self, Finding};
 use crate::model::stats::Interval;
-use crate::model::{ApiRequest, Call, Command, Launch, Lifetime, Run};
+use crate::model::{ApiRequest, Call, Command, Launch, Lifetime, Phase, Run};
 
 /// A span before it has been given ids.
 #[derive(Default)]
@@ -26,11 +26,11 @@ pub struct SpanContent {
 }
 
 impl SpanContent {
-    fn new(name: impl Into<String>, interval: Interval) -> Self {
+    pub fn new(name: impl Into<String>, interval: Interval) -> Self {
         Self { name: name.into(), interval, ..Self::default() }
     }
 
-    fn set(&mut self, key: &'static str, value: impl Into<Value>) {
+    pub fn set(&mut self, key: &'static str, value: impl Into<Value>) {
         self.attributes.push(KeyValue::new(key, value));
     }
 
@@ -41,7 +41,7 @@ impl SpanContent {
     }
 
     /// A flag that is false is left out.
-    fn set_flag(&mut self, key: &'static str, is_set: bool) {
+    pub fn set_flag(&mut self, key: &'static str, is_set: bool) {
         if is_set {
             self.set(key, true);
         }
@@ -92,13 +92,16 @@ pub fn root(run: &Run) -> SpanContent {
     if run.events_lost() > 0 {
         content.set("tfshim.events_lost", int(run.events_lost()));
     }
-    for Finding { kind, level, summary, evidence, advice, .. } in findings::of(run) {
+    for finding in findings::of(run) {
+        let directories = finding.directories(run).join("\n");
+        let Finding { kind, level, summary, evidence, advice, .. } = finding;
         let fields = [
             ("kind", kind.to_string()),
             ("severity", level.key().to_owned()),
             ("summary", summary),
             ("evidence", evidence.join("\n")),
             ("advice", advice),
+            ("directories", directories),
         ];
         content.event("finding", run.life.until, fields);
     }
@@ -171,6 +174,10 @@ pub fn call(run: &Run, call: &Call) -> SpanContent {
     content.set_flag("tfshim.cached", call.cached.is_some());
     content.set_known("tfshim.resource.type", call.subject.type_name.clone());
     content.set_known("tfshim.resource.address", call.address.clone());
+    content.set_known("tfshim.resource.block", call.resource.clone());
+    content.set_known("tfshim.phase", run.phase_of(call).and_then(Phase::name));
+    content.set("tfshim.launch.id", run.launch_of(call).id());
+    content.set_flag("tfshim.interrupted", run.was_interrupted(call));
     if let Some(end) = &call.end {
         content.set_known("tfshim.first_byte_ms", end.first_byte.map(clock::millis));
         set_traffic(&mut content, "request", end.request);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use facts::event::ProviderExit;
 use facts::protocol::Outcome;
-use facts::text::clip;
+use facts::text::clip_middle;
 use facts::units::{count, duration, size};
 use os::clock::SECOND;
 
@@ -43,7 +43,7 @@ pub fn dumped_on_signal<'a>(run: &Run, launch: &'a Launch) -> Option<&'a str> {
 /// For failed or open calls that have no address: the resources of their kind that were begun and never finished.
 pub fn candidates(run: &Run, calls: &[&Call]) -> Option<String> {
     let call = calls.iter().find(|call| call.address.is_none() && call.outcome != Outcome::Ok)?;
-    let addresses = crate::model::addresses::unfinished(run, call);
+    let addresses = crate::model::naming::unfinished(run, call);
     if addresses.is_empty() {
         return None;
     }
@@ -146,10 +146,17 @@ pub fn largest_attribute(calls: &[&Call]) -> Option<String> {
 /// The provider's own words for a failure, on one line.
 pub fn complaint(call: &Call) -> String {
     let words = match call.errors().next() {
+        Some(error) if begins_alike(&error.detail, &error.summary) => error.detail.clone(),
+        Some(error) if error.summary.contains(error.detail.trim()) => error.summary.clone(),
         Some(error) => format!("{}: {}", error.summary, error.detail),
         None => call.failure().unwrap_or_default(),
     };
-    clip(on_one_line(&words).trim_end_matches(':'), 400).into_owned()
+    clip_middle(on_one_line(&words).trim_end_matches(':'), 400).into_owned()
+}
+
+/// Many providers repeat an error's summary at the start of its detail.
+fn begins_alike(detail: &str, summary: &str) -> bool {
+    detail.trim_start().to_lowercase().starts_with(&summary.trim().trim_end_matches(['.', ':']).to_lowercase())
 }
 
 pub fn on_one_line(text: &str) -> String {
@@ -159,4 +166,11 @@ pub fn on_one_line(text: &str) -> String {
 /// All the text of a call's errors, to search in.
 pub fn error_text(call: &Call) -> String {
     call.errors().map(|error| format!("{}\n{}\n", error.summary, error.detail)).collect()
+}
+
+/// The error's summary without the ids and names that differ from one resource to the next.
+pub fn common_words(call: &Call) -> String {
+    let summary = call.errors().next().map_or("", |error| &error.summary);
+    let is_plain = |word: &&str| word.trim_end_matches([':', ',', '.']).chars().all(char::is_alphabetic);
+    summary.split_whitespace().filter(is_plain).collect::<Vec<_>>().join(" ")
 }

@@ -1,5 +1,7 @@
 //! One conclusion, and the steps in which a rule builds it.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::{Kind, evidence};
@@ -45,12 +47,20 @@ pub struct Finding {
 #[derive(Debug, PartialEq)]
 pub(super) enum Explains {
     Nothing,
+    /// It quotes the errors of its calls. A later rule may still find their cause.
+    OnlyTheirErrors,
     Calls,
     /// The end of its launches, and so every call that failed with them.
     Launches,
 }
 
 impl Finding {
+    /// Those of its launches, each once.
+    pub fn directories<'a>(&self, run: &'a Run) -> Vec<&'a str> {
+        let directories: BTreeSet<_> = self.launches.iter().filter_map(|&launch| run.directory_of(launch)).collect();
+        directories.into_iter().collect()
+    }
+
     pub(super) fn new(kind: Kind, summary: String) -> Self {
         Self {
             kind,
@@ -115,6 +125,10 @@ impl Finding {
     /// Points at the calls, and keeps later rules from explaining their failures again.
     pub(super) fn explaining(self, calls: &[&Call]) -> Self {
         Self { explains: Explains::Calls, ..self.about(calls) }
+    }
+
+    pub(super) fn quoting(self, calls: &[&Call]) -> Self {
+        Self { explains: Explains::OnlyTheirErrors, ..self.about(calls) }
     }
 
     /// Also explains the calls that were cut off with the launch.

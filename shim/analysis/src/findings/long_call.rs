@@ -20,7 +20,8 @@ const WAITING_ADVICE: &str = "the provider is waiting on something else: look at
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
     let long = run.calls.iter().filter(|call| is_long(run, call));
-    let groups = group_by(long, |&call| (call.rpc_name(), call.type_name(), call.outcome.key()));
+    let groups =
+        group_by(long, |&call| (call.rpc_name(), call.type_name(), call.outcome.key(), evidence::common_words(call)));
     let groups = groups.into_values().map(|calls| top(calls, usize::MAX, |call| call.duration()));
     let longest_groups = top(groups, MOST, |calls| calls[0].duration());
     longest_groups.iter().map(|calls| explain(run, calls)).collect()
@@ -46,7 +47,7 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
         .because_if(call.errors().next().is_some(), format!("It then said: {}", evidence::complaint(call)))
         .because_if(!others.is_empty(), like_it)
         .advising(if is_busy { BUSY_ADVICE } else { WAITING_ADVICE })
-        .about(calls)
+        .quoting(calls)
 }
 
 fn summary(call: &Call, launch: &Launch) -> String {
@@ -57,10 +58,10 @@ fn summary(call: &Call, launch: &Launch) -> String {
         Outcome::Open | Outcome::Lost | Outcome::Cancelled => {
             format!("{title} had not been answered after {time}, when it was cut off.")
         }
-        Outcome::Ok => format!("{title} took {time}, all of it inside the provider."),
         _ if launch.interrupted_at.is_some_and(|at| at <= call.until) => {
             format!("{title} had not finished after {time}, when it was interrupted.")
         }
+        Outcome::Ok => format!("{title} took {time}, all of it inside the provider."),
         _ => format!("{title} failed after {time}, all of it inside the provider."),
     }
 }
@@ -74,7 +75,7 @@ mod tests {
     use crate::findings::testing::*;
 
     #[test]
-    fn nineteen_minutes_of_polling_come_before_the_error() {
+    fn nineteen_minutes_of_polling_and_their_error_are_one_finding() {
         let poll = ApiStart { method: "GET".into(), ..ApiStart::default() };
         let story = (1..=19).fold(Story::launched().progress(9, "demo_thing.vm", None), |story, minute| {
             story.sample(minute * 60_000, minute, 1).api(
@@ -88,14 +89,16 @@ mod tests {
             "of demo_thing.vm failed after 19m53s",
             "waiting, not working",
             "likely polling",
+            "It then said: timed out",
             "GET api.test (HTTP 200)",
         ];
-        assert_found(&run, &["long-call", "provider-error"], &phrases);
+        assert_found(&run, &["long-call"], &phrases);
     }
 
     #[test]
     fn short_calls_and_go_plugins_streams_are_not_long() {
-        let stdio = Event::CallStarted { call: CallNumber(99), method: "/plugin.GRPCStdio/StreamStdio".into() };
+        let stdio =
+            Event::CallStarted { call: CallNumber(99), method: "/plugin.GRPCStdio/StreamStdio".into(), log: None };
         assert_quiet(Story::launched().then(10, stdio).call(APPLY, 10..60_009, ok()).shuts_down(99_000));
     }
 }

@@ -29,7 +29,7 @@ pub struct Schedule {
 impl Schedule {
     /// Nothing is due while any command waits at a prompt.
     pub fn due(&mut self, run: &Run) -> Vec<Topic> {
-        if run.commands.iter().any(|command| command.at_prompt && command.life.live) {
+        if run.commands.iter().any(|command| command.is_at_prompt() && command.life.live) {
             return Vec::new();
         }
         let mut due = Vec::new();
@@ -110,7 +110,7 @@ mod tests {
         run.commands[0].life.live = true;
         let spoken = (0..1000).filter(|&seconds| {
             run.calls[0].until = run.calls[0].from + seconds * SECOND;
-            run.commands[0].at_prompt = (200..300).contains(&seconds);
+            run.commands[0].prompts = if (200..300).contains(&seconds) { vec![(0, None)] } else { Vec::new() };
             !schedule.due(&run).is_empty()
         });
         assert_eq!(spoken.collect::<Vec<_>>(), [60, 120, 300, 600]);

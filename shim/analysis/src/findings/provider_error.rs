@@ -15,8 +15,9 @@ const ADVICE: &str =
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
-    let failed = unexplained.failures().filter(|call| call.outcome == Outcome::Diagnostics);
-    let alike = group_by(failed, |call| (run.launch_of(call).provider(), common_words(call)));
+    let failed =
+        unexplained.failures().filter(|call| call.outcome == Outcome::Diagnostics && !unexplained.is_quoted(call));
+    let alike = group_by(failed, |call| (run.launch_of(call).provider(), evidence::common_words(call)));
     let mut groups: Vec<_> = alike.into_values().collect();
     groups.sort_by_key(|calls| calls[0].until);
     if groups.len() > MOST {
@@ -24,13 +25,6 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
         groups.push(rest);
     }
     groups.iter().map(|calls| explain(run, calls)).collect()
-}
-
-/// The error's summary without the ids and names that differ from one resource to the next.
-fn common_words(call: &Call) -> String {
-    let summary = call.errors().next().map_or("", |error| &error.summary);
-    let is_plain = |word: &&str| word.trim_end_matches([':', ',', '.']).chars().all(char::is_alphabetic);
-    summary.split_whitespace().filter(is_plain).collect::<Vec<_>>().join(" ")
 }
 
 fn explain(run: &Run, calls: &[&Call]) -> Finding {

@@ -9,20 +9,28 @@ pub struct Unexplained<'a> {
     pub run: &'a Run,
     explained_calls: HashSet<CallIndex>,
     explained_launches: HashSet<LaunchIndex>,
+    quoted_calls: HashSet<CallIndex>,
 }
 
 impl<'a> Unexplained<'a> {
     pub fn all_of(run: &'a Run) -> Self {
-        Self { run, explained_calls: HashSet::new(), explained_launches: HashSet::new() }
+        Self { run, explained_calls: HashSet::new(), explained_launches: HashSet::new(), quoted_calls: HashSet::new() }
     }
 
     pub fn remove_explained_by(&mut self, finding: &Finding) {
-        if finding.explains != Explains::Nothing {
-            self.explained_calls.extend(&finding.calls);
+        match finding.explains {
+            Explains::Nothing => {}
+            Explains::OnlyTheirErrors => self.quoted_calls.extend(&finding.calls),
+            Explains::Calls | Explains::Launches => self.explained_calls.extend(&finding.calls),
         }
         if finding.explains == Explains::Launches {
             self.explained_launches.extend(&finding.launches);
         }
+    }
+
+    /// Whether an earlier finding has already given its error.
+    pub fn is_quoted(&self, call: &Call) -> bool {
+        self.quoted_calls.contains(&call.index)
     }
 
     pub fn launches(&self) -> impl Iterator<Item = &'a Launch> {

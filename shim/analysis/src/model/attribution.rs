@@ -21,6 +21,14 @@ pub fn attribute(run: &mut Run) {
         attribute_by_log(&calls, &launch.served, labelled);
         attribute_by_time(&calls, unlabelled);
     }
+    for call in &mut run.calls {
+        call.requests.clear();
+    }
+    for request in run.api_requests.iter().filter(|request| !request.duplicate) {
+        if let Some(call) = request.call {
+            run.calls[call].requests.push(request.index);
+        }
+    }
 }
 
 /// The proxy knows more of a request than the log does, apart from its operation and its call.
@@ -58,7 +66,18 @@ fn attribute_by_log(calls: &[&Call], served: &HashMap<String, Micros>, requests:
     let groups: Vec<_> = groups.into_values().collect();
     let extents: Vec<_> = groups.iter().map(|group| extent(group, served)).collect();
     let fits = |call: usize, group: usize| could_serve(groups[group][0], calls[call]);
-    let matches = one_to_one(enclosing(&open_times(calls), &extents, fits));
+    let mut candidates = enclosing(&open_times(calls), &extents, fits);
+    let positions: HashMap<_, _> =
+        calls.iter().enumerate().map(|(position, call)| (call.id.number, position)).collect();
+    for (position, group) in groups.iter().enumerate() {
+        let paired = group.iter().find_map(|request| request.start.serving.as_ref()?.call);
+        if let Some(&call) = paired.and_then(|number| positions.get(&number))
+            && fits(call, position)
+        {
+            candidates[position] = vec![call];
+        }
+    }
+    let matches = one_to_one(candidates);
     for (group, call) in groups.into_iter().zip(matches) {
         for request in group {
             request.call = call.map(|call| calls[call].index);
@@ -106,7 +125,7 @@ mod tests {
     use facts::ids::ApiSource;
 
     fn logged(group: &str) -> ApiStart {
-        let serving = Some(Serving { group: group.into(), rpc: APPLY.into(), type_name: None });
+        let serving = Some(Serving { group: group.into(), rpc: APPLY.into(), ..Serving::default() });
         ApiStart { source: ApiSource::Log, serving, operation: Some(group.into()), ..ApiStart::default() }
     }
 

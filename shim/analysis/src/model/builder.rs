@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use facts::event::{Abort, ApiEnd, ApiStart, CallEnd, Entry, Event, Exchange, Party, ProviderExit};
-use facts::ids::{ApiSource, CallId, CommandNumber, LaunchNumber, RequestId, RuleIndex};
+use facts::ids::{ApiSource, CallId, CommandNumber, LaunchNumber, LogPosition, RequestId, RuleIndex};
 use facts::journal::{Loss, Source};
 use facts::protocol::{Outcome, Rpc};
 use os::clock::Micros;
 
 use super::index::{CallIndex, CommandIndex, LaunchIndex, RequestIndex};
+use super::walk_builder::WalkBuilder;
 use super::{ApiRequest, Call, Command, Launch, Lifetime, Run};
 
 /// Longer than the rest between two samples, which are proof of a launch's own time.
@@ -19,6 +20,7 @@ pub struct RunBuilder {
     pub run: Run,
     commands: HashMap<CommandNumber, CommandIndex>,
     launches: HashMap<LaunchNumber, LaunchIndex>,
+    walks: HashMap<CommandIndex, WalkBuilder>,
     open_calls: HashMap<CallId, CallIndex>,
     open_requests: HashMap<RequestId, RequestIndex>,
 }
@@ -39,6 +41,10 @@ impl RunBuilder {
             (_, Event::Lost { events, reason }) => self.run.losses.push(Loss { events, reason }),
             (Source::Run, Event::RunStarted(start)) => self.run.start = *start,
             (Source::Run, _) => {}
+            (Source::Command(number), Event::Logged(position, line)) => {
+                let command = self.command(number).index;
+                self.walks.entry(command).or_default().apply(&mut self.run, command, (position, at), line);
+            }
             (Source::Command(number), event) => apply_to_command(self.command(number), at, event),
             (Source::Launch(number), event) => self.apply_to_launch(number, at, event),
         }
@@ -103,7 +109,7 @@ impl RunBuilder {
     fn apply_to_launch(&mut self, launch: LaunchNumber, at: Micros, event: Event) {
         let call_id = |number| CallId { launch, number };
         match event {
-            Event::CallStarted { call, method } => self.start_call(call_id(call), at, method),
+            Event::CallStarted { call, method, log } => self.start_call(call_id(call), at, method, log),
             Event::CallDescribed { call, subject } => {
                 if let Some(call) = self.open_call(call_id(call)) {
                     call.subject = subject;
@@ -123,7 +129,7 @@ impl RunBuilder {
         }
     }
 
-    fn start_call(&mut self, id: CallId, at: Micros, method: String) {
+    fn start_call(&mut self, id: CallId, at: Micros, method: String, log: Option<LogPosition>) {
         let index = CallIndex(self.run.calls.len());
         let rpc = Rpc::at(&method);
         let launch = self.launch(id.launch);
@@ -142,6 +148,10 @@ impl RunBuilder {
             rpc,
             subject: Default::default(),
             address: None,
+            resource: None,
+            visit: None,
+            log,
+            requests: Vec::new(),
             from: at,
             until: at,
             end: None,
@@ -267,7 +277,20 @@ fn apply_to_command(command: &mut Command, at: Micros, event: Event) {
         Event::NotKept { reason } => command.not_kept.push(reason),
         Event::Progress(line) => command.progress.push((at, *line)),
         Event::LeftRunning => command.left_running = true,
-        Event::Prompt { waiting } => command.at_prompt = waiting,
+        Event::Prompt { waiting: true } => command.prompts.push((at, None)),
+        Event::Prompt { waiting: false } => {
+            if let Some((_, until)) = command.prompts.last_mut() {
+                *until = Some(at);
+            }
+        }
+        Event::LogRead(position) => command.log_read = Some(position),
+        Event::Block(number, address) => drop(command.blocks.insert(address, number)),
+        Event::Ordered(block, others) => {
+            for other in others {
+                command.ordered.entry(block).or_default().push(other);
+                command.ordered.entry(other).or_default().push(block);
+            }
+        }
         _ => {}
     }
 }

@@ -2,11 +2,11 @@
 
 use facts::codes;
 use facts::event::{Abort, CallEnd, Diagnostic, Severity, Subject, Traffic};
-use facts::ids::{CallId, RuleIndex};
+use facts::ids::{CallId, LogPosition, RuleIndex};
 use facts::protocol::{Outcome, Rpc};
 use os::clock::Micros;
 
-use super::index::{CallIndex, LaunchIndex};
+use super::index::{CallIndex, LaunchIndex, RequestIndex, VisitIndex};
 use super::stats::Interval;
 
 #[derive(Debug)]
@@ -19,6 +19,13 @@ pub struct Call {
     pub rpc: Rpc,
     pub subject: Subject,
     pub address: Option<String>,
+    /// The address of its block, which may be known where its instance is not.
+    pub resource: Option<String>,
+    pub visit: Option<VisitIndex>,
+    /// The size of the CLI's log when it arrived.
+    pub log: Option<LogPosition>,
+    /// Those that are certain to be its own.
+    pub requests: Vec<RequestIndex>,
     pub from: Micros,
     /// For an open call, the last moment at which it was known to be open.
     pub until: Micros,
@@ -109,9 +116,9 @@ impl Call {
         Some(self.request()?.bytes.max(self.response()?.bytes))
     }
 
-    /// Its address where that is known, otherwise its type.
+    /// The most that is known of its address, its block and its type.
     pub fn target(&self) -> Option<&str> {
-        self.address.as_deref().or(self.subject.type_name.as_deref())
+        self.address.as_deref().or(self.resource.as_deref()).or(self.type_name())
     }
 
     /// Such as `ApplyResourceChange of local_file.a`.

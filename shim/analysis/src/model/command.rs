@@ -1,12 +1,14 @@
 //! One start of Terraform or OpenTofu within a run.
 
+use std::collections::HashMap;
+
 use facts::event::{CommandStart, ProgressLine};
-use facts::ids::CommandNumber;
+use facts::ids::{BlockNumber, CommandNumber, LogPosition};
 use os::clock::Micros;
 use os::exit::Exit;
 
 use super::Lifetime;
-use super::index::CommandIndex;
+use super::index::{CommandIndex, PhaseIndex};
 
 #[derive(Debug, Default)]
 pub struct Command {
@@ -17,12 +19,32 @@ pub struct Command {
     pub untraced: Vec<String>,
     pub progress: Vec<(Micros, ProgressLine)>,
     pub not_kept: Vec<String>,
-    pub at_prompt: bool,
+    /// When it began to wait for the user's answer, and when it ceased to.
+    pub prompts: Vec<(Micros, Option<Micros>)>,
+    pub phases: Vec<PhaseIndex>,
+    /// All the lines of its log before this position are known.
+    pub log_read: Option<LogPosition>,
+    /// Each time that it started a provider, traced or not.
+    pub provider_starts: Vec<ProviderStart>,
+    pub blocks: HashMap<String, BlockNumber>,
+    /// For each block, those that the graph puts before or after it.
+    pub ordered: HashMap<BlockNumber, Vec<BlockNumber>>,
     /// It ended while the CLI that it had started was still running.
     pub left_running: bool,
 }
 
+#[derive(Debug)]
+pub struct ProviderStart {
+    pub provider: String,
+    pub from: Micros,
+    pub until: Option<Micros>,
+}
+
 impl Command {
+    pub fn is_at_prompt(&self) -> bool {
+        matches!(self.prompts.last(), Some((_, None)))
+    }
+
     /// Such as `C1`.
     pub fn id(&self) -> String {
         self.number.to_string()

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::{ApiRequest, Call, Command, Launch};
+use super::{ApiRequest, Call, Command, Launch, Phase, Visit};
 
 macro_rules! index {
     ($name:ident, $item:ty) => {
@@ -26,6 +26,8 @@ macro_rules! index {
 }
 
 index!(CommandIndex, Command);
+index!(PhaseIndex, Phase);
+index!(VisitIndex, Visit);
 index!(LaunchIndex, Launch);
 index!(CallIndex, Call);
 index!(RequestIndex, ApiRequest);

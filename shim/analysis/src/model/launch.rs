@@ -8,7 +8,7 @@ use os::cgroup::Limits;
 use os::clock::Micros;
 
 use super::Lifetime;
-use super::index::{CallIndex, LaunchIndex};
+use super::index::{CallIndex, LaunchIndex, PhaseIndex};
 use super::stats::Interval;
 
 #[derive(Debug, Default)]
@@ -17,6 +17,7 @@ pub struct Launch {
     pub number: LaunchNumber,
     pub start: LaunchStart,
     pub life: Lifetime,
+    pub phase: Option<PhaseIndex>,
     pub pid: Option<u32>,
     pub spawned_at: Option<Micros>,
     /// The provider's own.

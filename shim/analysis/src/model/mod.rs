@@ -1,32 +1,43 @@
-//! A run's events put together into commands, launches, calls and API requests.
+//! A run's events put together into commands, phases, visits, launches, calls and API requests.
 
-pub mod addresses;
 mod api_request;
 mod attribution;
 mod builder;
 mod call;
 mod command;
+pub mod critical_path;
+mod dependencies;
 mod index;
 mod launch;
 mod lifetime;
 mod matching;
+pub mod naming;
+pub mod parallelism;
+mod phase;
 mod reader;
 pub mod stats;
 #[cfg(test)]
 pub mod testing;
+pub mod time_split;
 mod usage;
+mod visit;
+mod walk_builder;
 pub mod wall_time;
 
 pub use api_request::ApiRequest;
 pub use call::{AttributeFacts, Call};
 pub use command::Command;
-pub use index::{CallIndex, CommandIndex, LaunchIndex, RequestIndex};
+pub use index::{CallIndex, CommandIndex, LaunchIndex, PhaseIndex, RequestIndex, VisitIndex};
 pub use launch::{Launch, Purpose};
 pub use lifetime::Lifetime;
+pub use phase::Phase;
 #[cfg(feature = "fuzzing")]
 pub use reader::from_one_journal;
 pub use reader::{RunReader, load};
 pub use usage::is_near_limit;
+pub use visit::{Mark, Visit};
+
+use std::path::Path;
 
 use facts::event::RunStart;
 use facts::ids::{RuleIndex, RunId};
@@ -40,6 +51,8 @@ pub struct Run {
     pub start: RunStart,
     pub life: Lifetime,
     pub commands: Vec<Command>,
+    pub phases: Vec<Phase>,
+    pub visits: Vec<Visit>,
     pub launches: Vec<Launch>,
     pub calls: Vec<Call>,
     pub api_requests: Vec<ApiRequest>,
@@ -47,9 +60,10 @@ pub struct Run {
 }
 
 impl Run {
-    /// Works out what no single event says: the addresses of calls, and the calls of API requests.
+    /// Works out what no single event says: the phases and addresses of calls, and the calls of API requests.
     fn connect(&mut self) {
-        addresses::name_calls(self);
+        phase::place_launches(self);
+        naming::name_calls(self);
         attribution::attribute(self);
     }
 
@@ -59,8 +73,8 @@ impl Run {
     }
 
     /// Those that are certain to be its own.
-    pub fn requests_of(&self, call: &Call) -> impl Iterator<Item = &ApiRequest> {
-        self.api().filter(|request| request.call == Some(call.index))
+    pub fn requests_of<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = &'a ApiRequest> {
+        call.requests.iter().map(|&request| &self.api_requests[request])
     }
 
     /// Each fault rule, with how often it fired.
@@ -127,6 +141,45 @@ impl Run {
 
     pub fn command_of(&self, launch: &Launch) -> Option<&Command> {
         self.commands.iter().find(|command| Some(command.number) == launch.start.command)
+    }
+
+    pub fn phase_of(&self, call: &Call) -> Option<&Phase> {
+        Some(&self.phases[self.launch_of(call).phase?])
+    }
+
+    pub fn phases_of(&self, command: &Command) -> impl Iterator<Item = &Phase> {
+        command.phases.iter().map(|&phase| &self.phases[phase])
+    }
+
+    pub fn visits_of<'a>(&'a self, phase: &'a Phase) -> impl Iterator<Item = &'a Visit> {
+        phase.visits.iter().map(|&visit| &self.visits[visit])
+    }
+
+    /// Whether Terraform told the provider to stop while the call was open. It may then answer as if it were done.
+    pub fn was_interrupted(&self, call: &Call) -> bool {
+        let stopped_at = self.launch_of(call).interrupted_at;
+        call.type_name().is_some() && stopped_at.is_some_and(|at| call.was_open_at(at))
+    }
+
+    pub fn directory_of(&self, launch: LaunchIndex) -> Option<&str> {
+        Some(&self.command_of(&self.launches[launch])?.start.directory)
+    }
+
+    /// Whether a reader needs to be told which directory something belongs to.
+    pub fn has_several_directories(&self) -> bool {
+        let Some(first) = self.commands.first() else { return false };
+        let is_elsewhere = !self.start.direct && first.start.directory != self.start.directory;
+        is_elsewhere || self.commands.iter().any(|command| command.start.directory != first.start.directory)
+    }
+
+    /// As the user knows it: seen from where the run began, and without the copy that Terragrunt works in.
+    pub fn short_directory<'a>(&self, directory: &'a str) -> &'a str {
+        let (unit, _cache) = directory.split_once("/.terragrunt-cache/").unwrap_or((directory, ""));
+        match Path::new(unit).strip_prefix(&self.start.directory).ok().and_then(Path::to_str) {
+            Some("") => ".",
+            Some(relative) => relative,
+            None => unit,
+        }
     }
 
     /// Time since the run began.

@@ -73,6 +73,70 @@ pub fn top<T>(items: impl IntoIterator<Item = T>, count: usize, measure: impl Fn
     items
 }
 
+/// What two intervals have in common, if that has any length.
+pub fn overlap(one: Interval, other: Interval) -> Option<Interval> {
+    let from = one.0.max(other.0);
+    let until = one.1.min(other.1);
+    (from < until).then_some((from, until))
+}
+
+/// Intervals that are in order and apart.
+#[derive(Default)]
+pub struct Union(Vec<Interval>);
+
+impl Union {
+    /// The times at which at least `count` of the intervals are open.
+    pub fn where_at_least(count: u32, intervals: impl Iterator<Item = Interval>) -> Self {
+        let mut changes: Vec<_> = intervals.flat_map(|(from, until)| [(from, 1), (until, -1)]).collect();
+        changes.sort_unstable();
+        let mut open = 0;
+        let mut full = Vec::new();
+        for &[(at, change), (next_at, _)] in changes.array_windows() {
+            open += change;
+            if open >= i64::from(count) && at < next_at {
+                full.push((at, next_at));
+            }
+        }
+        Self(full)
+    }
+
+    /// Those that overlap this one.
+    pub fn near(&self, (from, until): Interval) -> impl Iterator<Item = Interval> {
+        let first = self.0.partition_point(|&(_, end)| end <= from);
+        self.0[first..].iter().copied().take_while(move |&(start, _)| start < until)
+    }
+}
+
+/// Sums, for any stretch of time, how long each of many intervals is open in it.
+pub struct OpenTime {
+    /// For each start or end: its time, the sum up to then, and how many are open after it.
+    steps: Vec<(Micros, u128, u128)>,
+}
+
+impl OpenTime {
+    pub fn of(intervals: impl Iterator<Item = Interval>) -> Self {
+        let mut changes: Vec<_> =
+            intervals.flat_map(|(from, until)| [(from, false), (until.max(from), true)]).collect();
+        changes.sort_unstable();
+        let mut sums = Self { steps: Vec::new() };
+        let mut open = 0;
+        for (at, is_end) in changes {
+            open = if is_end { open - 1 } else { open + 1 };
+            sums.steps.push((at, sums.up_to(at), open));
+        }
+        sums
+    }
+
+    pub fn within(&self, (from, until): Interval) -> u128 {
+        self.up_to(until).saturating_sub(self.up_to(from))
+    }
+
+    fn up_to(&self, moment: Micros) -> u128 {
+        let before = &self.steps[..self.steps.partition_point(|&(at, ..)| at <= moment)];
+        before.last().map_or(0, |&(at, sum, open)| sum + open * u128::from(moment - at))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -55,7 +55,7 @@ pub fn signal(number: i32) -> Exit {
 }
 
 pub fn shutdown() -> Event {
-    Event::CallStarted { call: CallNumber(0), method: facts::protocol::rpc::SHUTDOWN_PATH.into() }
+    Event::CallStarted { call: CallNumber(0), method: facts::protocol::rpc::SHUTDOWN_PATH.into(), log: None }
 }
 
 impl Story {
@@ -113,7 +113,7 @@ impl Story {
         let method = format!("/tfplugin6.Provider/{rpc}");
         let type_name = (!rpc.contains("Provider")).then(|| "demo_thing".into());
         let subject = Subject { type_name, change: (rpc == APPLY).then_some(Change::Create), ..Subject::default() };
-        self.then(at, Event::CallStarted { call, method }).then(at, Event::CallDescribed { call, subject })
+        self.then(at, Event::CallStarted { call, method, log: None }).then(at, Event::CallDescribed { call, subject })
     }
 
     pub fn call(self, rpc: &str, time: Range<u64>, end: CallEnd) -> Self {

@@ -36,6 +36,21 @@ impl Launch {
         Some(Activity { elapsed: last_at - first_at, cpu: last.cpu.saturating_sub(first.cpu), throttled })
     }
 
+    /// The provider's CPU time, taken to be even between two samples.
+    pub fn cpu_within(&self, (from, until): Interval) -> Micros {
+        self.cpu_by(until).saturating_sub(self.cpu_by(from))
+    }
+
+    fn cpu_by(&self, at: Micros) -> Micros {
+        let taken = self.samples.partition_point(|(taken, _)| *taken <= at);
+        let point = |&(at, sample): &(Micros, Sample)| (at, sample.cpu);
+        let (before_at, before) = self.samples[..taken].last().map_or((self.life.from, 0), point);
+        let at_exit = self.exit.and_then(|(at, exit)| Some((at, exit.cpu?)));
+        let Some((after_at, after)) = self.samples.get(taken).map(point).or(at_exit) else { return before };
+        let share = at.saturating_sub(before_at) as f64 / after_at.saturating_sub(before_at).max(1) as f64;
+        before.saturating_add((after.saturating_sub(before) as f64 * share.min(1.0)) as Micros)
+    }
+
     fn last_sample_by(&self, at: Micros) -> Option<(Micros, Sample)> {
         let taken_by_then = self.samples.partition_point(|(taken, _)| *taken <= at);
         self.samples[..taken_by_then].last().copied()

@@ -4,13 +4,16 @@ use facts::protocol::Rpc;
 use os::clock::{Micros, SECOND};
 
 use super::stats::{Interval, covered, group_by};
-use super::{Call, Launch, Run};
+use super::time_split::Splitter;
+use super::{Call, Command, Launch, Run};
 
 #[derive(Debug, PartialEq)]
 pub struct WallTime {
     pub start_up: Micros,
     pub schema: Micros,
     pub calls: Micros,
+    /// The CLI was waiting for a provider that is not traced.
+    pub not_traced: Micros,
     pub idle: Micros,
 }
 
@@ -26,17 +29,41 @@ impl WallTime {
         intervals.extend(warming.into_iter().map(Call::interval).map(within));
         let with_schema = covered(intervals.iter().copied());
         intervals.extend(run.launches.iter().map(Launch::start_up).map(within));
+        let traced = covered(intervals.iter().copied());
+        for command in &run.commands {
+            intervals.extend(untraced_work(run, command).into_iter().map(within));
+        }
         let busy = covered(intervals);
-        Self { start_up: busy - with_schema, schema: with_schema - calls, calls, idle: run.life.duration() - busy }
+        Self {
+            start_up: traced - with_schema,
+            schema: with_schema - calls,
+            calls,
+            not_traced: busy - traced,
+            idle: run.life.duration() - busy,
+        }
     }
 
-    pub fn parts(&self) -> [(&'static str, Micros); 4] {
-        [
-            ("Provider start-up", self.start_up),
-            ("Schema and warm-up", self.schema),
-            ("Calls", self.calls),
-            ("No provider at work", self.idle),
-        ]
+    pub fn in_traced_providers(&self) -> Micros {
+        self.start_up + self.schema + self.calls
+    }
+
+    pub fn parts(&self) -> Vec<(&'static str, Micros)> {
+        let mut parts =
+            vec![("Provider start-up", self.start_up), ("Schema and warm-up", self.schema), ("Calls", self.calls)];
+        if self.not_traced > 0 {
+            parts.push(("Providers not traced", self.not_traced));
+        }
+        parts.push(("No traced provider at work", self.idle));
+        parts
+    }
+}
+
+fn untraced_work(run: &Run, command: &Command) -> Vec<Interval> {
+    let has_launch = run.launches.iter().any(|launch| launch.start.command == Some(command.number));
+    match command.log_read {
+        Some(_) => Splitter::new(run, command).untraced_work(),
+        None if !has_launch && !command.untraced.is_empty() => vec![command.life.interval()],
+        None => Vec::new(),
     }
 }
 
@@ -96,7 +123,7 @@ mod tests {
             .call(APPLY, 90..100, ok());
         assert_eq!(
             WallTime::of(&story.finish()),
-            WallTime { start_up: 15_000, schema: 20_000, calls: 40_000, idle: 25_000 }
+            WallTime { start_up: 15_000, schema: 20_000, calls: 40_000, not_traced: 0, idle: 25_000 }
         );
     }
 

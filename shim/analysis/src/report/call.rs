@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::table::Table;
 use super::text;
-use crate::model::{ApiRequest, Call, Run};
+use crate::model::{ApiRequest, Call, Phase, Run};
 
 const LONGEST_VALUE: usize = 120;
 
@@ -38,9 +38,15 @@ impl Shown<'_> {
 
     pub fn text(&self) -> String {
         let call = self.call;
-        let outcome = call.failure().unwrap_or_else(|| call.outcome.key().to_owned());
+        let ending = if self.run.was_interrupted(call) { "interrupted" } else { call.outcome.key() };
+        let outcome = call.failure().unwrap_or_else(|| ending.to_owned());
         let provider = self.run.launch_of(call).title();
-        let opening = format!("{} {}, by {provider}: {}, {outcome}", call.id, call.title(), duration(call.duration()));
+        let phase =
+            self.run.phase_of(call).and_then(Phase::name).map(|name| format!(" during {name}")).unwrap_or_default();
+        let command = self.run.command_of(self.run.launch_of(call));
+        let place = command.map(|command| super::notes::place_of(self.run, command)).unwrap_or_default();
+        let time = duration(call.duration());
+        let opening = format!("{} {}{place}{phase}, by {provider}: {time}, {outcome}", call.id, call.title());
         let mut page = text::with_tables(&opening, [self.traffic_table(), self.diagnostics_table(), self.api_table()]);
         for (side, part) in self.values() {
             let title = format!("{} ({side}, {})", part.label, size(value::encode(&part.value).len() as u64));

@@ -1,6 +1,7 @@
 //! The report for scripts. Its field names are promised to stay: add to them, and never rename or remove one.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use facts::codes;
 use facts::event::{Abort, Change, Diagnostic, Traffic};
@@ -11,8 +12,10 @@ use serde::Serialize;
 
 use super::tracing_notes;
 use crate::findings::{Finding, Level};
+use crate::model::critical_path::{self, PathStep};
+use crate::model::parallelism::{self, Estimate};
 use crate::model::wall_time::{WallTime, parallelism_limit};
-use crate::model::{ApiRequest, Call, Command, Launch, Run};
+use crate::model::{ApiRequest, Call, Command, Launch, Phase, Run, Visit};
 
 const FORMAT: u32 = 1;
 
@@ -27,12 +30,45 @@ pub struct Report<'a> {
     findings: Vec<FindingJson<'a>>,
     faults: Vec<FaultJson<'a>>,
     wall_time: WallTimeJson,
+    phases: Vec<PhaseJson>,
+    critical_path: Vec<PathStepJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct PhaseJson {
+    phase: Option<&'static str>,
+    command: String,
+    start_ms: f64,
+    duration_ms: f64,
+    failed: bool,
+}
+
+#[derive(Serialize)]
+struct PathStepJson<'a> {
+    phase: Option<&'static str>,
+    address: Option<&'a str>,
+    work: Option<&'static str>,
+    command: Option<String>,
+    directory: Option<&'a str>,
+    start_ms: f64,
+    duration_ms: f64,
+    /// They add up to the duration.
+    parts_ms: BTreeMap<&'static str, f64>,
+    calls: Vec<CallId>,
+}
+
+#[derive(Serialize)]
+struct EstimateJson {
+    parallelism: u32,
+    duration_ms: f64,
+    saves_ms: f64,
 }
 
 #[derive(Serialize)]
 struct ApiRequestJson<'a> {
     id: RequestId,
     launch: String,
+    directory: Option<&'a str>,
     call: Option<CallId>,
     source: ApiSource,
     method: &'a str,
@@ -67,6 +103,7 @@ struct FindingJson<'a> {
     evidence: &'a [String],
     advice: &'a str,
     injected: bool,
+    directories: Vec<&'a str>,
     launches: Vec<String>,
     calls: Vec<CallId>,
     api_requests: Vec<RequestId>,
@@ -83,6 +120,7 @@ struct WallTimeJson {
     start_up_ms: f64,
     schema_ms: f64,
     calls_ms: f64,
+    not_traced_ms: f64,
     idle_ms: f64,
     parallelism_limited_ms: Option<f64>,
 }
@@ -114,12 +152,15 @@ struct CommandJson<'a> {
     start_ms: f64,
     duration_ms: f64,
     exit_code: Option<i32>,
+    parallelism: Option<u32>,
+    parallelism_estimates: Vec<EstimateJson>,
 }
 
 #[derive(Serialize)]
 struct LaunchJson<'a> {
     id: String,
     command: Option<String>,
+    phase: Option<&'static str>,
     provider: &'a str,
     version: Option<&'a str>,
     binary: Option<&'a str>,
@@ -146,11 +187,15 @@ pub(super) struct CallJson<'a> {
     rpc: &'a str,
     r#type: Option<&'a str>,
     address: Option<&'a str>,
+    resource: Option<&'a str>,
+    phase: Option<&'static str>,
+    directory: Option<&'a str>,
     change: Option<Change>,
     start_ms: f64,
     duration_ms: f64,
     first_byte_ms: Option<f64>,
     outcome: &'static str,
+    interrupted: bool,
     grpc_status: Option<Cow<'static, str>>,
     grpc_message: Option<&'a str>,
     reset: Option<ResetJson>,
@@ -217,10 +262,46 @@ impl<'a> Report<'a> {
                 start_up_ms: millis(time.start_up),
                 schema_ms: millis(time.schema),
                 calls_ms: millis(time.calls),
+                not_traced_ms: millis(time.not_traced),
                 idle_ms: millis(time.idle),
                 parallelism_limited_ms: parallelism_limit(run).map(|(_, time)| millis(time)),
             },
+            phases: run.phases.iter().map(|each| phase(run, each)).collect(),
+            critical_path: critical_path::of(run).iter().map(|each| path_step(run, each)).collect(),
         }
+    }
+}
+
+fn phase(run: &Run, phase: &Phase) -> PhaseJson {
+    PhaseJson {
+        phase: phase.name(),
+        command: run.commands[phase.command].id(),
+        start_ms: millis(run.offset(phase.from)),
+        duration_ms: millis(phase.until - phase.from),
+        failed: phase.failed,
+    }
+}
+
+fn path_step<'a>(run: &Run, step: &PathStep<'a>) -> PathStepJson<'a> {
+    let calls = step.visit.map_or(&[][..], |visit| &visit.calls);
+    PathStepJson {
+        phase: step.phase.and_then(Phase::name),
+        address: step.visit.map(|visit| visit.address.as_str()),
+        work: step.visit.map(Visit::work),
+        command: step.command.map(Command::id),
+        directory: step.command.map(|command| command.start.directory.as_str()),
+        start_ms: millis(run.offset(step.interval.0)),
+        duration_ms: millis(step.duration()),
+        parts_ms: step.split.0.iter().map(|(part, &time)| (part.key(), millis(time))).collect(),
+        calls: calls.iter().map(|&call| run.calls[call].id).collect(),
+    }
+}
+
+fn estimate(estimate: &Estimate) -> EstimateJson {
+    EstimateJson {
+        parallelism: estimate.parallelism,
+        duration_ms: millis(estimate.duration),
+        saves_ms: millis(estimate.saves),
     }
 }
 
@@ -232,6 +313,8 @@ fn command<'a>(run: &Run, command: &'a Command) -> CommandJson<'a> {
         start_ms: millis(run.offset(command.life.from)),
         duration_ms: millis(command.life.duration()),
         exit_code: command.life.exit.and_then(Exit::shell_code),
+        parallelism: command.start.parallelism,
+        parallelism_estimates: parallelism::estimates(run, command).iter().map(estimate).collect(),
     }
 }
 
@@ -240,6 +323,7 @@ fn launch<'a>(run: &'a Run, launch: &'a Launch) -> LaunchJson<'a> {
     LaunchJson {
         id: launch.id(),
         command: run.command_of(launch).map(Command::id),
+        phase: launch.phase.and_then(|phase| run.phases[phase].name()),
         provider: &launch.start.provider,
         version: launch.start.version.as_deref(),
         binary: launch.start.binary.as_deref(),
@@ -268,11 +352,15 @@ pub(super) fn call<'a>(run: &'a Run, call: &'a Call) -> CallJson<'a> {
         rpc: call.rpc_name(),
         r#type: call.type_name(),
         address: call.address.as_deref(),
+        resource: call.resource.as_deref(),
+        phase: run.phase_of(call).and_then(Phase::name),
+        directory: run.directory_of(call.launch),
         change: call.subject.change,
         start_ms: millis(run.offset(call.from)),
         duration_ms: millis(call.duration()),
         first_byte_ms: end.and_then(|end| end.first_byte).map(millis),
         outcome: call.outcome.key(),
+        interrupted: run.was_interrupted(call),
         grpc_status: call.grpc_status().map(codes::grpc_name),
         grpc_message: end.and_then(|end| end.grpc_message.as_deref()),
         reset: call.abort().and_then(reset),
@@ -293,6 +381,7 @@ fn api_request<'a>(run: &'a Run, request: &'a ApiRequest) -> ApiRequestJson<'a> 
     ApiRequestJson {
         id: request.id,
         launch: run.launches[request.launch].id(),
+        directory: run.directory_of(request.launch),
         call: request.call.map(|call| run.calls[call].id),
         source: start.source,
         method: &start.method,
@@ -328,6 +417,7 @@ fn finding<'a>(run: &'a Run, finding: &'a Finding) -> FindingJson<'a> {
         evidence: &finding.evidence,
         advice: &finding.advice,
         injected: finding.injected,
+        directories: finding.directories(run),
         launches: finding.launches.iter().map(|&launch| run.launches[launch].id()).collect(),
         calls: finding.calls.iter().map(|&call| run.calls[call].id).collect(),
         api_requests: finding.requests.iter().map(|&request| run.api_requests[request].id).collect(),

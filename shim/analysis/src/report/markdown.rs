@@ -7,9 +7,9 @@ use facts::units::count;
 
 use super::table::{Align, Table};
 use super::text::{ending, headline};
-use super::{notes, tables};
+use super::{notes, tables, time_tables};
 use crate::findings::Finding;
-use crate::model::Run;
+use crate::model::{Run, critical_path};
 
 const MOST_FINDINGS: usize = 10;
 const CRASH_LINES: usize = 40;
@@ -20,7 +20,7 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
     let _ = writeln!(page, "Versions: {}\n", escape(&notes::versions(run).join(", ")));
     for finding in findings.iter().take(MOST_FINDINGS) {
         let _ = writeln!(page, "**{}** (`{}`): {}\n", finding.level.key(), finding.kind, escape(&finding.summary));
-        for line in &finding.evidence {
+        for line in &notes::evidence(run, finding) {
             let _ = writeln!(page, "- {}", escape(line));
         }
         let _ = writeln!(page, "- Try: {}\n", escape(&finding.advice));
@@ -35,8 +35,11 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
         page += &code_block(&crash.lines().take(CRASH_LINES).collect::<Vec<_>>().join("\n"));
     }
     if !run.launches.is_empty() {
+        let path = critical_path::of(run);
         let shown = [
-            tables::wall_time(run),
+            time_tables::critical_path(run, &path, 8),
+            time_tables::wall_time(run),
+            tables::commands(run, 10),
             tables::open_calls(run, 5),
             tables::providers(run, 5),
             tables::slowest(run, 5),

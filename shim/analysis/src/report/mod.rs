@@ -6,8 +6,12 @@ pub mod html;
 pub mod json;
 pub mod markdown;
 mod notes;
+mod page;
+pub mod summary;
 pub mod table;
 mod tables;
 pub mod text;
+mod time_tables;
+mod wrap;
 
 pub use notes::{loss_line, tracing_notes, versions};

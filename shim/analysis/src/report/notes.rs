@@ -6,6 +6,8 @@ use facts::ids::ApiSource;
 use facts::protocol::Rpc;
 use facts::units::{count, duration};
 
+use crate::findings::Finding;
+use crate::model::parallelism::{self, Estimate};
 use crate::model::stats::total;
 use crate::model::wall_time::parallelism_limit;
 use crate::model::{Command, Launch, Run};
@@ -85,25 +87,73 @@ fn api_notes(run: &Run) -> Vec<String> {
     notes
 }
 
-/// What goes with the table of wall time.
+/// A finding's own, and before it the directories that it is about where a run has several.
+pub fn evidence(run: &Run, finding: &Finding) -> Vec<String> {
+    const MOST: usize = 5;
+    let directories = finding.directories(run);
+    if directories.is_empty() || !run.has_several_directories() {
+        return finding.evidence.clone();
+    }
+    let shown: Vec<_> = directories.iter().take(MOST).map(|directory| run.short_directory(directory)).collect();
+    let more = if directories.len() > MOST { format!(" and {} more", directories.len() - MOST) } else { String::new() };
+    let mut lines = vec![format!("Directory: {}{more}", shown.join(", "))];
+    lines.extend_from_slice(&finding.evidence);
+    lines
+}
+
+/// Such as ` in network`, or nothing where the run has one directory.
+pub fn place_of(run: &Run, command: &Command) -> String {
+    if !run.has_several_directories() {
+        return String::new();
+    }
+    format!(" in {}", run.short_directory(&command.start.directory))
+}
+
+/// What goes with the tables of time.
 pub fn time_notes(run: &Run) -> Vec<String> {
-    let mut notes = Vec::new();
-    if let Some((limit, time)) = parallelism_limit(run) {
+    let mut notes: Vec<_> = run.commands.iter().filter_map(|command| parallelism_note(run, command)).collect();
+    // With no graph, all that can be said is that calls had to wait.
+    if run.phases.is_empty()
+        && let Some((limit, time)) = parallelism_limit(run)
+    {
         let time = duration(time);
         notes.push(format!("-parallelism={limit} was the limit for {time}; a higher one may shorten the run."));
     }
-    let answers: Vec<_> = run.calls.iter().filter_map(|call| call.cached).collect();
-    if !answers.is_empty() {
-        let never_started = run.launches.iter().filter(|launch| launch.pid.is_none());
-        let spared: Vec<_> = never_started.filter_map(|launch| launch.saved).collect();
-        notes.push(format!(
-            "The schema cache answered {} and spared {}, which saved about {}.",
-            count(answers.len(), "call"),
-            count(spared.len(), "provider start"),
-            duration(total(answers.iter().chain(&spared).copied()))
-        ));
+    if let Some(saving) = cache_saving(run) {
+        notes.push(saving);
     }
     notes
+}
+
+fn parallelism_note(run: &Run, command: &Command) -> Option<String> {
+    let limit = command.start.parallelism?;
+    let estimates = parallelism::estimates(run, command);
+    if estimates.is_empty() {
+        return None;
+    }
+    let words = |each: &Estimate| format!("{} would save about {}", each.parallelism, duration(each.saves));
+    let savings: Vec<_> = estimates.iter().map(words).collect();
+    Some(format!(
+        "-parallelism={limit} was the limit{}. Of {}, {}, if the API answers as fast.",
+        place_of(run, command),
+        duration(command.life.duration()),
+        savings.join(", and "),
+    ))
+}
+
+pub fn cache_saving(run: &Run) -> Option<String> {
+    let answers: Vec<_> = run.calls.iter().filter_map(|call| call.cached).collect();
+    if answers.is_empty() {
+        return None;
+    }
+    let never_started = run.launches.iter().filter(|launch| launch.pid.is_none());
+    let spared: Vec<_> = never_started.filter_map(|launch| launch.saved).collect();
+    Some(format!(
+        "The schema cache answered {} and spared {}, which saved about {}.",
+        count(answers.len(), "call"),
+        count(spared.len(), "provider start"),
+        duration(total(answers.iter().chain(&spared).copied()))
+    ))
 }
 
 /// Of tfshim, the CLI and each provider.

@@ -6,8 +6,12 @@ use anstyle::Style;
 use facts::text::printable;
 use textwrap::core::display_width;
 
+use super::wrap;
+
 pub const WIDTH: usize = 80;
 const GAP: usize = 2;
+/// Room for the name of a call.
+const NARROWEST_COLUMN: usize = 22;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Align {
@@ -28,6 +32,15 @@ impl Table {
         Self { columns, rows: rows.into_iter().collect() }
     }
 
+    /// Adds a first column, with one cell for each row.
+    pub fn with_first(mut self, name: &'static str, cells: impl IntoIterator<Item = String>) -> Self {
+        self.columns.insert(0, (name, Align::Left));
+        for (row, cell) in self.rows.iter_mut().zip(cells) {
+            row.insert(0, cell);
+        }
+        self
+    }
+
     /// Nothing is cut off: text that does not fit its column is wrapped below.
     pub fn to_text(&self, indent: usize) -> String {
         let mut rows: Vec<Vec<String>> = vec![self.columns.iter().map(|(name, _)| (*name).to_owned()).collect()];
@@ -45,22 +58,25 @@ impl Table {
         text
     }
 
-    /// The widest column gives way until all fit.
+    /// The widest column gives way until all fit, but none so far that an address would not.
     fn widths(&self, rows: &[Vec<String>], room: usize) -> Vec<usize> {
-        let widest_cell = |column: usize| rows.iter().map(|row| display_width(&row[column])).max().unwrap_or(0);
-        let mut widths: Vec<_> = (0..self.columns.len()).map(widest_cell).collect();
+        let most = |measure: fn(&str) -> usize| -> Vec<_> {
+            let of_column = |column: usize| rows.iter().map(|row| measure(&row[column])).max().unwrap_or(0);
+            (0..self.columns.len()).map(of_column).collect()
+        };
+        let mut widths = most(display_width);
+        let narrowest = most(|cell| wrap::narrowest(cell).max(display_width(cell).min(NARROWEST_COLUMN)));
         let room = room - GAP * (widths.len() - 1);
         while widths.iter().sum::<usize>() > room {
-            if let Some(widest) = widths.iter_mut().max() {
-                *widest -= 1;
-            }
+            let with_room = widths.iter_mut().zip(&narrowest).filter(|(width, narrowest)| **width > **narrowest);
+            let Some(widest) = with_room.map(|(width, _)| width).max() else { break };
+            *widest -= 1;
         }
         widths
     }
 
     fn lines_of_row(&self, row: &[String], widths: &[usize]) -> Vec<String> {
-        let cells: Vec<_> =
-            row.iter().zip(widths).map(|(cell, &width)| textwrap::wrap(cell, wrapping(width))).collect();
+        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, &width)| wrap::lines(cell, width)).collect();
         let height = cells.iter().map(Vec::len).max().unwrap_or(0);
         let mut lines = vec![String::new(); height];
         for (column, cell) in cells.iter().enumerate() {
@@ -76,11 +92,6 @@ impl Table {
         }
         lines
     }
-}
-
-/// Breaks at spaces only, so that an option or an address can be copied whole.
-pub fn wrapping<'a>(width: usize) -> textwrap::Options<'a> {
-    textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation)
 }
 
 #[cfg(test)]

@@ -5,8 +5,7 @@ use facts::units::{duration, size};
 
 use super::table::Table;
 use crate::model::stats::{Spread, group_by, spreads, top};
-use crate::model::wall_time::WallTime;
-use crate::model::{ApiRequest, Call, Launch, Run};
+use crate::model::{ApiRequest, Call, Launch, LaunchIndex, Run};
 
 const SPREAD: [&str; 5] = ["Calls", "Total", "p50", "p95", "Max"];
 
@@ -45,11 +44,32 @@ fn spread_table(title: &'static str, spreads: Vec<(&str, Spread)>, most: usize) 
     Table::new(&[title], &SPREAD, rows)
 }
 
+/// Its time alone would read as that of a call that the provider finished.
+pub fn rpc_with_ending(run: &Run, call: &Call) -> String {
+    let ending = match call.outcome {
+        _ if call.cached.is_some() => " (cached)",
+        _ if run.was_interrupted(call) => " (interrupted)",
+        Outcome::Lost | Outcome::Cancelled => " (cut off)",
+        _ if call.failed() => " (failed)",
+        _ => "",
+    };
+    format!("{}{ending}", call.rpc_name())
+}
+
+/// Says which directory each row belongs to, if there are several.
+fn with_directories(run: &Run, table: Table, launches: impl Iterator<Item = LaunchIndex>) -> Table {
+    if !run.has_several_directories() {
+        return table;
+    }
+    let directory =
+        |launch| or_unknown(run.directory_of(launch).map(|directory| run.short_directory(directory).to_owned()));
+    table.with_first("Directory", launches.map(directory))
+}
+
 /// What the call was about, its kind and its id, and then the figures.
 fn call_row(run: &Run, call: &Call, figures: &[String]) -> Vec<String> {
     let target = call.target().unwrap_or(run.launch_of(call).provider());
-    let cached = if call.cached.is_some() { " (cached)" } else { "" };
-    let mut cells = vec![target.to_owned(), format!("{}{cached}", call.rpc_name()), call.id.to_string()];
+    let mut cells = vec![target.to_owned(), rpc_with_ending(run, call), call.id.to_string()];
     cells.extend_from_slice(figures);
     cells
 }
@@ -57,7 +77,8 @@ fn call_row(run: &Run, call: &Call, figures: &[String]) -> Vec<String> {
 fn timed_calls<'a>(title: &'static str, run: &Run, calls: impl Iterator<Item = &'a Call>, most: usize) -> Table {
     let longest = top(calls, most, |call| call.duration());
     let rows = longest.iter().map(|call| call_row(run, call, &[duration(call.duration())]));
-    Table::new(&[title, "Call", "Id"], &["Time"], rows)
+    let table = Table::new(&[title, "Call", "Id"], &["Time"], rows);
+    with_directories(run, table, longest.iter().map(|call| call.launch))
 }
 
 pub fn slowest(run: &Run, most: usize) -> Table {
@@ -72,11 +93,13 @@ pub fn open_calls(run: &Run, most: usize) -> Table {
 pub fn largest(run: &Run, most: usize) -> Table {
     let ended = run.provider_calls().filter(|call| call.end.is_some());
     let mut rows = Vec::new();
-    for call in top(ended, most, |call| call.larger_body_bytes().unwrap_or(0)) {
+    let largest = top(ended, most, |call| call.larger_body_bytes().unwrap_or(0));
+    for call in &largest {
         let sizes = [call.request(), call.response()].map(|traffic| size(traffic.unwrap_or_default().bytes));
         rows.push(call_row(run, call, &sizes));
     }
-    Table::new(&["Largest", "Call", "Id"], &["Request", "Response"], rows)
+    let table = Table::new(&["Largest", "Call", "Id"], &["Request", "Response"], rows);
+    with_directories(run, table, largest.iter().map(|call| call.launch))
 }
 
 pub fn launches(run: &Run, most: usize) -> Table {
@@ -91,7 +114,8 @@ pub fn launches(run: &Run, most: usize) -> Table {
             or_unknown(launch_ending(launch)),
         ]
     });
-    Table::new(&["Launch", "Provider"], &["Start-up", "Calls", "CPU", "Peak RSS", "Exit"], rows)
+    let table = Table::new(&["Launch", "Provider"], &["Start-up", "Calls", "CPU", "Peak RSS", "Exit"], rows);
+    with_directories(run, table, run.launches.iter().map(|launch| launch.index))
 }
 
 fn launch_ending(launch: &Launch) -> Option<String> {
@@ -114,19 +138,11 @@ pub fn commands(run: &Run, most: usize) -> Table {
     let most = if run.commands.len() > 1 { most } else { 0 };
     let mut rows = Vec::new();
     for command in top(&run.commands, most, |command| command.life.duration()) {
-        let directory = std::path::Path::new(&command.start.directory);
-        let relative = directory.strip_prefix(&run.start.directory).unwrap_or(directory).display().to_string();
-        let place = if relative.is_empty() { ".".to_owned() } else { relative };
+        let place = run.short_directory(&command.start.directory).to_owned();
         let exit = command.life.exit.and_then(|exit| exit.shell_code()).map(|code| code.to_string());
         rows.push(vec![command.name(), place, duration(command.life.duration()), or_unknown(exit)]);
     }
     Table::new(&["Command", "Directory"], &["Time", "Exit"], rows)
-}
-
-pub fn wall_time(run: &Run) -> Table {
-    let share = |time: u64| format!("{:.0}%", time as f64 * 100.0 / run.life.duration().max(1) as f64);
-    let rows = WallTime::of(run).parts().map(|(name, time)| vec![name.to_owned(), duration(time), share(time)]);
-    Table::new(&["Wall time"], &["Time", "Share"], rows)
 }
 
 pub fn api(run: &Run, most: usize) -> Table {
@@ -145,8 +161,10 @@ pub fn api(run: &Run, most: usize) -> Table {
 }
 
 pub fn failed_requests(run: &Run, most: usize) -> Table {
-    let rows = run.api().filter_map(failed_request_row).take(most);
-    Table::new(&["Failed API request", "Ending", "Id"], &["Sent"], rows)
+    let failed = run.api().filter_map(|request| Some((request.launch, failed_request_row(request)?)));
+    let (launches, rows): (Vec<_>, Vec<_>) = failed.take(most).unzip();
+    let table = Table::new(&["Failed API request", "Ending", "Id"], &["Sent"], rows);
+    with_directories(run, table, launches.into_iter())
 }
 
 fn failed_request_row(request: &ApiRequest) -> Option<Vec<String>> {

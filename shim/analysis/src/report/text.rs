@@ -1,54 +1,16 @@
-//! The report for a terminal. It holds colour codes, which the output stream strips where they are not wanted.
+//! The report for a terminal.
 
-use std::fmt::Write as _;
-
-use anstyle::{AnsiColor, Style};
-use facts::text::{printable, printable_lines};
+use anstyle::AnsiColor;
+use facts::text::printable;
 use facts::units::{count, duration};
 use os::clock;
 
-use super::table::{Table, WIDTH, wrapping};
-use super::{loss_line, tables, tracing_notes};
-use crate::findings::{Finding, Level};
-use crate::model::Run;
+use super::page::{ERROR, INDENT, Page};
+use super::table::Table;
+use super::{loss_line, notes, tables, time_tables, tracing_notes};
+use crate::findings::Finding;
 use crate::model::wall_time::WallTime;
-
-const INDENT: usize = 2;
-const LABEL: usize = 9;
-const ERROR: Style = AnsiColor::Red.on_default().bold();
-const WARNING: Style = AnsiColor::Yellow.on_default().bold();
-const NOTE: Style = AnsiColor::Cyan.on_default().bold();
-
-/// What `run` prints at the end. `hint` says how to see more.
-pub fn summary(run: &Run, findings: &[Finding], hint: Option<&str>) -> String {
-    let mut page = Page::default();
-    page.plain(&format!("tfshim: {}", headline(run)), 0);
-    page.findings(run, findings, 5);
-    page.wall_time(run);
-    page.tables([
-        tables::open_calls(run, 5),
-        tables::commands(run, 5),
-        tables::providers(run, 5),
-        tables::call_kinds(run, 5),
-        tables::slowest(run, 3),
-        tables::largest(run, 2),
-        tables::api(run, 3),
-        tables::faults(run),
-    ]);
-    if let Some(hint) = hint
-        && !run.launches.is_empty()
-    {
-        page.0.push('\n');
-        // Not wrapped, so that they can be copied.
-        let bold = Style::new().bold();
-        let _ = writeln!(
-            page.0,
-            "  {bold}More{bold:#}     {0}\n  {bold}Timeline{bold:#} {0} --format html --open",
-            printable(hint)
-        );
-    }
-    page.0
-}
+use crate::model::{Run, critical_path};
 
 pub fn report(run: &Run, findings: &[Finding]) -> String {
     let mut page = Page::default();
@@ -59,8 +21,20 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
     if let Some(loss) = loss_line(run) {
         page.note(&format!("{loss}."));
     }
-    page.findings(run, findings, usize::MAX);
-    page.wall_time(run);
+    for finding in findings {
+        page.finding(run, finding);
+    }
+    for note in tracing_notes(run) {
+        page.note(&note);
+    }
+    if !run.launches.is_empty() {
+        let path = critical_path::of(run);
+        page.tables([time_tables::critical_path(run, &path, 20), time_tables::parts(run, &path)]);
+        page.tables([time_tables::wall_time(run)]);
+        for note in notes::time_notes(run) {
+            page.plain(&note, INDENT);
+        }
+    }
     page.tables([
         tables::open_calls(run, 100),
         tables::commands(run, 50),
@@ -104,9 +78,9 @@ pub fn headline(run: &Run) -> String {
     format!(
         "{}, {}, {} in all; {} inside providers",
         count(run.launches.len(), "launch"),
-        count(run.shown_calls().count(), "call"),
+        count(run.provider_calls().count(), "call"),
         duration(run.life.duration()),
-        duration(run.life.duration() - WallTime::of(run).idle),
+        duration(WallTime::of(run).in_traced_providers()),
     )
 }
 
@@ -116,72 +90,5 @@ pub fn ending(run: &Run) -> String {
         _ if !run.life.ended => "killed before its end".to_owned(),
         Some(exit) => format!("ended with {exit}"),
         None => "ended".to_owned(),
-    }
-}
-
-#[derive(Default)]
-struct Page(String);
-
-impl Page {
-    fn plain(&mut self, text: &str, indent: usize) {
-        self.paragraph("", Style::new(), text, indent);
-    }
-
-    /// Wraps text that may be anyone's behind a label, with later lines indented by `indent`.
-    fn paragraph(&mut self, label: &str, style: Style, text: &str, indent: usize) {
-        let text = printable_lines(text);
-        for (index, line) in textwrap::wrap(text.trim_end(), wrapping(WIDTH - indent)).iter().enumerate() {
-            let _ = match index {
-                _ if line.is_empty() => writeln!(self.0),
-                0 if !label.is_empty() => writeln!(self.0, "{:INDENT$}{style}{label:LABEL$}{style:#}{line}", ""),
-                _ => writeln!(self.0, "{:indent$}{line}", ""),
-            };
-        }
-    }
-
-    fn labelled(&mut self, label: &str, style: Style, text: &str) {
-        self.paragraph(label, style, text, INDENT + LABEL);
-    }
-
-    fn tables(&mut self, tables: impl IntoIterator<Item = Table>) {
-        for table in tables.into_iter().filter(|table| !table.rows.is_empty()) {
-            self.0.push('\n');
-            self.0 += &table.to_text(INDENT);
-        }
-    }
-
-    fn findings(&mut self, run: &Run, findings: &[Finding], most: usize) {
-        for finding in findings.iter().take(most) {
-            let style = match finding.level {
-                Level::Error => ERROR,
-                Level::Warning => WARNING,
-                Level::Note => NOTE,
-            };
-            self.0.push('\n');
-            self.labelled(finding.level.key(), style, &printable(&finding.summary));
-            for line in finding.evidence.iter().chain([&format!("Try: {} [{}]", finding.advice, finding.kind)]) {
-                self.labelled("", Style::new(), &printable(line));
-            }
-        }
-        if findings.len() > most {
-            self.note(&format!("The report has {}.", count(findings.len() - most, "more finding")));
-        }
-        for note in tracing_notes(run) {
-            self.note(&note);
-        }
-    }
-
-    fn note(&mut self, text: &str) {
-        self.0.push('\n');
-        self.labelled("note", NOTE, text);
-    }
-
-    fn wall_time(&mut self, run: &Run) {
-        if !run.launches.is_empty() {
-            self.tables([tables::wall_time(run)]);
-            for note in super::notes::time_notes(run) {
-                self.plain(&note, INDENT);
-            }
-        }
     }
 }

@@ -4,7 +4,7 @@ use os::clock::Micros;
 use serde::{Deserialize, Serialize};
 
 use super::{Abort, Traffic, is_default};
-use crate::ids::{ApiSource, RequestNumber};
+use crate::ids::{ApiSource, CallNumber, RequestNumber};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -49,6 +49,9 @@ pub struct Serving {
     pub rpc: String,
     #[serde(rename = "type", skip_serializing_if = "is_default")]
     pub type_name: Option<String>,
+    /// Known if no other call of its RPC was on its way when the provider logged this one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub call: Option<CallNumber>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

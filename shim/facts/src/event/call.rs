@@ -6,7 +6,7 @@ use os::clock::Micros;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::ids::CallNumber;
+use crate::ids::{CallNumber, LogPosition};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,6 +16,9 @@ pub struct Subject {
     pub type_name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
+    /// The change that a plan is asked about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proposed: Option<Change>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cli_version: Option<String>,
     /// A token for the id in the prior state.
@@ -23,7 +26,7 @@ pub struct Subject {
     pub id: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
     Create,
@@ -54,6 +57,9 @@ pub struct CallEnd {
     /// A token for the id in the new state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result_id: Option<String>,
+    /// The size of the CLI's log just before the CLI got the whole answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<LogPosition>,
 }
 
 /// One direction of a stream, as its sender put it on the wire.

@@ -2,17 +2,19 @@
 
 mod api;
 mod call;
+mod log;
 mod process;
 
 pub use api::*;
 pub use call::*;
+pub use log::*;
 use os::cgroup::Limits;
 use os::clock::{Micros, SECOND};
 use os::exit::Exit;
 use os::process::ProcessIdentity;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{CallNumber, CommandNumber, RequestNumber, RuleIndex, RunId, TraceId};
+use crate::ids::{BlockNumber, CallNumber, CommandNumber, LogPosition, RequestNumber, RuleIndex, RunId, TraceId};
 
 pub use process::*;
 
@@ -42,6 +44,14 @@ pub enum Event {
         reason: String,
     },
     Progress(Box<ProgressLine>),
+    /// A line of the CLI's log, with where it begins.
+    Logged(LogPosition, LogLine),
+    /// Every line of the CLI's log before this position has been read.
+    LogRead(LogPosition),
+    /// Gives a block the number by which `Ordered` names it.
+    Block(BlockNumber, String),
+    /// The CLI's graph puts this block before or after each of the others.
+    Ordered(BlockNumber, Vec<BlockNumber>),
     /// The command has begun or ceased to wait for the user's answer.
     Prompt {
         waiting: bool,
@@ -79,6 +89,9 @@ pub enum Event {
     CallStarted {
         call: CallNumber,
         method: String,
+        /// The size of the CLI's log when the call arrived.
+        #[serde(default, skip_serializing_if = "is_default")]
+        log: Option<LogPosition>,
     },
     /// What the request has revealed so far. A later one replaces an earlier one.
     CallDescribed {

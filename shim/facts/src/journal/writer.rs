@@ -55,6 +55,11 @@ impl Journal {
         });
     }
 
+    /// For a writer that can wait: whether it should, so that none of its events is dropped.
+    pub fn is_backed_up(&self) -> bool {
+        lock(&self.0.queue).entries.len() > QUEUE_LIMIT / 2
+    }
+
     /// Counts an event that could not be produced.
     pub fn lose(&self, reason: &str) {
         tracing::warn!(reason, "an event is lost");

@@ -27,6 +27,7 @@ pub enum Role {
     ChunkMeta,
     CliVersion,
     PriorState,
+    ProposedState,
     PlannedState,
     NewState,
     Diagnostic,

@@ -65,13 +65,8 @@ impl MessageSummary {
                 self.prior_is_null = is_null(field);
                 self.id = id_in(field);
             }
-            Role::PlannedState => {
-                self.subject.change = Some(match (self.prior_is_null, is_null(field)) {
-                    (_, true) => Change::Delete,
-                    (true, false) => Change::Create,
-                    (false, false) => Change::Update,
-                });
-            }
+            Role::ProposedState => self.subject.proposed = Some(self.change_to(field)),
+            Role::PlannedState => self.subject.change = Some(self.change_to(field)),
             Role::NewState => self.id = id_in(field),
             Role::Diagnostic => self.add_declared(&leniently(field)),
             Role::ActionCompleted => {
@@ -82,6 +77,14 @@ impl MessageSummary {
             Role::FunctionError => self.add(Severity::Error, &leniently::<declared::FunctionError>(field).text, ""),
             Role::StopError if field.is_empty() => {}
             Role::StopError => self.add(Severity::Error, &String::from_utf8_lossy(field), ""),
+        }
+    }
+
+    fn change_to(&self, state: &[u8]) -> Change {
+        match (self.prior_is_null, is_null(state)) {
+            (_, true) => Change::Delete,
+            (true, false) => Change::Create,
+            (false, false) => Change::Update,
         }
     }
 
@@ -101,8 +104,8 @@ impl MessageSummary {
         }
         self.diagnostics.push(Diagnostic {
             severity,
-            summary: text::for_journal(summary, LONGEST_SUMMARY),
-            detail: text::for_journal(detail, LONGEST_DETAIL),
+            summary: text::error_for_journal(summary, LONGEST_SUMMARY),
+            detail: text::error_for_journal(detail, LONGEST_DETAIL),
         });
     }
 }

@@ -134,3 +134,37 @@ pub fn terraform_data_folders() -> Vec<PathBuf> {
 pub fn keep_freed_buffers() {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(1024 * 1024)));
 }
+
+pub(crate) mod memory_file {
+    use std::fs::{self, File};
+    use std::io;
+    use std::os::fd::AsRawFd as _;
+    use std::path::{Path, PathBuf};
+
+    use nix::fcntl::{FallocateFlags, FcntlArg, SealFlag, fallocate, fcntl};
+    use nix::sys::memfd::{MFdFlags, memfd_create};
+
+    pub fn create() -> io::Result<File> {
+        Ok(memfd_create("tfshim", MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?.into())
+    }
+
+    /// `/proc` is asked for our id, because it may belong to another namespace than we do.
+    pub fn path_for_others(file: &File) -> io::Result<PathBuf> {
+        let own_id = fs::read_link("/proc/self")?;
+        Ok(Path::new("/proc").join(own_id).join("fd").join(file.as_raw_fd().to_string()))
+    }
+
+    pub fn check(file: &File) -> io::Result<()> {
+        let name = fs::read_link(path_for_others(file)?)?;
+        if name == Path::new("/memfd:tfshim (deleted)") { Ok(()) } else { Err(io::ErrorKind::NotFound.into()) }
+    }
+
+    pub fn free_before(file: &File, offset: u64) {
+        let hole = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+        let _ = fallocate(file, hole, 0, offset.try_into().unwrap_or(0));
+    }
+
+    pub fn forbid_growth(file: &File) {
+        let _ = fcntl(file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_GROW));
+    }
+}

@@ -105,6 +105,29 @@ pub fn terraform_data_folders() -> Vec<PathBuf> {
     folders.map(|folder| folder.join("io.terraform")).collect()
 }
 
+/// macOS has no file in memory that another process can open by a path.
+pub(crate) mod memory_file {
+    use std::fs::File;
+    use std::io;
+    use std::path::PathBuf;
+
+    pub fn create() -> io::Result<File> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn path_for_others(_file: &File) -> io::Result<PathBuf> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn check(_file: &File) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn free_before(_file: &File, _offset: u64) {}
+
+    pub fn forbid_growth(_file: &File) {}
+}
+
 #[cfg(test)]
 mod tests {
     use std::os::unix::process::ExitStatusExt as _;

@@ -15,7 +15,7 @@ use crate::api::{self, ApiSettings, ProxyArgument};
 use crate::fault::FaultLayer;
 use crate::provider::process::{Logs, Process};
 use crate::provider::signals::Signals;
-use crate::provider::{self, Provider, START_TIMEOUT, StartError};
+use crate::provider::{self, Provider, Receipts, START_TIMEOUT, StartError};
 use crate::relay::{Notices, Relay};
 use crate::tls::Identity;
 
@@ -33,6 +33,7 @@ pub struct LiveProvider<'a> {
     pub proxy_argument: ProxyArgument,
     /// Set once it has been spawned. A fault that kills finds it here.
     pub process: Arc<OnceLock<Process>>,
+    pub receipts: Receipts,
     pub on_demand: OnDemand,
 }
 
@@ -98,7 +99,7 @@ impl LiveProvider<'_> {
             };
             api::start(setup, &mut command).await?;
         }
-        let (process, first_line) = Process::spawn(command, self.journal, Logs::PassedOn)?;
+        let (process, first_line) = Process::spawn(command, self.journal, Logs::PassedOn, self.receipts.clone())?;
         let process = self.process.get_or_init(|| process);
         tokio::spawn(pass_signals_on(self.signals.clone(), process.clone()));
 

@@ -7,11 +7,13 @@ use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
 use facts::address::Address;
+use facts::cli_log;
 use facts::fault_rule::Connection;
 use facts::journal::Journal;
 use facts::token::TokenKey;
 use listener::Listener;
 use os::exit::Exit;
+use os::memory_file::MemoryFile;
 use os::scratch::Scratch;
 use os::threads;
 
@@ -21,11 +23,11 @@ use crate::backend::{Backend, CachedProvider, LiveProvider, Player, Refusal, Sch
 use crate::fault::{FaultSettings, Faults, Killer};
 use crate::provider::process::Process;
 use crate::provider::signals::Signals;
-use crate::provider::{self, StartError};
-use crate::stack::{Recorder, Stack};
+use crate::provider::{self, Receipts, StartError};
+use crate::stack::{PacingLayer, Recorder, Stack, TurnTakingLayer};
 use crate::tls::Identity;
 
-pub use crate::stack::RecordingPlace;
+pub use crate::stack::{Naming, RecordingPlace};
 
 pub struct Launch<'a> {
     pub provider: &'a Address,
@@ -36,6 +38,9 @@ pub struct Launch<'a> {
     pub socket_folder: &'a Path,
     /// For the tokens that stand for resources' ids.
     pub id_key: Option<TokenKey>,
+    /// Where the CLI's log is to be found.
+    pub command_folder: Option<&'a Path>,
+    pub naming: Naming,
     pub faults: FaultSettings<'a>,
     pub recording: Option<RecordingPlace>,
 }
@@ -70,7 +75,11 @@ impl Launch<'_> {
         let identity = identity_if_asked_for()?;
         let listener = Listener::bind(self.socket_folder, identity.as_ref(), journal)?;
         let recorder = self.recording.map(|place| Recorder::start(place, journal));
-        let mut stack = Stack::new(journal, self.id_key);
+        let log = self.command_folder.and_then(open_cli_log);
+        let mut stack = Stack::new(journal, self.id_key, log.clone());
+        if let (Some(log), Some(folder)) = (log, self.command_folder) {
+            stack.turn_taking = TurnTakingLayer::start(self.naming, log, folder).ok();
+        }
         stack.record = recorder.as_ref().map(Recorder::layer);
         stack.faults = faults.layer(Connection::Rpc);
 
@@ -83,6 +92,8 @@ impl Launch<'_> {
                 if api.is_some() {
                     stack.proxy_argument = proxy_argument.layer(self.provider, journal);
                 }
+                let receipts = Receipts::default();
+                stack.pacing = Some(PacingLayer::new(receipts.clone()));
                 let live = LiveProvider {
                     address: self.provider,
                     command,
@@ -94,6 +105,7 @@ impl Launch<'_> {
                     api_faults: faults.layer(Connection::Api),
                     proxy_argument,
                     process,
+                    receipts,
                     on_demand: Default::default(),
                 };
                 // A fault that kills needs a process to kill.
@@ -133,7 +145,7 @@ pub fn refuse(reason: &str, terraform: u32) -> Exit {
         let sockets = Scratch::new().map_err(StartError::system("make a folder for the socket"))?;
         let unwritten = Journal::default();
         let listener = Listener::bind(sockets.path(), identity_if_asked_for()?.as_ref(), &unwritten)?;
-        serve(listener, &Stack::new(&unwritten, None), Refusal::new(reason, signals)).await
+        serve(listener, &Stack::new(&unwritten, None, None), Refusal::new(reason, signals)).await
     });
     served.unwrap_or_else(|_| {
         listener::fail_handshake(reason);
@@ -153,6 +165,10 @@ fn block_on(launch: impl Future<Output = Result<Exit, StartError>>) -> Result<Ex
     // A name look-up that hangs must not hold the process.
     runtime.shutdown_background();
     exit
+}
+
+fn open_cli_log(command_folder: &Path) -> Option<Arc<MemoryFile>> {
+    MemoryFile::open(&cli_log::link_for_us(command_folder)).ok().map(Arc::new)
 }
 
 fn watch_signals(terraform: u32) -> Result<Signals, StartError> {

@@ -5,13 +5,15 @@
 use std::collections::{HashSet, VecDeque};
 
 use facts::event::{ApiEnd, ApiStart, Entry, Event, Serving, Traffic};
-use facts::ids::{ApiSource, RequestNumber};
+use facts::ids::{ApiSource, CallNumber, RequestNumber};
 use facts::protocol::{self, Rpc};
 use facts::text;
 use facts::token::fingerprint;
 use os::clock::{self, Micros};
 use serde::Deserialize;
 use serde_json::Value;
+
+use super::Receipts;
 
 const MESSAGE_KEY: &[u8] = br#""@message":""#;
 /// The keys of a line are in order, so its message follows its caller and level.
@@ -26,17 +28,20 @@ enum Kind {
     Response,
     /// go-retryablehttp says only that an attempt failed.
     Retry,
+    /// The start of a call, which gives it the id that its requests have.
+    Received,
     /// The end of a call, which helps to tell whose its requests were.
     Served,
 }
 
 /// The AWS provider's wording, then the plugin SDK's.
-const MESSAGES: [(&str, Kind); 6] = [
+const MESSAGES: [(&str, Kind); 7] = [
     ("HTTP Request Sent\"", Kind::Request),
     ("HTTP Response Received\"", Kind::Response),
     ("Sending HTTP Request\"", Kind::Request),
     ("Received HTTP Response\"", Kind::Response),
     ("retrying request\"", Kind::Retry),
+    ("Received request\"", Kind::Received),
     ("Served request\"", Kind::Served),
 ];
 
@@ -78,14 +83,19 @@ impl Line {
         self.tf_http_trans_id.clone().unwrap_or_else(|| format!("{} {:?}", self.tf_req_id, self.operation))
     }
 
-    fn serving(&self) -> Option<Serving> {
+    fn rpc(&self) -> Rpc {
+        Rpc::of_either_protocol(&self.tf_rpc)
+    }
+
+    fn serving(&self, call: Option<CallNumber>) -> Option<Serving> {
         if self.tf_req_id.is_empty() {
             return None;
         }
         Some(Serving {
             group: fingerprint(&self.tf_req_id, 4),
-            rpc: bounded(Rpc::of_either_protocol(&self.tf_rpc).name().unwrap_or(&self.tf_rpc)),
+            rpc: bounded(self.rpc().name().unwrap_or(&self.tf_rpc)),
             type_name: self.tf_resource_type.as_deref().map(bounded),
+            call,
         })
     }
 }
@@ -97,9 +107,16 @@ pub struct ApiLog {
     unanswered: VecDeque<(String, RequestNumber)>,
     /// The calls that have made requests and are not done.
     serving: HashSet<String>,
+    receipts: Receipts,
+    /// The newest calls that are paired with an id.
+    paired: VecDeque<(String, CallNumber)>,
 }
 
 impl ApiLog {
+    pub fn new(receipts: Receipts) -> Self {
+        Self { receipts, ..Self::default() }
+    }
+
     pub fn read(&mut self, line: &[u8], mut each: impl FnMut(Entry)) {
         let Some(kind) = kind_of(line) else { return };
         if matches!(kind, Kind::Served) && self.serving.is_empty() {
@@ -111,6 +128,7 @@ impl ApiLog {
             Kind::Request => self.request(&line),
             Kind::Response => self.response(&line),
             Kind::Retry => self.retry(&line),
+            Kind::Received => return self.received(line),
             Kind::Served => self.served(&line),
         };
         for event in events {
@@ -153,6 +171,14 @@ impl ApiLog {
         vec![start, Event::ApiEnded(Box::new(ApiEnd { status, pause, ..end(self.newest) }))]
     }
 
+    fn received(&mut self, line: Line) {
+        let Some(call) = self.receipts.note_receipt(line.rpc()) else { return };
+        self.paired.push_back((line.tf_req_id, call));
+        if self.paired.len() > MOST_UNANSWERED {
+            self.paired.pop_front();
+        }
+    }
+
     fn served(&mut self, line: &Line) -> Vec<Event> {
         if !self.serving.remove(&line.tf_req_id) {
             return Vec::new();
@@ -167,6 +193,8 @@ impl ApiLog {
             self.serving.clear();
         }
         self.serving.insert(line.tf_req_id.clone());
+        self.receipts.note_api_request(line.rpc());
+        let call = self.paired.iter().rfind(|(id, _)| *id == line.tf_req_id).map(|&(_, call)| call);
         let authority = authority(place);
         let host = authority.as_ref().map_or("", |authority| authority.host());
         Event::ApiStarted(Box::new(ApiStart {
@@ -177,7 +205,7 @@ impl ApiLog {
             port: authority.and_then(|authority| authority.port_u16()),
             operation: line.operation.as_deref().map(bounded),
             attempt: line.attempt.split(';').find_map(|part| part.trim().strip_prefix("attempt=")?.parse().ok()),
-            serving: line.serving(),
+            serving: line.serving(call),
             declared_bytes: number(&line.length),
             ..ApiStart::default()
         }))

@@ -5,6 +5,7 @@ mod client;
 pub mod handshake;
 pub(crate) mod process;
 mod program_file;
+mod receipts;
 mod sampler;
 pub(crate) mod signals;
 mod standalone;
@@ -29,6 +30,7 @@ use crate::relay::Socket;
 use crate::tls::{Identity, SERVER_NAME};
 
 pub use client::{Client, Reply};
+pub use receipts::Receipts;
 pub use signals::survive_what_go_ignores;
 pub use standalone::{StandaloneProvider, start_once};
 pub use start_error::StartError;

@@ -14,6 +14,7 @@ use os::spawn;
 use tokio::io::{AsyncBufReadExt as _, AsyncRead, AsyncReadExt as _, BufReader};
 use tokio::sync::{mpsc, watch};
 
+use super::Receipts;
 use super::handshake::{Handshake, LONGEST_LINE};
 use super::sampler::Sampler;
 use super::signals::Pending;
@@ -46,7 +47,12 @@ pub struct FirstLine(BufReader<Box<dyn AsyncRead + Send + Unpin>>);
 
 impl Process {
     /// The provider gets pipes of its own: Terraform waits for as long as any process holds one of its pipes.
-    pub fn spawn(mut command: Command, journal: &Journal, logs: Logs) -> Result<(Self, FirstLine), StartError> {
+    pub fn spawn(
+        mut command: Command,
+        journal: &Journal,
+        logs: Logs,
+        receipts: Receipts,
+    ) -> Result<(Self, FirstLine), StartError> {
         let exits = Arrivals::of(Signal::SIGCHLD).map_err(StartError::system("watch the provider"))?;
         let (stdout, stdout_end) = pipe::open_async().map_err(StartError::system("make a pipe"))?;
         let (stderr, stderr_end) = pipe::Source::open(LOG_PIPE_BYTES).map_err(StartError::system("make a pipe"))?;
@@ -56,7 +62,7 @@ impl Process {
         drop(command);
         journal.record(Event::Spawned { pid: child.id() });
         let sampler = Sampler::start(child.id(), journal.clone());
-        let logs = ReaderThread::start(stderr, GATHER_LOGS, Stderr::new(journal.clone(), logs));
+        let logs = ReaderThread::start(stderr, GATHER_LOGS, Stderr::new(journal.clone(), logs, receipts));
         let logs = logs.map_err(StartError::system("start a thread"))?;
 
         let (signals, pending) = mpsc::unbounded_channel();

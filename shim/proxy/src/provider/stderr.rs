@@ -11,6 +11,7 @@ use facts::lines::Lines;
 use facts::text;
 use os::pipe;
 
+use super::Receipts;
 use super::api_log::ApiLog;
 
 const LONGEST_LINE: usize = 1024 * 1024;
@@ -46,12 +47,14 @@ pub enum Logs {
 pub struct Stderr {
     journal: Journal,
     logs: Logs,
+    receipts: Receipts,
     scanner: Option<Scanner>,
 }
 
 impl Stderr {
-    pub fn new(journal: Journal, logs: Logs) -> Self {
-        Self { journal, logs, scanner: Some(Scanner::default()) }
+    pub fn new(journal: Journal, logs: Logs, receipts: Receipts) -> Self {
+        let scanner = Scanner { api: ApiLog::new(receipts.clone()), ..Scanner::default() };
+        Self { journal, logs, receipts, scanner: Some(scanner) }
     }
 
     pub fn into_final_output(self) -> FinalOutput {
@@ -71,6 +74,10 @@ impl pipe::Sink for Stderr {
             self.journal.lose("a bug in tfshim's reader of provider logs");
             self.scanner = None;
         }
+    }
+
+    fn is_awaited(&self) -> bool {
+        self.receipts.is_call_waiting()
     }
 }
 

@@ -1,8 +1,10 @@
 //! Writes what it sees of one gRPC call to the journal.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use bytes::Bytes;
+use facts::cli_log;
 use facts::event::{CallEnd, Event, Exchange, Party, Subject, Traffic};
 use facts::ids::CallNumber;
 use facts::journal::Journal;
@@ -12,6 +14,7 @@ use facts::text;
 use facts::token::TokenKey;
 use http::{HeaderMap, response};
 use os::clock::{self, Micros};
+use os::memory_file::MemoryFile;
 
 use crate::relay::CallStreams;
 use crate::relay::bodies;
@@ -21,19 +24,20 @@ const LONGEST_PATH: usize = 512;
 const LONGEST_STATUS_MESSAGE: usize = 4 * 1024;
 
 /// Numbers the calls of a launch, across all its connections.
-pub fn layer(journal: &Journal, key: Option<TokenKey>) -> ObserveLayer {
+pub fn layer(journal: &Journal, key: Option<TokenKey>, cli_log: Option<Arc<MemoryFile>>) -> ObserveLayer {
     let next_call = AtomicU32::new(1);
     let journal = journal.clone();
     ObserveLayer::new(Party::Terraform, journal.clone(), move |head| {
         let call = CallNumber(next_call.fetch_add(1, Ordering::Relaxed));
         head.extensions.insert(Exchange::Call(call));
-        CallObserver::start(journal.clone(), key.clone(), call, head.uri.path())
+        CallObserver::start(journal.clone(), key.clone(), cli_log.clone(), call, head.uri.path())
     })
 }
 
 struct CallObserver {
     journal: Journal,
     key: Option<TokenKey>,
+    cli_log: Option<Arc<MemoryFile>>,
     started: Micros,
     request: MessageReader,
     response: MessageReader,
@@ -42,13 +46,22 @@ struct CallObserver {
 }
 
 impl CallObserver {
-    fn start(journal: Journal, key: Option<TokenKey>, call: CallNumber, path: &str) -> Self {
+    fn start(
+        journal: Journal,
+        key: Option<TokenKey>,
+        cli_log: Option<Arc<MemoryFile>>,
+        call: CallNumber,
+        path: &str,
+    ) -> Self {
         let started = clock::now();
-        journal.record_at(started, Event::CallStarted { call, method: text::clip(path, LONGEST_PATH).into_owned() });
+        let method = text::clip(path, LONGEST_PATH).into_owned();
+        let log = cli_log.as_deref().and_then(cli_log::position);
+        journal.record_at(started, Event::CallStarted { call, method, log });
         let (request, response) = Rpc::at(path).fields();
         Self {
             journal,
             key,
+            cli_log,
             started,
             request: MessageReader::new(request),
             response: MessageReader::new(response),
@@ -65,7 +78,8 @@ impl CallObserver {
         self.end.grpc_status = bodies::grpc_status(headers);
         let message = headers.get("grpc-message").map_or(&[][..], |message| message.as_bytes());
         let message = percent_encoding::percent_decode(message).decode_utf8_lossy();
-        self.end.grpc_message = (!message.is_empty()).then(|| text::for_journal(&message, LONGEST_STATUS_MESSAGE));
+        self.end.grpc_message =
+            (!message.is_empty()).then(|| text::error_for_journal(&message, LONGEST_STATUS_MESSAGE));
     }
 }
 
@@ -98,6 +112,10 @@ impl Observer for CallObserver {
             Ending::Complete { trailers: Some(trailers) } => self.read_status(trailers),
             Ending::Complete { trailers: None } => {}
             Ending::Aborted(abort) => self.end.abort = Some(abort),
+        }
+        // Of an abort, the CLI may have known before we did.
+        if self.end.abort.is_none() {
+            self.end.log = self.cli_log.as_deref().and_then(cli_log::position);
         }
         let response = std::mem::take(&mut self.response.summary);
         self.journal.record(Event::CallEnded(Box::new(CallEnd {

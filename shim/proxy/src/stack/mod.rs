@@ -2,12 +2,17 @@
 
 mod call_observer;
 mod crash_delay;
+mod pacing;
 mod recorder;
 #[cfg(test)]
 mod tests;
+mod turn_taking;
+
+use std::sync::Arc;
 
 use facts::journal::Journal;
 use facts::token::TokenKey;
+use os::memory_file::MemoryFile;
 use tower::ServiceBuilder;
 
 use crate::fault::FaultLayer;
@@ -15,19 +20,30 @@ use crate::relay::Relay;
 use crate::relay::observe::ObserveLayer;
 
 pub use crash_delay::CrashDelay;
+pub use pacing::PacingLayer;
 pub use recorder::{Recorder, RecordingPlace};
+pub use turn_taking::{Naming, TurnTakingLayer};
 
 /// A layer that was not asked for is absent, and costs nothing.
 pub struct Stack {
     journal: ObserveLayer,
+    pub turn_taking: Option<TurnTakingLayer>,
     pub record: Option<ObserveLayer>,
     pub faults: Option<FaultLayer>,
     pub proxy_argument: Option<ObserveLayer>,
+    pub pacing: Option<PacingLayer>,
 }
 
 impl Stack {
-    pub fn new(journal: &Journal, id_key: Option<TokenKey>) -> Self {
-        Self { journal: call_observer::layer(journal, id_key), record: None, faults: None, proxy_argument: None }
+    pub fn new(journal: &Journal, id_key: Option<TokenKey>, cli_log: Option<Arc<MemoryFile>>) -> Self {
+        Self {
+            journal: call_observer::layer(journal, id_key, cli_log),
+            turn_taking: None,
+            record: None,
+            faults: None,
+            proxy_argument: None,
+            pacing: None,
+        }
     }
 
     /// A request passes the layers from top to bottom, and its response from bottom to top.
@@ -38,6 +54,9 @@ impl Stack {
             // Before all that can change a call, so that the journal shows each call as Terraform saw it. It also
             // gives the call its number, which the layers below need.
             .layer(self.journal.clone())
+            // After the journal, which must note where the CLI's log is when an answer is let go.
+            .option_layer(self.turn_taking.clone())
+            .layer_fn(Relay::new)
             // Before the faults, so that a replay has them too.
             .option_layer(self.record.clone())
             // Before the backend, so that a request that a fault cuts off never reaches the provider.
@@ -45,6 +64,9 @@ impl Stack {
             .layer_fn(Relay::new)
             // After the faults, so that it reads only a configuration that the provider really gets.
             .option_layer(self.proxy_argument.clone())
+            .layer_fn(Relay::new)
+            // Last, so that it counts only the calls that really go to the provider.
+            .option_layer(self.pacing.clone())
             .service(backend);
         Relay::new(stack)
     }

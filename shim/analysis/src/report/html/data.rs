@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use crate::findings::{Finding, stack};
 use crate::model::wall_time::WallTime;
-use crate::model::{ApiRequest, Call, Launch, LaunchIndex, Run};
-use crate::report::notes;
+use crate::model::{ApiRequest, Call, Launch, LaunchIndex, Run, critical_path};
 use crate::report::text::{ending, headline};
+use crate::report::{notes, time_tables};
 
 #[derive(Serialize)]
 pub struct Data<'a> {
@@ -59,7 +59,7 @@ fn call_row<'a>(run: &Run, call: &'a Call, names: &mut Names<'a>) -> CallRow {
         call.launch,
         names.position_of(call.rpc_name()),
         names.position_of(call.type_name().unwrap_or_default()),
-        names.position_of(call.address.as_deref().unwrap_or_default()),
+        names.position_of(call.address.as_deref().or(call.resource.as_deref()).unwrap_or_default()),
         names.position_of(call.outcome.key()),
         run.offset(call.from),
         call.duration(),
@@ -85,7 +85,9 @@ fn figures(CallEnd { request, response, first_byte, .. }: &CallEnd) -> [u64; 10]
 
 /// Most calls have none.
 fn remarks(run: &Run, call: &Call) -> Option<Box<Value>> {
-    if !call.failed() && call.diagnostics().is_empty() && call.faults.is_empty() && call.cached.is_none() {
+    let was_interrupted = run.was_interrupted(call);
+    let is_plain = call.diagnostics().is_empty() && call.faults.is_empty() && call.cached.is_none();
+    if is_plain && !call.failed() && !was_interrupted {
         return None;
     }
     Some(Box::new(json!({
@@ -93,6 +95,7 @@ fn remarks(run: &Run, call: &Call) -> Option<Box<Value>> {
         "diagnostics": call.diagnostics(),
         "injected": run.rules(&call.faults),
         "cached": call.cached.is_some(),
+        "interrupted": was_interrupted,
     })))
 }
 
@@ -110,8 +113,20 @@ fn overview(run: &Run, findings: &[Finding]) -> Value {
         "versions": notes::versions(run),
         "notes": notes::all(run),
         "wallTime": WallTime::of(run).parts(),
+        "criticalPath": critical_path_rows(run),
         "findings": findings.iter().map(|each| finding(run, each)).collect::<Value>(),
     })
+}
+
+/// The first is the heading. There are none where the path is not known.
+fn critical_path_rows(run: &Run) -> Vec<Vec<String>> {
+    let table = time_tables::critical_path(run, &critical_path::of(run), 12);
+    if table.rows.is_empty() {
+        return Vec::new();
+    }
+    let mut rows = vec![table.columns.iter().map(|(name, _)| (*name).to_owned()).collect()];
+    rows.extend(table.rows);
+    rows
 }
 
 fn finding(run: &Run, finding: &Finding) -> Value {
@@ -119,7 +134,7 @@ fn finding(run: &Run, finding: &Finding) -> Value {
         "kind": finding.kind.name(),
         "level": finding.level,
         "summary": finding.summary,
-        "evidence": finding.evidence,
+        "evidence": notes::evidence(run, finding),
         "advice": finding.advice,
         "launches": finding.launches,
         "calls": finding.calls.iter().map(|&call| run.calls[call].id).collect::<Vec<_>>(),
@@ -132,6 +147,8 @@ fn launch(run: &Run, launch: &Launch) -> Value {
         "id": launch.id(),
         "title": launch.title(),
         "purpose": format!("{:?}", run.purpose(launch)).to_lowercase(),
+        "phase": launch.phase.and_then(|phase| run.phases[phase].name()),
+        "directory": run.directory_of(launch.index).filter(|_| run.has_several_directories()).map(|it| run.short_directory(it)),
         "from": run.offset(launch.life.from),
         "ready": run.offset(launch.start_up().1),
         "until": run.offset(launch.life.until),

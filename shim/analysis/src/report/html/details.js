@@ -18,6 +18,14 @@ function alerts(failure, injected) {
   return failure ? [element("p", "error", `✕ ${failure}`), ...faults] : faults;
 }
 
+/** @param {Launch} launch */
+function place(launch) {
+  return [
+    ["Directory", launch.directory],
+    ["Phase", launch.phase],
+  ];
+}
+
 /** @param {number[]} figures */
 function traffic(figures) {
   const both = (/** @type {number} */ index) => [figures[index], figures[index + 4]];
@@ -43,11 +51,12 @@ function describeCall(call) {
     element(
       "p",
       "quiet",
-      `${call.rpc} · ${call.id} · ${call.outcome}${remarks?.cached ? " · from the schema cache" : ""}`,
+      `${call.rpc} · ${call.id} · ${remarks?.interrupted ? "interrupted" : call.outcome}${remarks?.cached ? " · from the schema cache" : ""}`,
     ),
     ...alerts(remarks?.failure ?? null, remarks?.injected ?? []),
     element("h3", "", "Timing"),
     facts([
+      ...place(launches[call.launch]),
       ["Started at", duration(call.from)],
       [figures ? "Took" : "Open for", duration(call.until - call.from)],
       ["First response byte", figures?.[8] ? duration(figures[8]) : null],
@@ -69,6 +78,7 @@ function describeLaunch(launch) {
     element("p", "quiet", `Launch ${launch.id} · for ${launch.purpose}`),
     ...alerts(launch.failure, launch.injected),
     facts([
+      ...place(launch),
       ["Started at", duration(launch.from)],
       ["Start-up", duration(launch.ready - launch.from)],
       ["Lived for", duration(launch.until - launch.from)],
@@ -85,6 +95,7 @@ function describeRequest(request) {
     element("h3", "", `${request.name}${request.path ?? ""}`),
     element("p", request.failed ? "error" : "quiet", `${request.result}${request.injected ? " · injected" : ""}`),
     facts([
+      ...place(launches[request.launch]),
       ["Started at", duration(request.from)],
       ["Took", duration(request.until - request.from)],
       ["Sent", request.bytes !== null && size(request.bytes)],

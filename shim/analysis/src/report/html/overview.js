@@ -42,11 +42,21 @@ function showFindings() {
 
 function showWallTime() {
   overview.wallTime.forEach(([name, time], index) => {
-    const [shade, share] = [["start", "schema", "call", "idle"][index], time / Math.max(overview.duration, 1)];
+    const isLast = index === overview.wallTime.length - 1;
+    const shade = isLast ? "idle" : ["start", "schema", "call", "api"][index];
+    const share = time / Math.max(overview.duration, 1);
     byId("wall-bar").appendChild(element("span", shade)).style.flex = String(share);
     const label = element("span", "", element("i", shade), name);
     byId("wall-parts").append(tableRow([label, duration(time), `${Math.round(share * 100)}%`]));
   });
+}
+
+function showCriticalPath() {
+  const [heading, ...rows] = overview.criticalPath;
+  byId("path-section").classList.toggle("absent", !heading);
+  if (!heading) return;
+  const headingRow = element("tr", "", ...heading.map((name) => element("th", "", name)));
+  byId("path").append(headingRow, ...rows.map((row) => tableRow(row)));
 }
 
 function showCrashes() {
@@ -75,4 +85,5 @@ for (const part of document.querySelectorAll(".needs-calls")) part.classList.tog
 showVerdict();
 showFindings();
 showWallTime();
+showCriticalPath();
 showCrashes();

@@ -6,12 +6,12 @@ import { byId } from "./format.js";
  *   launches: number[], calls: string[]}} Finding
  * @typedef {{id: string, command: string, started: string, duration: number, ending: string, failed: boolean,
  *   running: boolean, headline: string, versions: string[], notes: string[], wallTime: [string, number][],
- *   findings: Finding[]}} Overview
+ *   criticalPath: string[][], findings: Finding[]}} Overview
  * @typedef {{id: string, title: string, purpose: string, from: number, ready: number, until: number, exit: ?string,
  *   cpu: ?number, peak: ?number, failure: ?string, injected: string[], crash: ?[string, boolean][],
- *   samples: [at: number, cpu: number, memory: number][]}} Launch
+ *   phase: ?string, directory: ?string, samples: [at: number, cpu: number, memory: number][]}} Launch
  * @typedef {{failure: ?string, diagnostics: {severity: string, summary: string, detail: string}[], injected: string[],
- *   cached: boolean}} Remarks
+ *   cached: boolean, interrupted: boolean}} Remarks
  * @typedef {{launch: number, call: ?Call, name: string, path: ?string, from: number, until: number, bytes: ?number,
  *   result: string, failed: boolean, injected: boolean}} ApiRequest
  * @typedef {{id: string, launch: number, rpc: string, type: string, address: string, outcome: string, from: number,

@@ -6,9 +6,8 @@ use facts::event::{Change, ProgressLine, Work};
 use facts::protocol::{Outcome, Rpc};
 use os::clock::{Micros, SECOND};
 
-use super::index::CallIndex;
-use super::stats::group_by;
-use super::{Call, Command, Run};
+use crate::model::stats::group_by;
+use crate::model::{Call, CallIndex, Command, Run};
 
 /// A line is printed before its call starts, and read by us no later than this after.
 const READING_DELAY: Micros = SECOND;
@@ -84,13 +83,18 @@ fn names_in<'a>(command: &'a Command, calls: &[&Call], whole: bool) -> Names<'a>
     names
 }
 
-/// A plan has no line of its own, but its prior state is one that was refreshed.
+/// A plan and an upgrade have no line of their own, but their state is one that was refreshed.
 fn name_plans<'a>(command: &'a Command, calls: &[&Call], names: &mut Names<'a>) {
     let lines = command.progress.iter().map(|(_, line)| line);
     let refreshes = lines.filter(|line| line.work == Work::Refresh && line.id.is_some());
     let by_resource = group_by(refreshes, |&line| (Some(line.type_name.as_str()), line.id.as_deref()));
-    for call in calls.iter().filter(|call| call.rpc == Rpc::PlanResourceChange) {
-        let resource = (call.type_name(), call.subject.id.as_deref());
+    for call in calls {
+        let id = match call.rpc {
+            Rpc::PlanResourceChange => call.subject.id.as_deref(),
+            Rpc::UpgradeResourceState => result_id(call),
+            _ => continue,
+        };
+        let resource = (call.type_name(), id);
         if let Some([only]) = by_resource.get(&resource).map(Vec::as_slice) {
             names.insert(call.index, &only.address);
         }

@@ -1,0 +1,92 @@
+//! One walk of the CLI's graph, such as its plan, with the launches that were made for it.
+
+use facts::event::PhaseKind;
+use facts::ids::PhaseNumber;
+use os::clock::Micros;
+
+use super::index::{CommandIndex, PhaseIndex, VisitIndex};
+use super::stats::Interval;
+use super::{Command, Launch, Run};
+
+#[derive(Debug)]
+pub struct Phase {
+    pub index: PhaseIndex,
+    pub command: CommandIndex,
+    pub number: PhaseNumber,
+    /// Unknown for walks that overlap, as those of parallel tests do. They count as one phase.
+    pub kind: Option<PhaseKind>,
+    /// When the CLI began to build its graph.
+    pub started_at: Micros,
+    /// When the walk reached the end of the graph.
+    pub ended_at: Option<Micros>,
+    pub failed: bool,
+    /// Includes the reading of schemas before it.
+    pub from: Micros,
+    pub until: Micros,
+    /// In the order in which they became ready.
+    pub visits: Vec<VisitIndex>,
+}
+
+impl Phase {
+    pub fn name(&self) -> Option<&'static str> {
+        self.kind.map(PhaseKind::key)
+    }
+
+    pub fn interval(&self) -> Interval {
+        (self.from, self.until)
+    }
+}
+
+/// Gives each launch its phase, and each phase its extent.
+pub(super) fn place_launches(run: &mut Run) {
+    let places: Vec<_> = run.launches.iter().map(|launch| phase_for(run, launch)).collect();
+    for phase in &mut run.phases {
+        phase.from = phase.started_at;
+        phase.until = phase.ended_at.unwrap_or(Micros::MAX);
+    }
+    for (launch, place) in run.launches.iter_mut().zip(places) {
+        launch.phase = place;
+        if let Some(index) = place {
+            let phase = &mut run.phases[index];
+            phase.from = phase.from.min(launch.life.from);
+            phase.until = phase.until.max(launch.life.until);
+        }
+    }
+    // The phases of a command lie within it, one after the other.
+    for command in &run.commands {
+        let mut limit = command.life.until;
+        for &index in command.phases.iter().rev() {
+            let phase = &mut run.phases[index];
+            phase.until = phase.until.clamp(command.life.from, limit);
+            phase.from = phase.from.clamp(command.life.from, phase.until);
+            limit = phase.from;
+        }
+    }
+}
+
+/// The CLI starts its providers anew for each walk. A launch between two walks reads a schema for the next.
+fn phase_for(run: &Run, launch: &Launch) -> Option<PhaseIndex> {
+    let command = run.command_of(launch)?;
+    if !log_reaches(run, command, launch) {
+        return None;
+    }
+    let begun = command.phases.partition_point(|&phase| run.phases[phase].started_at <= launch.life.from);
+    let latest = command.phases[..begun].last().copied();
+    let is_within = |&phase: &PhaseIndex| run.phases[phase].ended_at.is_none_or(|end| launch.life.from < end);
+    if let Some(phase) = latest.filter(is_within) {
+        return Some(phase);
+    }
+    match command.phases.get(begun) {
+        Some(&next) => Some(next),
+        None if command.life.live => None,
+        None => latest,
+    }
+}
+
+/// Whether every line that came before the launch is known.
+fn log_reaches(run: &Run, command: &Command, launch: &Launch) -> bool {
+    match run.calls_of(launch).next() {
+        Some(first) => first.log.is_some() && first.log <= command.log_read,
+        None => !launch.life.live && launch.life.from <= command.life.until,
+    }
+}

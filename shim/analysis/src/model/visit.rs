@@ -1,0 +1,102 @@
+//! The CLI's work on one resource in one phase, as its log tells it.
+
+use facts::event::{Step, Task};
+use facts::ids::LogPosition;
+use facts::resource::{Mode, Resource};
+use os::clock::Micros;
+
+use super::Run;
+use super::index::{CallIndex, PhaseIndex, VisitIndex};
+use super::stats::Interval;
+
+#[derive(Debug)]
+pub struct Visit {
+    pub index: VisitIndex,
+    pub phase: PhaseIndex,
+    pub address: String,
+    pub block: String,
+    pub task: Task,
+    /// When all that it depends on was done.
+    pub ready: Mark,
+    /// The steps between `ready` and `end`.
+    pub steps: Vec<Mark>,
+    pub end: Option<Mark>,
+    /// Another visit to the same address ran beside it, and their lines cannot be told apart. They count as one.
+    pub is_shared: bool,
+    /// Those that are certain to be its own.
+    pub calls: Vec<CallIndex>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Mark {
+    pub position: LogPosition,
+    pub at: Micros,
+    pub step: Step,
+}
+
+impl Visit {
+    pub fn mode(&self) -> Mode {
+        Resource::at_start_of(&self.block).map_or(Mode::Managed, |(resource, _)| resource.mode)
+    }
+
+    pub fn type_name(&self) -> &str {
+        Resource::at_start_of(&self.block).map_or("", |(resource, _)| resource.type_name)
+    }
+
+    pub fn failed(&self) -> bool {
+        self.end.is_some_and(|end| end.step == Step::Failed)
+    }
+
+    /// Each mark with the one after it, which the last one of an open visit lacks.
+    pub fn stretches(&self) -> impl Iterator<Item = (Mark, Option<Mark>)> {
+        let marks = std::iter::once(&self.ready).chain(&self.steps);
+        marks.enumerate().map(|(position, &mark)| (mark, self.steps.get(position).copied().or(self.end)))
+    }
+
+    /// The stretches in which it waited for a provider or a provisioner, each with its step.
+    pub fn waits(&self, run: &Run) -> Vec<(Step, Interval)> {
+        let mut waits = Vec::new();
+        for (mark, next) in self.stretches() {
+            if mark.step.may_wait() && next.is_none_or(|next| next.step != Step::HasNoState) {
+                waits.push((mark.step, (mark.at, next.map_or_else(|| self.until(run), |next| next.at))));
+            }
+        }
+        waits
+    }
+
+    /// From when it had its slot, as far as that shows, until its end.
+    pub fn interval(&self, run: &Run) -> Interval {
+        let until = self.until(run);
+        let first_signs = self.steps.first().map(|mark| mark.at).into_iter();
+        let began = first_signs.chain(self.calls.iter().map(|&call| run.calls[call].from)).min();
+        // With no sign of it, an open visit is still waiting.
+        let unknown = if self.end.is_some() { self.ready.at } else { until };
+        (began.unwrap_or(unknown).max(self.ready.at).min(until), until)
+    }
+
+    /// The log's times are cut to milliseconds, so a call can seem to end after its visit.
+    fn until(&self, run: &Run) -> Micros {
+        let logged = self.end.map_or(run.phases[self.phase].until, |end| end.at);
+        self.calls.iter().map(|&call| run.calls[call].until).fold(logged.max(self.ready.at), Micros::max)
+    }
+
+    /// Such as `create` or `refresh`.
+    pub fn work(&self) -> &'static str {
+        use facts::event::Change::*;
+        let telling = self.steps.iter().rev().find_map(|mark| match mark.step {
+            Step::Applies(Some(Create)) => Some("create"),
+            Step::Applies(Some(Update)) => Some("update"),
+            Step::Applies(Some(Delete)) => Some("delete"),
+            Step::ReadsData => Some("read"),
+            Step::OpensEphemeral => Some("open"),
+            Step::Plans | Step::Planned(_) => Some("plan"),
+            Step::Refreshes => Some("refresh"),
+            _ => None,
+        });
+        telling.unwrap_or(match self.task {
+            Task::ValidateBlock => "validate",
+            Task::CloseBlock => "close",
+            _ => "visit",
+        })
+    }
+}

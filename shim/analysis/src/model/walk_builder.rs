@@ -1,0 +1,124 @@
+//! Makes phases and visits of the lines of one command's log.
+
+use std::collections::HashMap;
+
+use facts::event::{LogLine, PhaseKind, Step, Task};
+use facts::ids::{LogPosition, PhaseNumber};
+use facts::resource::block_of;
+use os::clock::Micros;
+
+use super::command::ProviderStart;
+use super::index::{CommandIndex, PhaseIndex, VisitIndex};
+use super::{Mark, Phase, Run, Visit};
+
+#[derive(Default)]
+pub struct WalkBuilder {
+    phase: Option<PhaseIndex>,
+    /// By address, each with how many of the graph's nodes share it.
+    open_visits: HashMap<String, (VisitIndex, usize)>,
+}
+
+impl WalkBuilder {
+    pub fn apply(
+        &mut self,
+        run: &mut Run,
+        command: CommandIndex,
+        (position, at): (LogPosition, Micros),
+        line: LogLine,
+    ) {
+        let starts = &mut run.commands[command].provider_starts;
+        match (line, self.phase) {
+            (LogLine::ProviderStarts(provider), _) => starts.push(ProviderStart { provider, from: at, until: None }),
+            (LogLine::ProviderReady(provider), _) => {
+                if let Some(start) =
+                    starts.iter_mut().rfind(|start| start.provider == provider && start.until.is_none())
+                {
+                    start.until = Some(at);
+                }
+            }
+            (LogLine::PhaseStarted(kind), _) => self.start_phase(run, command, kind, at),
+            (_, None) => {}
+            (LogLine::PhaseEnded, Some(phase)) if run.phases[phase].kind.is_none() => {}
+            (LogLine::PhaseEnded, Some(phase)) => run.phases[phase].ended_at = Some(at),
+            (LogLine::PhaseFailed, Some(phase)) => run.phases[phase].failed = true,
+            (LogLine::Resource(address, step), Some(phase)) => {
+                let mark = Mark { position, at, step };
+                match step {
+                    Step::Ready(task) => self.start_visit(run, phase, address, task, mark),
+                    Step::Done | Step::Failed => self.end_visit(run, &address, mark),
+                    _ => self.add_step(run, &address, mark),
+                }
+            }
+        }
+    }
+
+    fn start_phase(&mut self, run: &mut Run, command: CommandIndex, kind: PhaseKind, at: Micros) {
+        if let Some(index) = self.phase {
+            let current = &mut run.phases[index];
+            let is_over = current.ended_at.is_some() || (current.failed && self.open_visits.is_empty());
+            if !is_over || current.kind.is_none() {
+                current.kind = None;
+                return;
+            }
+        }
+        let index = PhaseIndex(run.phases.len());
+        let phases = &mut run.commands[command].phases;
+        phases.push(index);
+        run.phases.push(Phase {
+            index,
+            command,
+            number: PhaseNumber(phases.len().try_into().unwrap_or(u32::MAX)),
+            kind: Some(kind),
+            started_at: at,
+            ended_at: None,
+            failed: false,
+            from: at,
+            until: at,
+            visits: Vec::new(),
+        });
+        self.phase = Some(index);
+    }
+
+    fn start_visit(&mut self, run: &mut Run, phase: PhaseIndex, address: String, task: Task, ready: Mark) {
+        if let Some((index, nodes)) = self.open_visits.get_mut(&address) {
+            *nodes += 1;
+            run.visits[*index].is_shared = true;
+            run.visits[*index].steps.push(ready);
+            return;
+        }
+        let index = VisitIndex(run.visits.len());
+        self.open_visits.insert(address.clone(), (index, 1));
+        run.phases[phase].visits.push(index);
+        run.visits.push(Visit {
+            index,
+            phase,
+            block: block_of(&address),
+            address,
+            task,
+            ready,
+            steps: Vec::new(),
+            end: None,
+            is_shared: false,
+            calls: Vec::new(),
+        });
+    }
+
+    fn add_step(&mut self, run: &mut Run, address: &str, mark: Mark) {
+        if let Some(&(index, _)) = self.open_visits.get(address) {
+            run.visits[index].steps.push(mark);
+        }
+    }
+
+    fn end_visit(&mut self, run: &mut Run, address: &str, mark: Mark) {
+        let Some((index, nodes)) = self.open_visits.get_mut(address) else { return };
+        let visit = &mut run.visits[*index];
+        *nodes -= 1;
+        if *nodes > 0 {
+            return visit.steps.push(mark);
+        }
+        let has_failed = visit.steps.iter().any(|earlier| earlier.step == Step::Failed);
+        visit.end = Some(if has_failed { Mark { step: Step::Failed, ..mark } } else { mark });
+        visit.steps.shrink_to_fit();
+        self.open_visits.remove(address);
+    }
+}

@@ -1,0 +1,199 @@
+//! The wording of the lines that matter, which is the same in Terraform and OpenTofu.
+
+use crate::address::Address;
+use crate::cli::Cli;
+use crate::event::{Change, PhaseKind, PlannedAction, Step, Task};
+use crate::resource::Resource;
+
+/// What one message says.
+#[derive(Debug, PartialEq)]
+pub enum Message<'a> {
+    BuildsGraph(PhaseKind),
+    WalksGraph(PhaseKind),
+    ReachedEnd,
+    ReadsSchemaOf(Address),
+    PluginExited,
+    /// With the name of the graph's node.
+    ConfiguresProvider(String),
+    /// With the name of the graph's node, which may hold an import's id.
+    Ready(String, Task),
+    Done {
+        node: String,
+        failed: bool,
+    },
+    /// Terraform names these nodes after their block, so only the steps tell their instances apart.
+    PlansRemovalsByBlock,
+    Step(String, Step),
+    StepOfDeposed(String, Step),
+    /// The graph orders the first address against each of the others.
+    Ordered(&'a str, Vec<&'a str>),
+}
+
+/// What comes before an address, what must follow it, and the step.
+const STEPS: [(&str, &str, Step); 13] = [
+    ("readResourceInstanceState: reading state for ", "", Step::ReadsState),
+    ("readResourceInstanceState: no state present for ", "", Step::HasNoState),
+    ("readResourceInstanceStateDeposed: reading state for ", "", Step::ReadsState),
+    ("readResourceInstanceStateDeposed: no state present for ", "", Step::HasNoState),
+    ("graphNodeImportState: import ", " \"", Step::Imported),
+    ("NodeAbstractResourceInstance.refresh for ", "", Step::Refreshes),
+    ("refresh: ", ": no state", Step::HasNoState),
+    ("readDataSource: Re-validating config for ", "", Step::ValidatesData),
+    ("readDataSource: ", " configuration is complete", Step::ReadsData),
+    ("planDataSource: ", " configuration", Step::Began),
+    ("ephemeralResourceOpen: opening ", "", Step::OpensEphemeral),
+    ("openEphemeralResource: Re-validating config for ", "", Step::OpensEphemeral),
+    ("applyProvisioners: provisioning ", " with", Step::Provisions),
+];
+
+pub fn read(message: &str) -> Option<Message<'_>> {
+    if let Some(rest) = message.strip_prefix("vertex ") {
+        return visit(rest);
+    }
+    if let Some((address, step)) = step(message) {
+        let is_deposed = message.contains(" deposed object ");
+        return Some(if is_deposed { Message::StepOfDeposed(address, step) } else { Message::Step(address, step) });
+    }
+    phase(message).or_else(|| order(message)).or_else(|| schema(message))
+}
+
+fn schema(message: &str) -> Option<Message<'_>> {
+    if message == "provider: plugin exited" {
+        return Some(Message::PluginExited);
+    }
+    let (_, quoted) = message.strip_suffix(" to read its schema")?.split_once(": Initializing provider ")?;
+    let (address, _) = unquote(quoted)?;
+    Address::parse(&address, Cli::Terraform).map(Message::ReadsSchemaOf)
+}
+
+fn phase(message: &str) -> Option<Message<'_>> {
+    if let Some(rest) = message.strip_prefix("Building and walking ") {
+        let name = rest.split(' ').next()?.trim_matches('\'');
+        return Some(Message::BuildsGraph(phase_named(name)));
+    }
+    match message.strip_prefix("Starting graph walk: walk")? {
+        // It only loads modules.
+        "Init" => None,
+        name => Some(Message::WalksGraph(phase_named(&name.to_lowercase()))),
+    }
+}
+
+fn phase_named(name: &str) -> PhaseKind {
+    match name {
+        "validate" => PhaseKind::Validate,
+        "plan" | "plandestroy" => PhaseKind::Plan,
+        "apply" | "destroy" => PhaseKind::Apply,
+        "import" => PhaseKind::Import,
+        "eval" => PhaseKind::Eval,
+        _ => PhaseKind::Other,
+    }
+}
+
+fn visit(text: &str) -> Option<Message<'_>> {
+    let (node, rest) = unquote(text)?;
+    if let Some(ending) = rest.strip_prefix(": visit complete") {
+        return Some(Message::Done { node, failed: !ending.is_empty() });
+    }
+    let (_package, go_type) = rest.strip_prefix(": starting visit (")?.strip_suffix(')')?.rsplit_once('.')?;
+    let task = match go_type {
+        "nodeCloseModule" if node == "root" => return Some(Message::ReachedEnd),
+        "NodeApplyableProvider" => return Some(Message::ConfiguresProvider(node)),
+        "NodePlanDestroyableResourceInstance" => return Some(Message::PlansRemovalsByBlock),
+        "NodeValidatableResource" => Task::ValidateBlock,
+        "nodeEphemeralResourceClose" | "nodeCloseableResource" => Task::CloseBlock,
+        "NodePlannableResourceInstance" | "NodeApplyableResourceInstance" => Task::Instance,
+        "graphNodeImportState" | "graphNodeImportStateSub" => Task::Instance,
+        _ if go_type.ends_with("DeposedResourceInstanceObject") => Task::DeposedRemoval,
+        _ if go_type.ends_with("ResourceInstance") || go_type.ends_with("ResourceInstanceOrphan") => Task::Removal,
+        _ => return None,
+    };
+    Some(Message::Ready(node, task))
+}
+
+/// The address in a node's name, such as `a.b (destroy)` or `import a.b result`.
+pub fn address_of_node(node: &str) -> Option<&str> {
+    address_at_start(node.strip_prefix("import ").unwrap_or(node))
+}
+
+/// The provider in a node's name, such as `module.m.provider["registry.terraform.io/hashicorp/aws"].west`.
+pub fn provider_of_node(node: &str) -> Option<Address> {
+    let (_, quoted) = node.split_once("provider[")?;
+    let (address, _) = unquote(quoted)?;
+    Address::parse(&address, Cli::Terraform)
+}
+
+fn step(message: &str) -> Option<(String, Step)> {
+    for (before, after, step) in STEPS {
+        if let Some(rest) = message.strip_prefix(before)
+            && let Some((resource, rest)) = Resource::at_start_of(rest)
+            && rest.starts_with(after)
+        {
+            return Some((resource.address.to_owned(), step));
+        }
+    }
+    for (before, step) in [("Re-validating config for ", Step::Plans), ("Validating config for ", Step::Began)] {
+        if let Some(quoted) = message.strip_prefix(before) {
+            let (text, _) = unquote(quoted)?;
+            return Some((address_at_start(&text)?.to_owned(), step));
+        }
+    }
+    let (address, step) = step_with_a_word(message)?;
+    Some((address.to_owned(), step))
+}
+
+/// The lines that name an action or a state as well as the address.
+fn step_with_a_word(message: &str) -> Option<(&str, Step)> {
+    if let Some(rest) = message.strip_prefix("NodeAbstractResourceInstance.writeResourceInstanceState to ") {
+        let (_, address) = rest.split_once(" for ")?;
+        return Some((address_at_start(address)?, Step::WritesState));
+    }
+    if let Some(rest) = message.strip_prefix("readDiff: Read ") {
+        let (_, address) = rest.split_once(" change from plan for ")?;
+        return Some((address_at_start(address)?, Step::Began));
+    }
+    if let Some(rest) = message.strip_prefix("writeChange: recorded ") {
+        let (action, address) = rest.split_once(" change for ")?;
+        return Some((address_at_start(address)?, Step::Planned(planned_action(action))));
+    }
+    let action = message.strip_suffix(" change")?;
+    let (resource, rest) = Resource::at_start_of(action)?;
+    let change = match rest.strip_prefix(": applying the planned ")? {
+        "Create" => Some(Change::Create),
+        "Update" => Some(Change::Update),
+        "Delete" => Some(Change::Delete),
+        _ => None,
+    };
+    Some((resource.address, Step::Applies(change)))
+}
+
+fn planned_action(action: &str) -> PlannedAction {
+    match action {
+        "Create" => PlannedAction::Create,
+        "Update" | "NoOp" => PlannedAction::Keep,
+        "Delete" => PlannedAction::Delete,
+        _ => PlannedAction::Other,
+    }
+}
+
+fn order(message: &str) -> Option<Message<'_>> {
+    if let Some(rest) = message.strip_prefix("AttachDependenciesTransformer: ") {
+        let (resource, rest) = Resource::at_start_of(rest)?;
+        let (_, list) = rest.split_once(" depends on [")?;
+        return Some(Message::Ordered(resource.address, list.split(' ').filter_map(address_at_start).collect()));
+    }
+    let (_, rest) = message.strip_prefix("DestroyEdgeTransformer")?.split_once(": ")?;
+    let (resource, rest) = Resource::at_start_of(rest)?;
+    let (_, other) = rest.split_once(" has stored dependency of ")?;
+    Some(Message::Ordered(resource.address, vec![address_at_start(other)?]))
+}
+
+fn address_at_start(text: &str) -> Option<&str> {
+    Resource::at_start_of(text).map(|(resource, _)| resource.address)
+}
+
+/// An address has only printable characters, and Go quotes those as JSON does.
+fn unquote(text: &str) -> Option<(String, &str)> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter();
+    let unquoted = values.next()?.ok()?;
+    Some((unquoted, text.get(values.byte_offset()..)?))
+}

@@ -1,0 +1,148 @@
+//! Decides, on a thread of its own, when the next answer may go. Every wait of a call has an end.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use facts::cli_log::{self, Fact, LogReader};
+use facts::event::LogLine;
+use os::memory_file::MemoryFile;
+use os::threads::lock;
+use os::{files, threads};
+use tokio::sync::oneshot;
+
+use super::policy::{Naming, Policy, is_of_type};
+
+/// Whoever holds this file's lock has the turn, among all the launches of a command.
+const LOCK: &str = "turn";
+/// The log gives no sign when it grows.
+const LOOK_EVERY: Duration = Duration::from_micros(200);
+/// With no answer waiting, the log is still read this often, since it is freed behind us.
+const KEEP_UP_EVERY: Duration = Duration::from_millis(100);
+const LONGEST_TURN: Duration = Duration::from_millis(500);
+const LONGEST_HOLD: Duration = Duration::from_secs(2);
+/// After this many turns in a row in which nothing moved, the log is not what we took it for, and nothing is held.
+const MOST_IDLE_TURNS: u32 = 3;
+
+#[derive(Clone)]
+pub struct Turns {
+    waiting: mpsc::Sender<Waiting>,
+    shared: Arc<Shared>,
+    thread: Thread,
+}
+
+struct Shared {
+    policy: Mutex<Policy>,
+    /// The type whose turn it is. It is taken when a resource of that type makes its next call.
+    turn_of: Mutex<Option<String>>,
+}
+
+struct Waiting {
+    type_name: String,
+    let_go: oneshot::Sender<()>,
+}
+
+impl Turns {
+    pub fn start(naming: Naming, log: Arc<MemoryFile>, folder: &Path) -> io::Result<Self> {
+        let start = cli_log::position(&log).ok_or(io::ErrorKind::NotFound)?;
+        let shared = Arc::new(Shared { policy: Mutex::new(Policy::new(naming)), turn_of: Mutex::default() });
+        let giver = TurnGiver {
+            lock: files::private().create(true).open(folder.join(LOCK))?,
+            log,
+            reader: LogReader::starting_at(start),
+            read: start.0,
+            buffer: vec![0; 64 * 1024],
+            shared: shared.clone(),
+        };
+        let (waiting, queue) = mpsc::channel();
+        let thread = threads::spawn("turns", move || giver.run(&queue))?.thread().clone();
+        Ok(Self { waiting, shared, thread })
+    }
+
+    pub fn policy(&self) -> MutexGuard<'_, Policy> {
+        lock(&self.shared.policy)
+    }
+
+    pub async fn wait_for_turn(&self, type_name: String) {
+        let (let_go, turn) = oneshot::channel();
+        if self.waiting.send(Waiting { type_name, let_go }).is_ok() {
+            let _ = tokio::time::timeout(LONGEST_HOLD, turn).await;
+        }
+    }
+
+    pub fn note_next_call(&self, type_name: &str) {
+        if lock(&self.shared.turn_of).take_if(|turn_of| turn_of == type_name).is_some() {
+            self.thread.unpark();
+        }
+    }
+}
+
+struct TurnGiver {
+    lock: File,
+    log: Arc<MemoryFile>,
+    reader: LogReader,
+    read: u64,
+    buffer: Vec<u8>,
+    shared: Arc<Shared>,
+}
+
+impl TurnGiver {
+    fn run(mut self, queue: &mpsc::Receiver<Waiting>) {
+        let mut idle_turns = 0;
+        while idle_turns < MOST_IDLE_TURNS && self.log.size() >= self.read {
+            match queue.recv_timeout(KEEP_UP_EVERY) {
+                Ok(waiting) => idle_turns = if self.give_turn(waiting) { 0 } else { idle_turns + 1 },
+                Err(RecvTimeoutError::Timeout) => drop(self.read_on()),
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+        }
+        tracing::debug!("answers no longer take turns");
+    }
+
+    /// False if a move was expected, and none came.
+    fn give_turn(&mut self, Waiting { type_name, let_go }: Waiting) -> bool {
+        let _ = self.lock.lock();
+        self.read_on();
+        let expects_a_move = lock(&self.shared.policy).expects_a_move(&type_name);
+        *lock(&self.shared.turn_of) = Some(type_name.clone());
+        let was_waiting = let_go.send(()).is_ok();
+        let went_well = !was_waiting || !expects_a_move || self.wait_for_a_move(&type_name);
+        let _ = self.lock.unlock();
+        went_well
+    }
+
+    fn wait_for_a_move(&mut self, type_name: &str) -> bool {
+        let deadline = Instant::now() + LONGEST_TURN;
+        while Instant::now() < deadline {
+            thread::park_timeout(LOOK_EVERY);
+            let next_call_came = lock(&self.shared.turn_of).is_none();
+            if next_call_came || self.read_on().iter().any(|address| is_of_type(address, type_name)) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Gives the addresses that have moved on.
+    fn read_on(&mut self) -> Vec<String> {
+        let mut moved = Vec::new();
+        loop {
+            let piece = self.log.read_at(self.read, &mut self.buffer);
+            if piece.is_empty() {
+                return moved;
+            }
+            self.read += piece.len() as u64;
+            self.reader.feed(piece, |fact| {
+                if let Fact::Line { line: LogLine::Resource(address, step), .. } = fact
+                    && lock(&self.shared.policy).note_step(&address, step)
+                {
+                    moved.push(address);
+                }
+            });
+        }
+    }
+}

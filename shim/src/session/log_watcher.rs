@@ -1,0 +1,175 @@
+//! Gives the CLI a file in memory for its log, records what matters in it, and frees it as it goes.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::process::Command;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use facts::cli_log::{self, Fact, LogReader};
+use facts::event::Event;
+use facts::ids::{BlockNumber, LogPosition};
+use facts::journal::Journal;
+use facts::resource::block_of;
+use os::clock::{self, Micros};
+use os::environment::variable;
+use os::memory_file::MemoryFile;
+use os::{files, threads};
+
+const READ_EVERY: Duration = Duration::from_millis(40);
+const PIECE_BYTES: usize = 64 * 1024;
+/// If this much is unread, as when the disk hangs, the log is given up.
+const MOST_UNREAD: u64 = 256 * 1024 * 1024;
+/// The launches read the log too, so a line is freed only this many readings later.
+const READINGS_KEPT: usize = 12;
+
+pub struct LogWatcher {
+    stop: mpsc::Sender<()>,
+    thread: JoinHandle<()>,
+}
+
+impl LogWatcher {
+    /// The command is changed only if this succeeds. `folder` is its temporary one.
+    pub fn attach(command: &mut Command, folder: &Path, journal: &Journal) -> io::Result<Self> {
+        if variable(cli_log::VARIABLE).is_some() && !variable_is_ours() {
+            return Err(io::ErrorKind::AlreadyExists.into());
+        }
+        let log = MemoryFile::create()?;
+        log.link_at(&cli_log::link_for_cli(folder))?;
+        log.link_at(&cli_log::link_for_us(folder))?;
+        let reading = Reading {
+            log,
+            reader: LogReader::starting_at(LogPosition(0)),
+            recorder: Recorder { journal: journal.clone(), newest: clock::now(), graph: Graph::default() },
+            read: 0,
+            earlier_readings: VecDeque::from([0; READINGS_KEPT]),
+        };
+        let (stop, stopped) = mpsc::channel();
+        let thread = threads::spawn("cli log", move || reading.run(&stopped))?;
+        command.env(cli_log::VARIABLE, cli_log::link_for_cli(folder));
+        Ok(Self { stop, thread })
+    }
+
+    /// Reads the rest. A CLI that is still running can log no more.
+    pub fn finish(self) {
+        drop(self.stop);
+        let _ = self.thread.join();
+    }
+}
+
+/// Takes our log's variable out of a command's environment, and leaves the user's own.
+pub fn restore(command: &mut Command) {
+    if variable_is_ours() {
+        command.env_remove(cli_log::VARIABLE);
+    }
+}
+
+fn variable_is_ours() -> bool {
+    let ours = cli_log::link_for_cli(Path::new(""));
+    variable(cli_log::VARIABLE).is_some_and(|path| files::name(path.as_ref()) == files::name(&ours))
+}
+
+struct Reading {
+    log: MemoryFile,
+    reader: LogReader,
+    recorder: Recorder,
+    read: u64,
+    /// How far each of the last readings got.
+    earlier_readings: VecDeque<u64>,
+}
+
+impl Reading {
+    fn run(mut self, stopped: &mpsc::Receiver<()>) {
+        if catch_unwind(AssertUnwindSafe(|| self.follow(stopped))).is_err() {
+            self.recorder.journal.lose("a bug in tfshim's reader of the CLI's log");
+        }
+        self.log.shut();
+    }
+
+    fn follow(&mut self, stopped: &mpsc::Receiver<()>) {
+        let mut buffer = vec![0; PIECE_BYTES];
+        loop {
+            let is_last = stopped.recv_timeout(READ_EVERY) != Err(RecvTimeoutError::Timeout);
+            let size = self.log.size();
+            if size.saturating_sub(self.read) > MOST_UNREAD {
+                return self.recorder.journal.lose("the CLI's log grew faster than it could be read");
+            }
+            self.read_up_to(size, &mut buffer, is_last);
+            self.free_old_lines();
+            if is_last {
+                return;
+            }
+        }
+    }
+
+    fn read_up_to(&mut self, size: u64, buffer: &mut [u8], is_last: bool) {
+        let read_before = self.read;
+        while self.read < size && (is_last || !self.recorder.journal.is_backed_up()) {
+            let piece = self.log.read_at(self.read, buffer);
+            if piece.is_empty() {
+                break;
+            }
+            self.reader.feed(piece, |fact| self.recorder.record(fact));
+            self.read += piece.len() as u64;
+        }
+        if self.read > read_before {
+            self.recorder.journal.record(Event::LogRead(LogPosition(self.read)));
+        }
+    }
+
+    fn free_old_lines(&mut self) {
+        let freed = self.earlier_readings.pop_front();
+        self.earlier_readings.push_back(self.read);
+        if let Some(&oldest) = self.earlier_readings.front()
+            && Some(oldest) != freed
+        {
+            self.log.free_before(oldest);
+        }
+    }
+}
+
+struct Recorder {
+    journal: Journal,
+    /// The time of the last line.
+    newest: Micros,
+    graph: Graph,
+}
+
+/// What has been recorded of the graph. The CLI repeats it for each instance and each phase.
+#[derive(Default)]
+struct Graph {
+    numbers: HashMap<String, BlockNumber>,
+    ordered: HashSet<(BlockNumber, BlockNumber)>,
+}
+
+impl Recorder {
+    fn record(&mut self, fact: Fact) {
+        match fact {
+            Fact::Line { position, at, line } => {
+                // The CLI's clock can be set while it runs.
+                let now = clock::now();
+                self.newest = at.unwrap_or(now).min(now).max(self.newest);
+                self.journal.record_at(self.newest, Event::Logged(position, line));
+            }
+            Fact::Ordered(address, others) => {
+                let block = self.number_of(address);
+                let mut others: Vec<_> = others.into_iter().map(|other| self.number_of(other)).collect();
+                others.retain(|&other| self.graph.ordered.insert((block.min(other), block.max(other))));
+                if !others.is_empty() {
+                    self.journal.record(Event::Ordered(block, others));
+                }
+            }
+        }
+    }
+
+    fn number_of(&mut self, address: &str) -> BlockNumber {
+        let next = BlockNumber(self.graph.numbers.len().try_into().unwrap_or(u32::MAX));
+        *self.graph.numbers.entry(block_of(address)).or_insert_with_key(|block| {
+            self.journal.record(Event::Block(next, block.clone()));
+            next
+        })
+    }
+}
