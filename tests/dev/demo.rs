@@ -55,7 +55,7 @@ pub fn in_jaeger(tfshim: &Path) {
     let trace = lab.report()["run"]["trace_id"].as_str().unwrap().to_owned();
     drop(lab);
     jaeger.trace(&trace, |spans| !spans.is_empty());
-    println!("\nThe trace: {}/trace/{trace}", jaeger.url);
+    println!("\nThe trace: {}/trace/{trace}?uiFind=tfshim.phase.id", jaeger.url);
     println!("To send your own runs: export OTEL_EXPORTER_ZIPKIN_ENDPOINT={zipkin}\nCtrl-C stops Jaeger.");
     // Jaeger has a process group of its own, so it is stopped by being dropped.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
 use tfshim_tests::lab::{Lab, Report};
 use tfshim_tests::list;
 use tfshim_tests::process::Run as _;
@@ -29,16 +30,18 @@ fn module_lab(cli: Cli, same_id: bool) -> Lab {
 #[track_caller]
 fn assert_named(lab: &Lab, rpcs: &[&str]) {
     let report = lab.report().healthy();
-    let mut by_launch = BTreeMap::<_, Vec<_>>::new();
+    let mut by_phase = BTreeMap::<_, Vec<_>>::new();
     for call in list(&report["calls"]) {
         assert!(call["phase"].is_string(), "{call:#}");
         if call["type"].is_string() {
             assert_eq!(call["resource"], "module.m.local_file.f", "{call:#}");
-            by_launch.entry((call["rpc"].as_str().unwrap(), call["launch"].as_str())).or_default().push(call);
+            let has_begun = |phase: &&Value| phase["start_ms"].as_f64() <= call["start_ms"].as_f64();
+            let phase = list(&report["phases"]).iter().filter(has_begun).count();
+            by_phase.entry((call["rpc"].as_str().unwrap(), phase)).or_default().push(call);
         }
     }
-    assert!(rpcs.iter().all(|rpc| by_launch.keys().any(|(seen, _)| seen == rpc)), "{:?}", by_launch.keys());
-    for ((rpc, _), mut calls) in by_launch {
+    assert!(rpcs.iter().all(|rpc| by_phase.keys().any(|(seen, _)| seen == rpc)), "{:?}", by_phase.keys());
+    for ((rpc, _), mut calls) in by_phase {
         calls.sort_by_key(|call| call["request"]["bytes"].as_u64());
         for (n, call) in calls.into_iter().enumerate() {
             if call["phase"] == "validate" {
@@ -82,9 +85,40 @@ fn they_are_named_in_every_output_format_of_both_clis() {
 fn they_are_named_in_a_test() {
     for cli in [TERRAFORM, TOFU] {
         let lab = module_lab(cli, false);
-        lab.write("a.tftest.hcl", "run \"first\" {}\nrun \"second\" { command = plan }");
-        lab.traced("", "test").ok();
-        assert_named(&lab, &[READ, APPLY]);
+        // With a `provider` block in the test, one launch of Terraform's serves all the phases.
+        for provider in ["", "provider \"local\" {}\n"] {
+            lab.write("a.tftest.hcl", format!("{provider}run \"first\" {{}}\nrun \"second\" {{ command = plan }}"));
+            lab.traced("", "test").ok();
+            assert_named(&lab, &[READ, APPLY]);
+            assert!(lab.report().calls(APPLY).iter().all(|call| call["phase"] == "apply"));
+        }
+    }
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_run_after_parallel_tests_has_its_phases() {
+    let lab = pet();
+    let parallel = |name| format!("run \"{name}\" {{\n parallel = true\n state_key = \"{name}\"\n}}\n");
+    lab.write("a.tftest.hcl", parallel("a") + &parallel("b") + "run \"alone\" {}");
+    lab.traced("", "test").ok();
+    let report = lab.report().healthy();
+    let creates: Vec<_> = report.calls(APPLY).into_iter().filter(|call| call["change"] == "create").collect();
+    assert_eq!((&creates[2]["phase"], &creates[2]["address"]), (&"apply".into(), &"random_pet.a".into()));
+}
+
+#[test]
+#[ignore = "heavy"]
+fn turns_go_on_through_replacements_with_no_refresh_and_through_mocks() {
+    const STOPPED: &str = "may lack their address";
+    let ids = |length| format!("resource \"random_id\" \"a\" {{\n count = 12\n byte_length = {length}\n}}");
+    for cli in [TERRAFORM, TOFU] {
+        let lab = lab_for(cli).with(&["random"], &ids(2));
+        lab.plain("apply -auto-approve").ok();
+        lab.write("main.tf", ids(3));
+        lab.traced("", "plan -refresh=false").ok().never_says(STOPPED);
+        lab.write("a.tftest.hcl", "mock_provider \"random\" {}\nrun \"a\" {}\nrun \"b\" { command = plan }");
+        lab.traced("", "test").ok().never_says(STOPPED);
     }
 }
 

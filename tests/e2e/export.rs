@@ -35,7 +35,10 @@ pub fn lineage<'a>(spans: &'a [Span], span: &'a Span) -> Vec<&'a str> {
 fn assert_healthy_trace(spans: &[Span], root: &str) {
     let apply = named(spans, "ApplyResourceChange random_pet");
     assert_eq!(lineage(spans, apply), ["ApplyResourceChange random_pet", "random_pet.a", "apply", root]);
-    assert_eq!(lineage(spans, named(spans, "start-up"))[1..3], ["launch hashicorp/random", "validate"]);
+    let start_ups = spans.iter().filter(|span| span.name == "start-up");
+    let above_start_ups: HashSet<_> = start_ups.map(|span| lineage(spans, span)[1..3].join(" < ")).collect();
+    let launches = ["validate", "plan", "apply"].map(|phase| format!("launch hashicorp/random < {phase}"));
+    assert_eq!(above_start_ups, launches.into());
     let below_root = spans.iter().filter(|span| lineage(spans, span).len() == 2);
     assert_eq!(below_root.map(|span| span.name.as_str()).collect::<HashSet<_>>(), ["validate", "plan", "apply"].into());
     assert_eq!(apply.service, "provider-random");

@@ -35,7 +35,7 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
         Format::Text => {
             let table =
                 Table::new(&["Run", "Started", "Command", "Directory"], &["Time", "Exit"], runs.iter().map(as_row));
-            output::write_styled(None, &table.to_text(0))?;
+            output::write_styled(None, &table.to_unwrapped_text())?;
         }
     }
     Ok(())
@@ -52,19 +52,10 @@ fn as_row(run: &StoredRun) -> Vec<String> {
         run.id.to_string(),
         clock::timestamp(run.started_at),
         run.start.command.clone(),
-        short(&run.start.directory),
+        run.start.directory.clone(),
         duration,
         exit,
     ]
-}
-
-/// Its last two parts, which is all that a row has room for. The JSON has it whole.
-fn short(directory: &str) -> String {
-    let parts: Vec<_> = directory.split("/.terragrunt-cache/").next().unwrap_or_default().split('/').collect();
-    match &parts[..] {
-        [_, _, .., parent, name] => format!("…/{parent}/{name}"),
-        _ => parts.join("/"),
-    }
 }
 
 fn as_json(run: &StoredRun) -> serde_json::Value {

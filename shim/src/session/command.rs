@@ -81,8 +81,10 @@ pub fn replay(session: &Session, cli: Cli, mut command: Command, folder: &Path) 
     let start = CommandStart { remote_backend: false, ..describe_command(cli, &invocation, directory) };
     writer.journal().record(Event::CommandStarted(Box::new(start)));
     let log = watch_log(&mut command, folder, &writer);
-    let execution =
-        Execution { session, invocation: &invocation, writer, warning: Some(WarningFilter::new(true)), log };
+    // The warning stays in a replay, where it is true that no real provider runs.
+    let mut warning = WarningFilter::default();
+    warning.keep_users_overrides();
+    let execution = Execution { session, invocation: &invocation, writer, warning: Some(warning), log };
     execution.run(command, Scratch::new().ok())
 }
 

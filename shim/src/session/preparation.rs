@@ -58,7 +58,10 @@ impl Preparation<'_> {
         }
 
         let users_overrides = config.dev_overrides(self.directory);
-        let mut warning = WarningFilter::new(!users_overrides.is_empty());
+        let mut warning = WarningFilter::default();
+        if !users_overrides.is_empty() {
+            warning.keep_users_overrides();
+        }
         let mut links = BTreeMap::new();
         for (provider, named) in chosen {
             match self.binary_to_run(&workdir, &provider, named.clone()) {

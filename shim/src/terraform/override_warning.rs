@@ -13,6 +13,7 @@ const TITLE: &str = "Provider development overrides are in effect";
 /// For a local run, and for a remote one.
 const LAST_WORDS: [&str; 2] = ["releases.", "them"];
 
+#[derive(Default)]
 pub struct WarningFilter {
     /// The folders of the links that stand for locked providers.
     hidden: Vec<String>,
@@ -24,8 +25,9 @@ pub struct WarningFilter {
 }
 
 impl WarningFilter {
-    pub fn new(user_has_overrides: bool) -> Self {
-        Self { hidden: Vec::new(), renamed: Vec::new(), user_has_overrides, has_passed: false }
+    /// For overrides in the user's own CLI config.
+    pub fn keep_users_overrides(&mut self) {
+        self.user_has_overrides = true;
     }
 
     /// `users` is what the user has chosen in the locked provider's place, if anything.
@@ -126,7 +128,7 @@ mod tests {
     use super::*;
 
     fn filtered(output: &str) -> String {
-        let mut filter = WarningFilter::new(false);
+        let mut filter = WarningFilter::default();
         filter.add_link(Path::new("/ours/b"), None);
         String::from_utf8(filter.apply(output.as_bytes()).into()).unwrap()
     }

@@ -42,6 +42,7 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         | Event::Logged(_, LogLine::PhaseStarted(_) | LogLine::PhaseEnded | LogLine::PhaseFailed)
         | Event::Logged(_, LogLine::ProviderStarts(_) | LogLine::ProviderReady(_))
         | Event::LogRead(_)
+        | Event::TurnsStopped
         | Event::Block(_, _)
         | Event::Ordered(_, _)
         | Event::Prompt { waiting: _ }
@@ -121,6 +122,7 @@ fn call_end(end: &mut CallEnd, stand_ins: &mut StandIns) {
         response,
         call: _,
         first_byte: _,
+        held: _,
         abort: _,
         grpc_status: _,
         diagnostics_omitted: _,

@@ -39,8 +39,8 @@ impl<'a> Settled<'a> {
             Part::Visit(visit) => {
                 self.phases.contains(&run.visits[visit].phase) && !self.may_be_critical.contains(&visit)
             }
-            Part::Block(call) => self.has_settled_phase(run.launch_of(&run.calls[call])),
-            Part::Launch(launch) => !run.launches[launch].life.live && self.has_its_place(&run.launches[launch]),
+            Part::Block(call) => self.has_settled_phase(&run.calls[call]),
+            Part::Launch(launch) => self.includes_launch(&run.launches[launch]),
             Part::StartUp(launch) => run.launches[launch].handshake_at.is_some() || !run.launches[launch].life.live,
             Part::Call(call) => self.includes_call(&run.calls[call]),
             Part::Api(request) => {
@@ -53,25 +53,39 @@ impl<'a> Settled<'a> {
         }
     }
 
+    /// Its calls say whether it served one phase or several.
+    fn includes_launch(&self, launch: &Launch) -> bool {
+        let mut calls = self.run.provider_calls_of(launch).peekable();
+        let is_placed = match calls.peek() {
+            Some(_) => calls.all(|call| self.has_its_place(call)),
+            None => launch.phase.is_some() || self.log_says_no_more(launch),
+        };
+        !launch.life.live && is_placed
+    }
+
     fn includes_call(&self, call: &Call) -> bool {
-        let launch = self.run.launch_of(call);
-        if call.may_be_tolerated() || !self.is_long_ago(call.until) || !self.has_its_place(launch) {
+        if call.may_be_tolerated() || !self.is_long_ago(call.until) || !self.has_its_place(call) {
             return false;
         }
         // A later call can still show whose this one was.
         let is_for_a_resource =
             matches!(call.rpc.carries(), Carries::Resource | Carries::DataSource | Carries::Ephemeral | Carries::List);
-        !is_for_a_resource || call.visit.is_some() || launch.phase.is_none() || self.has_settled_phase(launch)
+        !is_for_a_resource || call.visit.is_some() || call.phase.is_none() || self.has_settled_phase(call)
     }
 
     /// Whether it has its phase, or will never get one.
-    fn has_its_place(&self, launch: &Launch) -> bool {
-        let will_say_no_more = |command: &Command| command.log_read.is_none() || self.has_ended(command);
-        launch.phase.is_some() || self.run.command_of(launch).is_none_or(will_say_no_more)
+    fn has_its_place(&self, call: &Call) -> bool {
+        let launch = self.run.launch_of(call);
+        let is_read = self.run.command_of(launch).is_some_and(|command| call.log <= command.log_read);
+        (call.phase.is_some() && is_read) || self.log_says_no_more(launch)
     }
 
-    fn has_settled_phase(&self, launch: &Launch) -> bool {
-        launch.phase.is_some_and(|phase| self.phases.contains(&phase))
+    fn log_says_no_more(&self, launch: &Launch) -> bool {
+        self.run.command_of(launch).is_none_or(|command| command.log_read.is_none() || self.has_ended(command))
+    }
+
+    fn has_settled_phase(&self, call: &Call) -> bool {
+        call.phase.is_some_and(|phase| self.phases.contains(&phase))
     }
 
     fn is_over(&self, phase: &Phase) -> bool {

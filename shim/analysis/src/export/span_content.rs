@@ -180,6 +180,9 @@ pub fn call(run: &Run, call: &Call) -> SpanContent {
     content.set_flag("tfshim.interrupted", run.was_interrupted(call));
     if let Some(end) = &call.end {
         content.set_known("tfshim.first_byte_ms", end.first_byte.map(clock::millis));
+        if end.held > 0 {
+            content.set("tfshim.held_ms", clock::millis(end.held));
+        }
         set_traffic(&mut content, "request", end.request);
         set_traffic(&mut content, "response", end.response);
     }

@@ -56,7 +56,7 @@ impl<'a> Tree<'a> {
     pub fn without_critical_path(run: &'a Run) -> Self {
         let mut blocks = BTreeMap::new();
         for call in &run.calls {
-            let Some(key) = block_key(run, call) else { continue };
+            let Some(key) = block_key(call) else { continue };
             let fresh = BlockCalls { first: call.index, interval: call.interval(), has_failure: false };
             let block = blocks.entry(key).or_insert(fresh);
             block.interval = (block.interval.0.min(call.from), block.interval.1.max(call.until));
@@ -87,7 +87,7 @@ impl<'a> Tree<'a> {
             Part::Command(_) => Part::Root,
             Part::Phase(phase) => self.part_of_command(Some(&run.commands[run.phases[phase].command])),
             Part::Visit(visit) => Part::Phase(run.visits[visit].phase),
-            Part::Block(call) => Part::Phase(run.launch_of(&run.calls[call]).phase?),
+            Part::Block(call) => Part::Phase(run.calls[call].phase?),
             Part::Launch(launch) => match run.launches[launch].phase {
                 Some(phase) => Part::Phase(phase),
                 None => self.part_of_command(run.command_of(&run.launches[launch])),
@@ -117,7 +117,7 @@ impl<'a> Tree<'a> {
     }
 
     pub fn block_of(&self, call: &Call) -> Option<BlockCalls> {
-        self.blocks.get(&block_key(self.run, call)?).copied()
+        self.blocks.get(&block_key(call)?).copied()
     }
 
     /// What its step of the critical path was spent on, if it has one.
@@ -130,11 +130,11 @@ impl<'a> Tree<'a> {
     }
 }
 
-fn block_key<'a>(run: &Run, call: &'a Call) -> Option<(PhaseIndex, &'a str)> {
+fn block_key(call: &Call) -> Option<(PhaseIndex, &str)> {
     if call.visit.is_some() {
         return None;
     }
-    Some((run.launch_of(call).phase?, call.address.as_deref().or(call.resource.as_deref())?))
+    Some((call.phase?, call.address.as_deref().or(call.resource.as_deref())?))
 }
 
 /// When the run's command is the CLI itself, the two share a span.

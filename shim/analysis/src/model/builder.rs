@@ -43,7 +43,8 @@ impl RunBuilder {
             (Source::Run, _) => {}
             (Source::Command(number), Event::Logged(position, line)) => {
                 let command = self.command(number).index;
-                self.walks.entry(command).or_default().apply(&mut self.run, command, (position, at), line);
+                let walk = self.walks.entry(command).or_insert_with(|| WalkBuilder::new(command));
+                walk.apply(&mut self.run, position, at, line);
             }
             (Source::Command(number), event) => apply_to_command(self.command(number), at, event),
             (Source::Launch(number), event) => self.apply_to_launch(number, at, event),
@@ -149,6 +150,7 @@ impl RunBuilder {
             subject: Default::default(),
             address: None,
             resource: None,
+            phase: None,
             visit: None,
             log,
             requests: Vec::new(),
@@ -264,6 +266,7 @@ fn apply_to_process(launch: &mut Launch, at: Micros, event: Event) {
         }
         Event::Limits(limits) => launch.limits = limits,
         Event::Sample(sample) => launch.samples.push((at, sample)),
+        Event::TurnsStopped => launch.turns_stopped = true,
         Event::OomKills { count } => launch.oom_kills = count,
         Event::InterceptionRejected { host, reason } => launch.rejections.push((host, reason)),
         _ => {}

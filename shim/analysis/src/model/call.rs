@@ -6,7 +6,7 @@ use facts::ids::{CallId, LogPosition, RuleIndex};
 use facts::protocol::{Outcome, Rpc};
 use os::clock::Micros;
 
-use super::index::{CallIndex, LaunchIndex, RequestIndex, VisitIndex};
+use super::index::{CallIndex, LaunchIndex, PhaseIndex, RequestIndex, VisitIndex};
 use super::stats::Interval;
 
 #[derive(Debug)]
@@ -21,6 +21,7 @@ pub struct Call {
     pub address: Option<String>,
     /// The address of its block, which may be known where its instance is not.
     pub resource: Option<String>,
+    pub phase: Option<PhaseIndex>,
     pub visit: Option<VisitIndex>,
     /// The size of the CLI's log when it arrived.
     pub log: Option<LogPosition>,
@@ -54,6 +55,13 @@ impl Call {
 
     pub fn interval(&self) -> Interval {
         (self.from, self.until)
+    }
+
+    /// When its answer had come, and was waiting for its turn.
+    pub fn held(&self) -> Option<Interval> {
+        let end = self.end.as_ref().filter(|end| end.held > 0)?;
+        let let_go = self.from.saturating_add(end.first_byte?);
+        Some((let_go.saturating_sub(end.held), let_go))
     }
 
     /// The name in protocol 6, whichever protocol was spoken.

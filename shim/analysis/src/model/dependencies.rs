@@ -33,9 +33,11 @@ impl<'a> Dependencies<'a> {
         let mut of_block = HashMap::new();
         let mut of_address = HashMap::new();
         for visit in finished {
-            add_to_group(&mut groups, of_address.entry(visit.address.as_str()).or_insert(NEW), visit);
+            let group = *of_address.entry(visit.address.as_str()).or_insert_with(|| new_group(&mut groups));
+            groups[group].push(visit);
             if let Some(&block) = command.blocks.get(&visit.block) {
-                add_to_group(&mut groups, of_block.entry(block).or_insert(NEW), visit);
+                let group = *of_block.entry(block).or_insert_with(|| new_group(&mut groups));
+                groups[group].push(visit);
             }
         }
         Self { command, groups, of_block, of_address }
@@ -64,15 +66,9 @@ impl<'a> Dependencies<'a> {
     }
 }
 
-/// Stands for a group that has not been made yet.
-const NEW: usize = usize::MAX;
-
-fn add_to_group<'a>(groups: &mut Vec<Vec<&'a Visit>>, group: &mut usize, visit: &'a Visit) {
-    if *group == NEW {
-        *group = groups.len();
-        groups.push(Vec::new());
-    }
-    groups[*group].push(visit);
+fn new_group(groups: &mut Vec<Vec<&Visit>>) -> usize {
+    groups.push(Vec::new());
+    groups.len() - 1
 }
 
 pub fn end_position(visit: &Visit) -> LogPosition {

@@ -17,6 +17,7 @@ pub struct Launch {
     pub number: LaunchNumber,
     pub start: LaunchStart,
     pub life: Lifetime,
+    /// Absent if it served several, as it may in a test.
     pub phase: Option<PhaseIndex>,
     pub pid: Option<u32>,
     pub spawned_at: Option<Micros>,
@@ -43,6 +44,7 @@ pub struct Launch {
     pub limits: Limits,
     pub samples: Vec<(Micros, Sample)>,
     pub oom_kills: Option<u64>,
+    pub turns_stopped: bool,
     /// Hosts for which the provider refused the proxy's certificate, each with its reason.
     pub rejections: Vec<(String, String)>,
     /// The rules that were injected into its start.

@@ -62,7 +62,7 @@ pub struct Run {
 impl Run {
     /// Works out what no single event says: the phases and addresses of calls, and the calls of API requests.
     fn connect(&mut self) {
-        phase::place_launches(self);
+        phase::place_calls(self);
         naming::name_calls(self);
         attribution::attribute(self);
     }
@@ -144,7 +144,7 @@ impl Run {
     }
 
     pub fn phase_of(&self, call: &Call) -> Option<&Phase> {
-        Some(&self.phases[self.launch_of(call).phase?])
+        Some(&self.phases[call.phase?])
     }
 
     pub fn phases_of(&self, command: &Command) -> impl Iterator<Item = &Phase> {

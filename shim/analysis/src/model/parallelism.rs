@@ -9,7 +9,7 @@ use std::collections::{BinaryHeap, HashMap};
 use os::clock::{MILLISECOND, Micros, SECOND};
 
 use super::dependencies::Dependencies;
-use super::stats::{Interval, covered, total};
+use super::stats::{Interval, covered, overlap, total};
 use super::{Command, LaunchIndex, Phase, Run, Visit, VisitIndex};
 
 /// A shorter wait may be only one for a core.
@@ -66,8 +66,9 @@ impl<'a> Walk<'a> {
             waits.insert(visit.index, covered(long_waits.iter().copied()));
             cli_at_work.extend(gaps(visit.interval(run), &long_waits));
         }
-        let launches = run.launches.iter().filter(|launch| launch.phase == Some(phase.index));
-        let provider_cpu = total(launches.filter_map(|launch| launch.cpu()));
+        let command = Some(run.commands[phase.command].number);
+        let launches = run.launches.iter().filter(|launch| launch.start.command == command);
+        let provider_cpu = total(launches.map(|launch| launch.cpu_within(phase.interval())));
         let most_saved = (phase.until - phase.from).saturating_sub(covered(cli_at_work).max(provider_cpu));
         Self { visits, waits, dependencies: Dependencies::of(run, phase), most_saved }
     }
@@ -92,9 +93,18 @@ impl<'a> Walk<'a> {
     }
 }
 
+/// The time for which we held an answer is no wait that more slots would overlap.
 fn long_waits(run: &Run, visit: &Visit) -> Vec<Interval> {
-    let waits = visit.waits(run).into_iter().map(|(_, wait)| wait);
-    waits.filter(|(from, until)| until.saturating_sub(*from) >= SHORTEST_WAIT).collect()
+    let holds: Vec<_> = visit.calls.iter().filter_map(|&call| run.calls[call].held()).collect();
+    let mut waits = Vec::new();
+    for (_, (from, until)) in visit.waits(run) {
+        let held = covered(holds.iter().filter_map(|&hold| overlap(hold, (from, until))));
+        let until = until.saturating_sub(held);
+        if until.saturating_sub(from) >= SHORTEST_WAIT {
+            waits.push((from, until));
+        }
+    }
+    waits
 }
 
 /// What is left of an interval without `parts`, which are in order.

@@ -1,12 +1,12 @@
 //! One walk of the CLI's graph, such as its plan, with the launches that were made for it.
 
 use facts::event::PhaseKind;
-use facts::ids::PhaseNumber;
+use facts::ids::{LogPosition, PhaseNumber};
 use os::clock::Micros;
 
 use super::index::{CommandIndex, PhaseIndex, VisitIndex};
 use super::stats::Interval;
-use super::{Command, Launch, Run};
+use super::{Call, Command, Launch, Run};
 
 #[derive(Debug)]
 pub struct Phase {
@@ -17,6 +17,7 @@ pub struct Phase {
     pub kind: Option<PhaseKind>,
     /// When the CLI began to build its graph.
     pub started_at: Micros,
+    pub first_line: LogPosition,
     /// When the walk reached the end of the graph.
     pub ended_at: Option<Micros>,
     pub failed: bool,
@@ -37,16 +38,30 @@ impl Phase {
     }
 }
 
-/// Gives each launch its phase, and each phase its extent.
-pub(super) fn place_launches(run: &mut Run) {
-    let places: Vec<_> = run.launches.iter().map(|launch| phase_for(run, launch)).collect();
+/// Gives each call and each launch its phase, and each phase its extent.
+pub(super) fn place_calls(run: &mut Run) {
+    let first_phases: Vec<_> = run.launches.iter().map(|launch| first_phase_of(run, launch)).collect();
+    let later_phases: Vec<_> = run.calls.iter().map(|call| phase_at_arrival(run, call)).collect();
+    for (launch, &first) in run.launches.iter_mut().zip(&first_phases) {
+        launch.phase = first;
+    }
+    for (call, later) in run.calls.iter_mut().zip(later_phases) {
+        let first = first_phases[call.launch.0];
+        call.phase = first.map(|first| later.map_or(first, |later| later.max(first)));
+        if call.phase != first && !call.rpc.is_go_plugins() {
+            run.launches[call.launch].phase = None;
+        }
+    }
+    set_extents(run);
+}
+
+fn set_extents(run: &mut Run) {
     for phase in &mut run.phases {
         phase.from = phase.started_at;
         phase.until = phase.ended_at.unwrap_or(Micros::MAX);
     }
-    for (launch, place) in run.launches.iter_mut().zip(places) {
-        launch.phase = place;
-        if let Some(index) = place {
+    for launch in &run.launches {
+        if let Some(index) = launch.phase {
             let phase = &mut run.phases[index];
             phase.from = phase.from.min(launch.life.from);
             phase.until = phase.until.max(launch.life.until);
@@ -64,8 +79,16 @@ pub(super) fn place_launches(run: &mut Run) {
     }
 }
 
-/// The CLI starts its providers anew for each walk. A launch between two walks reads a schema for the next.
-fn phase_for(run: &Run, launch: &Launch) -> Option<PhaseIndex> {
+/// The last that had begun when the call arrived.
+fn phase_at_arrival(run: &Run, call: &Call) -> Option<PhaseIndex> {
+    let position = call.log?;
+    let phases = &run.command_of(run.launch_of(call))?.phases;
+    let begun = phases.partition_point(|&phase| run.phases[phase].first_line < position);
+    phases[..begun].last().copied()
+}
+
+/// A launch between two walks is made for the next.
+fn first_phase_of(run: &Run, launch: &Launch) -> Option<PhaseIndex> {
     let command = run.command_of(launch)?;
     if !log_reaches(run, command, launch) {
         return None;

@@ -21,6 +21,7 @@ pub enum Part {
     Provisioner,
     NotTraced,
     UnnamedCall,
+    Held,
     Prompt,
     Cli,
     Wrapper,
@@ -40,6 +41,7 @@ impl Part {
             Self::Provisioner => ["provisioner", "provisioner", "in a provisioner"],
             Self::NotTraced => ["not_traced", "not traced", "in a provider that is not traced"],
             Self::UnnamedCall => ["unnamed_call", "unnamed call", "in calls that could not be named"],
+            Self::Held => ["held", "tfshim", "held by tfshim, to name calls"],
             Self::Prompt => ["prompt", "prompt", "waiting for your answer"],
             Self::Cli => ["cli", "CLI", "in the CLI's own work"],
             Self::Wrapper => ["wrapper", "wrapper", "outside the CLI"],
@@ -75,6 +77,10 @@ impl Split {
         for (&part, &time) in &other.0 {
             self.add(part, time);
         }
+    }
+
+    pub fn time_in(&self, part: Part) -> Micros {
+        self.0.get(&part).copied().unwrap_or(0)
     }
 
     pub fn largest_first(&self) -> Vec<(Part, Micros)> {
@@ -229,6 +235,7 @@ impl<'a> Splitter<'a> {
     fn claim_calls(&self, claims: &mut Claims, calls: &[&Call]) {
         for call in calls {
             let requests: Vec<_> = self.run.requests_of(call).collect();
+            claims.claim(Part::Held, call.held());
             claims.claim(Part::Api, requests.iter().map(|request| request.interval()));
             claims.claim(Part::Retries, pauses_before_retries(call, &requests));
             let rest = claims.take([call.interval()]);

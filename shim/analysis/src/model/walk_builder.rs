@@ -11,22 +11,22 @@ use super::command::ProviderStart;
 use super::index::{CommandIndex, PhaseIndex, VisitIndex};
 use super::{Mark, Phase, Run, Visit};
 
-#[derive(Default)]
 pub struct WalkBuilder {
+    command: CommandIndex,
     phase: Option<PhaseIndex>,
+    /// More than one if tests run in parallel.
+    open_walks: usize,
     /// By address, each with how many of the graph's nodes share it.
     open_visits: HashMap<String, (VisitIndex, usize)>,
 }
 
 impl WalkBuilder {
-    pub fn apply(
-        &mut self,
-        run: &mut Run,
-        command: CommandIndex,
-        (position, at): (LogPosition, Micros),
-        line: LogLine,
-    ) {
-        let starts = &mut run.commands[command].provider_starts;
+    pub fn new(command: CommandIndex) -> Self {
+        Self { command, phase: None, open_walks: 0, open_visits: HashMap::new() }
+    }
+
+    pub fn apply(&mut self, run: &mut Run, position: LogPosition, at: Micros, line: LogLine) {
+        let starts = &mut run.commands[self.command].provider_starts;
         match (line, self.phase) {
             (LogLine::ProviderStarts(provider), _) => starts.push(ProviderStart { provider, from: at, until: None }),
             (LogLine::ProviderReady(provider), _) => {
@@ -36,10 +36,14 @@ impl WalkBuilder {
                     start.until = Some(at);
                 }
             }
-            (LogLine::PhaseStarted(kind), _) => self.start_phase(run, command, kind, at),
+            (LogLine::PhaseStarted(kind), _) => self.start_phase(run, kind, position, at),
             (_, None) => {}
-            (LogLine::PhaseEnded, Some(phase)) if run.phases[phase].kind.is_none() => {}
-            (LogLine::PhaseEnded, Some(phase)) => run.phases[phase].ended_at = Some(at),
+            (LogLine::PhaseEnded, Some(phase)) => {
+                self.open_walks = self.open_walks.saturating_sub(1);
+                if self.open_walks == 0 {
+                    run.phases[phase].ended_at = Some(at);
+                }
+            }
             (LogLine::PhaseFailed, Some(phase)) => run.phases[phase].failed = true,
             (LogLine::Resource(address, step), Some(phase)) => {
                 let mark = Mark { position, at, step };
@@ -52,24 +56,28 @@ impl WalkBuilder {
         }
     }
 
-    fn start_phase(&mut self, run: &mut Run, command: CommandIndex, kind: PhaseKind, at: Micros) {
+    fn start_phase(&mut self, run: &mut Run, kind: PhaseKind, first_line: LogPosition, at: Micros) {
         if let Some(index) = self.phase {
             let current = &mut run.phases[index];
-            let is_over = current.ended_at.is_some() || (current.failed && self.open_visits.is_empty());
-            if !is_over || current.kind.is_none() {
+            // A walk that has failed never logs its end.
+            let has_stopped = current.failed && self.open_walks == 1 && self.open_visits.is_empty();
+            if self.open_walks > 0 && !has_stopped {
+                self.open_walks += 1;
                 current.kind = None;
                 return;
             }
         }
+        self.open_walks = 1;
         let index = PhaseIndex(run.phases.len());
-        let phases = &mut run.commands[command].phases;
+        let phases = &mut run.commands[self.command].phases;
         phases.push(index);
         run.phases.push(Phase {
             index,
-            command,
+            command: self.command,
             number: PhaseNumber(phases.len().try_into().unwrap_or(u32::MAX)),
             kind: Some(kind),
             started_at: at,
+            first_line,
             ended_at: None,
             failed: false,
             from: at,

@@ -36,6 +36,9 @@ pub fn tracing_notes(run: &Run) -> Vec<String> {
     for reason in run.commands.iter().flat_map(|command| &command.not_kept) {
         notes.push(format!("The recording is incomplete: {reason}."));
     }
+    if run.launches.iter().any(|launch| launch.turns_stopped) {
+        notes.push("Some calls may lack their address: the CLI's log was not as tfshim knows it.".to_owned());
+    }
     notes.extend(api_notes(run));
     let mut seen = HashSet::new();
     notes.retain(|note| seen.insert(note.clone()));

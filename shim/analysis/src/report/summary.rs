@@ -7,8 +7,9 @@ use super::text::headline;
 use super::{notes, tables, time_tables, tracing_notes};
 use crate::findings::{Finding, Level};
 use crate::model::critical_path::{self, PathStep};
+use crate::model::parallelism::{self, Estimate};
 use crate::model::time_split::Part;
-use crate::model::{Call, Run, parallelism};
+use crate::model::{Call, Command, Run};
 
 const MOST_FINDINGS: usize = 3;
 
@@ -44,33 +45,37 @@ pub fn of(run: &Run, findings: &[Finding], report: Option<&str>) -> String {
     page.0
 }
 
-/// With its label.
+/// With its label. `-parallelism` is the answer if it cost more than the slowest step did.
 fn where_the_time_went(run: &Run) -> Option<(&'static str, String)> {
     let path = critical_path::of(run);
-    if let Some(limit) = parallelism_limit(run, &path) {
-        return Some(("Limit", limit));
-    }
-    let slowest = match path.iter().max_by_key(|step| time_at_work(step)) {
-        Some(step) => slowest_step(run, step),
-        None => slowest_call(run, run.provider_calls().max_by_key(|call| call.duration())?),
+    let Some(slowest) = path.iter().max_by_key(|step| time_at_work(step)) else {
+        let slowest = run.provider_calls().max_by_key(|call| call.duration())?;
+        return Some(("Slowest", slowest_call(run, slowest)));
     };
-    Some(("Slowest", slowest))
+    let time_in_slot = time_at_work(slowest).saturating_sub(slowest.split.time_in(Part::Slot));
+    if let Some((command, estimate)) = best_estimate(run, &path)
+        && estimate.saves > time_in_slot
+    {
+        let limit = format!("-parallelism={}{}", command.start.parallelism?, notes::place_of(run, command));
+        return Some((
+            "Limit",
+            format!("{limit}: {} would save about {}", estimate.parallelism, duration(estimate.saves)),
+        ));
+    }
+    Some(("Slowest", slowest_step(run, slowest)))
 }
 
-fn parallelism_limit(run: &Run, path: &[PathStep]) -> Option<String> {
-    let on_path = run
-        .commands
-        .iter()
-        .filter(|command| path.iter().any(|step| step.command.is_some_and(|other| other.index == command.index)));
-    let best = on_path.filter_map(|command| Some((command, parallelism::estimates(run, command).pop()?)));
-    let (command, estimate) = best.max_by_key(|(_, estimate)| estimate.saves)?;
-    let limit = command.start.parallelism?;
-    let place = notes::place_of(run, command);
-    Some(format!("-parallelism={limit}{place}: {} would save about {}", estimate.parallelism, duration(estimate.saves)))
+/// Among the commands on the path.
+fn best_estimate<'a>(run: &Run, path: &[PathStep<'a>]) -> Option<(&'a Command, Estimate)> {
+    let mut commands: Vec<_> = path.iter().filter_map(|step| step.command).collect();
+    commands.dedup_by_key(|command| command.index);
+    let best_of_each =
+        commands.into_iter().filter_map(|command| Some((command, parallelism::estimates(run, command).pop()?)));
+    best_of_each.max_by_key(|(_, estimate)| estimate.saves)
 }
 
 fn time_at_work(step: &PathStep) -> u64 {
-    step.duration().saturating_sub(step.split.0.get(&Part::Prompt).copied().unwrap_or(0))
+    step.duration().saturating_sub(step.split.time_in(Part::Prompt))
 }
 
 fn slowest_step(run: &Run, step: &PathStep) -> String {

@@ -43,11 +43,20 @@ impl Table {
 
     /// Nothing is cut off: text that does not fit its column is wrapped below.
     pub fn to_text(&self, indent: usize) -> String {
+        self.lay_out(indent, WIDTH)
+    }
+
+    /// Each row is one line, however long.
+    pub fn to_unwrapped_text(&self) -> String {
+        self.lay_out(0, usize::MAX)
+    }
+
+    fn lay_out(&self, indent: usize, width: usize) -> String {
         let mut rows: Vec<Vec<String>> = vec![self.columns.iter().map(|(name, _)| (*name).to_owned()).collect()];
         for row in &self.rows {
             rows.push(row.iter().map(|cell| printable(cell)).collect());
         }
-        let widths = self.widths(&rows, WIDTH - indent);
+        let widths = self.widths(&rows, width - indent);
         let mut text = String::new();
         for (position, row) in rows.iter().enumerate() {
             let style = if position == 0 { Style::new().bold() } else { Style::new() };

@@ -10,12 +10,12 @@ use crate::model::time_split::Split;
 use crate::model::wall_time::WallTime;
 use crate::model::{Phase, Run, Visit};
 
-/// Such as `aws_instance.web`, or `plan` for a step that is no resource.
+/// Such as `aws_instance.web`, or `plan, outside resources` for a step that is no resource.
 pub fn name_of(step: &PathStep) -> String {
     match (step.visit, step.phase, step.command) {
         (Some(visit), ..) => visit.address.clone(),
-        (None, Some(phase), _) => phase.name().unwrap_or("parallel walks").to_owned(),
-        (None, None, Some(command)) => command.name(),
+        (None, Some(phase), _) => format!("{}, outside resources", phase.name().unwrap_or("parallel walks")),
+        (None, None, Some(command)) => format!("{}, outside its phases", command.name()),
         (None, None, None) => "the wrapper".to_owned(),
     }
 }
@@ -39,7 +39,14 @@ pub fn critical_path(run: &Run, path: &[PathStep], most: usize) -> Table {
     let positions: Vec<_> = (0..path.len()).collect();
     let mut rows = Vec::new();
     let mut directories = Vec::new();
-    for group in positions.chunk_by(|&one, &next| !stands_alone(one) && !stands_alone(next)) {
+    // The wrapper's time goes with the command before it.
+    let is_same_command = |one: &PathStep, next: &PathStep| {
+        next.command.is_none_or(|command| one.command.is_some_and(|before| before.index == command.index))
+    };
+    let share_a_row = |&one: &usize, &next: &usize| {
+        !stands_alone(one) && !stands_alone(next) && is_same_command(&path[one], &path[next])
+    };
+    for group in positions.chunk_by(share_a_row) {
         let steps = &path[group[0]..][..group.len()];
         rows.push(row(run, steps));
         let directory = shared(steps, |step| Some(run.short_directory(&step.command?.start.directory)));
@@ -52,7 +59,7 @@ pub fn critical_path(run: &Run, path: &[PathStep], most: usize) -> Table {
 fn row(run: &Run, steps: &[PathStep]) -> Vec<String> {
     let name = match steps {
         [PathStep { visit: Some(visit), .. }] => format!("{} {}", visit.address, work_of(run, visit)),
-        [PathStep { phase: Some(_), .. }] => "no resource".to_owned(),
+        [PathStep { phase: Some(_), .. }] => "outside resources".to_owned(),
         [step] => name_of(step),
         _ => count(steps.len(), "short step"),
     };
@@ -68,7 +75,8 @@ fn row(run: &Run, steps: &[PathStep]) -> Vec<String> {
 /// What all the steps have in common, if they do.
 fn shared<'a>(steps: &[PathStep<'a>], of: impl Fn(&PathStep<'a>) -> Option<&'a str>) -> Option<&'a str> {
     let first = of(steps.first()?)?;
-    steps.iter().all(|step| of(step) == Some(first)).then_some(first)
+    let mut in_commands = steps.iter().filter(|step| step.command.is_some());
+    in_commands.all(|step| of(step) == Some(first)).then_some(first)
 }
 
 fn sum(steps: &[PathStep]) -> Split {

@@ -149,7 +149,7 @@ fn step_with_a_word(message: &str) -> Option<(&str, Step)> {
     }
     if let Some(rest) = message.strip_prefix("readDiff: Read ") {
         let (_, address) = rest.split_once(" change from plan for ")?;
-        return Some((address_at_start(address)?, Step::Began));
+        return Some((address_at_start(address)?, Step::ReadsPlan));
     }
     if let Some(rest) = message.strip_prefix("writeChange: recorded ") {
         let (action, address) = rest.split_once(" change for ")?;

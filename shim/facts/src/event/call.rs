@@ -41,6 +41,9 @@ pub struct CallEnd {
     /// From the call's start to the response's headers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_byte: Option<Micros>,
+    /// The last part of `first_byte`, in which the response waited for its turn.
+    #[serde(skip_serializing_if = "is_default")]
+    pub held: Micros,
     pub request: Traffic,
     pub response: Traffic,
     /// Absent if the stream ended in an orderly way.

@@ -53,6 +53,8 @@ pub enum Step {
     Ready(Task),
     /// It has its slot.
     Began,
+    /// It reads its planned change, in order to apply it.
+    ReadsPlan,
     ReadsState,
     /// So the step before leads to no call.
     HasNoState,

@@ -110,6 +110,8 @@ pub enum Event {
         host: String,
         reason: String,
     },
+    /// The CLI's log did not show the moves that were expected, so answers no longer take turns.
+    TurnsStopped,
     FaultInjected {
         rule: RuleIndex,
         into: Exchange,

@@ -78,7 +78,7 @@ impl Launch<'_> {
         let log = self.command_folder.and_then(open_cli_log);
         let mut stack = Stack::new(journal, self.id_key, log.clone());
         if let (Some(log), Some(folder)) = (log, self.command_folder) {
-            stack.turn_taking = TurnTakingLayer::start(self.naming, log, folder).ok();
+            stack.turn_taking = TurnTakingLayer::start(self.naming, log, folder, journal).ok();
         }
         stack.record = recorder.as_ref().map(Recorder::layer);
         stack.faults = faults.layer(Connection::Rpc);

@@ -4,21 +4,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use bytes::Bytes;
-use facts::cli_log;
 use facts::event::{CallEnd, Event, Exchange, Party, Subject, Traffic};
 use facts::ids::CallNumber;
 use facts::journal::Journal;
 use facts::protocol::Rpc;
 use facts::protocol::summary::{MessageReader, MessageSummary};
-use facts::text;
 use facts::token::TokenKey;
+use facts::{cli_log, text};
 use http::{HeaderMap, response};
 use os::clock::{self, Micros};
 use os::memory_file::MemoryFile;
 
-use crate::relay::CallStreams;
-use crate::relay::bodies;
+use super::turn_taking::Held;
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
+use crate::relay::{CallStreams, bodies};
 
 const LONGEST_PATH: usize = 512;
 const LONGEST_STATUS_MESSAGE: usize = 4 * 1024;
@@ -100,6 +99,7 @@ impl Observer for CallObserver {
         // No input can make an observer panic, so debug builds offer a switch for testing what happens if one does.
         debug_assert!(std::env::var_os("_TFSHIM_BREAK_OBSERVER").is_none(), "the observer was told to break");
         self.end.first_byte = Some(clock::now() - self.started);
+        self.end.held = head.extensions.get().map_or(0, |&Held(time)| time);
         self.read_status(&head.headers);
     }
 

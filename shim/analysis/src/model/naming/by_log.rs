@@ -21,7 +21,7 @@ const MOST_ROUNDS: usize = 6;
 pub fn name_calls(run: &mut Run) {
     let mut found = Vec::new();
     let placed = run.calls.iter().filter(|call| is_covered_by_log(run, call));
-    let calls = group_by(placed, |&call| (run.launch_of(call).phase, call.type_name()));
+    let calls = group_by(placed, |&call| (call.phase, call.type_name()));
     let visits = group_by(&run.visits, |&visit| (Some(visit.phase), Some(visit.type_name())));
     for (phase_and_type, calls) in &calls {
         if let Some(visits) = visits.get(phase_and_type) {

@@ -12,11 +12,13 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use facts::event::Abort;
+use facts::journal::Journal;
 use facts::protocol::Rpc;
 use facts::protocol::summary::MessageReader;
 use http::{Request, Response};
 use http_body::Frame;
 use http_body_util::BodyExt as _;
+use os::clock::{self, Micros};
 use os::memory_file::MemoryFile;
 use os::threads::lock;
 use tower::{Layer, Service};
@@ -26,13 +28,17 @@ use crate::relay::{Answer, Body, Relay};
 
 pub use policy::Naming;
 
+/// On a response: how long it waited for its turn.
+#[derive(Clone, Copy)]
+pub struct Held(pub Micros);
+
 #[derive(Clone)]
 pub struct TurnTakingLayer(Turns);
 
 impl TurnTakingLayer {
     /// `folder` is the command's, through which its launches take turns.
-    pub fn start(naming: Naming, cli_log: Arc<MemoryFile>, folder: &Path) -> io::Result<Self> {
-        Turns::start(naming, cli_log, folder).map(Self)
+    pub fn start(naming: Naming, cli_log: Arc<MemoryFile>, folder: &Path, journal: &Journal) -> io::Result<Self> {
+        Turns::start(naming, cli_log, folder, journal).map(Self)
     }
 }
 
@@ -68,10 +74,12 @@ impl Service<Request<Body>> for TurnTaking {
         let turns = self.turns.clone();
         let answer = self.inner.call(request.map(|body| read_request(rpc, body, turns.clone(), type_name.clone())));
         Box::pin(async move {
-            let response = answer.await?;
+            let mut response = answer.await?;
             let Some(type_name) = lock(&type_name).take() else { return Ok(response) };
             if turns.policy().holds_answer_to(rpc, &type_name) {
+                let answered_at = clock::now();
                 turns.wait_for_turn(type_name).await;
+                response.extensions_mut().insert(Held(clock::now().saturating_sub(answered_at)));
             }
             Ok(response)
         })

@@ -24,12 +24,25 @@ pub enum Naming {
 
 pub struct Policy {
     naming: Naming,
-    /// The launch serves a plan, where no apply can follow.
-    is_planning: bool,
+    serves: Serves,
     ids_by_type: HashMap<String, Ids>,
     hasher: RandomState,
     /// The addresses that cannot go on without an answer that takes its turn.
     held: HashSet<String>,
+    /// Those that, in this turn, have had their answer and announced their next call.
+    about_to_call: HashSet<String>,
+    /// Those that have read their planned change, and will apply it.
+    applying: HashSet<String>,
+}
+
+/// Which of the CLI's phases the launch was made for.
+#[derive(Clone, Copy, PartialEq)]
+enum Serves {
+    Unknown,
+    /// So no apply can follow.
+    OnePlan,
+    /// As it may in a test.
+    SeveralPhases,
 }
 
 /// Those of the resources that have been refreshed.
@@ -43,10 +56,12 @@ impl Policy {
     pub fn new(naming: Naming) -> Self {
         Self {
             naming,
-            is_planning: false,
+            serves: Serves::Unknown,
             ids_by_type: HashMap::new(),
             hasher: RandomState::new(),
             held: HashSet::new(),
+            about_to_call: HashSet::new(),
+            applying: HashSet::new(),
         }
     }
 
@@ -74,19 +89,21 @@ impl Policy {
     }
 
     pub fn holds_answer_to(&self, rpc: Rpc, type_name: &str) -> bool {
+        let may_apply = self.serves != Serves::OnePlan;
         match (self.naming, rpc) {
             _ if rpc.changes_things() => false,
             (Naming::Exact, _) => true,
             (Naming::Usual { output_has_ids }, Rpc::UpgradeResourceState | Rpc::UpgradeResourceIdentity) => {
-                !self.is_planning || !output_has_ids || !self.has_unique_ids(type_name)
+                may_apply || !output_has_ids || !self.has_unique_ids(type_name)
             }
-            (_, Rpc::PlanResourceChange) => !self.is_planning,
+            (_, Rpc::PlanResourceChange) => may_apply,
             _ => false,
         }
     }
 
-    /// Whether a turn for this type can show anything. It cannot if the lines that we rely on are missing.
-    pub fn expects_a_move(&self, type_name: &str) -> bool {
+    /// Says whether a move can be expected in it. It cannot if the lines that we rely on are missing.
+    pub fn begin_turn(&mut self, type_name: &str) -> bool {
+        self.about_to_call.clear();
         self.naming == Naming::Exact || self.held.iter().any(|address| is_of_type(address, type_name))
     }
 
@@ -108,31 +125,46 @@ impl Policy {
         }
     }
 
-    /// Says whether a resource has moved on in a way that no call will show.
-    pub fn note_step(&mut self, address: &str, step: Step) -> bool {
-        self.is_planning |= matches!(step, Step::Refreshes | Step::Planned(_));
-        let was_held = self.held.contains(address);
-        match self.is_held_after(step) {
-            Some(true) => drop(self.held.insert(address.to_owned())),
-            Some(false) => drop(self.held.remove(address)),
-            None => {}
-        }
+    /// Whether a resource has moved on in a way that no call will show. A mocked one makes none after `Refreshes`.
+    pub fn is_a_move(&self, address: &str, step: Step) -> bool {
+        let was_held = self.held.contains(address) || self.about_to_call.contains(address);
         // A validation follows `Plans`, which could also be the first call of a resource that is new.
         was_held && matches!(step, Step::Plans | Step::Provisions | Step::Done | Step::Failed)
     }
 
-    /// `None` for a step that changes nothing in that.
-    fn is_held_after(&self, step: Step) -> Option<bool> {
+    pub fn note_new_phase(&mut self) {
+        self.serves = Serves::SeveralPhases;
+    }
+
+    pub fn note_step(&mut self, address: &str, step: Step) {
+        match step {
+            Step::Refreshes | Step::Planned(_) if self.serves == Serves::Unknown => self.serves = Serves::OnePlan,
+            Step::ReadsPlan => drop(self.applying.insert(address.to_owned())),
+            Step::Done | Step::Failed => {
+                self.applying.remove(address);
+                self.about_to_call.remove(address);
+            }
+            _ => {}
+        }
+        if matches!(step, Step::Refreshes | Step::Applies(_)) && self.held.contains(address) {
+            self.about_to_call.insert(address.to_owned());
+        }
+        if self.is_held_after(address, step) {
+            self.held.insert(address.to_owned());
+        } else {
+            self.held.remove(address);
+        }
+    }
+
+    fn is_held_after(&self, address: &str, step: Step) -> bool {
+        use Step::*;
         let is_exact = self.naming == Naming::Exact;
         match step {
-            Step::ReadsState => Some(true),
-            Step::Plans => Some(is_exact || !self.is_planning),
-            Step::Refreshes | Step::Imported | Step::ValidatesData | Step::ReadsData | Step::OpensEphemeral => {
-                Some(is_exact)
-            }
-            Step::Ready(Task::ValidateBlock) => Some(is_exact),
-            Step::HasNoState | Step::Applies(_) | Step::Provisions | Step::Done | Step::Failed => Some(false),
-            Step::Ready(_) | Step::Began | Step::Planned(_) | Step::WritesState => None,
+            ReadsState => true,
+            Plans => is_exact || self.applying.contains(address),
+            Refreshes | Imported | ValidatesData | ReadsData | OpensEphemeral | Ready(Task::ValidateBlock) => is_exact,
+            HasNoState | Applies(_) | Provisions | Done | Failed => false,
+            Ready(_) | Began | ReadsPlan | Planned(_) | WritesState => self.held.contains(address),
         }
     }
 }
@@ -152,6 +184,34 @@ mod tests {
         for naming in [USUAL, Naming::Exact] {
             assert!(!Policy::new(naming).holds_answer_to(Rpc::ApplyResourceChange, "t"));
         }
+    }
+
+    #[test]
+    fn a_plan_call_is_awaited_only_before_an_apply() {
+        let mut policy = Policy::new(USUAL);
+        policy.note_step("t.a", Step::Plans);
+        policy.note_step("u.a", Step::ReadsPlan);
+        policy.note_step("u.a", Step::Plans);
+        assert_eq!(["t", "u"].map(|name| policy.begin_turn(name)), [false, true]);
+    }
+
+    #[test]
+    fn a_refresh_that_makes_no_call_ends_only_its_own_turn() {
+        let mut policy = Policy::new(USUAL);
+        policy.note_step("t.a", Step::ReadsState);
+        policy.begin_turn("t");
+        policy.note_step("t.a", Step::Refreshes);
+        assert!(policy.is_a_move("t.a", Step::Plans));
+        policy.begin_turn("t");
+        assert!(!policy.is_a_move("t.a", Step::Plans));
+    }
+
+    #[test]
+    fn a_new_resource_that_begins_to_plan_is_no_move() {
+        let mut policy = Policy::new(USUAL);
+        policy.note_step("t.a", Step::ReadsState);
+        policy.note_step("t.a", Step::HasNoState);
+        assert!(!policy.is_a_move("t.a", Step::Plans));
     }
 
     #[test]

@@ -9,7 +9,8 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use facts::cli_log::{self, Fact, LogReader};
-use facts::event::LogLine;
+use facts::event::{Event, LogLine};
+use facts::journal::Journal;
 use os::memory_file::MemoryFile;
 use os::threads::lock;
 use os::{files, threads};
@@ -47,7 +48,7 @@ struct Waiting {
 }
 
 impl Turns {
-    pub fn start(naming: Naming, log: Arc<MemoryFile>, folder: &Path) -> io::Result<Self> {
+    pub fn start(naming: Naming, log: Arc<MemoryFile>, folder: &Path, journal: &Journal) -> io::Result<Self> {
         let start = cli_log::position(&log).ok_or(io::ErrorKind::NotFound)?;
         let shared = Arc::new(Shared { policy: Mutex::new(Policy::new(naming)), turn_of: Mutex::default() });
         let giver = TurnGiver {
@@ -57,6 +58,7 @@ impl Turns {
             read: start.0,
             buffer: vec![0; 64 * 1024],
             shared: shared.clone(),
+            journal: journal.clone(),
         };
         let (waiting, queue) = mpsc::channel();
         let thread = threads::spawn("turns", move || giver.run(&queue))?.thread().clone();
@@ -88,6 +90,7 @@ struct TurnGiver {
     read: u64,
     buffer: Vec<u8>,
     shared: Arc<Shared>,
+    journal: Journal,
 }
 
 impl TurnGiver {
@@ -101,13 +104,16 @@ impl TurnGiver {
             }
         }
         tracing::debug!("answers no longer take turns");
+        if idle_turns == MOST_IDLE_TURNS {
+            self.journal.record(Event::TurnsStopped);
+        }
     }
 
     /// False if a move was expected, and none came.
     fn give_turn(&mut self, Waiting { type_name, let_go }: Waiting) -> bool {
         let _ = self.lock.lock();
         self.read_on();
-        let expects_a_move = lock(&self.shared.policy).expects_a_move(&type_name);
+        let expects_a_move = lock(&self.shared.policy).begin_turn(&type_name);
         *lock(&self.shared.turn_of) = Some(type_name.clone());
         let was_waiting = let_go.send(()).is_ok();
         let went_well = !was_waiting || !expects_a_move || self.wait_for_a_move(&type_name);
@@ -137,10 +143,17 @@ impl TurnGiver {
             }
             self.read += piece.len() as u64;
             self.reader.feed(piece, |fact| {
-                if let Fact::Line { line: LogLine::Resource(address, step), .. } = fact
-                    && lock(&self.shared.policy).note_step(&address, step)
-                {
-                    moved.push(address);
+                let Fact::Line { line, .. } = fact else { return };
+                let mut policy = lock(&self.shared.policy);
+                match line {
+                    LogLine::PhaseStarted(_) => policy.note_new_phase(),
+                    LogLine::Resource(address, step) => {
+                        if policy.is_a_move(&address, step) {
+                            moved.push(address.clone());
+                        }
+                        policy.note_step(&address, step);
+                    }
+                    _ => {}
                 }
             });
         }
