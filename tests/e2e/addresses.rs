@@ -188,6 +188,23 @@ fn exact_addresses_names_replacements_imports_data_sources_and_aliases() {
 }
 
 #[test]
+fn every_call_has_its_block_though_many_blocks_share_a_type() {
+    let block = |n: usize| {
+        format!("resource \"random_pet\" \"b{n:02}\" {{\n count = 2\n prefix = \"{}\"\n}}\n", "x".repeat(n * 50))
+    };
+    let lab = lab().with(&["random"], &(1..=12).map(block).collect::<String>());
+    lab.traced("", "plan").ok();
+    let report = lab.report().healthy();
+    for (rpc, calls_of_each) in [("ValidateResourceConfig", 3), (PLAN, 2)] {
+        let mut calls = report.calls(rpc);
+        calls.sort_by_key(|call| call["request"]["bytes"].as_u64());
+        for (n, call) in calls.into_iter().enumerate() {
+            assert_eq!(call["resource"], format!("random_pet.b{:02}", n / calls_of_each + 1), "{call:#}");
+        }
+    }
+}
+
+#[test]
 fn creates_that_hang_together_are_named_while_they_hang() {
     let configuration = r#"
         resource "local_file" "a" {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use nix::sys::signal::Signal;
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
-use tfshim_tests::programs::TERRAFORM;
+use tfshim_tests::programs::{self, TERRAFORM};
 use tfshim_tests::{eventually, list};
 
 use crate::{lab, pet};
@@ -25,6 +25,20 @@ fn the_users_own_logs_are_written_as_before() {
     let apply = report.call("ApplyResourceChange");
     assert_eq!((apply["address"].as_str(), apply["phase"].as_str()), (Some("random_pet.a"), None));
     assert_eq!(list(&report["critical_path"]).len(), 0);
+}
+
+#[test]
+fn a_provider_writes_its_whole_log_only_if_someone_reads_it() {
+    let lab = pet();
+    let script = format!("env | grep ^TF_LOG_SDK | sort > levels\nexec {}", programs::provider("random").display());
+    let provider = lab.script(lab.path("wrapper"), &script);
+    let option = format!("--provider random={}", provider.display());
+    lab.traced(&option, "plan").ok();
+    assert_eq!(lab.read("levels"), "TF_LOG_SDK=off\nTF_LOG_SDK_PROTO=trace\n");
+    for (name, value) in [("TF_LOG_PROVIDER", "error".into()), ("TF_TEMP_LOG_PATH", lab.write("own", ""))] {
+        lab.traced(&option, "plan").env(name, value).ok();
+        assert_eq!(lab.read("levels"), "");
+    }
 }
 
 #[test]

@@ -15,7 +15,7 @@ const PARTS: [(&str, Part); 11] = [
     ("large", relay::large_messages),
     ("memory", relay::memory),
     ("plan", plans::small_and_large),
-    ("apply", plans::apply),
+    ("turns", plans::turns),
     ("log", cli_log::memory),
     ("estimate", cli_log::estimates),
     ("huge", plans::huge),

@@ -67,7 +67,13 @@ pub fn small_and_large(tfshim: &Path) {
 }
 
 /// Here calls take turns by default.
-pub fn apply(tfshim: &Path) {
+pub fn turns(tfshim: &Path) {
+    let blocks: String = (0..1000).map(|number| format!("resource \"random_pet\" \"a{number}\" {{}}\n")).collect();
+    let lab = Lab::new(tfshim, TERRAFORM).with(&["random"], &blocks);
+    let plain = || time(&lab, untraced(&lab, "random", "plan"));
+    let traced = || time(&lab, lab.traced("", "plan"));
+    race("terraform plan, 1000 blocks of one type", "ms", 7, &[("untraced", &plain), ("tfshim run", &traced)]);
+
     let lab = Lab::new(tfshim, TERRAFORM).with(&["random"], "resource \"random_pet\" \"a\" { count = 300 }");
     let afresh = |command| {
         let _ = std::fs::remove_file(lab.work.join("terraform.tfstate"));

@@ -88,6 +88,7 @@ impl LiveProvider<'_> {
     async fn spawn(&self) -> Result<Provider, StartError> {
         let mut command = (self.command)();
         provider::set_up(&mut command, self.identity, self.socket_folder);
+        provider::log_levels::set_unless_user_reads_log(&mut command);
         if let Some(settings) = self.api {
             let setup = api::Setup {
                 settings,

@@ -67,7 +67,7 @@ impl Service<Request<Body>> for TurnTaking {
 
     fn call(&mut self, request: Request<Body>) -> Answer {
         let rpc = Rpc::at(request.uri().path());
-        if !self.turns.policy().concerns(rpc) {
+        if !policy::is_part_of_a_visit(rpc) {
             return self.inner.call(request);
         }
         let type_name = Arc::new(Mutex::new(None));
@@ -76,9 +76,9 @@ impl Service<Request<Body>> for TurnTaking {
         Box::pin(async move {
             let mut response = answer.await?;
             let Some(type_name) = lock(&type_name).take() else { return Ok(response) };
-            if turns.policy().holds_answer_to(rpc, &type_name) {
+            if !rpc.changes_things() {
                 let answered_at = clock::now();
-                turns.wait_for_turn(type_name).await;
+                turns.wait_for_turn(rpc, type_name).await;
                 response.extensions_mut().insert(Held(clock::now().saturating_sub(answered_at)));
             }
             Ok(response)

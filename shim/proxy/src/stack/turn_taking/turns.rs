@@ -11,12 +11,13 @@ use std::time::{Duration, Instant};
 use facts::cli_log::{self, Fact, LogReader};
 use facts::event::{Event, LogLine};
 use facts::journal::Journal;
+use facts::protocol::Rpc;
 use os::memory_file::MemoryFile;
 use os::threads::lock;
 use os::{files, threads};
 use tokio::sync::oneshot;
 
-use super::policy::{Naming, Policy, is_of_type};
+use super::policy::{Naming, Policy, type_of};
 
 /// Whoever holds this file's lock has the turn, among all the launches of a command.
 const LOCK: &str = "turn";
@@ -26,8 +27,10 @@ const LOOK_EVERY: Duration = Duration::from_micros(200);
 const KEEP_UP_EVERY: Duration = Duration::from_millis(100);
 const LONGEST_TURN: Duration = Duration::from_millis(500);
 const LONGEST_HOLD: Duration = Duration::from_secs(2);
-/// After this many turns in a row in which nothing moved, the log is not what we took it for, and nothing is held.
+/// After this many turns in which nothing moved, the log is not what we took it for, and nothing is held.
 const MOST_IDLE_TURNS: u32 = 3;
+/// A CLI that is very busy can miss a turn too, so one is forgiven this often.
+const FORGIVE_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Turns {
@@ -43,6 +46,7 @@ struct Shared {
 }
 
 struct Waiting {
+    rpc: Rpc,
     type_name: String,
     let_go: oneshot::Sender<()>,
 }
@@ -69,9 +73,9 @@ impl Turns {
         lock(&self.shared.policy)
     }
 
-    pub async fn wait_for_turn(&self, type_name: String) {
+    pub async fn wait_for_turn(&self, rpc: Rpc, type_name: String) {
         let (let_go, turn) = oneshot::channel();
-        if self.waiting.send(Waiting { type_name, let_go }).is_ok() {
+        if self.waiting.send(Waiting { rpc, type_name, let_go }).is_ok() {
             let _ = tokio::time::timeout(LONGEST_HOLD, turn).await;
         }
     }
@@ -95,25 +99,29 @@ struct TurnGiver {
 
 impl TurnGiver {
     fn run(mut self, queue: &mpsc::Receiver<Waiting>) {
-        let mut idle_turns = 0;
-        while idle_turns < MOST_IDLE_TURNS && self.log.size() >= self.read {
+        let mut idle_turns = 0_u32;
+        let mut last_forgiven = Instant::now();
+        while self.log.size() >= self.read {
             match queue.recv_timeout(KEEP_UP_EVERY) {
-                Ok(waiting) => idle_turns = if self.give_turn(waiting) { 0 } else { idle_turns + 1 },
+                Ok(waiting) => idle_turns += u32::from(!self.give_turn(waiting)),
                 Err(RecvTimeoutError::Timeout) => drop(self.read_on()),
                 Err(RecvTimeoutError::Disconnected) => return,
             }
-        }
-        tracing::debug!("answers no longer take turns");
-        if idle_turns == MOST_IDLE_TURNS {
-            self.journal.record(Event::TurnsStopped);
+            if last_forgiven.elapsed() >= FORGIVE_EVERY {
+                idle_turns = idle_turns.saturating_sub(1);
+                last_forgiven = Instant::now();
+            }
+            if idle_turns == MOST_IDLE_TURNS {
+                return self.journal.record(Event::TurnsStopped);
+            }
         }
     }
 
     /// False if a move was expected, and none came.
-    fn give_turn(&mut self, Waiting { type_name, let_go }: Waiting) -> bool {
+    fn give_turn(&mut self, Waiting { rpc, type_name, let_go }: Waiting) -> bool {
         let _ = self.lock.lock();
         self.read_on();
-        let expects_a_move = lock(&self.shared.policy).begin_turn(&type_name);
+        let expects_a_move = lock(&self.shared.policy).begin_turn(rpc, &type_name);
         *lock(&self.shared.turn_of) = Some(type_name.clone());
         let was_waiting = let_go.send(()).is_ok();
         let went_well = !was_waiting || !expects_a_move || self.wait_for_a_move(&type_name);
@@ -126,7 +134,7 @@ impl TurnGiver {
         while Instant::now() < deadline {
             thread::park_timeout(LOOK_EVERY);
             let next_call_came = lock(&self.shared.turn_of).is_none();
-            if next_call_came || self.read_on().iter().any(|address| is_of_type(address, type_name)) {
+            if next_call_came || self.read_on().iter().any(|address| type_of(address) == type_name) {
                 return true;
             }
         }
