@@ -90,3 +90,20 @@ fn a_wait_for_a_slot_comes_with_what_more_slots_would_save() {
     let estimates = list(&report["commands"][0]["parallelism_estimates"]);
     assert_eq!(estimates.iter().map(|estimate| &estimate["parallelism"]).collect::<Vec<_>>(), [4, 8]);
 }
+
+#[test]
+#[ignore = "heavy"]
+fn a_wait_for_a_slot_names_who_kept_it_and_a_failed_provisioner_is_said() {
+    let configuration = r#"
+        resource "random_pet" "first" {}
+        resource "random_pet" "slow" {
+          provisioner "local-exec" { command = "sleep 3; false" }
+        }
+        resource "random_pet" "quick" {
+          count      = 5
+          depends_on = [random_pet.first]
+        }"#;
+    let lab = lab().with(&["random"], configuration);
+    let applied = lab.traced("", "apply -auto-approve -parallelism=1").run().exits(1);
+    applied.says("Slowest random_pet.slow create (failed)").says("Failed random_pet.slow, in a provisioner");
+}

@@ -3,7 +3,7 @@
 use os::clock::Micros;
 
 use super::dependencies::{Dependencies, end_position};
-use super::stats::Interval;
+use super::stats::{Interval, covered, overlap};
 use super::time_split::{Part, Split, Splitter};
 use super::{Command, Phase, Run, Visit};
 
@@ -17,9 +17,20 @@ pub struct PathStep<'a> {
     pub split: Split,
 }
 
-impl PathStep<'_> {
+impl<'a> PathStep<'a> {
     pub fn duration(&self) -> Micros {
         self.interval.1 - self.interval.0
+    }
+
+    /// The resource that kept a slot through most of this step's wait for one, if a single one did.
+    pub fn slot_holder(&self, run: &'a Run) -> Option<&'a Visit> {
+        let waited = self.split.time_in(Part::Slot);
+        if waited <= self.duration() / 2 {
+            return None;
+        }
+        let time_within = |visit: &&Visit| covered(overlap(visit.interval(run), self.interval));
+        let others = run.visits_of(self.phase?).filter(|other| self.visit.is_none_or(|own| own.index != other.index));
+        others.max_by_key(time_within).filter(|holder| time_within(holder) > waited / 4 * 3)
     }
 }
 

@@ -44,7 +44,7 @@ impl Part {
             Self::Held => ["held", "tfshim", "held by tfshim, to name calls"],
             Self::Prompt => ["prompt", "prompt", "waiting for your answer"],
             Self::Cli => ["cli", "CLI", "in the CLI's own work"],
-            Self::Wrapper => ["wrapper", "wrapper", "outside the CLI"],
+            Self::Wrapper => ["wrapper", "wrapper", "in the wrapper"],
         }
     }
 

@@ -54,6 +54,7 @@ struct PathStepJson<'a> {
     duration_ms: f64,
     /// They add up to the duration.
     parts_ms: BTreeMap<&'static str, f64>,
+    slot_held_by: Option<&'a str>,
     calls: Vec<CallId>,
 }
 
@@ -283,7 +284,7 @@ fn phase(run: &Run, phase: &Phase) -> PhaseJson {
     }
 }
 
-fn path_step<'a>(run: &Run, step: &PathStep<'a>) -> PathStepJson<'a> {
+fn path_step<'a>(run: &'a Run, step: &PathStep<'a>) -> PathStepJson<'a> {
     let calls = step.visit.map_or(&[][..], |visit| &visit.calls);
     PathStepJson {
         phase: step.phase.and_then(Phase::name),
@@ -294,6 +295,7 @@ fn path_step<'a>(run: &Run, step: &PathStep<'a>) -> PathStepJson<'a> {
         start_ms: millis(run.offset(step.interval.0)),
         duration_ms: millis(step.duration()),
         parts_ms: step.split.0.iter().map(|(part, &time)| (part.key(), millis(time))).collect(),
+        slot_held_by: step.slot_holder(run).map(|holder| holder.address.as_str()),
         calls: calls.iter().map(|&call| run.calls[call].id).collect(),
     }
 }

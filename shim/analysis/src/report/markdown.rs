@@ -38,6 +38,7 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
         let path = critical_path::of(run);
         let shown = [
             time_tables::critical_path(run, &path, 8),
+            time_tables::parts(run, &path),
             time_tables::wall_time(run),
             tables::commands(run, 10),
             tables::open_calls(run, 5),

@@ -1,5 +1,6 @@
 //! What `run` prints at the end. The answer comes last, where the eye is, and a healthy run takes three lines.
 
+use facts::event::Step;
 use facts::units::{count, duration};
 
 use super::page::Page;
@@ -8,8 +9,9 @@ use super::{notes, tables, time_tables, tracing_notes};
 use crate::findings::{Finding, Level};
 use crate::model::critical_path::{self, PathStep};
 use crate::model::parallelism::{self, Estimate};
+use crate::model::stats::covered;
 use crate::model::time_split::Part;
-use crate::model::{Call, Command, Run};
+use crate::model::{Call, Command, Run, Visit};
 
 const MOST_FINDINGS: usize = 3;
 
@@ -20,6 +22,9 @@ pub fn of(run: &Run, findings: &[Finding], report: Option<&str>) -> String {
     let mut page = Page(format!("tfshim: {}{mention}\n", headline(run)));
     if let Some((label, text)) = where_the_time_went(run) {
         page.one_line(label, &text);
+    }
+    if let Some(failed) = failed_outside_calls(run) {
+        page.one_line("Failed", &failed);
     }
     if let Some(saving) = notes::cache_saving(run) {
         page.one_line("Cache", &saving);
@@ -43,6 +48,21 @@ pub fn of(run: &Run, findings: &[Finding], report: Option<&str>) -> String {
         page.finding(run, finding);
     }
     page.0
+}
+
+/// Terraform's own error says it all, so there is no finding. But the run must not read as healthy.
+fn failed_outside_calls(run: &Run) -> Option<String> {
+    let failed_in_provisioner = |visit: &&Visit| {
+        let last_wait = visit.waits(run).pop();
+        last_wait.is_some_and(|(step, _)| step == Step::Provisions)
+    };
+    let mut failed = run.visits.iter().filter(|visit| visit.failed()).filter(failed_in_provisioner);
+    let first = failed.next()?;
+    let others = match failed.count() {
+        0 => String::new(),
+        more => format!(" and {}", count(more, "other")),
+    };
+    Some(format!("{}{others}, in a provisioner", first.address))
 }
 
 /// With its label. `-parallelism` is the answer if it cost more than the slowest step did.
@@ -80,6 +100,11 @@ fn time_at_work(step: &PathStep) -> u64 {
 
 fn slowest_step(run: &Run, step: &PathStep) -> String {
     let place = step.command.map(|command| notes::place_of(run, command)).unwrap_or_default();
+    if let Some(holder) = step.slot_holder(run) {
+        let time = duration(covered([holder.interval(run)]));
+        let work = time_tables::work_of(run, holder);
+        return format!("{}{place}  {work}  {time}  while others waited for its -parallelism slot", holder.address);
+    }
     let mut cells = vec![time_tables::name_of(step) + &place];
     if let Some(visit) = step.visit {
         cells.push(time_tables::work_of(run, visit));

@@ -67,8 +67,13 @@ fn row(run: &Run, steps: &[PathStep]) -> Vec<String> {
     let time = steps.iter().map(PathStep::duration).sum();
     let mut main_parts = sum(steps).largest_first();
     main_parts.truncate(main_parts.partition_point(|&(_, part_time)| part_time >= time / 4).max(1));
-    let spent: Vec<_> =
+    let mut spent: Vec<_> =
         main_parts.into_iter().map(|(part, time)| format!("{} {}", part.label(), duration(time))).collect();
+    if let [step] = steps
+        && let Some(holder) = step.slot_holder(run)
+    {
+        spent.push(format!("behind {}", holder.address));
+    }
     vec![phase.to_owned(), name, spent.join(", "), duration(time)]
 }
 
