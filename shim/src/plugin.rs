@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use facts::event::{Event, LaunchStart};
-use facts::journal::{Journal, Source, Writer};
+use facts::journal::{self, Journal, Source, Writer};
 use os::clock::Micros;
 use os::exit::Exit;
 use os::files;
 use proxy::backend::SchemaStore;
 use proxy::fault::FaultSettings;
-use proxy::launch::{Answers, Launch, RecordingPlace};
+use proxy::launch::{Answers, InspectorSettings, Launch, RecordingPlace};
 use proxy::provider::StartError;
 
 use crate::messages::say;
@@ -98,12 +99,17 @@ fn launch(
     };
     let launch = Launch {
         provider,
+        version: binary.version.as_deref(),
         journal: writer.journal(),
         terraform,
         socket_folder: sockets.path(),
         id_key: session.id_key.clone(),
         command_folder: assignment.command_folder(),
         naming: assignment.naming(settings),
+        inspector: InspectorSettings {
+            long_call: Duration::from_micros(settings.thresholds().long_call),
+            request_file: session.run_folder.join(journal::INSPECTION_REQUEST),
+        },
         faults: FaultSettings {
             rules: &settings.faults,
             seed: session.seed(),

@@ -258,9 +258,8 @@ fn throttling_is_seen_from_the_log_or_the_proxy_and_counted_once() {
     let mut lab = lab().with(&["http"], &retrying.replace(API_HOST, &api.address));
     let options = lab.use_api(&api);
     lab.apply("").exits(0);
-    lab.report().finding("api-throttled", &["throttled 2 requests", "data.http.small"]);
-    lab.tfshim("report --fail-on error").ok();
-    lab.tfshim("report --fail-on warning").run().exits(1);
+    assert_eq!(lab.report().finding("api-throttled", &["throttled 2 requests", "data.http.small"])["severity"], "note");
+    lab.tfshim("report --fail-on warning").ok();
     lab.write("main.tf", retrying);
     lab.apply(&options).exits(0);
     assert_eq!(
@@ -269,6 +268,7 @@ fn throttling_is_seen_from_the_log_or_the_proxy_and_counted_once() {
     );
     lab.apply(&format!("{options} --fault status=429,on=api,rpc=ReadDataSource,type=http,host=api.*")).exits(1);
     assert_eq!(lab.report().problems(), ["api-throttled"]);
+    lab.tfshim("report --fail-on warning").run().exits(1);
 }
 
 #[test]
@@ -286,8 +286,7 @@ fn signed_aws_requests_verify_through_the_proxy_and_retry_injected_throttling() 
     let earlier = moto.requests();
     lab.write("main.tf", configuration.replace("CANARY-secret", &secret));
     lab.apply(&format!("{stand_in} --fault status=429,on=api,times=2")).exits(0).says("3 added");
-    let report = lab.report();
-    assert_eq!(report.problems(), ["api-throttled"]);
+    let report = lab.report().healthy();
     report.finding("api-throttled", &["Injected: ", "throttled 2 requests"]);
     let requests = list(&report["api_requests"]);
     assert_eq!(requests.len(), moto.requests() - earlier + 2);

@@ -39,16 +39,12 @@ fn confine(lab: &mut Lab, files: &[(&str, &str)]) -> std::path::PathBuf {
 
 #[test]
 fn a_long_call_that_fails_is_one_finding_with_its_error() {
-    let lab = external("sleep 2; echo no such machine >&2; exit 1");
+    let lab = external("sleep 3; echo no such machine >&2; exit 1");
     lab.apply("--long-call 1s").exits(1).never_says("EOF");
     let report = lab.report();
-    assert_eq!(report.problems(), ["long-call"]);
-    report.finding(
-        "long-call",
-        &["ReadDataSource of data.external.a failed after", "waiting, not working", "No API request was seen"],
-    );
-    report.finding("long-call", &["no such machine"]);
-    lab.tfshim("report --fail-on error").run().exits(1).says("[long-call]");
+    assert_eq!(report.problems(), ["child-process"]);
+    report.finding("child-process", &["ReadDataSource of data.external.a failed after", "`sleep`", "no such machine"]);
+    lab.tfshim("report --fail-on error").run().exits(1).says("[child-process]");
 }
 
 #[test]

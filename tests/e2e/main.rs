@@ -27,6 +27,7 @@ mod reports;
 mod schema_cache;
 mod setups;
 mod signals;
+mod stuck;
 mod summary;
 mod time;
 mod tracing;

@@ -17,6 +17,8 @@ fn a_hung_create_is_named_live_and_after_a_kill() {
         (run.stderr().matches("The provider was waiting, not working").count() >= 2).then_some(())
     });
     lab.tfshim("report").ok().says("ApplyResourceChange of random_pet.stuck has been open for");
+    lab.tfshim("report --fail-on error").ok();
+    lab.tfshim("report --fail-on warning").run().exits(1);
     run.signal_group(Signal::SIGKILL);
     run.wait();
     let report = lab.report_when(|report| report["run"]["running"] == false);

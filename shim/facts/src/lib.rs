@@ -4,13 +4,16 @@
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
 
 pub mod address;
+pub mod api_answer;
 pub mod archive;
 pub mod cli;
 pub mod cli_log;
 pub mod codes;
+pub mod dial_failure;
 pub mod escaped_json;
 pub mod event;
 pub mod fault_rule;
+pub mod go_code;
 pub mod ids;
 pub mod journal;
 pub mod lines;

@@ -14,6 +14,7 @@ mod report;
 pub mod run;
 mod runs;
 mod show;
+mod stacks;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -78,6 +79,8 @@ enum Command {
     Export(export::Arguments),
     /// Show one call, with its values if they were recorded
     Show(show::Arguments),
+    /// Show what the running providers' goroutines, connections and children are doing
+    Stacks(stacks::Arguments),
     /// Answer Terraform from a recording, or send a recording's requests to a provider
     Replay(replay::Arguments),
     /// Write one redacted file to attach to a bug report
@@ -117,6 +120,8 @@ enum CliError {
     OpenBundle(#[from] analysis::bundle::OpenError),
     #[error(transparent)]
     WriteBundle(#[from] analysis::bundle::WriteError),
+    #[error("cannot write to the run's folder; run this as the user who started the run")]
+    AskLaunches(#[source] std::io::Error),
     #[error("cannot tell the working directory")]
     Directory(#[source] std::io::Error),
 }
@@ -169,6 +174,7 @@ fn dispatch(context: &Context, command: Command, cli_command: Vec<OsString>) -> 
         Command::Diff(arguments) => diff::run(context, &arguments),
         Command::Replay(arguments) => return replay::run(context, &arguments),
         Command::Show(arguments) => show::run(context, &arguments),
+        Command::Stacks(arguments) => stacks::run(context, &arguments),
         Command::Bundle(arguments) => bundle::run(context, &arguments),
         Command::Runs(arguments) => runs::run(context, &arguments),
         Command::Export(arguments) => export::run(context, &arguments),

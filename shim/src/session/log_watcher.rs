@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use facts::cli_log::{self, Fact, LogReader};
 use facts::event::Event;
@@ -20,6 +20,8 @@ use os::memory_file::MemoryFile;
 use os::{files, threads};
 
 const READ_EVERY: Duration = Duration::from_millis(40);
+/// A command that is killed is known to have lasted only until its last event.
+const LONGEST_SILENCE: Duration = Duration::from_secs(1);
 const PIECE_BYTES: usize = 64 * 1024;
 /// If this much is unread, as when the disk hangs, the log is given up.
 const MOST_UNREAD: u64 = 256 * 1024 * 1024;
@@ -45,6 +47,7 @@ impl LogWatcher {
             reader: LogReader::starting_at(LogPosition(0)),
             recorder: Recorder { journal: journal.clone(), newest: clock::now(), graph: Graph::default() },
             read: 0,
+            last_recorded: Instant::now(),
             earlier_readings: VecDeque::from([0; READINGS_KEPT]),
         };
         let (stop, stopped) = mpsc::channel();
@@ -77,6 +80,7 @@ struct Reading {
     reader: LogReader,
     recorder: Recorder,
     read: u64,
+    last_recorded: Instant,
     /// How far each of the last readings got.
     earlier_readings: VecDeque<u64>,
 }
@@ -115,8 +119,9 @@ impl Reading {
             self.reader.feed(piece, |fact| self.recorder.record(fact));
             self.read += piece.len() as u64;
         }
-        if self.read > read_before {
+        if self.read > read_before || (self.read > 0 && self.last_recorded.elapsed() >= LONGEST_SILENCE) {
             self.recorder.journal.record(Event::LogRead(LogPosition(self.read)));
+            self.last_recorded = Instant::now();
         }
     }
 

@@ -5,6 +5,8 @@
 
 use std::sync::LazyLock;
 
+use facts::dial_failure::DialFailure;
+use facts::event::Inspection;
 use facts::event::*;
 use facts::text::pattern;
 use os::files;
@@ -23,6 +25,7 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         Event::CallEnded(end) => call_end(end, stand_ins),
         Event::ApiStarted(start) => api_start(start, stand_ins),
         Event::ApiEnded(end) => api_end(end, stand_ins),
+        Event::Inspected(inspected) => inspection(inspected),
         Event::Crash { text } => *text = crash(&without_folders(text), stand_ins),
 
         Event::StartFailed(StartFailure { cause: _, message: reason })
@@ -43,6 +46,10 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         | Event::Logged(_, LogLine::ProviderStarts(_) | LogLine::ProviderReady(_))
         | Event::LogRead(_)
         | Event::TurnsStopped
+        | Event::ApiBodyRead(_)
+        | Event::WaitsForState(_)
+        | Event::LockWait { lock: _, is_over: _ }
+        | Event::DialFailed(DialFailure { peer: _, reason: _, is_to_proxy: _ })
         | Event::Block(_, _)
         | Event::Ordered(_, _)
         | Event::Prompt { waiting: _ }
@@ -140,6 +147,11 @@ fn call_end(end: &mut CallEnd, stand_ins: &mut StandIns) {
     traffic(response);
 }
 
+/// Peers stay, as hosts do. Its other text is the names of programs, and of functions and files in the provider's source.
+fn inspection(inspection: &mut Inspection) {
+    let Inspection { connections: _, connects: _, children: _, open_files: _, runnable: _, goroutines: _ } = inspection;
+}
+
 /// It has only numbers.
 fn traffic(traffic: &mut Traffic) {
     let Traffic { messages: _, largest_message: _, bytes: _, frames: _, largest_frame: _, header_bytes: _, stalled: _ } =
@@ -159,6 +171,7 @@ fn api_start(start: &mut ApiStart, stand_ins: &mut StandIns) {
         connect: _,
         tls: _,
         tunnelled: _,
+        is_attempt_to_connect: _,
         operation: _,
         attempt: _,
         declared_bytes: _,
@@ -181,6 +194,9 @@ fn api_end(end: &mut ApiEnd, stand_ins: &mut StandIns) {
         abort: _,
         pause: _,
         names_throttling: _,
+        error_code: _,
+        states: _,
+        paired_by_order: _,
     } = end;
     if let Some(error) = error {
         prose(error, stand_ins);

@@ -2,19 +2,23 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use facts::protocol;
 use facts::units::{count, duration};
+use os::clock::{Micros, SECOND};
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
-use crate::model::stats::{Interval, covered, group_by};
+use super::finding::Slowness;
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, stuck};
+use crate::model::stats::{Interval, Union, covered, group_by, overlap};
 use crate::model::{ApiRequest, Call, CallIndex, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "api-throttled", severity: Level::Error, rank: 130, find, cause: injection::by_status };
+    Rule { name: "api-throttled", severity: Level::Error, rank: 61, find, cause: injection::by_status };
 
 const ADVICE: &str = "lower -parallelism, spread out other users of the same account, or ask for a higher rate limit.";
 const PHRASES: [&str; 6] =
-    ["too many requests", "rate limit exceeded", "rate exceeded", "statuscode: 429", "status: 429", "code '429'"];
+    ["too many requests", "statuscode: 429", "statuscode=429", "status: 429", "error 429", "code '429'"];
+/// Retries that all succeeded are only a note, unless there were so many and they took so long.
+const MANY: usize = 5;
+const NOTICEABLE: Micros = 10 * SECOND;
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -36,7 +40,7 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
 fn speaks_of_throttling(call: &Call) -> bool {
     let text = evidence::error_text(call);
     let lower_case = text.to_lowercase();
-    PHRASES.iter().any(|phrase| lower_case.contains(phrase)) || protocol::names_throttling(&text)
+    PHRASES.iter().any(|phrase| lower_case.contains(phrase)) || facts::api_answer::names_throttling(&text)
 }
 
 fn explain_inferred(calls: &[&Call]) -> Finding {
@@ -51,24 +55,51 @@ fn explain_seen(unexplained: &Unexplained, host: &str, mut requests: Vec<&ApiReq
     requests.sort_by_key(|request| request.from);
     let throttled: Vec<_> = requests.iter().copied().filter(|request| request.is_throttled()).collect();
     let first = throttled.first()?;
-    let held_up = evidence::calls_of_requests(run, &throttled);
+    let waits = waits(run, &requests);
+    let waited = covered(waits.iter().map(|&(_, wait)| wait));
+    let held_up = held_up(run, &waits);
     let failed = given_up(unexplained, &requests, &throttled);
+    let was_given_up = |call: &&Call| !stuck::succeeded(run, call) && !run.launch_of(call).life.live;
+    let is_minor =
+        held_up.iter().all(|call| stuck::succeeded(run, call)) && (throttled.len() < MANY || waited < NOTICEABLE);
 
     let mut summary = format!("{host} throttled {}", count(throttled.len(), "request"));
-    if requests.len() > 1 || first.announced_pause().is_some() {
-        summary += &format!(", and the retries took {}", duration(covered(waits(run, &requests))));
+    if waited > 0 {
+        summary += &format!(", and the retries took {}", duration(waited));
     }
     let in_all = count(requests.len(), "request");
     let finding = Finding::new(Kind::ApiThrottled, summary + ".")
-        .only_a_warning_if(failed.is_empty())
+        .only_a_warning_if(failed.is_empty() && !held_up.iter().any(was_given_up))
+        .only_a_note_if(failed.is_empty() && is_minor)
         .because(format!("The first was {}, with {}. That host got {in_all} in all.", first.name(), first.result()))
         .because_if(!held_up.is_empty(), format!("Held up: {}.", evidence::list(&held_up)))
         .advising(ADVICE)
-        .about_requests(&throttled);
+        .about_requests(&throttled)
+        .with_slowness(Slowness::Explained);
     let Some(first_failed) = failed.first() else { return Some(finding.about(&held_up)) };
     let gave_up =
         format!("The provider gave up on {}: {}", evidence::calls(&failed), evidence::complaint(first_failed));
     Some(finding.because(gave_up).explaining(&failed))
+}
+
+/// The calls of which the waits took a third or more. A wait whose call is not known counts for each that has no other.
+fn held_up<'a>(run: &'a Run, waits: &[(&ApiRequest, Interval)]) -> Vec<&'a Call> {
+    let mut calls = Vec::new();
+    for ((launch, call), waits) in group_by(waits, |(request, _)| (request.launch, request.call)) {
+        let waited = Union::where_at_least(1, waits.iter().map(|(_, wait)| *wait));
+        let is_held_up = |call: &&Call| {
+            let own = waited.near(call.interval()).filter_map(|wait| overlap(wait, call.interval()));
+            covered(own) >= (call.duration() / 3).max(1)
+        };
+        let may_be_theirs = |other: &&Call| match call {
+            Some(call) => other.index == call,
+            None => other.duration() >= SECOND && run.requests_of(other).all(|own| own.start.serving.is_none()),
+        };
+        calls.extend(run.provider_calls_of(&run.launches[launch]).filter(may_be_theirs).filter(is_held_up));
+    }
+    calls.sort_by_key(|call| call.index);
+    calls.dedup_by_key(|call| call.index);
+    calls
 }
 
 /// The failed calls whose last request was throttled. Where that is not known, their error must say so.
@@ -82,18 +113,21 @@ fn given_up<'a>(unexplained: &Unexplained<'a>, requests: &[&ApiRequest], throttl
     unexplained.failures().filter(gave_up).collect()
 }
 
-/// From each throttled request to the next like it, or for as long as the provider said that it would wait.
-fn waits(run: &Run, requests: &[&ApiRequest]) -> Vec<Interval> {
+/// From each throttled request to the next like it. After the last, a call that did not succeed was still waiting.
+fn waits<'a>(run: &Run, requests: &[&'a ApiRequest]) -> Vec<(&'a ApiRequest, Interval)> {
     let mut waits = Vec::new();
     let alike = group_by(requests, |request| (request.launch, request.call, request.name(), &request.start.path));
     for series in alike.into_values() {
         for (position, request) in series.iter().enumerate().filter(|(_, request)| request.is_throttled()) {
+            let call = request.call.map(|call| &run.calls[call]);
+            let limit = call.map_or(run.launches[request.launch].life.until, |call| call.until);
             let until = match (request.announced_pause(), series.get(position + 1)) {
                 (Some(pause), _) => request.until.saturating_add(pause),
                 (None, Some(next)) => next.from,
+                (None, None) if call.is_some_and(|call| !stuck::succeeded(run, call)) => limit,
                 (None, None) => request.until,
             };
-            waits.push((request.from, until.min(run.life.until)));
+            waits.push((**request, (request.from, until.min(limit))));
         }
     }
     waits
@@ -116,7 +150,7 @@ mod tests {
         assert_found(
             &answering(&[429, 429, 200], ok()).finish(),
             &["api-throttled"],
-            &["throttled 2 requests, and the retries took 2.0 s", "Warning"],
+            &["throttled 2 requests, and the retries took 2.0 s", "Note"],
         );
         assert_found(&answering(&[429, 429], error("giving up")).finish(), &["api-throttled"], &["gave up", "Error"]);
         assert_found(

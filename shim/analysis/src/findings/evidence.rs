@@ -109,32 +109,27 @@ pub fn activity(launch: &Launch, interval: Interval) -> Option<String> {
     let activity = launch.activity(interval)?;
     let state = match (activity.is_throttled(), activity.is_busy()) {
         (true, _) => format!("held back by its CPU limit for {}", duration(activity.throttled.unwrap_or(0))),
+        _ if activity.is_starved() => "starved of CPU".to_owned(),
         (false, true) => "busy".to_owned(),
         (false, false) => "waiting, not working".to_owned(),
     };
     Some(format!("The provider was {state}: {} of CPU in {}.", duration(activity.cpu), duration(activity.elapsed)))
 }
 
-/// The call's own requests where those are known, and otherwise those of its launch in its time.
+/// Only of the call's own requests.
 pub fn api_activity(run: &Run, call: &Call) -> String {
-    let mut whose = "It";
-    let mut requests: Vec<_> = run.requests_of(call).collect();
-    if requests.is_empty() {
-        whose = "Meanwhile the provider";
-        let unattributed = run.api().filter(|request| request.launch == call.launch && request.call.is_none());
-        requests = unattributed.filter(|request| call.was_open_at(request.from)).collect();
+    let requests: Vec<_> = run.requests_of(call).collect();
+    if let Some(last) = requests.iter().max_by_key(|request| request.from) {
+        let made = count(requests.len(), "API request");
+        let when = duration(last.from.saturating_sub(call.from));
+        return format!("It made {made}. Its last API request, {when} in: {} ({}).", last.name(), last.result());
     }
-    let Some(last) = requests.iter().max_by_key(|request| request.from) else {
-        let hint = if run.start.intercepts_api { "" } else { "; --api shows those that a provider does not log" };
-        return format!("No API request was seen{hint}.");
-    };
-    let mut made = count(requests.len(), "API request");
-    let repeats = requests.iter().filter(|request| request.name() == last.name()).count();
-    if repeats >= 5 {
-        made += &format!(", {repeats} times the same one, so it is likely polling");
+    let unclaimed = run.api().filter(|request| request.launch == call.launch && request.call.is_none());
+    match unclaimed.filter(|request| call.was_open_at(request.from)).count() {
+        0 if run.start.intercepts_api => "No API request was seen.".to_owned(),
+        0 => "No API request was seen; --api shows those that a provider does not log.".to_owned(),
+        some => format!("Meanwhile the provider made {}, for this call or for others.", count(some, "API request")),
     }
-    let when = duration(last.from.saturating_sub(call.from));
-    format!("{whose} made {made}. Its last API request, {when} in: {} ({}).", last.name(), last.result())
 }
 
 /// Known only with a recording.

@@ -41,6 +41,17 @@ pub struct Finding {
     /// Whether a fault rule caused it.
     pub injected: bool,
     pub(super) explains: Explains,
+    pub(super) slowness: Slowness,
+}
+
+/// Whether it is known why a call is slow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Slowness {
+    #[default]
+    Unexplained,
+    /// A cause is known for some of several calls, and not for which.
+    PartlyExplained,
+    Explained,
 }
 
 /// What later rules are to leave alone.
@@ -73,6 +84,7 @@ impl Finding {
             requests: Vec::new(),
             injected: false,
             explains: Explains::Nothing,
+            slowness: Slowness::Unexplained,
         }
     }
 
@@ -125,6 +137,11 @@ impl Finding {
     /// Points at the calls, and keeps later rules from explaining their failures again.
     pub(super) fn explaining(self, calls: &[&Call]) -> Self {
         Self { explains: Explains::Calls, ..self.about(calls) }
+    }
+
+    /// Says that this is why its calls are slow.
+    pub(super) fn with_slowness(self, slowness: Slowness) -> Self {
+        Self { slowness, ..self }
     }
 
     pub(super) fn quoting(self, calls: &[&Call]) -> Self {

@@ -34,9 +34,18 @@ fn explain(run: &Run, launches: &[&Launch]) -> Option<Finding> {
         "{} only asked for its schema, {validating} validated, and {working} were configured to do work.",
         for_schema.len()
     );
-    let plans_then_applies = matches!(subcommand(run, launches[0]), "apply" | "destroy") && validating > 0;
-    let working_phases = if plans_then_applies { 2 } else { 1 };
-    let configurations = validating.max(working / working_phases);
+    let working_phases = match subcommand(run, launches[0]) {
+        // A saved plan is applied with no validation.
+        "apply" if validating > 0 => 2,
+        "destroy" => 3,
+        _ => 1,
+    };
+    let by_phase = group_by(used_for(Purpose::Work), |launch| launch.phase);
+    let in_one_phase = by_phase.iter().map(|(phase, launches)| match phase {
+        Some(_) => launches.len(),
+        None => launches.len() / working_phases,
+    });
+    let configurations = in_one_phase.fold(validating, usize::max);
     if for_schema.len() >= MANY && for_schema.len() > configurations {
         Some(explain_schema_fetches(launches, &for_schema, purposes))
     } else if configurations >= MANY {
@@ -101,6 +110,13 @@ mod tests {
             &["100 of them only to fetch its schema, which took 40.0 s", "--schema-cache"],
         );
         assert_found(&launches(30, "ConfigureProvider").finish(), &["launch-storm"], &["about 30 aliases"]);
+    }
+
+    #[test]
+    fn a_destroy_starts_each_alias_three_times() {
+        let mut run = launches(36, "ConfigureProvider").finish();
+        run.commands[0].start.subcommand = "destroy".into();
+        assert_found(&run, &["launch-storm"], &["about 12 aliases"]);
     }
 
     #[test]

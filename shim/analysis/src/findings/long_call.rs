@@ -1,17 +1,20 @@
-//! A call took long, or is still open.
+//! A call took long, or is still open, and no other rule knows why.
 
 use facts::fault_rule::Action;
 use facts::protocol::{Outcome, Rpc};
 use facts::units::{count, duration};
 
+use super::finding::Slowness;
 use super::injection::{Cause, Injections};
+use super::stuck::{self, inside};
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence};
 use crate::model::stats::{group_by, top};
 use crate::model::{Call, Launch, Run};
 
-pub(super) const RULE: Rule = Rule { name: "long-call", severity: Level::Error, rank: 70, find, cause };
+pub(super) const RULE: Rule = Rule { name: "long-call", severity: Level::Error, rank: 79, find, cause };
 
 const MOST: usize = 5;
+const MOST_STACKS: usize = 3;
 const BUSY_ADVICE: &str =
     "the provider itself is at work: give it more CPU, and look for a very large value in this block.";
 const WAITING_ADVICE: &str = "the provider is waiting on something else: look at this resource on the service's side, \
@@ -20,6 +23,7 @@ const WAITING_ADVICE: &str = "the provider is waiting on something else: look at
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
     let long = run.calls.iter().filter(|call| is_long(run, call));
+    let long = long.filter(|call| unexplained.slowness(call) == Slowness::Unexplained);
     let groups =
         group_by(long, |&call| (call.rpc_name(), call.type_name(), call.outcome.key(), evidence::common_words(call)));
     let groups = groups.into_values().map(|calls| top(calls, usize::MAX, |call| call.duration()));
@@ -40,14 +44,27 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
     let is_busy =
         launch.activity(call.interval()).is_some_and(|activity| activity.is_busy() || activity.is_throttled());
     let like_it = format!("{} like it: {}.", count(others.len(), "other long call"), evidence::list(others));
-    Finding::new(Kind::LongCall, summary(call, launch))
+    let mut finding = Finding::new(Kind::LongCall, summary(call, launch))
         .only_a_warning_if(!call.failed() || launch.interrupted_at.is_some())
+        .only_a_note_if(stuck::succeeded(run, call))
         .because(evidence::activity(launch, call.interval()))
-        .because(evidence::api_activity(run, call))
+        .because(evidence::api_activity(run, call));
+    finding.evidence.extend(seen_inside(launch, call));
+    finding
         .because_if(call.errors().next().is_some(), format!("It then said: {}", evidence::complaint(call)))
         .because_if(!others.is_empty(), like_it)
         .advising(if is_busy { BUSY_ADVICE } else { WAITING_ADVICE })
         .quoting(calls)
+        .with_slowness(Slowness::PartlyExplained)
+}
+
+/// The stacks that may be its own.
+pub fn seen_inside(launch: &Launch, call: &Call) -> Vec<String> {
+    let Some(last) = launch.inspections_within(call.interval()).last() else { return Vec::new() };
+    let mut sentences: Vec<_> = last.stacks_serving(call.rpc_name()).take(MOST_STACKS).map(inside::stack).collect();
+    sentences.extend(inside::why_no_stacks(last));
+    sentences.extend(inside::files_near_limit(last));
+    sentences
 }
 
 fn summary(call: &Call, launch: &Launch) -> String {
@@ -87,12 +104,11 @@ mod tests {
         let run = story.call(APPLY, 10..1_193_010, error("timed out")).shuts_down(1_193_020).finish();
         let phrases = [
             "of demo_thing.vm failed after 19m53s",
-            "waiting, not working",
-            "likely polling",
+            "because it polls GET api.test",
+            "19 times",
             "It then said: timed out",
-            "GET api.test (HTTP 200)",
         ];
-        assert_found(&run, &["long-call"], &phrases);
+        assert_found(&run, &["polling"], &phrases);
     }
 
     #[test]

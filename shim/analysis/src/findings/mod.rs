@@ -2,6 +2,7 @@
 
 mod api_stream_reset;
 mod api_throttled;
+mod cli_bound;
 mod evidence;
 mod exited;
 mod fault_not_fired;
@@ -12,9 +13,11 @@ mod interception_rejected;
 mod killed;
 mod launch_storm;
 mod long_call;
+mod many_requests;
 mod memory_pressure;
 mod message_too_large;
 pub mod notices;
+mod one_at_a_time;
 mod out_of_memory;
 mod panic;
 mod provider_error;
@@ -22,15 +25,19 @@ mod rpc_error;
 mod rpc_stream_reset;
 mod run_killed;
 mod size_threshold;
+mod slow_provisioner;
 mod slow_schema;
 mod slow_start;
 pub mod stack;
 mod start_failed;
+mod stuck;
 mod unexplained;
 
 pub use finding::{Finding, Level};
+pub use stuck::inside;
 
 use injection::{Cause, Injections};
+use stuck::{api_retries, cannot_connect, child_process, cpu_starved, deadlock, no_answer, polling};
 use unexplained::Unexplained;
 
 use crate::model::Run;
@@ -69,8 +76,14 @@ macro_rules! kinds {
 }
 
 kinds! {
+    ApiRetries: api_retries,
     ApiStreamReset: api_stream_reset,
     ApiThrottled: api_throttled,
+    CannotConnect: cannot_connect,
+    ChildProcess: child_process,
+    CliBound: cli_bound,
+    CpuStarved: cpu_starved,
+    Deadlock: deadlock,
     Exited: exited,
     FaultNotFired: fault_not_fired,
     InconsistentResult: inconsistent_result,
@@ -78,15 +91,20 @@ kinds! {
     Killed: killed,
     LaunchStorm: launch_storm,
     LongCall: long_call,
+    ManyRequests: many_requests,
     MemoryPressure: memory_pressure,
     MessageTooLarge: message_too_large,
+    NoAnswer: no_answer,
+    OneAtATime: one_at_a_time,
     OutOfMemory: out_of_memory,
     Panic: panic,
+    Polling: polling,
     ProviderError: provider_error,
     RpcError: rpc_error,
     RpcStreamReset: rpc_stream_reset,
     RunKilled: run_killed,
     SizeThreshold: size_threshold,
+    SlowProvisioner: slow_provisioner,
     SlowSchema: slow_schema,
     SlowStart: slow_start,
     StartFailed: start_failed,

@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 
+use facts::event::Step;
 use facts::protocol::Outcome;
 use facts::units::{count, duration};
 use os::clock::{MILLISECOND, Micros, SECOND};
 
-use super::{evidence, long_call};
+use super::finding::Slowness;
+use super::{Finding, Kind, evidence, long_call, slow_provisioner};
 use crate::model::stats::Interval;
-use crate::model::{CallIndex, LaunchIndex, Run};
+use crate::model::{Call, CallIndex, LaunchIndex, Run, VisitIndex};
 
 const MOST_AT_ONCE: usize = 3;
 /// Busy or waiting is judged by this much of the recent past.
@@ -18,6 +20,7 @@ const RECENT: Micros = 10 * SECOND;
 pub enum Topic {
     Start(LaunchIndex),
     Call(CallIndex),
+    Provisioner(VisitIndex),
 }
 
 /// Speaks of each topic at its threshold, and again whenever its age has doubled.
@@ -58,38 +61,66 @@ fn slow_topics(run: &Run) -> Vec<(Topic, Micros)> {
             topics.push((Topic::Call(call.index), call.duration()));
         }
     }
+    let open_visits = run.visits.iter().filter(|visit| visit.end.is_none());
+    for visit in open_visits.filter(|visit| run.commands[run.phases[visit.phase].command].life.live) {
+        let Some(last) = visit.steps.last().filter(|mark| mark.step == Step::Provisions) else { continue };
+        let age = run.life.until.saturating_sub(last.at);
+        if age >= run.start.thresholds.long_call {
+            topics.push((Topic::Provisioner(visit.index), age));
+        }
+    }
     topics
 }
 
+/// Calls that share a cause share a notice.
 pub fn word(run: &Run, topics: &[Topic]) -> Vec<String> {
-    let mut notices: Vec<_> = topics.iter().take(MOST_AT_ONCE).map(|&topic| notice(run, topic)).collect();
-    if topics.len() > MOST_AT_ONCE {
-        notices.push(format!("{} as slow; `tfshim report` lists them.", count(topics.len() - MOST_AT_ONCE, "other")));
+    let findings = super::of(run);
+    let mut notices = Vec::new();
+    for notice in topics.iter().map(|&topic| notice(run, &findings, topic)) {
+        if !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+    if let more @ 1.. = notices.len().saturating_sub(MOST_AT_ONCE) {
+        notices.truncate(MOST_AT_ONCE);
+        notices.push(format!("{} as slow; `tfshim report` lists them.", count(more, "other")));
     }
     notices
 }
 
-fn notice(run: &Run, topic: Topic) -> String {
-    let sentences = match topic {
+fn notice(run: &Run, findings: &[Finding], topic: Topic) -> String {
+    match topic {
         Topic::Start(launch) => {
             let launch = &run.launches[launch];
             let time = duration(launch.start_up_duration());
-            vec![
-                Some(format!("{} is still starting after {time}; Terraform gives up at 60 s.", launch.title())),
-                evidence::activity(launch, recent_part(launch.life.interval())),
-            ]
+            let mut sentences =
+                vec![format!("{} is still starting after {time}; Terraform gives up at 60 s.", launch.title())];
+            sentences.extend(evidence::activity(launch, recent_part(launch.life.interval())));
+            sentences.join(" ")
         }
         Topic::Call(call) => {
-            let call = &run.calls[call];
-            vec![
-                Some(format!("{} is still open after {}.", call.title(), duration(call.duration()))),
-                evidence::candidates(run, &[call]),
-                evidence::activity(run.launch_of(call), recent_part(call.interval())),
-                Some(evidence::api_activity(run, call)),
-            ]
+            let says_why =
+                |finding: &&Finding| finding.slowness != Slowness::Unexplained && finding.kind != Kind::LongCall;
+            match findings.iter().filter(says_why).find(|finding| finding.calls.contains(&call)) {
+                Some(finding) => format!("{} {} Try: {}", finding.summary, finding.evidence.join(" "), finding.advice),
+                None => with_no_cause(run, &run.calls[call]),
+            }
         }
-    };
-    sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        Topic::Provisioner(visit) => {
+            let visit = &run.visits[visit];
+            slow_provisioner::summary(visit, slow_provisioner::slow_time(run, visit).unwrap_or(0), true)
+        }
+    }
+}
+
+fn with_no_cause(run: &Run, call: &Call) -> String {
+    let launch = run.launch_of(call);
+    let mut sentences = vec![format!("{} is still open after {}.", call.title(), duration(call.duration()))];
+    sentences.extend(evidence::candidates(run, &[call]));
+    sentences.extend(evidence::activity(launch, recent_part(call.interval())));
+    sentences.push(evidence::api_activity(run, call));
+    sentences.extend(long_call::seen_inside(launch, call));
+    sentences.join(" ")
 }
 
 fn recent_part((from, until): Interval) -> Interval {

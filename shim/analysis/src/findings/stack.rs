@@ -1,13 +1,6 @@
 //! Reads a Go crash report.
 
-/// Frames of the libraries that every provider is built on.
-const FRAMEWORKS: [&str; 5] = [
-    "github.com/hashicorp/terraform-plugin-",
-    "github.com/hashicorp/go-plugin",
-    "google.golang.org/grpc",
-    "golang.org/x/",
-    "github.com/zclconf/",
-];
+use facts::go_code;
 
 pub struct Frame<'a> {
     pub function: &'a str,
@@ -60,17 +53,10 @@ pub fn function(line: &str) -> &str {
     }
 }
 
-pub fn is_providers(function: &str) -> bool {
-    (function.contains("terraform-provider-") && !function.contains("/vendor/")) || function.starts_with("main.")
-}
-
 /// The first frame in a module that is named as providers are, or else the first outside Go and the frameworks.
 pub fn first_own<'a>(frames: &'a [Frame<'a>]) -> Option<&'a Frame<'a>> {
-    let is_foreign = |frame: &&Frame| {
-        frame.function.split_once('/').is_some_and(|(host, _)| host.contains('.'))
-            && !FRAMEWORKS.iter().any(|name| frame.function.starts_with(name))
-    };
-    frames.iter().find(|frame| is_providers(frame.function)).or_else(|| frames.iter().find(is_foreign))
+    let first = |is_wanted: fn(&str) -> bool| frames.iter().find(|frame| is_wanted(frame.function));
+    first(go_code::is_providers).or_else(|| first(go_code::is_third_party))
 }
 
 impl std::fmt::Display for Frame<'_> {

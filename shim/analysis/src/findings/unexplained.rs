@@ -1,8 +1,8 @@
 //! What a rule is given: the run, less what earlier rules have explained.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use super::finding::{Explains, Finding};
+use super::finding::{Explains, Finding, Slowness};
 use crate::model::{Call, CallIndex, Launch, LaunchIndex, Run};
 
 pub struct Unexplained<'a> {
@@ -10,14 +10,25 @@ pub struct Unexplained<'a> {
     explained_calls: HashSet<CallIndex>,
     explained_launches: HashSet<LaunchIndex>,
     quoted_calls: HashSet<CallIndex>,
+    slowness: HashMap<CallIndex, Slowness>,
 }
 
 impl<'a> Unexplained<'a> {
     pub fn all_of(run: &'a Run) -> Self {
-        Self { run, explained_calls: HashSet::new(), explained_launches: HashSet::new(), quoted_calls: HashSet::new() }
+        Self {
+            run,
+            explained_calls: HashSet::new(),
+            explained_launches: HashSet::new(),
+            quoted_calls: HashSet::new(),
+            slowness: HashMap::new(),
+        }
     }
 
     pub fn remove_explained_by(&mut self, finding: &Finding) {
+        for &call in &finding.calls {
+            let known = self.slowness.entry(call).or_default();
+            *known = finding.slowness.max(*known);
+        }
         match finding.explains {
             Explains::Nothing => {}
             Explains::OnlyTheirErrors => self.quoted_calls.extend(&finding.calls),
@@ -26,6 +37,10 @@ impl<'a> Unexplained<'a> {
         if finding.explains == Explains::Launches {
             self.explained_launches.extend(&finding.launches);
         }
+    }
+
+    pub(super) fn slowness(&self, call: &Call) -> Slowness {
+        self.slowness.get(&call.index).copied().unwrap_or_default()
     }
 
     /// Whether an earlier finding has already given its error.

@@ -57,6 +57,32 @@ impl ApiRequest {
         Some(self.end.as_ref()?.received?.bytes)
     }
 
+    pub fn error_code(&self) -> Option<&str> {
+        self.end.as_ref()?.error_code.as_deref()
+    }
+
+    pub fn states(&self) -> &[String] {
+        self.end.as_ref().map_or(&[], |end| &end.states)
+    }
+
+    /// Whether it got any answer but a good one, or was cut off. A provider expects some of these.
+    pub fn is_error(&self) -> bool {
+        self.status() >= Some(400) || self.failure().is_some()
+    }
+
+    pub fn is_unanswered(&self) -> bool {
+        let needs_answer = self.start.tunnelled.is_none() && !(self.start.is_attempt_to_connect && self.end.is_some());
+        needs_answer && self.status().is_none() && self.failure().is_none()
+    }
+
+    /// Its host, with the port if that is not the usual one.
+    pub fn server(&self) -> String {
+        match self.start.port {
+            None | Some(443) => self.start.host.clone(),
+            Some(port) => format!("{}:{port}", self.start.host),
+        }
+    }
+
     pub fn is_throttled(&self) -> bool {
         self.end.as_ref().is_some_and(|end| end.status == Some(429) || end.names_throttling)
     }
@@ -81,7 +107,14 @@ impl ApiRequest {
         }
         let status = end.status?;
         let is_failure = status >= 500 || status == 413 || self.is_throttled();
-        is_failure.then(|| format!("HTTP {status}"))
+        is_failure.then(|| self.answer(status))
+    }
+
+    fn answer(&self, status: u16) -> String {
+        match self.error_code() {
+            Some(code) => format!("HTTP {status} {code}"),
+            None => format!("HTTP {status}"),
+        }
     }
 
     /// Such as `SSM/GetParameter` or `POST api.example.com`.
@@ -95,7 +128,9 @@ impl ApiRequest {
             return failure;
         }
         match self.status() {
-            Some(status) => format!("HTTP {status}"),
+            Some(status) => self.answer(status),
+            None if self.start.is_attempt_to_connect && self.end.is_some() => "connected".to_owned(),
+            None if self.start.is_attempt_to_connect => "still connecting".to_owned(),
             None if self.start.tunnelled.is_some() => "tunnelled".to_owned(),
             None => "no answer".to_owned(),
         }

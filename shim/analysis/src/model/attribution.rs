@@ -47,6 +47,9 @@ fn merge_sources(requests: &mut [&mut ApiRequest]) {
     let inner: Vec<_> = proxied.iter().map(|request| request.interval()).collect();
     let matches = one_to_one(enclosing(&outer, &inner, |line, seen| look_alike(logged[line], proxied[seen])));
     for (seen, line) in proxied.into_iter().zip(matches) {
+        if let (Some(end), Some(line)) = (&mut seen.end, line) {
+            end.states = logged[line].states().to_vec();
+        }
         let line = line.map(|line| logged[line].start.clone()).unwrap_or_default();
         seen.start.operation = line.operation;
         seen.start.attempt = line.attempt;

@@ -2,18 +2,21 @@
 
 use std::collections::HashMap;
 
-use facts::event::{Abort, ApiEnd, ApiStart, CallEnd, Entry, Event, Exchange, Party, ProviderExit};
+use facts::event::{Abort, ApiBody, ApiEnd, ApiStart, CallEnd, Entry, Event, Exchange, Party, ProviderExit};
 use facts::ids::{ApiSource, CallId, CommandNumber, LaunchNumber, LogPosition, RequestId, RuleIndex};
 use facts::journal::{Loss, Source};
 use facts::protocol::{Outcome, Rpc};
 use os::clock::Micros;
 
 use super::index::{CallIndex, CommandIndex, LaunchIndex, RequestIndex};
+use super::inspection::Inspected;
+use super::launch::LockWait;
 use super::walk_builder::WalkBuilder;
 use super::{ApiRequest, Call, Command, Launch, Lifetime, Run};
 
 /// Longer than the rest between two samples, which are proof of a launch's own time.
 const LOG_LEAD: Micros = 60 * os::clock::SECOND;
+const RECENT_REQUESTS: usize = 4096;
 
 #[derive(Default)]
 pub struct RunBuilder {
@@ -124,6 +127,7 @@ impl RunBuilder {
             Event::CallEnded(end) => self.end_call(call_id(end.call), at, end),
             Event::ApiStarted(start) => self.start_request(launch, at, *start),
             Event::ApiEnded(end) => self.end_request(launch, at, *end),
+            Event::ApiBodyRead(body) => self.add_body(launch, *body),
             Event::FaultInjected { rule, into } => self.add_fault(launch, into, rule),
             Event::ProviderExited(exit) => self.end_provider(launch, at, exit),
             other => apply_to_process(self.launch(launch), at, other),
@@ -202,6 +206,15 @@ impl RunBuilder {
         request.end = Some(end);
     }
 
+    /// It comes soon after its request's end.
+    fn add_body(&mut self, launch: LaunchNumber, body: ApiBody) {
+        let id = RequestId { launch, source: ApiSource::Log, number: body.request };
+        let request = self.run.api_requests.iter_mut().rev().take(RECENT_REQUESTS).find(|request| request.id == id);
+        if let Some(end) = request.and_then(|request| request.end.as_mut()) {
+            end.add(body);
+        }
+    }
+
     fn add_fault(&mut self, launch: LaunchNumber, into: Exchange, rule: RuleIndex) {
         match into {
             Exchange::Start => self.launch(launch).faults.push(rule),
@@ -266,6 +279,18 @@ fn apply_to_process(launch: &mut Launch, at: Micros, event: Event) {
         }
         Event::Limits(limits) => launch.limits = limits,
         Event::Sample(sample) => launch.samples.push((at, sample)),
+        Event::Inspected(inspection) => {
+            launch.inspections.push(Inspected::new(at, *inspection, launch.inspections.last()));
+        }
+        Event::DialFailed(failure) => launch.dial_failures.push((at, failure)),
+        Event::WaitsForState(states) => launch.wanted_states.push((at, states)),
+        Event::LockWait { lock, is_over: false } => launch.lock_waits.push(LockWait { lock, from: at, until: None }),
+        Event::LockWait { lock, is_over: true } => {
+            let mut open = launch.lock_waits.iter_mut().filter(|wait| wait.lock == lock && wait.until.is_none());
+            if let Some(wait) = open.next() {
+                wait.until = Some(at);
+            }
+        }
         Event::TurnsStopped => launch.turns_stopped = true,
         Event::OomKills { count } => launch.oom_kills = count,
         Event::InterceptionRejected { host, reason } => launch.rejections.push((host, reason)),

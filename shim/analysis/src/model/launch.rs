@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use facts::dial_failure::DialFailure;
 use facts::event::{LaunchStart, Party, ProviderExit, Sample, StartFailure};
 use facts::ids::{LaunchNumber, RuleIndex};
 use os::cgroup::Limits;
@@ -9,6 +10,7 @@ use os::clock::Micros;
 
 use super::Lifetime;
 use super::index::{CallIndex, LaunchIndex, PhaseIndex};
+use super::inspection::Inspected;
 use super::stats::Interval;
 
 #[derive(Debug, Default)]
@@ -43,6 +45,12 @@ pub struct Launch {
     pub served: HashMap<String, Micros>,
     pub limits: Limits,
     pub samples: Vec<(Micros, Sample)>,
+    pub inspections: Vec<Inspected>,
+    pub dial_failures: Vec<(Micros, DialFailure)>,
+    /// Each time that it began to wait for one of some states.
+    pub wanted_states: Vec<(Micros, Vec<String>)>,
+    /// Those that it logged.
+    pub lock_waits: Vec<LockWait>,
     pub oom_kills: Option<u64>,
     pub turns_stopped: bool,
     /// Hosts for which the provider refused the proxy's certificate, each with its reason.
@@ -51,6 +59,13 @@ pub struct Launch {
     pub faults: Vec<RuleIndex>,
     /// In the order of their starts.
     pub calls: Vec<CallIndex>,
+}
+
+#[derive(Debug)]
+pub struct LockWait {
+    pub lock: u32,
+    pub from: Micros,
+    pub until: Option<Micros>,
 }
 
 /// What Terraform used a launch for.
@@ -75,6 +90,11 @@ impl Launch {
     /// Such as `hashicorp/local 2.9.0`.
     pub fn title(&self) -> String {
         format!("{} {}", self.provider(), self.start.version.as_deref().unwrap_or_default()).trim_end().to_owned()
+    }
+
+    pub fn inspections_within(&self, (from, until): Interval) -> &[Inspected] {
+        let taken = &self.inspections[..self.inspections.partition_point(|inspected| inspected.at <= until)];
+        &taken[taken.partition_point(|inspected| inspected.at < from)..]
     }
 
     pub fn provider_exit(&self) -> Option<ProviderExit> {

@@ -8,6 +8,7 @@ mod command;
 pub mod critical_path;
 mod dependencies;
 mod index;
+pub mod inspection;
 mod launch;
 mod lifetime;
 mod matching;

@@ -7,6 +7,7 @@ use facts::ids::{CallNumber, CommandNumber, RequestNumber};
 use facts::journal::Source;
 use os::cgroup::Limits;
 use os::exit::Exit;
+use os::go_program::Frame;
 
 use super::Run;
 use super::builder::RunBuilder;
@@ -56,6 +57,17 @@ pub fn signal(number: i32) -> Exit {
 
 pub fn shutdown() -> Event {
     Event::CallStarted { call: CallNumber(0), method: facts::protocol::rpc::SHUTDOWN_PATH.into(), log: None }
+}
+
+/// Each stack is a count of goroutines that serve an apply, and their functions, innermost first.
+pub fn with_stacks(stacks: &[(usize, &[&str])]) -> Inspection {
+    let frame = |function: &&str| Frame { function: (*function).to_owned(), file: "a.go".into(), line: 1 };
+    let stacks = stacks.iter().map(|&(count, functions)| Goroutines {
+        count,
+        rpc: Some(APPLY.into()),
+        frames: functions.iter().map(frame).collect(),
+    });
+    Inspection { goroutines: GoroutineReading::Read(stacks.collect()), ..Inspection::default() }
 }
 
 impl Story {
@@ -144,6 +156,13 @@ impl Story {
 
     pub fn sample(self, at: u64, cpu: u64, rss: u64) -> Self {
         self.then(at, Event::Sample(Sample { cpu: cpu * 1000, rss, ..Sample::default() }))
+    }
+
+    /// The same is seen at each of these times.
+    pub fn inspected(self, times: &[u64], inspection: &Inspection) -> Self {
+        times
+            .iter()
+            .fold(self, |story, &at| story.sample(at, 1, 1).then(at, Event::Inspected(Box::new(inspection.clone()))))
     }
 
     pub fn memory_limit(self, at: u64, bytes: u64) -> Self {

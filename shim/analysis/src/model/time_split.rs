@@ -6,7 +6,7 @@ use facts::event::Step;
 use facts::protocol::rpc::Carries;
 use os::clock::Micros;
 
-use super::stats::{Interval, OpenTime, Union, covered, overlap};
+use super::stats::{Interval, OpenTime, Union, covered, overlap, total};
 use super::{ApiRequest, Call, Command, Launch, LaunchIndex, Run, Visit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -175,8 +175,7 @@ impl<'a> Splitter<'a> {
     /// For time in which no one resource is at work. What nothing else explains is `rest`.
     pub fn between_resources(&self, interval: Interval, rest: Part) -> Split {
         let mut claims = Claims::within(interval);
-        let end = self.command.life.until;
-        claims.claim(Part::Prompt, self.command.prompts.iter().map(|&(from, until)| (from, until.unwrap_or(end))));
+        claims.claim(Part::Prompt, self.prompts());
         claims.claim(Part::Slot, self.all_slots_taken.near(interval));
         let calls = self.calls_for_no_resource.iter().filter(|call| overlap(call.interval(), interval).is_some());
         self.claim_calls(&mut claims, &calls.copied().collect::<Vec<_>>());
@@ -206,6 +205,33 @@ impl<'a> Splitter<'a> {
             }
         }
         claims.rest_is(Part::Cli)
+    }
+
+    /// The time that went in the CLI's own work. While resources are under way, it has the share of their time in which
+    /// they waited for no provider and no provisioner.
+    pub fn time_in_cli(&self) -> Micros {
+        let calls = || self.launches.iter().flat_map(|launch| self.run.provider_calls_of(launch));
+        let visits = || self.run.phases_of(self.command).flat_map(|phase| self.run.visits_of(phase));
+        let mut waits = self.untraced_work();
+        waits.extend(calls().map(|call| (call.from, call.held().map_or(call.until, |(answered, _)| answered))));
+        let steps = visits().flat_map(|visit| visit.waits(self.run));
+        waits.extend(steps.filter(|(step, _)| *step == Step::Provisions).map(|(_, wait)| wait));
+
+        let mut claims = Claims::within(self.command.life.interval());
+        claims.take(self.prompts());
+        claims.take(self.launches.iter().map(|launch| launch.start_up()));
+        let under_way = claims.take(visits().map(|visit| visit.interval(self.run)));
+        claims.take(waits.iter().copied());
+        let outside_resources = claims.rest_is(Part::Cli).time_in(Part::Cli);
+
+        let held = lengths(calls().filter_map(Call::held));
+        let of_resources = lengths(visits().map(|visit| visit.interval(self.run))).saturating_sub(held);
+        let share = of_resources.saturating_sub(lengths(waits)) as f64 / of_resources.max(1) as f64;
+        outside_resources.saturating_add((under_way as f64 * share) as Micros)
+    }
+
+    fn prompts(&self) -> impl Iterator<Item = Interval> {
+        self.command.prompts.iter().map(|&(from, until)| (from, until.unwrap_or(self.command.life.until)))
     }
 
     pub fn is_traced(&self, visit: &Visit) -> bool {
@@ -252,6 +278,10 @@ impl<'a> Splitter<'a> {
         let share = call.duration() as f64 / open_calls.within(call.interval()).max(1) as f64;
         (cpu as f64 * share) as Micros
     }
+}
+
+fn lengths(intervals: impl IntoIterator<Item = Interval>) -> Micros {
+    total(intervals.into_iter().map(|(from, until)| until.saturating_sub(from)))
 }
 
 /// Such as `terraform_data`, which the CLI serves itself.

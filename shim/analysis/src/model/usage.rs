@@ -11,12 +11,19 @@ pub struct Activity {
     pub elapsed: Micros,
     pub cpu: Micros,
     pub throttled: Option<Micros>,
+    /// How long its threads together were ready to run, and had no core. Known only while a call was slow.
+    pub runnable: Option<Micros>,
 }
 
 impl Activity {
     /// Working for half of the time or more.
     pub fn is_busy(&self) -> bool {
         self.cpu.saturating_mul(2) >= self.elapsed
+    }
+
+    /// Waiting for a core for half of the time or more, and for longer than it had one.
+    pub fn is_starved(&self) -> bool {
+        self.runnable.is_some_and(|runnable| runnable.saturating_mul(2) >= self.elapsed && runnable > self.cpu)
     }
 
     pub fn is_throttled(&self) -> bool {
@@ -33,7 +40,15 @@ impl Launch {
             return None;
         }
         let throttled = last.throttled.map(|total| total.saturating_sub(first.throttled.unwrap_or(0)));
-        Some(Activity { elapsed: last_at - first_at, cpu: last.cpu.saturating_sub(first.cpu), throttled })
+        let elapsed = last_at - first_at;
+        let runnable = self.share_runnable((from, until)).map(|share| (share * elapsed as f64) as Micros);
+        Some(Activity { elapsed, cpu: last.cpu.saturating_sub(first.cpu), throttled, runnable })
+    }
+
+    /// Between the first and the last inspection of the interval.
+    fn share_runnable(&self, interval: Interval) -> Option<f64> {
+        let [first, .., last] = self.inspections_within(interval) else { return None };
+        Some(last.runnable?.saturating_sub(first.runnable?) as f64 / last.at.saturating_sub(first.at).max(1) as f64)
     }
 
     /// The provider's CPU time, taken to be even between two samples.

@@ -82,6 +82,9 @@ struct ApiRequestJson<'a> {
     tunnelled: Option<&'a str>,
     status: Option<u16>,
     error: Option<&'a str>,
+    error_code: Option<&'a str>,
+    states: &'a [String],
+    paired_by_order: bool,
     request_bytes: Option<u64>,
     response_bytes: Option<u64>,
     request_frames: Option<u64>,
@@ -177,6 +180,7 @@ struct LaunchJson<'a> {
     cpu_ms: Option<f64>,
     start_error: Option<&'a str>,
     crash: Option<&'a str>,
+    inspection: Option<serde_json::Value>,
     injected: Vec<&'a str>,
 }
 
@@ -342,6 +346,7 @@ fn launch<'a>(run: &'a Run, launch: &'a Launch) -> LaunchJson<'a> {
         cpu_ms: launch.cpu().map(millis),
         start_error: launch.start_failure.as_ref().map(|failure| failure.message.as_str()),
         crash: launch.crash.as_deref(),
+        inspection: launch.inspections.last().map(|last| super::inspection::json(run, launch, last)),
         injected: run.rules(&launch.faults),
     }
 }
@@ -398,6 +403,9 @@ fn api_request<'a>(run: &'a Run, request: &'a ApiRequest) -> ApiRequestJson<'a> 
         tunnelled: start.tunnelled.as_deref(),
         status: request.status(),
         error: end.and_then(|end| end.error.as_deref()),
+        error_code: request.error_code(),
+        states: request.states(),
+        paired_by_order: end.is_some_and(|end| end.paired_by_order),
         request_bytes: request.request_bytes(),
         response_bytes: request.response_bytes(),
         request_frames: frames(end.and_then(|end| end.sent)),

@@ -3,6 +3,7 @@
 pub mod call;
 pub mod diff;
 pub mod html;
+pub mod inspection;
 pub mod json;
 pub mod markdown;
 mod notes;

@@ -145,19 +145,27 @@ pub fn commands(run: &Run, most: usize) -> Table {
     Table::new(&["Command", "Directory"], &["Time", "Exit"], rows)
 }
 
+/// The operations that took longest, and the most frequent in any case.
 pub fn api(run: &Run, most: usize) -> Table {
     let name =
         |request: &&ApiRequest| request.name() + if request.start.tunnelled.is_some() { " (tunnel)" } else { "" };
     let mut groups = Vec::new();
     for (name, requests) in group_by(run.api(), name) {
-        let failed = requests.iter().filter(|request| request.failure().is_some()).count();
+        let number_of = |holds: fn(&ApiRequest) -> bool| requests.iter().filter(|request| holds(request)).count();
         let spread = Spread::of(requests.iter().map(|request| request.duration()));
-        let mut cells = vec![name, spread.count.to_string(), failed.to_string()];
+        let mut cells = vec![name];
+        let counts = [spread.count, number_of(ApiRequest::is_error), number_of(ApiRequest::is_unanswered)];
+        cells.extend(counts.map(|count| count.to_string()));
         cells.extend([spread.total, spread.p50, spread.max].map(duration));
-        groups.push((cells, spread.total));
+        groups.push((cells, spread));
     }
-    let rows = top(groups, most, |(_, total)| *total).into_iter().map(|(cells, _)| cells);
-    Table::new(&["API request"], &["Count", "Failed", "Total", "p50", "Max"], rows)
+    let mut groups = top(groups, usize::MAX, |(_, spread)| spread.total);
+    let most_frequent = (0..groups.len()).rev().max_by_key(|&position| groups[position].1.count);
+    if let Some(position) = most_frequent.filter(|&position| position >= most) {
+        groups.swap(position, most.saturating_sub(1));
+    }
+    let rows = groups.into_iter().take(most).map(|(cells, _)| cells);
+    Table::new(&["API request"], &["Count", "Failed", "No answer", "Total", "p50", "Max"], rows)
 }
 
 pub fn failed_requests(run: &Run, most: usize) -> Table {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Abort, Traffic, is_default};
 use crate::ids::{ApiSource, CallNumber, RequestNumber};
+use crate::{api_answer, text};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,6 +30,9 @@ pub struct ApiStart {
     /// Why this is a whole connection that was passed through unread.
     #[serde(skip_serializing_if = "is_default")]
     pub tunnelled: Option<String>,
+    /// No request at all, but an attempt to connect that was slow or failed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_attempt_to_connect: bool,
     /// Such as `SSM/GetParameter`.
     #[serde(skip_serializing_if = "is_default")]
     pub operation: Option<String>,
@@ -78,4 +82,51 @@ pub struct ApiEnd {
     /// The answer named a rate limit, whatever its status.
     #[serde(skip_serializing_if = "is_default")]
     pub names_throttling: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub error_code: Option<String>,
+    /// The states that the answer to a repeated request named.
+    #[serde(skip_serializing_if = "is_default")]
+    pub states: Vec<String>,
+    /// The log does not say which of several open requests this answers, so it is given to the newest.
+    #[serde(skip_serializing_if = "is_default")]
+    pub paired_by_order: bool,
+}
+
+/// What a log says of a body, where that comes after the request's end.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ApiBody {
+    pub request: RequestNumber,
+    #[serde(skip_serializing_if = "is_default")]
+    pub names_throttling: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub error_code: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub states: Vec<String>,
+}
+
+impl ApiEnd {
+    pub fn add(&mut self, body: ApiBody) {
+        self.names_throttling |= body.names_throttling;
+        self.error_code = self.error_code.take().or(body.error_code);
+        self.states.extend(body.states);
+    }
+}
+
+impl ApiBody {
+    /// States are looked for only in the answer to a request that repeats an earlier one, as a poll does.
+    pub fn read(request: RequestNumber, status: Option<u16>, is_repeat: bool, body: &str) -> Self {
+        let mut facts = Self { request, ..Self::default() };
+        if status >= Some(400) {
+            facts.error_code = api_answer::error_code(body);
+            facts.names_throttling = status != Some(404) && api_answer::names_throttling(&text::clip(body, 1024));
+        } else if is_repeat {
+            facts.states = api_answer::states(body);
+        }
+        facts
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self { request: self.request, ..Self::default() }
+    }
 }

@@ -2,11 +2,13 @@
 
 mod api;
 mod call;
+mod inspection;
 mod log;
 mod process;
 
 pub use api::*;
 pub use call::*;
+pub use inspection::*;
 pub use log::*;
 use os::cgroup::Limits;
 use os::clock::{Micros, SECOND};
@@ -14,6 +16,7 @@ use os::exit::Exit;
 use os::process::ProcessIdentity;
 use serde::{Deserialize, Serialize};
 
+use crate::dial_failure::DialFailure;
 use crate::ids::{BlockNumber, CallNumber, CommandNumber, LogPosition, RequestNumber, RuleIndex, RunId, TraceId};
 
 pub use process::*;
@@ -59,6 +62,7 @@ pub enum Event {
     LaunchStarted(Box<LaunchStart>),
     Limits(Limits),
     Sample(Sample),
+    Inspected(Box<Inspection>),
     /// How many processes of its control group the kernel killed for memory while the provider ran.
     OomKills {
         count: Option<u64>,
@@ -101,6 +105,16 @@ pub enum Event {
     CallEnded(Box<CallEnd>),
     ApiStarted(Box<ApiStart>),
     ApiEnded(Box<ApiEnd>),
+    ApiBodyRead(Box<ApiBody>),
+    /// The provider logged that it could not connect.
+    DialFailed(DialFailure),
+    /// The provider logged that it waits for one of these states.
+    WaitsForState(Vec<String>),
+    /// The provider logged that it wants a lock that is taken, or that it has now got it. The lock's name is a value.
+    LockWait {
+        lock: u32,
+        is_over: bool,
+    },
     /// The provider logged that it was done with the call that this group of requests was for.
     ApiServed {
         group: String,

@@ -20,6 +20,9 @@ pub use writer::{Journal, Writer};
 /// The version of the journal format that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
 
+/// A file in a run's folder. Each time that it is written, the launches that are running inspect their providers.
+pub const INSPECTION_REQUEST: &str = "inspect";
+
 /// The first line of each journal file.
 #[derive(Serialize, Deserialize)]
 struct Header {

@@ -44,11 +44,3 @@ pub fn schema_error(summary: &str) -> Vec<u8> {
     let error = declared::Diagnostic { severity: 1, summary: summary.to_owned(), ..Default::default() };
     prost::Message::encode_to_vec(&declared::DiagnosticsAt4 { diagnostics: vec![error] })
 }
-
-/// Whether an API's error has one of the usual codes for "too many requests". A resource may be named `rate_limiter`.
-pub fn names_throttling(error: &str) -> bool {
-    const CODES: [&str; 6] =
-        ["Throttling", "Throttled", "RequestThrottled", "RequestLimitExceeded", "TooManyRequests", "SlowDown"];
-    let mut words = error.split(|c: char| !c.is_alphanumeric() && !"_-/".contains(c));
-    error.contains("Rate exceeded") || words.any(|word| CODES.contains(&word.trim_end_matches("Exception")))
-}

@@ -40,9 +40,9 @@ pub async fn intercept_or_tunnel(proxy: &Proxy, target: &Target, provider: Socke
     let server = match proxy.trust.secure(server, name, hello.protocols).await {
         Ok(server) => server,
         // The provider may have roots or a certificate of its own. It gets the real server, and judges for itself.
-        Err(error) => match proxy.dialer.tunnel(target, "https").await {
+        Err(error) => match proxy.api_journal.connect(target, "CONNECT", proxy.dialer.tunnel(target, "https")).await {
             Ok(server) => return pass(provider, server, &describe(&error)).await,
-            Err(error) => return drop(proxy.api_journal.unreachable(target, "CONNECT", started, &error)),
+            Err(_) => return,
         },
     };
     let timings = Timings { connect, tls: Some(clock::now() - started) };

@@ -83,14 +83,10 @@ impl Dialer {
 }
 
 async fn connect_to_proxy(proxy: Uri, trust: Arc<Trust>) -> io::Result<Socket> {
-    let default_port = match proxy.scheme_str() {
-        Some("https") => 443,
-        Some("http") => 80,
-        _ => 1080,
-    };
-    let target = Target::of(&proxy, default_port).ok_or(io::ErrorKind::InvalidInput)?;
+    let target = UserProxy::target_of(&proxy).ok_or(io::ErrorKind::InvalidInput)?;
     let socket = connect(&target).await?;
-    Ok(if default_port == 443 { Box::new(trust.secure(socket, &target.host, Vec::new()).await?) } else { socket })
+    let is_secure = proxy.scheme_str() == Some("https");
+    Ok(if is_secure { Box::new(trust.secure(socket, &target.host, Vec::new()).await?) } else { socket })
 }
 
 async fn connect(target: &Target) -> io::Result<Socket> {

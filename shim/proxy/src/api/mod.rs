@@ -30,6 +30,7 @@ use trust::Trust;
 use crate::fault::FaultLayer;
 use crate::relay::{Relay, Target};
 use crate::tls::TlsError;
+pub(crate) use user_proxy::UserProxy;
 
 pub(crate) use proxy_argument::ProxyArgument;
 

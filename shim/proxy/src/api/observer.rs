@@ -3,9 +3,11 @@
 use std::io;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bytes::Bytes;
-use facts::event::{Abort, ApiEnd, ApiStart, Event, Exchange, Party, Traffic};
+use facts::api_answer::{self, CODE_HEADERS, LONGEST_BODY};
+use facts::event::{Abort, ApiBody, ApiEnd, ApiStart, Event, Exchange, Party, Traffic};
 use facts::ids::RequestNumber;
 use facts::journal::Journal;
 use facts::text::{self, describe};
@@ -14,11 +16,12 @@ use os::clock::{self, Micros};
 use os::threads::lock;
 use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWrite, AsyncWriteExt as _};
 
-use crate::relay::CallStreams;
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
-use crate::relay::{Socket, Target};
+use crate::relay::{CallStreams, Socket, Target};
 
 const LONGEST_TEXT: usize = 512;
+const SLOW_CONNECT: Duration = Duration::from_secs(1);
+const GAVE_UP: &str = "the attempt to connect timed out or was cancelled";
 
 /// What it took to open a connection.
 #[derive(Clone, Copy)]
@@ -70,12 +73,32 @@ impl ApiJournal {
         })
     }
 
-    /// Gives the reason as it was recorded.
-    pub fn unreachable(&self, target: &Target, method: &str, started: Micros, error: &io::Error) -> String {
-        let end = self.begin(target, started, ApiStart { method: method.to_owned(), ..ApiStart::default() });
-        let reason = text::for_journal(&describe(error), LONGEST_TEXT);
-        self.journal.record(Event::ApiEnded(Box::new(ApiEnd { error: Some(reason.clone()), ..end })));
-        reason
+    /// An attempt that is slow or fails is recorded as a request of its own. Gives the reason as it was recorded.
+    pub async fn connect<T>(
+        &self,
+        target: &Target,
+        method: &str,
+        attempt: impl Future<Output = io::Result<T>>,
+    ) -> Result<T, String> {
+        let started = clock::now();
+        let begin = |method: &str| {
+            let start = ApiStart { method: method.to_owned(), is_attempt_to_connect: true, ..ApiStart::default() };
+            Attempt { journal: self.journal.clone(), end: self.begin(target, started, start) }
+        };
+        let mut attempt = std::pin::pin!(attempt);
+        let mut recorded = None;
+        let outcome = match tokio::time::timeout(SLOW_CONNECT, &mut attempt).await {
+            Ok(outcome) => outcome,
+            Err(_) => {
+                recorded.insert(begin("CONNECT")).end.error = Some(GAVE_UP.to_owned());
+                attempt.await
+            }
+        };
+        let outcome = outcome.map_err(|error| text::for_journal(&describe(&error), LONGEST_TEXT));
+        if outcome.is_err() || recorded.is_some() {
+            recorded.get_or_insert_with(|| begin(method)).end.error = outcome.as_ref().err().cloned();
+        }
+        outcome
     }
 
     pub fn rejected(&self, target: &Target, error: &io::Error) {
@@ -99,6 +122,18 @@ impl ApiJournal {
             tunnel.sent.copy(from_provider, to_server),
             tunnel.received.copy(from_server, to_provider)
         );
+    }
+}
+
+/// Recorded when dropped, since the provider may give up first.
+struct Attempt {
+    journal: Journal,
+    end: ApiEnd,
+}
+
+impl Drop for Attempt {
+    fn drop(&mut self) {
+        self.journal.record(Event::ApiEnded(Box::new(std::mem::take(&mut self.end))));
     }
 }
 
@@ -157,15 +192,16 @@ impl Observer for RequestObserver {
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
         self.end.status = Some(head.status.as_u16());
         self.end.first_byte = Some(clock::now() - self.started);
-        self.end.names_throttling = header("x-amzn-errortype").is_some_and(facts::protocol::names_throttling);
+        self.end.error_code = CODE_HEADERS.into_iter().find_map(header).and_then(api_answer::plain_code);
+        self.end.names_throttling = self.end.error_code.as_deref().is_some_and(api_answer::names_throttling);
         self.declared = header("content-length").and_then(|length| length.parse().ok());
     }
 
     fn response_data(&mut self, data: &Bytes) {
         // Some APIs name the error only in the body.
-        if self.received == 0 && self.end.status.is_some_and(|status| status >= 400 && status != 404) {
-            self.end.names_throttling |=
-                facts::protocol::names_throttling(&String::from_utf8_lossy(&data[..data.len().min(1024)]));
+        if self.received == 0 && self.end.status >= Some(400) {
+            let body = String::from_utf8_lossy(&data[..data.len().min(LONGEST_BODY)]);
+            self.end.add(ApiBody::read(self.end.request, self.end.status, false, &body));
         }
         self.received += data.len() as u64;
     }

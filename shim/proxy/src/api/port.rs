@@ -1,6 +1,5 @@
 //! The proxy's own port: who may use it, CONNECT, and plain HTTP.
 
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,12 +48,11 @@ async fn answer(proxy: Arc<Proxy>, mut request: Request<Body>) -> Result<Respons
 
 async fn open_tunnel(proxy: Arc<Proxy>, target: Target, request: Request<Body>) -> Response<Body> {
     let started = clock::now();
-    let server = match proxy.dialer.tunnel(&target, "https").await {
+    let server = match proxy.api_journal.connect(&target, "CONNECT", proxy.dialer.tunnel(&target, "https")).await {
         Ok(server) => server,
-        Err(error) => {
+        Err(reason) => {
             // Go shows the user a proxy's reason phrase, and nothing else.
             let mut failure = with_status(StatusCode::BAD_GATEWAY);
-            let reason = proxy.api_journal.unreachable(&target, "CONNECT", started, &error);
             if let Ok(reason) = ReasonPhrase::try_from(format!("tfshim cannot reach {target}: {reason}")) {
                 failure.extensions_mut().insert(reason);
             }
@@ -76,11 +74,8 @@ async fn open_tunnel(proxy: Arc<Proxy>, target: Target, request: Request<Body>) 
 async fn forward_plain(proxy: &Proxy, target: &Target, mut request: Request<Body>) -> Result<Response<Body>, Abort> {
     let started = clock::now();
     let method = request.method().clone();
-    let unreachable = |error: io::Error| {
-        proxy.api_journal.unreachable(target, method.as_str(), started, &error);
-        http1::SERVER_GONE
-    };
-    let (socket, next_proxy) = proxy.dialer.plain(target).await.map_err(unreachable)?;
+    let connected = proxy.api_journal.connect(target, method.as_str(), proxy.dialer.plain(target)).await;
+    let (socket, next_proxy) = connected.map_err(|_| http1::SERVER_GONE)?;
     request.headers_mut().remove("proxy-connection");
     match next_proxy {
         Some(next) => {

@@ -4,6 +4,8 @@ use base64::Engine as _;
 use http::{HeaderValue, Uri};
 use url::Url;
 
+use crate::relay::Target;
+
 #[derive(Clone)]
 pub struct UserProxy {
     /// With no credentials in it.
@@ -23,6 +25,15 @@ impl UserProxy {
         let has_credentials = !url.username().is_empty() || url.password().is_some();
         let credentials = (decode(url.username()), decode(url.password().unwrap_or_default()));
         Some(Self { uri, user_and_password: has_credentials.then_some(credentials) })
+    }
+
+    pub fn target_of(proxy: &Uri) -> Option<Target> {
+        let default_port = match proxy.scheme_str() {
+            Some("https") => 443,
+            Some("http") => 80,
+            _ => 1080,
+        };
+        Target::of(proxy, default_port)
     }
 
     pub fn is_socks(&self) -> bool {

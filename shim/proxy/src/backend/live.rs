@@ -13,6 +13,7 @@ use super::Backend;
 use super::on_demand::OnDemand;
 use crate::api::{self, ApiSettings, ProxyArgument};
 use crate::fault::FaultLayer;
+use crate::provider::inspector::{CallAges, Inspector, InspectorSettings};
 use crate::provider::process::{Logs, Process};
 use crate::provider::signals::Signals;
 use crate::provider::{self, Provider, Receipts, START_TIMEOUT, StartError};
@@ -21,6 +22,7 @@ use crate::tls::Identity;
 
 pub struct LiveProvider<'a> {
     pub address: &'a Address,
+    pub version: Option<&'a str>,
     pub command: &'a dyn Fn() -> Command,
     pub socket_folder: &'a Path,
     /// Absent when TLS is off.
@@ -34,6 +36,8 @@ pub struct LiveProvider<'a> {
     /// Set once it has been spawned. A fault that kills finds it here.
     pub process: Arc<OnceLock<Process>>,
     pub receipts: Receipts,
+    pub inspector: InspectorSettings,
+    pub call_ages: CallAges,
     pub on_demand: OnDemand,
 }
 
@@ -88,7 +92,7 @@ impl LiveProvider<'_> {
     async fn spawn(&self) -> Result<Provider, StartError> {
         let mut command = (self.command)();
         provider::set_up(&mut command, self.identity, self.socket_folder);
-        provider::log_levels::set_unless_user_reads_log(&mut command);
+        provider::log_levels::set_unless_user_reads_log(&mut command, &self.address.type_name, self.version);
         if let Some(settings) = self.api {
             let setup = api::Setup {
                 settings,
@@ -108,10 +112,20 @@ impl LiveProvider<'_> {
         match &started {
             Ok(provider) => {
                 self.journal.record(Event::Handshake { protocol: provider.protocol, tls: self.identity.is_some() });
+                self.inspect_until_its_end(process.clone());
             }
             Err(_) => provider::abandon(process).await,
         }
         started
+    }
+
+    fn inspect_until_its_end(&self, process: Process) {
+        let inspector =
+            Inspector::start(process.pid, self.inspector.clone(), self.call_ages.clone(), self.journal.clone());
+        tokio::spawn(async move {
+            process.ended().await;
+            drop(inspector);
+        });
     }
 }
 

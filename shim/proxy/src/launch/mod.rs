@@ -27,10 +27,12 @@ use crate::provider::{self, Receipts, StartError};
 use crate::stack::{PacingLayer, Recorder, Stack, TurnTakingLayer};
 use crate::tls::Identity;
 
+pub use crate::provider::inspector::InspectorSettings;
 pub use crate::stack::{Naming, RecordingPlace};
 
 pub struct Launch<'a> {
     pub provider: &'a Address,
+    pub version: Option<&'a str>,
     pub journal: &'a Journal,
     /// The process that started us.
     pub terraform: u32,
@@ -41,6 +43,7 @@ pub struct Launch<'a> {
     /// Where the CLI's log is to be found.
     pub command_folder: Option<&'a Path>,
     pub naming: Naming,
+    pub inspector: InspectorSettings,
     pub faults: FaultSettings<'a>,
     pub recording: Option<RecordingPlace>,
 }
@@ -96,6 +99,7 @@ impl Launch<'_> {
                 stack.pacing = Some(PacingLayer::new(receipts.clone()));
                 let live = LiveProvider {
                     address: self.provider,
+                    version: self.version,
                     command,
                     socket_folder: self.socket_folder,
                     identity: identity.as_ref(),
@@ -106,6 +110,8 @@ impl Launch<'_> {
                     proxy_argument,
                     process,
                     receipts,
+                    inspector: self.inspector,
+                    call_ages: stack.call_ages.clone(),
                     on_demand: Default::default(),
                 };
                 // A fault that kills needs a process to kill.

@@ -3,6 +3,7 @@
 mod api_log;
 mod client;
 pub mod handshake;
+pub(crate) mod inspector;
 pub(crate) mod log_levels;
 pub(crate) mod process;
 mod program_file;

@@ -31,6 +31,7 @@ const EXIT_AFTER_CLOSE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Process {
+    pub pid: u32,
     signals: mpsc::UnboundedSender<Pending>,
     ended: watch::Receiver<Option<Ended>>,
 }
@@ -60,8 +61,9 @@ impl Process {
         let spawned = spawn::tied_without_shell(&mut command);
         let (child, tie) = spawned.map_err(|error| StartError::spawn(Path::new(command.get_program()), error))?;
         drop(command);
-        journal.record(Event::Spawned { pid: child.id() });
-        let sampler = Sampler::start(child.id(), journal.clone());
+        let pid = child.id();
+        journal.record(Event::Spawned { pid });
+        let sampler = Sampler::start(pid, journal.clone());
         let logs = ReaderThread::start(stderr, GATHER_LOGS, Stderr::new(journal.clone(), logs, receipts));
         let logs = logs.map_err(StartError::system("start a thread"))?;
 
@@ -77,7 +79,7 @@ impl Process {
             let ended = record_end(&journal, exit, killed_because, logs);
             announce.send_replace(Some(ended));
         });
-        Ok((Self { signals, ended }, FirstLine(BufReader::new(Box::new(stdout)))))
+        Ok((Self { pid, signals, ended }, FirstLine(BufReader::new(Box::new(stdout)))))
     }
 
     pub fn signal(&self, signal: Signal, reason: Option<KillReason>) {

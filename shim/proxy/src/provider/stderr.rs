@@ -177,7 +177,7 @@ fn may_hold_secrets(line: &[u8]) -> bool {
 }
 
 /// JSON, a `[LEVEL]` tag or a date: the three ways in which providers begin a log line.
-fn is_log(line: &[u8]) -> bool {
+pub(super) fn is_log(line: &[u8]) -> bool {
     match line {
         [b'{', ..] | [b'2', _, _, _, b'/' | b'-', ..] => true,
         [b'[', first, ..] => first.is_ascii_uppercase(),

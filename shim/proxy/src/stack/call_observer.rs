@@ -16,6 +16,7 @@ use os::clock::{self, Micros};
 use os::memory_file::MemoryFile;
 
 use super::turn_taking::Held;
+use crate::provider::inspector::{CallAges, OpenCall};
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
 use crate::relay::{CallStreams, bodies};
 
@@ -23,13 +24,24 @@ const LONGEST_PATH: usize = 512;
 const LONGEST_STATUS_MESSAGE: usize = 4 * 1024;
 
 /// Numbers the calls of a launch, across all its connections.
-pub fn layer(journal: &Journal, key: Option<TokenKey>, cli_log: Option<Arc<MemoryFile>>) -> ObserveLayer {
+pub fn layer(
+    journal: &Journal,
+    key: Option<TokenKey>,
+    cli_log: Option<Arc<MemoryFile>>,
+    ages: CallAges,
+) -> ObserveLayer {
     let next_call = AtomicU32::new(1);
     let journal = journal.clone();
     ObserveLayer::new(Party::Terraform, journal.clone(), move |head| {
         let call = CallNumber(next_call.fetch_add(1, Ordering::Relaxed));
         head.extensions.insert(Exchange::Call(call));
-        CallObserver::start(journal.clone(), key.clone(), cli_log.clone(), call, head.uri.path())
+        let path = head.uri.path();
+        let mut observer = CallObserver::start(journal.clone(), key.clone(), cli_log.clone(), call, path);
+        // go-plugin's streams are open for as long as the provider runs.
+        if Rpc::at(path) != Rpc::GoPlugin {
+            observer.open = Some(ages.begin(call));
+        }
+        observer
     })
 }
 
@@ -38,6 +50,7 @@ struct CallObserver {
     key: Option<TokenKey>,
     cli_log: Option<Arc<MemoryFile>>,
     started: Micros,
+    open: Option<OpenCall>,
     request: MessageReader,
     response: MessageReader,
     described: Subject,
@@ -62,6 +75,7 @@ impl CallObserver {
             key,
             cli_log,
             started,
+            open: None,
             request: MessageReader::new(request),
             response: MessageReader::new(response),
             described: Subject::default(),
@@ -108,6 +122,7 @@ impl Observer for CallObserver {
     }
 
     fn ended(&mut self, ending: Ending, streams: &CallStreams) {
+        self.open = None;
         match ending {
             Ending::Complete { trailers: Some(trailers) } => self.read_status(trailers),
             Ending::Complete { trailers: None } => {}

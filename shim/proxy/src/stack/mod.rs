@@ -16,6 +16,7 @@ use os::memory_file::MemoryFile;
 use tower::ServiceBuilder;
 
 use crate::fault::FaultLayer;
+use crate::provider::inspector::CallAges;
 use crate::relay::Relay;
 use crate::relay::observe::ObserveLayer;
 
@@ -27,6 +28,7 @@ pub use turn_taking::{Naming, TurnTakingLayer};
 /// A layer that was not asked for is absent, and costs nothing.
 pub struct Stack {
     journal: ObserveLayer,
+    pub call_ages: CallAges,
     pub turn_taking: Option<TurnTakingLayer>,
     pub record: Option<ObserveLayer>,
     pub faults: Option<FaultLayer>,
@@ -36,8 +38,10 @@ pub struct Stack {
 
 impl Stack {
     pub fn new(journal: &Journal, id_key: Option<TokenKey>, cli_log: Option<Arc<MemoryFile>>) -> Self {
+        let call_ages = CallAges::default();
         Self {
-            journal: call_observer::layer(journal, id_key, cli_log),
+            journal: call_observer::layer(journal, id_key, cli_log, call_ages.clone()),
+            call_ages,
             turn_taking: None,
             record: None,
             faults: None,

@@ -172,7 +172,7 @@ fn crash_lines(crash: &str) -> Vec<(&str, bool)> {
         // A frame's second line, with its file, goes with its first.
         if !line.starts_with('\t') {
             let function = stack::function(line);
-            is_own = stack::is_providers(function) || first_own == Some(function);
+            is_own = facts::go_code::is_providers(function) || first_own == Some(function);
         }
         lines.push((line, is_own));
     }

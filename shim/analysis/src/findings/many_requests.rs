@@ -1,0 +1,72 @@
+//! Each call makes far more API requests than its work needs, as when it lists everything to find one object.
+
+use facts::protocol::rpc::Effect;
+use facts::units::{count, duration};
+use os::clock::{Micros, SECOND};
+
+use super::finding::Slowness;
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::model::stats::{covered, group_by, total};
+use crate::model::{ApiRequest, Call, Run};
+
+pub(super) const RULE: Rule =
+    Rule { name: "many-requests", severity: Level::Warning, rank: 64, find, cause: injection::never };
+
+/// Of one operation, for each call. A resource with many parts has many operations, and asks each once.
+const MANY: usize = 15;
+const FEWEST_IN_ALL: usize = 60;
+const NOTICEABLE: Micros = 10 * SECOND;
+const ADVICE: &str = "the provider likely lists a whole collection for each object. Narrow any filter, look for a newer \
+    version or a resource that manages them all at once, or plan with -refresh=false.";
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let run = unexplained.run;
+    let answered = run.api().filter(|request| request.status().is_some() && !request.is_error());
+    let purpose = |request: &&ApiRequest| {
+        let call = request.call.map(|call| &run.calls[call]);
+        (request.launch, call.map(|call| (call.rpc_name(), call.type_name())), request.name())
+    };
+    let groups = group_by(answered, purpose).into_values().filter(|requests| requests.len() >= FEWEST_IN_ALL);
+    groups.filter_map(|requests| explain(run, &requests)).collect()
+}
+
+fn explain(run: &Run, requests: &[&ApiRequest]) -> Option<Finding> {
+    let calls = callers(run, requests);
+    let each = requests.len().checked_div(calls.len()).filter(|&each| each >= MANY)?;
+    let in_calls = total(calls.iter().map(|call| call.duration()));
+    // A poll has pauses between its requests, and these have none to speak of.
+    let is_polling = in_calls / requests.len() as u64 >= SECOND / 2
+        && total(requests.iter().map(|request| request.duration())) < in_calls / 2;
+    if is_polling {
+        return None;
+    }
+    let time = covered(calls.iter().map(|call| call.interval()));
+    let subject = calls[0].type_name().map_or(String::new(), |name| format!(" of {name}"));
+    let summary = format!("Each {}{subject} sends {} about {each} times.", calls[0].rpc_name(), requests[0].name());
+    let figures = format!(
+        "That is {} for {}, in {}.",
+        count(requests.len(), "request"),
+        count(calls.len(), "call"),
+        duration(time)
+    );
+    let finding = Finding::new(Kind::ManyRequests, summary)
+        .only_a_note_if(time < NOTICEABLE.min(run.start.thresholds.long_call) || time < run.life.duration() / 4)
+        .because(figures)
+        .because(evidence::affected(&calls))
+        .advising(ADVICE);
+    Some(finding.about(&calls).with_slowness(Slowness::Explained))
+}
+
+/// Where they are not known, all the calls for resources that were open when one of the requests began.
+fn callers<'a>(run: &'a Run, requests: &[&ApiRequest]) -> Vec<&'a Call> {
+    if requests[0].call.is_some() {
+        return evidence::calls_of_requests(run, requests);
+    }
+    let mut starts: Vec<_> = requests.iter().map(|request| request.from).collect();
+    starts.sort_unstable();
+    let saw_one =
+        |call: &&Call| starts.get(starts.partition_point(|&at| at < call.from)).is_some_and(|&at| at <= call.until);
+    let calls = run.provider_calls_of(&run.launches[requests[0].launch]);
+    let reaches_api = |call: &&Call| matches!(call.rpc.effect(), Effect::Reads | Effect::Changes | Effect::Leases);
+    calls.filter(|call| call.duration() >= SECOND / 10).filter(reaches_api).filter(saw_one).collect()
+}

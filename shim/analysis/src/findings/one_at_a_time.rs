@@ -1,0 +1,126 @@
+//! Terraform runs calls side by side, and a lock or a limiter in the provider lets them through one by one.
+
+use std::collections::BTreeSet;
+
+use facts::event::Goroutines;
+use facts::units::{count, duration};
+use os::clock::{Micros, SECOND};
+
+use super::finding::Slowness;
+use super::stuck::{self, inside};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::model::inspection::Wait;
+use crate::model::stats::{Interval, Union, covered, group_by, overlap, total};
+use crate::model::{Call, Launch, Run};
+
+pub(super) const RULE: Rule =
+    Rule { name: "one-at-a-time", severity: Level::Warning, rank: 70, find, cause: injection::never };
+
+const LOCK_ADVICE: &str = "a higher -parallelism cannot help. Look for a setting of the provider's that lifts the lock, or \
+    spread these resources over provider aliases, each of which is a process of its own.";
+const LIMITER_ADVICE: &str = "look for a setting of the provider's that allows more requests a second.";
+/// A queue that costs less is only a note.
+const NOTICEABLE: Micros = 10 * SECOND;
+
+/// Calls that wait in a line.
+struct Queue {
+    /// Such as `a lock in main.create (a.go:3)`.
+    obstacle: String,
+    is_limiter: bool,
+    /// The times at which it was seen.
+    seen: Interval,
+    /// `None` if it is not known.
+    rpc: Option<String>,
+    evidence: String,
+}
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let run = unexplained.run;
+    let queue = |launch| by_stacks(launch).or_else(|| by_log(launch)).or_else(|| by_requests(run, launch));
+    run.launches.iter().filter_map(|launch| explain(unexplained, launch, &queue(launch)?)).collect()
+}
+
+fn explain(unexplained: &Unexplained, launch: &Launch, queue: &Queue) -> Option<Finding> {
+    let run = unexplained.run;
+    let is_of_its_rpc = |call: &&Call| queue.rpc.as_ref().is_none_or(|rpc| rpc == call.rpc_name());
+    let open_in = |interval| {
+        let calls = run.provider_calls_of(launch).filter(is_of_its_rpc);
+        calls.filter(move |call| overlap(call.interval(), interval).is_some() && call.duration() >= SECOND / 2)
+    };
+    // Some were through before the first inspection.
+    let began = open_in(queue.seen).map(|call| call.from).min()?;
+    let in_line: Vec<_> = open_in((began, queue.seen.1)).collect();
+    let mut waiting = in_line.clone();
+    waiting.retain(|call| unexplained.slowness(call) != Slowness::Explained);
+    if in_line.len() < 2 || waiting.is_empty() {
+        return None;
+    }
+    let time = covered(in_line.iter().map(|call| call.interval()));
+    let command_time = run.command_of(launch).map_or(time, |command| command.life.duration());
+    let is_noticeable = time >= NOTICEABLE && time >= command_time / 2 && in_line.len() >= 4;
+    let all_succeeded = waiting.iter().all(|call| stuck::succeeded(run, call));
+    let how = if queue.is_limiter { "at its own pace" } else { "one at a time" };
+    let summary = format!(
+        "Terraform runs {} side by side, and {} lets them through {how}, which took {}.",
+        count(in_line.len(), "call"),
+        queue.obstacle,
+        duration(time)
+    );
+    let finding = Finding::new(Kind::OneAtATime, summary)
+        .only_a_note_if(all_succeeded && !is_noticeable)
+        .because(queue.evidence.clone())
+        .because(evidence::affected(&in_line))
+        .advising(if queue.is_limiter { LIMITER_ADVICE } else { LOCK_ADVICE });
+    Some(finding.about(&waiting).with_slowness(Slowness::Explained))
+}
+
+fn by_stacks(launch: &Launch) -> Option<Queue> {
+    let is_held_up = |stack: &Goroutines| {
+        let sends = stack.frames.iter().any(|frame| frame.function == "runtime.chansend");
+        stack.rpc.is_some() && (matches!(Wait::of(stack), Wait::Lock | Wait::RateLimiter) || sends)
+    };
+    let mut sightings = Vec::new();
+    for inspected in &launch.inspections {
+        sightings
+            .extend(inspected.stacks().iter().filter(|stack| is_held_up(stack)).map(|stack| (inspected.at, stack)));
+    }
+    let by_place = group_by(sightings, |(_, stack)| (stack.rpc.clone(), inside::place(stack)));
+    let weight = |sightings: &[(Micros, &Goroutines)]| sightings.iter().map(|(_, stack)| stack.count).sum::<usize>();
+    let ((rpc, place), sightings) = by_place.into_iter().max_by_key(|(_, sightings)| weight(sightings))?;
+    let [(from, first), .., (until, _)] = sightings[..] else { return None };
+    let most = sightings.iter().map(|(_, stack)| stack.count).max()?;
+    let is_limiter = Wait::of(first) == Wait::RateLimiter;
+    Some(Queue {
+        obstacle: if is_limiter { "a rate limiter in the provider" } else { "a lock in the provider" }.to_owned(),
+        is_limiter,
+        seen: (from, until),
+        rpc,
+        evidence: format!("Up to {most} of them at once waited for it in {place}."),
+    })
+}
+
+fn by_log(launch: &Launch) -> Option<Queue> {
+    let waits = launch.lock_waits.iter().map(|wait| (wait.from, wait.until.unwrap_or(launch.life.until)));
+    let long: Vec<_> = waits.filter(|(from, until)| until.saturating_sub(*from) >= 3 * SECOND).collect();
+    let seen = (long.first()?.0, long.iter().map(|&(_, until)| until).max()?);
+    let in_all = duration(total(long.iter().map(|(from, until)| until - from)));
+    let evidence = format!("Its log shows {} for a lock, of {in_all} in all.", count(long.len(), "long wait"));
+    Some(Queue { obstacle: "a lock in the provider".to_owned(), is_limiter: false, seen, rpc: None, evidence })
+}
+
+/// Several calls are open and the API is kept busy, and yet never with two requests at once.
+fn by_requests(run: &Run, launch: &Launch) -> Option<Queue> {
+    let crowded = Union::where_at_least(4, run.provider_calls_of(launch).map(Call::interval));
+    let seen = crowded.near(launch.life.interval()).reduce(|(from, _), (_, until)| (from, until))?;
+    let requests = run.api().filter(|request| request.launch == launch.index && request.start.tunnelled.is_none());
+    let requests: Vec<_> = requests.filter(|request| overlap(request.interval(), seen).is_some()).collect();
+    let busy = covered(requests.iter().map(|request| request.interval()));
+    let never_overlap = total(requests.iter().map(|request| request.duration())) <= busy + busy / 50;
+    let callers: BTreeSet<_> = requests.iter().map(|request| request.call).collect();
+    let are_of_several = callers.len() >= 4 || callers.contains(&None);
+    if requests.len() < 4 || !never_overlap || !are_of_several || busy < (3 * SECOND).max((seen.1 - seen.0) / 2) {
+        return None;
+    }
+    let evidence = format!("Their {} never overlapped.", count(requests.len(), "API request"));
+    Some(Queue { obstacle: "something in the provider".to_owned(), is_limiter: false, seen, rpc: None, evidence })
+}

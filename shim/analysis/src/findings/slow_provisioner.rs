@@ -1,0 +1,52 @@
+//! A provisioner took long, or is still running. It runs under the CLI, so no provider's call shows it.
+
+use facts::event::Step;
+use facts::units::{count, duration};
+use os::clock::Micros;
+
+use super::{Finding, Kind, Level, Rule, Unexplained, injection};
+use crate::model::stats::top;
+use crate::model::{Run, Visit};
+
+pub(super) const RULE: Rule =
+    Rule { name: "slow-provisioner", severity: Level::Error, rank: 75, find, cause: injection::never };
+
+const ADVICE: &str = "run its command by hand. It may be asking for input, or have left a program in the background \
+    that holds its output open. A remote one retries its connection until its `timeout`.";
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let run = unexplained.run;
+    let slow = run.visits.iter().filter_map(|visit| Some((visit, slow_time(run, visit)?)));
+    let (finished, others): (Vec<_>, Vec<_>) = slow.partition(|(visit, _)| visit.end.is_some() && !visit.failed());
+    [others, finished]
+        .into_iter()
+        .filter_map(|group| explain(run, &top(group, usize::MAX, |&(_, time)| time)))
+        .collect()
+}
+
+/// The time of its longest provisioner, if that is long.
+pub fn slow_time(run: &Run, visit: &Visit) -> Option<Micros> {
+    if visit.steps.iter().all(|mark| mark.step != Step::Provisions) {
+        return None;
+    }
+    let provisioners = visit.waits(run).into_iter().filter(|(step, _)| *step == Step::Provisions);
+    let longest = provisioners.map(|(_, (from, until))| until.saturating_sub(from)).max()?;
+    (longest >= run.start.thresholds.long_call).then_some(longest)
+}
+
+fn explain(run: &Run, slow: &[(&Visit, Micros)]) -> Option<Finding> {
+    let (&(visit, time), others) = slow.split_first()?;
+    let is_running = visit.end.is_none() && run.commands[run.phases[visit.phase].command].life.live;
+    let has_succeeded = visit.end.is_some() && !visit.failed();
+    let finding = Finding::new(Kind::SlowProvisioner, summary(visit, time, is_running))
+        .only_a_warning_if(is_running)
+        .only_a_note_if(has_succeeded)
+        .because_if(!others.is_empty(), format!("The same holds for {}.", count(others.len(), "other resource")))
+        .advising(ADVICE);
+    Some(Finding { launches: visit.calls.iter().map(|&call| run.calls[call].launch).collect(), ..finding })
+}
+
+pub fn summary(visit: &Visit, time: Micros, is_running: bool) -> String {
+    let verb = if is_running { "has been running" } else { "ran" };
+    format!("A provisioner of {} {verb} for {}; its provider has no part in that.", visit.address, duration(time))
+}

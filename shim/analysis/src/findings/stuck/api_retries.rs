@@ -1,0 +1,50 @@
+//! The API gives one error again and again, and the provider retries it in silence.
+
+use facts::units::{count, duration};
+
+use super::{Case, Diagnosis};
+use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
+use crate::model::ApiRequest;
+
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "api-retries", severity: Level::Error, rank: 63, find, cause: injection::by_status };
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    super::find(unexplained, Kind::ApiRetries, diagnose)
+}
+
+/// By a part of the error's code, in lower case.
+const ADVICE_BY_CODE: [(&[&str], &str); 4] = [
+    (&["expired"], "renew the credentials, and check this machine's clock. No retry can succeed until then."),
+    (&["capacity", "exhausted", "stockout", "allocationfailed"], "choose another zone, region or size."),
+    (&["dependency", "inuse"], "find what still uses this object. It may be something that Terraform does not manage."),
+    (&["quota", "limitexceeded"], "free some of this quota, or ask for a higher one."),
+];
+
+fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+    let series = case.series(ApiRequest::is_error)?;
+    let last = series.last();
+    let sent = format!(
+        "The provider has sent that request to {} {} in {}, with the same result each time.",
+        last.server(),
+        count(series.requests.len(), "time"),
+        duration(series.duration())
+    );
+    let mut diagnosis = Diagnosis::new(format!("the API answers {} with {}", last.name(), last.result()), advice(last));
+    // Many providers wait for a new object to become visible.
+    diagnosis.may_be_healthy = last.status() == Some(404);
+    Some(diagnosis.because(sent).shown_by(&series.requests).certain_if(case.requests_are_its_own))
+}
+
+fn advice(request: &ApiRequest) -> &'static str {
+    let code = request.error_code().unwrap_or_default().to_lowercase().replace('_', "");
+    let by_code = ADVICE_BY_CODE.iter().find(|(parts, _)| parts.iter().any(|part| code.contains(part)));
+    match (by_code, request.status()) {
+        (Some((_, advice)), _) => advice,
+        (None, Some(401 | 403)) => "check the credentials, and that they are allowed this operation.",
+        (None, Some(404)) => "check that the object exists, in this account and region.",
+        (None, Some(409 | 423)) => "look for another operation on the same object, or for what else it conflicts with.",
+        (None, Some(500..) | None) => "look at the service's status, and at any proxy or gateway in front of it.",
+        (None, Some(_)) => "look the error up in the API's reference. The provider will retry until its timeout.",
+    }
+}

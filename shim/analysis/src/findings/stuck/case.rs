@@ -1,0 +1,121 @@
+//! All that is known of one slow call.
+
+use facts::event::Goroutines;
+use os::clock::Micros;
+
+use crate::model::inspection::{Inspected, Wait};
+use crate::model::stats::{Interval, group_by, overlap};
+use crate::model::{ApiRequest, Call, Launch, Run};
+
+pub struct Case<'a> {
+    pub run: &'a Run,
+    pub launch: &'a Launch,
+    pub call: &'a Call,
+    /// What a call does once it has been told to stop is not why it was slow.
+    pub until: Micros,
+    /// Its own, in order. If it has none, those of its time that are known to be no other call's.
+    pub requests: Vec<&'a ApiRequest>,
+    pub requests_are_its_own: bool,
+    /// Those taken while it was open.
+    pub inspections: &'a [Inspected],
+    /// How many slow calls of its RPC, itself included, were open at its end with no known cause.
+    rivals: usize,
+}
+
+/// Requests of one call that had the same name and went alike.
+pub struct Series<'a> {
+    pub requests: Vec<&'a ApiRequest>,
+    /// From the first until the call went on to something else.
+    pub interval: Interval,
+}
+
+impl<'a> Case<'a> {
+    /// The calls are those of one launch.
+    pub fn all(run: &'a Run, calls: &[&'a Call]) -> Vec<Self> {
+        let Some(first) = calls.first() else { return Vec::new() };
+        let launch = run.launch_of(first);
+        let unclaimed: Vec<_> =
+            run.api().filter(|request| request.launch == launch.index && request.call.is_none()).collect();
+        calls.iter().map(|call| Self::of(run, call, calls, &unclaimed)).collect()
+    }
+
+    fn of(run: &'a Run, call: &'a Call, slow_calls: &[&Call], unclaimed: &[&'a ApiRequest]) -> Self {
+        let launch = run.launch_of(call);
+        let until = launch.interrupted_at.filter(|&at| call.was_open_at(at)).unwrap_or(call.until);
+        let beside = || slow_calls.iter().filter(|other| overlap(other.interval(), call.interval()).is_some());
+        let is_alone = beside().all(|other| other.index == call.index || !other.requests.is_empty());
+        let could_be_its = |request: &&ApiRequest| {
+            let serving = request.start.serving.as_ref();
+            serving.is_none_or(|serving| serving.rpc == call.rpc_name() && serving.type_name == call.subject.type_name)
+        };
+        let mut requests: Vec<_> = run.requests_of(call).collect();
+        let has_labels = requests.iter().any(|request| request.start.serving.is_some());
+        let known = requests.len();
+        if !has_labels {
+            requests.extend(unclaimed.iter().copied().filter(could_be_its));
+        }
+        let requests_are_its_own = requests.len() == known || is_alone;
+        requests.retain(|request| (call.from..=until).contains(&request.from));
+        requests.sort_by_key(|request| request.from);
+        let inspections = launch.inspections_within((call.from, until));
+        let last_look = inspections.last().map_or(until, |inspected| inspected.at);
+        let rivals = beside().filter(|other| other.rpc == call.rpc && other.was_open_at(last_look)).count();
+        Self { run, launch, call, until, requests, requests_are_its_own, inspections, rivals }
+    }
+
+    pub fn age(&self) -> Micros {
+        self.until.saturating_sub(self.call.from)
+    }
+
+    pub fn interval(&self) -> Interval {
+        (self.call.from, self.until)
+    }
+
+    pub fn last(&self) -> Option<&'a Inspected> {
+        self.inspections.last()
+    }
+
+    /// Whether something that went on for so long is a real part of the call's time.
+    pub fn is_explained_by(&self, time: Micros) -> bool {
+        time >= self.age() / 3
+    }
+
+    /// The goroutines that may be this call's, or be helping it, and that wait in one of these ways.
+    pub fn stacks_waiting(&self, waits: &[Wait]) -> Vec<&'a Goroutines> {
+        let stacks = self.last().map_or(&[][..], Inspected::stacks).iter();
+        let may_be_its = |stack: &&Goroutines| stack.rpc.as_ref().is_none_or(|rpc| rpc == self.call.rpc_name());
+        stacks.filter(may_be_its).filter(|stack| waits.contains(&Wait::of(stack))).collect()
+    }
+
+    /// True as well if no goroutine could be read.
+    pub fn may_wait(&self, waits: &[Wait]) -> bool {
+        self.last().is_none_or(|last| last.goroutines.is_err()) || !self.stacks_waiting(waits).is_empty()
+    }
+
+    /// A goroutine shows its RPC and not its call. So it is certain only if there is one like it for each such call.
+    pub fn surely_waits(&self, waits: &[Wait]) -> bool {
+        self.rivals <= self.stacks_waiting(waits).iter().map(|stack| stack.count).sum::<usize>().max(1)
+    }
+
+    /// Of those that have three requests or more and explain the call's time, the one that went on until latest.
+    pub fn series(&self, belongs: impl Fn(&ApiRequest) -> bool) -> Option<Series<'a>> {
+        let members = self.requests.iter().copied().filter(|request| belongs(request));
+        let groups = group_by(members, |request| (request.name(), request.result()));
+        let series = groups.into_values().filter(|requests| requests.len() >= 3).map(|requests| {
+            let last = requests[requests.len() - 1];
+            let next = self.requests.iter().find(|other| other.from > last.from && !other.is_unanswered());
+            Series { interval: (requests[0].from, next.map_or(self.until, |next| next.from)), requests }
+        });
+        series.filter(|series| self.is_explained_by(series.duration())).max_by_key(|series| series.interval.1)
+    }
+}
+
+impl<'a> Series<'a> {
+    pub fn duration(&self) -> Micros {
+        self.interval.1.saturating_sub(self.interval.0)
+    }
+
+    pub fn last(&self) -> &'a ApiRequest {
+        self.requests[self.requests.len() - 1]
+    }
+}

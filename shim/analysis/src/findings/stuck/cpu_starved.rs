@@ -1,0 +1,32 @@
+//! The provider has work to do, and gets no core to do it on.
+
+use facts::units::duration;
+
+use super::{Case, Diagnosis};
+use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
+
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "cpu-starved", severity: Level::Error, rank: 69, find, cause: injection::never };
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    super::find(unexplained, Kind::CpuStarved, diagnose)
+}
+
+fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+    let activity = case.launch.activity(case.interval())?;
+    let (cause, waited, advice) = if activity.is_throttled() {
+        ("its CPU limit holds it back", activity.throttled?, "raise the CPU limit of the container or the job.")
+    } else if activity.is_starved() {
+        let advice = "run fewer jobs on this machine at once, lower -parallelism, or use a machine with more cores.";
+        ("other work takes the cores", activity.runnable?, advice)
+    } else {
+        return None;
+    };
+    let figures = format!(
+        "In {} it got {} of CPU, and was ready to run with no core for {}.",
+        duration(activity.elapsed),
+        duration(activity.cpu),
+        duration(waited)
+    );
+    Some(Diagnosis::new(format!("the provider is starved of CPU: {cause}"), advice).because(figures).may_be_healthy())
+}

@@ -1,0 +1,89 @@
+//! The provider is connected, and the other side says nothing.
+
+use facts::event::Connection;
+use facts::fault_rule::Action;
+use facts::units::duration;
+use os::clock::{Micros, SECOND};
+
+use super::{Case, Diagnosis, inside};
+use crate::findings::injection::{Cause, Injections};
+use crate::findings::{Finding, Kind, Level, Rule, Unexplained};
+use crate::model::ApiRequest;
+use crate::model::inspection::Wait;
+
+pub(in crate::findings) const RULE: Rule = Rule { name: "no-answer", severity: Level::Error, rank: 66, find, cause };
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    super::find(unexplained, Kind::NoAnswer, diagnose)
+}
+
+/// A TLS handshake counts as waiting for a connection.
+const WAITS: [Wait; 2] = [Wait::Peer, Wait::Connection];
+const ADVICE: &str = "look on the server's side for what holds it up, such as a lock or a full pool, and at any proxy or \
+    load balancer in front of it.";
+const PROXY_ADVICE: &str =
+    "check that the proxy can reach the API, or add the API's host to NO_PROXY if it is not to go that way.";
+const UNTAKEN_ADVICE: &str = "the peer has stopped reading or has gone, or packets of full size are lost on the way. Check \
+    the server, and the MTU of any VPN or tunnel.";
+
+fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+    if !case.may_wait(&WAITS) {
+        return None;
+    }
+    let request = open_request(case);
+    let connection = silent_connection(case, request);
+    let server = match (connection, request) {
+        (Some(connection), Some(request)) if connection.is_to_proxy => {
+            format!("{}, which is to reach {}", inside::peer(connection), request.server())
+        }
+        (_, Some(request)) => request.server(),
+        (Some(connection), None) => inside::peer(connection),
+        (None, None) => return None,
+    };
+    let advice = match connection {
+        Some(connection) if connection.socket.unsent_bytes > 0 => UNTAKEN_ADVICE,
+        Some(connection) if connection.is_to_proxy => PROXY_ADVICE,
+        _ => ADVICE,
+    };
+    let waited = |request: &ApiRequest| duration(answered_at(case, request).saturating_sub(request.from));
+    let diagnosis = Diagnosis::new(format!("it is connected to {server}, and gets no answer"), advice)
+        .because(request.map(|request| format!("{} has waited for {}.", request.name(), waited(request))))
+        .because(connection.map(|it| format!("Its connection to {}: {}.", inside::peer(it), inside::traffic(it))))
+        .because(case.stacks_waiting(&WAITS).first().map(|stack| inside::stack(stack)));
+    let is_certain = (request.is_some() && case.requests_are_its_own) || case.surely_waits(&WAITS);
+    Some(diagnosis.shown_by(request.as_slice()).certain_if(is_certain))
+}
+
+fn answered_at(case: &Case, request: &ApiRequest) -> Micros {
+    if request.is_unanswered() { case.until } else { request.until.min(case.until) }
+}
+
+/// A log has no line for a request that failed, so with no inspection only our own proxy can tell.
+fn open_request<'a>(case: &Case<'a>) -> Option<&'a ApiRequest> {
+    let last = case.requests.iter().rfind(|request| request.start.tunnelled.is_none())?;
+    let is_known_to_be_open = last.duration() > 0 || case.last().is_some_and(|last| !last.connections().is_empty());
+    let has_waited = case.is_explained_by(answered_at(case, last).saturating_sub(last.from));
+    (is_known_to_be_open && has_waited && !last.start.is_attempt_to_connect).then_some(*last)
+}
+
+/// One that fell silent during the call. An idle one looks much the same, so something else must show a wait.
+fn silent_connection<'a>(case: &Case<'a>, request: Option<&ApiRequest>) -> Option<&'a Connection> {
+    let last = case.last()?;
+    let is_waiting = request.is_some() || !case.stacks_waiting(&WAITS).is_empty();
+    let age = last.at.saturating_sub(case.call.from);
+    let mut silent = Vec::new();
+    for connection in last.connections() {
+        let Some(flow) = connection.socket.flow else { continue };
+        let is_blocked = connection.socket.unsent_bytes > 0;
+        let silence = if is_blocked { flow.since_received.min(age) } else { flow.since_sent.min(flow.since_received) };
+        let spoke_last = is_blocked || flow.received_bytes == 0 || flow.since_sent < flow.since_received;
+        if (age / 3..age + SECOND).contains(&silence) && (is_waiting || spoke_last) {
+            silent.push((spoke_last, connection));
+        }
+    }
+    silent.into_iter().max_by_key(|&(spoke_last, _)| spoke_last).map(|(_, connection)| connection)
+}
+
+fn cause(injections: &Injections) -> Cause {
+    injections.injected_if(|action| matches!(action, Action::Delay(_) | Action::Throttle(_) | Action::Hang))
+}

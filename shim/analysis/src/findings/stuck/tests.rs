@@ -1,0 +1,95 @@
+//! Each cause, beside what looks like it and is not.
+
+use os::inspect::Connects;
+
+use crate::findings::testing::*;
+
+const LOCKED: &[&str] = &["runtime.gopark", "sync.(*Mutex).Lock", "main.link"];
+const SLEEPING: &[&str] = &["runtime.gopark", "time.Sleep", "main.build"];
+const LOOKS: &[u64] = &[3_000, 30_000, 70_000];
+
+fn two_stuck() -> Story {
+    Story::launched().open(APPLY, 10).open(APPLY, 11)
+}
+
+fn asking(story: Story, times: impl Iterator<Item = u64>, end: &ApiEnd) -> Story {
+    let get = ApiStart { method: "GET".into(), ..ApiStart::default() };
+    times.fold(story, |story, at| story.api(at..at + 20, get.clone(), end.clone()))
+}
+
+#[test]
+fn locks_are_a_deadlock_only_if_no_holder_is_at_work() {
+    let dead = two_stuck().inspected(LOOKS, &with_stacks(&[(2, LOCKED)])).cut_off();
+    assert_found(&dead, &["deadlock", "run-killed"], &["for a lock in main.link (a.go:1)", "For 67.0 s no call"]);
+    let queued = two_stuck().inspected(LOOKS, &with_stacks(&[(1, LOCKED), (1, SLEEPING)])).cut_off();
+    assert_found(&queued, &["run-killed", "one-at-a-time"], &["waited for it in main.link"]);
+    let holder_is_running = two_stuck().inspected(LOOKS, &with_stacks(&[(1, LOCKED)])).cut_off();
+    assert!(!kinds(&holder_is_running).contains(&"deadlock"));
+}
+
+#[test]
+fn with_no_stacks_the_log_shows_a_deadlock_and_the_report_says_what_it_lacks() {
+    let unreadable = Inspection { goroutines: GoroutineReading::Unreadable("old Go".into()), ..Inspection::default() };
+    let story =
+        [1, 2].iter().fold(two_stuck(), |story, &lock| story.then(20, Event::LockWait { lock, is_over: false }));
+    let phrases = ["2 waits that never ended", "could not be read: old Go"];
+    assert_found(&story.inspected(LOOKS, &unreadable).cut_off(), &["deadlock", "run-killed"], &phrases);
+}
+
+#[test]
+fn retries_are_not_polling_and_a_poll_that_ends_well_is_a_note() {
+    let slow = || Story::launched().call(APPLY, 10..70_000, ok());
+    let times = || (100..69_000).step_by(5_000);
+    let conflict = ApiEnd { error_code: Some("DependencyViolation".into()), ..answered(400) };
+    let phrases = ["HTTP 400 DependencyViolation", "14 times", "still uses", "Note"];
+    assert_found(&asking(slow(), times(), &conflict).shuts_down(70_001).finish(), &["api-retries"], &phrases);
+
+    let waiting = slow().then(50, Event::WaitsForState(vec!["active".into()]));
+    let pending = ApiEnd { states: vec!["active".into(), "pending".into()], ..answered(200) };
+    let phrases = ["the state active, and the API keeps saying pending", "Note"];
+    assert_found(&asking(waiting, times(), &pending).shuts_down(70_001).finish(), &["polling"], &phrases);
+}
+
+#[test]
+fn a_poll_that_is_cut_short_early_is_no_finding_but_a_retried_error_is() {
+    for (status, expected) in [(200, &["run-killed"][..]), (503, &["api-retries", "run-killed"])] {
+        let story = asking(Story::launched().open(APPLY, 10), (100..20_000).step_by(3_000), &answered(status));
+        assert_eq!(kinds(&story.cut_off()), expected);
+    }
+}
+
+#[test]
+fn requests_that_could_be_either_calls_are_not_pinned_on_one() {
+    let story = asking(two_stuck(), (100..70_000).step_by(5_000), &answered(503));
+    assert_found(&story.cut_off(), &["api-retries", "run-killed"], &["At least one of 2 calls"]);
+}
+
+#[test]
+fn pages_with_no_pause_are_many_requests_and_not_polling() {
+    let story = asking(Story::launched().call(APPLY, 10..70_000, ok()), (100..69_000).step_by(25), &answered(200));
+    assert_found(&story.shuts_down(70_001).finish(), &["many-requests"], &["about 2756 times"]);
+}
+
+#[test]
+fn the_systems_counters_tell_a_refusal_from_a_name_that_does_not_resolve() {
+    for (begun, failed, cause) in [(4, 4, "are refused"), (0, 0, "does not resolve"), (4, 0, "ends with no answer")] {
+        let story = (1..=4).fold(Story::launched().open(APPLY, 10), |story, number| {
+            let start = ApiStart {
+                request: RequestNumber(number),
+                source: ApiSource::Log,
+                host: "a.test".into(),
+                ..ApiStart::default()
+            };
+            story.then(100 * u64::from(number), Event::ApiStarted(Box::new(start)))
+        });
+        let seen = Inspection { connects: Some(Connects { begun, failed }), ..with_stacks(&[(1, SLEEPING)]) };
+        assert_found(&story.inspected(LOOKS, &seen).cut_off(), &["cannot-connect", "run-killed"], &[cause, "a.test"]);
+    }
+}
+
+#[test]
+fn a_provider_that_waits_for_a_core_is_not_called_waiting() {
+    let runnable = |seconds: u64| Inspection { runnable: Some(seconds * 1_000_000), ..with_stacks(&[]) };
+    let story = Story::launched().open(APPLY, 10).inspected(&[3_000], &runnable(2)).inspected(&[70_000], &runnable(60));
+    assert_found(&story.cut_off(), &["cpu-starved", "run-killed"], &["other work takes the cores"]);
+}

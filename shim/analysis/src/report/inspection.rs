@@ -1,0 +1,88 @@
+//! The newest look inside each provider, for people and for scripts. The JSON's field names are promised to stay.
+
+use std::fmt::Write as _;
+
+use facts::event::{Connection, Goroutines};
+use facts::text::printable_lines;
+use facts::units::{count, duration};
+use os::clock::{Micros, millis};
+use os::inspect::Child;
+use serde_json::{Value, json};
+
+use crate::findings::inside;
+use crate::model::inspection::{Inspected, Wait};
+use crate::model::{Launch, Run};
+
+pub fn text(run: &Run, launch: &Launch, inspected: &Inspected) -> String {
+    let mut page = format!("{} {}, {} into the run\n", launch.id(), launch.title(), duration(run.offset(inspected.at)));
+    for call in run.provider_calls_of(launch).filter(|call| call.was_open_at(inspected.at)) {
+        let _ = writeln!(page, "  Call {}: {}, open for {}", call.id, call.title(), duration(inspected.at - call.from));
+    }
+    for connection in inspected.connections() {
+        let _ = writeln!(page, "  Connection to {}: {}", inside::peer(connection), inside::traffic(connection));
+    }
+    for Child { pid, program, age, cpu, .. } in &inspected.children {
+        let _ = writeln!(page, "  Child {pid}: {program}, {} old, with {} of CPU", duration(*age), duration(*cpu));
+    }
+    for sentence in [inside::files_near_limit(inspected), inside::why_no_stacks(inspected)].into_iter().flatten() {
+        let _ = writeln!(page, "  {sentence}");
+    }
+    for stack in inspected.stacks() {
+        let purpose = stack.rpc.as_deref().unwrap_or("no call");
+        let _ = writeln!(
+            page,
+            "\n  {} serving {purpose}, waiting {}",
+            count(stack.count, "goroutine"),
+            Wait::of(stack).words()
+        );
+        for frame in stack.frames.iter().skip_while(|frame| frame.function.starts_with("runtime.")) {
+            let _ = writeln!(page, "    {}", inside::frame(frame));
+        }
+    }
+    printable_lines(&page)
+}
+
+pub fn json(run: &Run, launch: &Launch, inspected: &Inspected) -> Value {
+    let connection = |connection| connection_json(connection, seen_for(launch, inspected, connection));
+    json!({
+        "launch": launch.id(),
+        "at_ms": millis(run.offset(inspected.at)),
+        "connections": inspected.connections.as_ref().map(|all| all.iter().map(connection).collect::<Vec<_>>()),
+        "children": inspected.children.iter().map(child_json).collect::<Vec<_>>(),
+        "open_files": inspected.open_files,
+        "runnable_ms": inspected.runnable.map(millis),
+        "goroutines": inspected.goroutines.as_deref().ok().map(|all| all.iter().map(stack_json).collect::<Vec<_>>()),
+        "goroutines_unreadable": inspected.goroutines.as_deref().err(),
+    })
+}
+
+/// Since the first inspection that had it in this state.
+fn seen_for(launch: &Launch, last: &Inspected, connection: &Connection) -> Micros {
+    let identity = |connection: &Connection| (connection.socket.inode, connection.socket.state);
+    let has_it = |inspected: &&Inspected| inspected.connections().iter().any(|it| identity(it) == identity(connection));
+    let first = launch.inspections_within((0, last.at)).iter().rev().take_while(has_it).last();
+    first.map_or(0, |first| last.at.saturating_sub(first.at))
+}
+
+fn connection_json(Connection { socket, is_to_proxy }: &Connection, seen_for: Micros) -> Value {
+    json!({
+        "peer": socket.peer,
+        "proxy": is_to_proxy,
+        "state": socket.state,
+        "seen_for_ms": millis(seen_for),
+        "unsent_bytes": socket.unsent_bytes,
+        "unread_bytes": socket.unread_bytes,
+        "sent_bytes": socket.flow.map(|flow| flow.sent_bytes),
+        "received_bytes": socket.flow.map(|flow| flow.received_bytes),
+        "since_sent_ms": socket.flow.map(|flow| millis(flow.since_sent)),
+        "since_received_ms": socket.flow.map(|flow| millis(flow.since_received)),
+    })
+}
+
+fn child_json(Child { pid, parent, program, age, cpu }: &Child) -> Value {
+    json!({ "pid": pid, "parent": parent, "program": program, "age_ms": millis(*age), "cpu_ms": millis(*cpu) })
+}
+
+fn stack_json(stack: &Goroutines) -> Value {
+    json!({ "count": stack.count, "rpc": stack.rpc, "waits_for": Wait::of(stack).key(), "frames": stack.frames })
+}

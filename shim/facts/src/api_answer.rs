@@ -1,0 +1,193 @@
+//! The little that may be kept of an API's answer: the code of an error, and the name of a state.
+//!
+//! A log may have cut the body short, so it is searched and not parsed. Text counts only if it has the shape of a name.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use crate::text::pattern;
+
+/// No more of a body is searched.
+pub const LONGEST_BODY: usize = 8 * 1024;
+/// The headers in which APIs repeat an error's code.
+pub const CODE_HEADERS: [&str; 2] = ["x-amzn-errortype", "x-ms-error-code"];
+/// In lower case, the most exact first.
+const CODE_FIELDS: [&str; 8] = ["code", "__type", "errorcode", "error_code", "reason", "status", "error", "type"];
+const MOST_STATES: usize = 4;
+const STATE_STEMS: [&str; 40] = [
+    "accept",
+    "activ",
+    "approv",
+    "attach",
+    "availab",
+    "block",
+    "build",
+    "cancel",
+    "complet",
+    "creat",
+    "degrad",
+    "delet",
+    "deploy",
+    "detach",
+    "disabl",
+    "done",
+    "enabl",
+    "error",
+    "fail",
+    "health",
+    "init",
+    "insync",
+    "issued",
+    "migrat",
+    "modif",
+    "offline",
+    "online",
+    "pend",
+    "progress",
+    "provision",
+    "queue",
+    "ready",
+    "run",
+    "start",
+    "stop",
+    "succe",
+    "terminat",
+    "updat",
+    "upgrad",
+    "wait",
+];
+
+/// Each field of JSON or XML whose value is one word or a number. EC2 nests a state's name.
+fn fields(body: &str) -> impl Iterator<Item = (&str, &str)> {
+    static FIELD: LazyLock<Regex> = LazyLock::new(|| {
+        let json = r#""(\w+)"\s*:\s*(?:"([\w.#-]+)"|(\d+))"#;
+        let xml = r"<(\w+)>\s*(?:<code>\d+</code>\s*<name>)?([\w.-]+)<";
+        pattern(&format!("{json}|{xml}"))
+    });
+    FIELD.captures_iter(&body[..body.floor_char_boundary(LONGEST_BODY)]).filter_map(|found| {
+        let mut parts = found.iter().skip(1).flatten();
+        Some((parts.next()?.as_str(), parts.next()?.as_str()))
+    })
+}
+
+/// For the body of an answer whose status is 400 or more.
+pub fn error_code(body: &str) -> Option<String> {
+    let fields: Vec<_> = fields(body).collect();
+    let values_of = |wanted: &'static str| {
+        fields.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(wanted)).map(|&(_, value)| value)
+    };
+    let named = CODE_FIELDS.into_iter().flat_map(values_of).find_map(plain_code);
+    // A shorter number only repeats the status.
+    let is_numbered = |value: &&str| (4..=6).contains(&value.len()) && value.bytes().all(|byte| byte.is_ascii_digit());
+    named.or_else(|| values_of("code").find(is_numbered).map(String::from))
+}
+
+/// Without the namespace that some APIs put before or after it.
+pub fn plain_code(text: &str) -> Option<String> {
+    let code = text.trim().split(':').next()?.rsplit('#').next()?;
+    let is_a_name = code.starts_with(|c: char| c.is_ascii_alphabetic())
+        && code.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c))
+        && code.chars().filter(char::is_ascii_digit).count() <= 2;
+    let says_nothing = ["error", "failure", "failed", "sender", "receiver"].contains(&code.to_lowercase().as_str());
+    (is_a_name && !says_nothing && (3..=64).contains(&code.len())).then(|| code.to_owned())
+}
+
+/// Each once, in the body's order.
+pub fn states(body: &str) -> Vec<String> {
+    let mut states = Vec::new();
+    for (name, value) in fields(body) {
+        let is_a_status = ["status", "state", "phase"].iter().any(|ending| name.to_lowercase().ends_with(ending));
+        if is_a_status && is_name_of_state(value) && !states.iter().any(|known| known == value) {
+            states.push(value.to_owned());
+        }
+    }
+    states.truncate(MOST_STATES);
+    states
+}
+
+/// A field named `state` may also hold part of a postal address, or a secret.
+pub fn is_name_of_state(text: &str) -> bool {
+    let lower_case = text.to_lowercase();
+    let is_words = text.len() <= 48 && text.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c));
+    let is_in_one_case = text == lower_case || text == text.to_uppercase();
+    let has_few_capitals = text.chars().filter(char::is_ascii_uppercase).count() <= text.len() / 4 + 1;
+    let is_a_participle = is_in_one_case && (lower_case.ends_with("ing") || lower_case.ends_with("ed"));
+    let has_a_stem = STATE_STEMS.iter().any(|stem| lower_case.contains(stem));
+    is_words && (is_in_one_case || has_few_capitals) && (has_a_stem || is_a_participle)
+}
+
+/// Whether an error has some API's code or words for "too many requests". A resource may be named `rate_limiter`.
+pub fn names_throttling(error: &str) -> bool {
+    const CODES: [&str; 14] = [
+        "BandwidthLimitExceeded",
+        "PriorRequestNotComplete",
+        "ProvisionedThroughputExceeded",
+        "RATE_LIMIT_EXCEEDED",
+        "RateLimitExceeded",
+        "RequestLimitExceeded",
+        "RequestRateTooLarge",
+        "SlowDown",
+        "Throttling.User",
+        "TooManyRequests",
+        "rateLimitExceeded",
+        "rate_limit_exceeded",
+        "too_many_requests",
+        "userRateLimitExceeded",
+    ];
+    const PHRASES: [&str; 5] = [
+        "rate exceeded",
+        "rate limit exceeded",
+        "secondary rate limit",
+        "quota exceeded for quota metric",
+        "quota exceeded for quota group",
+    ];
+    let is_a_code = |word: &str| {
+        let code = word.trim_end_matches('.').trim_end_matches("Exception");
+        CODES.contains(&code) || code.ends_with("Throttling") || code.ends_with("Throttled")
+    };
+    let mut words = error.split(|c: char| !c.is_alphanumeric() && !"_-/.".contains(c));
+    let lower_case = error.to_lowercase();
+    words.any(is_a_code) || PHRASES.iter().any(|phrase| lower_case.contains(phrase))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_apis_error_gives_its_code() {
+        for (body, code) in [
+            ("<Error><Type>Sender</Type><Code>InvalidGroup.NotFound</Code></Error>", Some("InvalidGroup.NotFound")),
+            (r#"{"__type":"com.amazon.coral#ExpiredTokenException"}"#, Some("ExpiredTokenException")),
+            (r#"{"error":{"code":403,"status":"DENIED","errors":[{"reason":"forbidden"}]}}"#, Some("forbidden")),
+            (r#"{"error": {"code": "AnotherOperationInProgress", "message": "x"#, Some("AnotherOperationInProgress")),
+            (r#"{"kind":"Status","status":"Failure","reason":"Conflict","code":409}"#, Some("Conflict")),
+            (r#"{"errors":[{"code":10013}]}"#, Some("10013")),
+            (r#"{"error":"no user named jo","code":"s3cr3t-9f8e7d","reason":"a1b2c3d4"}"#, None),
+        ] {
+            assert_eq!(error_code(body).as_deref(), code, "{body}");
+        }
+    }
+
+    #[test]
+    fn only_the_name_of_a_state_is_kept() {
+        assert_eq!(states("<instanceState><code>0</code><name>pending</name></instanceState>"), ["pending"]);
+        assert_eq!(states(r#"{"properties":{"provisioningState":"Updating"},"status":"backing-up"}"#), ["Updating"]);
+        let values = r#"{"state":"Wyoming","status":"xQzRunKpLmAbC","name":"running","phase":"run4711"}"#;
+        assert_eq!(states(values), [""; 0]);
+    }
+
+    #[test]
+    fn throttling_is_known_in_every_spelling() {
+        for error in [
+            "api error ProvisionedThroughputExceededException: no",
+            "<Code>PriorRequestNotComplete</Code>",
+            "googleapi: Error 403: Quota exceeded for quota metric 'Queries'",
+            r#"{"code":"SubscriptionRequestsThrottled"}"#,
+        ] {
+            assert!(names_throttling(error), "{error}");
+        }
+        assert!(!names_throttling("Quota 'CPUS' exceeded in aws_x.rate_limiter: throttling_rate_limit"));
+    }
+}

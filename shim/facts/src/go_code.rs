@@ -1,0 +1,33 @@
+//! Whose code a Go function is, by its name.
+
+/// The libraries that every provider is built on.
+const FRAMEWORKS: [&str; 5] = [
+    "github.com/hashicorp/terraform-plugin-",
+    "github.com/hashicorp/go-plugin",
+    "google.golang.org/grpc",
+    "golang.org/x/",
+    "github.com/zclconf/",
+];
+
+/// Go looks a name up in a goroutine of its own, in a method of this type.
+pub const NAME_RESOLVER: &str = "net.(*Resolver)";
+
+/// In a module that is named as providers are.
+pub fn is_providers(function: &str) -> bool {
+    (function.contains("terraform-provider-") && !function.contains("/vendor/")) || function.starts_with("main.")
+}
+
+/// Neither in Go's own packages, nor in the frameworks.
+pub fn is_third_party(function: &str) -> bool {
+    is_in_a_module(function) && !FRAMEWORKS.iter().any(|name| function.starts_with(name))
+}
+
+/// Go's own packages are in none.
+pub fn is_in_a_module(function: &str) -> bool {
+    function.split_once('/').is_some_and(|(host, _)| host.contains('.'))
+}
+
+/// Without the path of its package.
+pub fn short_name(function: &str) -> &str {
+    function.rsplit('/').next().unwrap_or(function)
+}

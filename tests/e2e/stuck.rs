@@ -1,0 +1,219 @@
+//! Real providers that are stuck, and the cause that the user is told while they still are.
+
+use std::net::{TcpListener, TcpStream};
+
+use nix::sys::signal::Signal;
+use nix::sys::socket::{Backlog, listen};
+use tfshim_tests::lab::{Lab, Report};
+use tfshim_tests::process::Run as _;
+use tfshim_tests::server::{Reply, Server, Speaks};
+use tfshim_tests::{free_addresses, list};
+
+use crate::lab;
+
+/// Waits for a notice with these words, and then kills the run as CI would. The cause must be left behind.
+#[track_caller]
+fn stuck(lab: &Lab, options: &str, kind: &str, notice: &str) -> Report {
+    let run = lab.traced(&format!("--long-call 2s {options}"), "apply -auto-approve").start();
+    run.wait_for(notice);
+    // A journal that is cut off may lack its last second.
+    let age = |report: &Report| report["run"]["duration_ms"].as_f64().unwrap();
+    let noticed_at = age(&lab.report());
+    lab.report_when(|report| age(report) > noticed_at + 1500.0);
+    run.signal_group(Signal::SIGKILL);
+    run.wait();
+    let report = lab.report_when(|report| report["run"]["running"] == false);
+    assert_eq!(report.problems()[0], kind, "{:#}", report["findings"]);
+    report.finding(kind, &[notice]);
+    crate::privacy::assert_absent(lab, "CANARY");
+    report
+}
+
+fn fetching(address: &str, more: &str) -> Lab {
+    lab().with(&["http"], &format!("data \"http\" \"a\" {{\n url = \"http://{address}/?CANARY\"\n {more}\n}}"))
+}
+
+#[test]
+fn a_server_that_never_answers_is_named_with_the_function_that_waits() {
+    let server = Server::start(Speaks::Plain, |_| Reply::Never);
+    let lab = fetching(&server.address, "");
+    let notice = format!("it is connected to {}, and gets no answer", server.address);
+    stuck(&lab, "", "no-answer", &notice).finding("no-answer", &["(*httpDataSource).Read (data_source_http.go:"]);
+    lab.tfshim("stacks").ok().says("these are the last stacks").says("waiting for an answer from the network");
+}
+
+#[test]
+fn stacks_are_read_on_request_before_any_call_is_slow() {
+    let lab = crate::sleeper("1h");
+    let run = lab.traced("", "apply -auto-approve").start();
+    lab.report_when(|report| report.open("ApplyResourceChange") == 1);
+    let serves = |stack: &&serde_json::Value| stack["rpc"] == "ApplyResourceChange" && stack["waits_for"] == "event";
+    let frames = tfshim_tests::eventually("the call to wait", || {
+        let readings = lab.tfshim("stacks --format json").ok().json();
+        Some(list(&readings[0]["goroutines"]).iter().find(serves)?["frames"].to_string())
+    });
+    assert!(frames.contains("(*timeSleepResource).Create") && frames.contains("resource_time_sleep.go"), "{frames}");
+    lab.tfshim("stacks").ok().says("ApplyResourceChange of time_sleep.slow, open for");
+    run.signal_group(Signal::SIGINT);
+    run.wait();
+}
+
+#[test]
+#[ignore = "heavy"]
+fn connects_that_are_dropped_or_refused_are_told_apart() {
+    let full = TcpListener::bind("127.0.0.1:0").unwrap();
+    listen(&full, Backlog::new(0).unwrap()).unwrap();
+    let address = full.local_addr().unwrap().to_string();
+    let _filler = TcpStream::connect(&address).unwrap();
+    let notice = format!("its attempts to connect to {address} get no answer");
+    stuck(&fetching(&address, ""), "", "cannot-connect", &notice);
+
+    let through_us = format!("--api --connect-to api.example.test={address}");
+    let report = stuck(&fetching("api.example.test", ""), &through_us, "cannot-connect", "get no answer");
+    assert_eq!(report["api_requests"][0]["host"], "api.example.test");
+
+    let [closed] = free_addresses();
+    let lab = fetching(&closed, "retry {\n attempts = 99\n max_delay_ms = 1000\n}");
+    stuck(&lab, "", "cannot-connect", &format!("its connections to {closed} are refused"));
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_database_that_never_answers_is_named() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = silent.local_addr().unwrap();
+    let configuration = format!(
+        r#"provider "postgresql" {{
+             host     = "127.0.0.1"
+             port     = {}
+             password = "CANARY"
+           }}
+           resource "postgresql_database" "a" {{ name = "a" }}"#,
+        address.port()
+    );
+    let lab = lab().with(&["postgresql@1.26.0"], &configuration);
+    let notice = format!("it is connected to {address}, and gets no answer");
+    stuck(&lab, "", "no-answer", &notice).finding("no-answer", &["nothing received"]);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_child_and_a_provisioner_that_hang_are_named() {
+    let child =
+        lab().with(&["external"], r#"data "external" "a" { program = ["sh", "-c", "sleep 999; echo CANARY"] }"#);
+    stuck(&child, "", "child-process", "it waits for the program `sleep`, which was started by `sh`");
+
+    let configuration = "resource \"random_pet\" \"a\" {\n provisioner \"local-exec\" { command = \"sleep 999\" }\n}";
+    stuck(&lab().with(&["random"], configuration), "", "slow-provisioner", "A provisioner of random_pet.a");
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_rate_limiter_in_the_provider_is_named() {
+    let server = Server::start(Speaks::Plain, |_| Reply::With(200, r#"{"id":"a"}"#.into()));
+    let configuration = format!(
+        r#"provider "restapi" {{
+             uri        = "http://{}"
+             rate_limit = 2
+           }}
+           resource "restapi_object" "a" {{
+             count = 8
+             path  = "/a"
+             data  = jsonencode({{ id = "a" }})
+           }}"#,
+        server.address
+    );
+    let lab = lab().with(&["restapi"], &configuration);
+    lab.apply("--long-call 2s").exits(0);
+    lab.report().finding("one-at-a-time", &["a rate limiter in the provider"]);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_dense_graph_is_named_as_the_clis_own_time() {
+    let configuration = r#"
+        resource "random_pet" "first" { count = 300 }
+        resource "terraform_data" "second" {
+          count      = 400
+          depends_on = [random_pet.first]
+        }"#;
+    let lab = lab().with(&["random"], configuration);
+    lab.apply("").exits(0);
+    lab.report().finding("cli-bound", &["went in the CLI itself", "120000 edges"]);
+}
+
+/// Each provider's own way of logging: its configuration, the API's answer, and what the user is told.
+const LOGGED: [(&str, &str, u16, &str, &str, &str); 4] = [
+    (
+        "aws@3.9.0",
+        r#"provider "aws" {
+             region                      = "us-east-1"
+             access_key                  = "a"
+             secret_key                  = "CANARY"
+             skip_credentials_validation = true
+             skip_get_ec2_platforms      = true
+             skip_metadata_api_check     = true
+             skip_requesting_account_id  = true
+             endpoints { ssm = "URL" }
+           }
+           data "aws_ssm_parameter" "a" { name = "a" }"#,
+        500,
+        r#"{"__type":"InternalServerError","message":"CANARY"}"#,
+        "api-retries",
+        "ssm/GetParameter with HTTP 500 InternalServerError",
+    ),
+    (
+        "google@7.33.0",
+        r#"provider "google" {
+             project                = "p"
+             access_token           = "CANARY"
+             pubsub_custom_endpoint = "URL/v1/"
+           }
+           resource "google_pubsub_topic" "a" { name = "topic" }"#,
+        403,
+        r#"{"error":{"code":403,"errors":[{"reason":"rateLimitExceeded"}],"message":
+            "Quota exceeded for quota metric 'CANARY' and limit 'Queries per minute' of service"}}"#,
+        "api-throttled",
+        "with HTTP 403 rateLimitExceeded",
+    ),
+    (
+        "kubernetes@3.1.0",
+        r#"provider "kubernetes" { host = "URL" }
+           resource "kubernetes_pod_v1" "a" {
+             metadata { name = "a" }
+             spec {
+               container { name = "a" }
+             }
+           }"#,
+        200,
+        r#"{"kind":"Pod","apiVersion":"v1","metadata":{"name":"a","namespace":"CANARY"},"status":{"phase":"Pending"}}"#,
+        "polling",
+        "it waits for the state Running, and the API keeps saying Pending",
+    ),
+    (
+        "vault@5.9.0",
+        r#"provider "vault" {
+             address     = "URL"
+             token       = "CANARY"
+             max_retries = 99
+           }
+           data "vault_generic_secret" "a" { path = "a/b" }"#,
+        503,
+        r#"{"errors":["CANARY"]}"#,
+        "api-retries",
+        "GET 127.0.0.1 with HTTP 503",
+    ),
+];
+
+#[test]
+#[ignore = "heavy"]
+fn the_logs_of_the_large_providers_give_the_cause_with_no_flag() {
+    // Google's provider also asks who its user is, at a host that cannot be configured.
+    let proxy = Server::start(Speaks::Plain, |_| Reply::With(403, String::new()));
+    for (provider, configuration, status, answer, kind, notice) in LOGGED {
+        let server = Server::start(Speaks::Plain, move |_| Reply::With(status, answer.into()));
+        let mut lab = lab().with(&[provider], &configuration.replace("URL", &format!("http://{}", server.address)));
+        lab.set("HTTPS_PROXY", format!("http://{}", proxy.address));
+        stuck(&lab, "", kind, notice);
+    }
+}
