@@ -61,7 +61,7 @@ fn a_healthy_run_can_be_clicked_searched_zoomed_and_sorted() {
 
     assert!(page.text("#table tbody tr").starts_with("time_sleep.boot"));
     page.click("#table th button");
-    assert!(page.text("#table tbody tr").starts_with("local_file (unnamed)"));
+    assert!(page.text("#table tbody tr").starts_with("local_file.inventory"));
     page.click("#groupings button:last-child");
     assert!(page.text("#table tbody tr").starts_with("ApplyResourceChange\t5\t0"));
     page.open(&lab.work.join("page.html"));
