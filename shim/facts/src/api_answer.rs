@@ -15,48 +15,18 @@ pub const CODE_HEADERS: [&str; 2] = ["x-amzn-errortype", "x-ms-error-code"];
 /// In lower case, the most exact first.
 const CODE_FIELDS: [&str; 8] = ["code", "__type", "errorcode", "error_code", "reason", "status", "error", "type"];
 const MOST_STATES: usize = 4;
-const STATE_STEMS: [&str; 40] = [
-    "accept",
-    "activ",
-    "approv",
-    "attach",
-    "availab",
-    "block",
-    "build",
-    "cancel",
-    "complet",
-    "creat",
-    "degrad",
-    "delet",
-    "deploy",
-    "detach",
-    "disabl",
-    "done",
-    "enabl",
-    "error",
-    "fail",
-    "health",
-    "init",
-    "insync",
-    "issued",
-    "migrat",
-    "modif",
-    "offline",
-    "online",
-    "pend",
-    "progress",
-    "provision",
-    "queue",
-    "ready",
-    "run",
-    "start",
-    "stop",
-    "succe",
-    "terminat",
-    "updat",
-    "upgrad",
-    "wait",
-];
+const LONGEST_ENDING: usize = 7;
+/// Each word of a state's name must begin with one of these.
+const STATE_STEMS: &str = "accept activ alloc approv associat attach availab backing block bound build busy cancel \
+    complet config creat degrad delet deploy deregist destroy detach disabl disassociat done down drain enabl error \
+    execut expir fail finish health impair inactiv incompat init insync issued launch maint migrat modif offline online \
+    open optimiz pend prepar process progress provision queue ready reboot reconcil regist reject remov repair requir \
+    resiz restart restor roll run scal schedul service shut stabl stag start stop succe suspend sync terminat timed \
+    unavailab unhealth unknown updat upgrad valid verif wait";
+/// Or else be one of these.
+const SMALL_WORDS: [&str; 10] = ["back", "for", "in", "not", "of", "ok", "out", "to", "up", "use"];
+/// Under these, an API keeps what its user stored or sent.
+const USERS_FIELDS: [&str; 3] = ["\"data\"", "\"input\"", "\"stringData\""];
 
 /// Each field of JSON or XML whose value is one word or a number. EC2 nests a state's name.
 fn fields(body: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -73,7 +43,8 @@ fn fields(body: &str) -> impl Iterator<Item = (&str, &str)> {
 
 /// For the body of an answer whose status is 400 or more.
 pub fn error_code(body: &str) -> Option<String> {
-    let fields: Vec<_> = fields(body).collect();
+    let before_users_data = USERS_FIELDS.iter().filter_map(|name| body.find(name)).min();
+    let fields: Vec<_> = fields(&body[..before_users_data.unwrap_or(body.len())]).collect();
     let values_of = |wanted: &'static str| {
         fields.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(wanted)).map(|&(_, value)| value)
     };
@@ -108,13 +79,14 @@ pub fn states(body: &str) -> Vec<String> {
 
 /// A field named `state` may also hold part of a postal address, or a secret.
 pub fn is_name_of_state(text: &str) -> bool {
-    let lower_case = text.to_lowercase();
+    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Z]?[a-z]+|[A-Z]+"));
+    let is_known = |word: regex_lite::Match| {
+        let word = word.as_str().to_lowercase();
+        let has_stem = |stem: &str| word.strip_prefix(stem).is_some_and(|ending| ending.len() <= LONGEST_ENDING);
+        SMALL_WORDS.contains(&word.as_str()) || STATE_STEMS.split(' ').any(has_stem)
+    };
     let is_words = text.len() <= 48 && text.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c));
-    let is_in_one_case = text == lower_case || text == text.to_uppercase();
-    let has_few_capitals = text.chars().filter(char::is_ascii_uppercase).count() <= text.len() / 4 + 1;
-    let is_a_participle = is_in_one_case && (lower_case.ends_with("ing") || lower_case.ends_with("ed"));
-    let has_a_stem = STATE_STEMS.iter().any(|stem| lower_case.contains(stem));
-    is_words && (is_in_one_case || has_few_capitals) && (has_a_stem || is_a_participle)
+    is_words && WORD.is_match(text) && WORD.find_iter(text).all(is_known)
 }
 
 /// Whether an error has some API's code or words for "too many requests". A resource may be named `rate_limiter`.
@@ -164,6 +136,7 @@ mod tests {
             (r#"{"error": {"code": "AnotherOperationInProgress", "message": "x"#, Some("AnotherOperationInProgress")),
             (r#"{"kind":"Status","status":"Failure","reason":"Conflict","code":409}"#, Some("Conflict")),
             (r#"{"errors":[{"code":10013}]}"#, Some("10013")),
+            (r#"{"input":{"code":"CorrectHorse"}}"#, None),
             (r#"{"error":"no user named jo","code":"s3cr3t-9f8e7d","reason":"a1b2c3d4"}"#, None),
         ] {
             assert_eq!(error_code(body).as_deref(), code, "{body}");
@@ -173,7 +146,11 @@ mod tests {
     #[test]
     fn only_the_name_of_a_state_is_kept() {
         assert_eq!(states("<instanceState><code>0</code><name>pending</name></instanceState>"), ["pending"]);
-        assert_eq!(states(r#"{"properties":{"provisioningState":"Updating"},"status":"backing-up"}"#), ["Updating"]);
+        assert_eq!(
+            states(r#"{"properties":{"provisioningState":"Updating"},"status":"in-use"}"#),
+            ["Updating", "in-use"]
+        );
+        assert_eq!(states(r#"{"oauth_state":"brunch-horse-running","state":"WYOMING"}"#), [""; 0]);
         let values = r#"{"state":"Wyoming","status":"xQzRunKpLmAbC","name":"running","phase":"run4711"}"#;
         assert_eq!(states(values), [""; 0]);
     }

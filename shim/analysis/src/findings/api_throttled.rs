@@ -91,11 +91,13 @@ fn held_up<'a>(run: &'a Run, waits: &[(&ApiRequest, Interval)]) -> Vec<&'a Call>
             let own = waited.near(call.interval()).filter_map(|wait| overlap(wait, call.interval()));
             covered(own) >= (call.duration() / 3).max(1)
         };
-        let may_be_theirs = |other: &&Call| match call {
-            Some(call) => other.index == call,
-            None => other.duration() >= SECOND && run.requests_of(other).all(|own| own.start.serving.is_none()),
+        let has_no_label =
+            |other: &&Call| other.duration() >= SECOND && run.requests_of(other).all(|own| own.start.serving.is_none());
+        let candidates = match call {
+            Some(call) => vec![&run.calls[call]],
+            None => run.provider_calls_of(&run.launches[launch]).filter(has_no_label).collect(),
         };
-        calls.extend(run.provider_calls_of(&run.launches[launch]).filter(may_be_theirs).filter(is_held_up));
+        calls.extend(candidates.into_iter().filter(is_held_up));
     }
     calls.sort_by_key(|call| call.index);
     calls.dedup_by_key(|call| call.index);

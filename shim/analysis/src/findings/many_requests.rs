@@ -5,7 +5,7 @@ use facts::units::{count, duration};
 use os::clock::{Micros, SECOND};
 
 use super::finding::Slowness;
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, stuck};
 use crate::model::stats::{covered, group_by, total};
 use crate::model::{ApiRequest, Call, Run};
 
@@ -14,14 +14,17 @@ pub(super) const RULE: Rule =
 
 /// Of one operation, for each call. A resource with many parts has many operations, and asks each once.
 const MANY: usize = 15;
+const LARGE_BODY: u64 = 256 * 1024;
 const FEWEST_IN_ALL: usize = 60;
 const NOTICEABLE: Micros = 10 * SECOND;
-const ADVICE: &str = "the provider likely lists a whole collection for each object. Narrow any filter, look for a newer \
+const ADVICE: &str = "the provider may be listing a whole collection for each object. Narrow any filter, look for a newer \
     version or a resource that manages them all at once, or plan with -refresh=false.";
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
     let answered = run.api().filter(|request| request.status().is_some() && !request.is_error());
+    // A large upload has many parts.
+    let answered = answered.filter(|request| request.request_bytes() < Some(LARGE_BODY));
     let purpose = |request: &&ApiRequest| {
         let call = request.call.map(|call| &run.calls[call]);
         (request.launch, call.map(|call| (call.rpc_name(), call.type_name())), request.name())
@@ -51,6 +54,7 @@ fn explain(run: &Run, requests: &[&ApiRequest]) -> Option<Finding> {
     );
     let finding = Finding::new(Kind::ManyRequests, summary)
         .only_a_note_if(time < NOTICEABLE.min(run.start.thresholds.long_call) || time < run.life.duration() / 4)
+        .only_a_note_if(calls.len() < 3 && calls.iter().all(|call| stuck::succeeded(run, call)))
         .because(figures)
         .because(evidence::affected(&calls))
         .advising(ADVICE);

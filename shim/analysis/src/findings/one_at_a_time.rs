@@ -34,6 +34,11 @@ struct Queue {
     evidence: String,
 }
 
+struct Sighting<'a> {
+    inspection: usize,
+    stack: &'a Goroutines,
+}
+
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
     let queue = |launch| by_stacks(launch).or_else(|| by_log(launch)).or_else(|| by_requests(run, launch));
@@ -71,7 +76,10 @@ fn explain(unexplained: &Unexplained, launch: &Launch, queue: &Queue) -> Option<
         .because(queue.evidence.clone())
         .because(evidence::affected(&in_line))
         .advising(if queue.is_limiter { LIMITER_ADVICE } else { LOCK_ADVICE });
-    Some(finding.about(&waiting).with_slowness(Slowness::Explained))
+    // One of them holds the lock, and if it is stuck, that has a cause of its own.
+    let slowness =
+        if all_succeeded || waiting.len() < in_line.len() { Slowness::Explained } else { Slowness::Unexplained };
+    Some(finding.about(&waiting).with_slowness(slowness))
 }
 
 fn by_stacks(launch: &Launch) -> Option<Queue> {
@@ -80,21 +88,27 @@ fn by_stacks(launch: &Launch) -> Option<Queue> {
         stack.rpc.is_some() && (matches!(Wait::of(stack), Wait::Lock | Wait::RateLimiter) || sends)
     };
     let mut sightings = Vec::new();
-    for inspected in &launch.inspections {
-        sightings
-            .extend(inspected.stacks().iter().filter(|stack| is_held_up(stack)).map(|stack| (inspected.at, stack)));
+    for (number, inspected) in launch.inspections.iter().enumerate() {
+        let held_up = inspected.stacks().iter().filter(|stack| is_held_up(stack));
+        sightings.extend(held_up.map(|stack| Sighting { inspection: number, stack }));
     }
-    let by_place = group_by(sightings, |(_, stack)| (stack.rpc.clone(), inside::place(stack)));
-    let weight = |sightings: &[(Micros, &Goroutines)]| sightings.iter().map(|(_, stack)| stack.count).sum::<usize>();
-    let ((rpc, place), sightings) = by_place.into_iter().max_by_key(|(_, sightings)| weight(sightings))?;
-    let [(from, first), .., (until, _)] = sightings[..] else { return None };
-    let most = sightings.iter().map(|(_, stack)| stack.count).max()?;
+    let by_place = group_by(sightings, |seen| (seen.stack.rpc.clone(), inside::place(seen.stack)));
+    // A lock that is met now and then is no queue.
+    let rows = by_place.values().flat_map(|seen| seen.chunk_by(|one, next| next.inspection <= one.inspection + 1));
+    let row = rows.max_by_key(|row| row.iter().map(|seen| seen.stack.count).sum::<usize>())?;
+    let [from, until] = [row.first()?, row.last()?].map(|seen| launch.inspections[seen.inspection].at);
+    if from == until {
+        return None;
+    }
+    let first = row.first()?.stack;
+    let place = inside::place(first);
+    let most = row.iter().map(|seen| seen.stack.count).max()?;
     let is_limiter = Wait::of(first) == Wait::RateLimiter;
     Some(Queue {
         obstacle: if is_limiter { "a rate limiter in the provider" } else { "a lock in the provider" }.to_owned(),
         is_limiter,
         seen: (from, until),
-        rpc,
+        rpc: first.rpc.clone(),
         evidence: format!("Up to {most} of them at once waited for it in {place}."),
     })
 }
@@ -102,7 +116,8 @@ fn by_stacks(launch: &Launch) -> Option<Queue> {
 fn by_log(launch: &Launch) -> Option<Queue> {
     let waits = launch.lock_waits.iter().map(|wait| (wait.from, wait.until.unwrap_or(launch.life.until)));
     let long: Vec<_> = waits.filter(|(from, until)| until.saturating_sub(*from) >= 3 * SECOND).collect();
-    let seen = (long.first()?.0, long.iter().map(|&(_, until)| until).max()?);
+    let queues = Union::where_at_least(1, long.iter().copied());
+    let seen = queues.near(launch.life.interval()).max_by_key(|(from, until)| until - from)?;
     let in_all = duration(total(long.iter().map(|(from, until)| until - from)));
     let evidence = format!("Its log shows {} for a lock, of {in_all} in all.", count(long.len(), "long wait"));
     Some(Queue { obstacle: "a lock in the provider".to_owned(), is_limiter: false, seen, rpc: None, evidence })
@@ -115,7 +130,7 @@ fn by_requests(run: &Run, launch: &Launch) -> Option<Queue> {
     let requests = run.api().filter(|request| request.launch == launch.index && request.start.tunnelled.is_none());
     let requests: Vec<_> = requests.filter(|request| overlap(request.interval(), seen).is_some()).collect();
     let busy = covered(requests.iter().map(|request| request.interval()));
-    let never_overlap = total(requests.iter().map(|request| request.duration())) <= busy + busy / 50;
+    let never_overlap = total(requests.iter().map(|request| request.duration())) <= busy.saturating_add(busy / 50);
     let callers: BTreeSet<_> = requests.iter().map(|request| request.call).collect();
     let are_of_several = callers.len() >= 4 || callers.contains(&None);
     if requests.len() < 4 || !never_overlap || !are_of_several || busy < (3 * SECOND).max((seen.1 - seen.0) / 2) {

@@ -16,7 +16,8 @@ use super::{ApiRequest, Call, Command, Launch, Lifetime, Run};
 
 /// Longer than the rest between two samples, which are proof of a launch's own time.
 const LOG_LEAD: Micros = 60 * os::clock::SECOND;
-const RECENT_REQUESTS: usize = 4096;
+/// What an event adds to is looked for among this many of the newest of its kind.
+const RECENT: usize = 1024;
 
 #[derive(Default)]
 pub struct RunBuilder {
@@ -209,7 +210,7 @@ impl RunBuilder {
     /// It comes soon after its request's end.
     fn add_body(&mut self, launch: LaunchNumber, body: ApiBody) {
         let id = RequestId { launch, source: ApiSource::Log, number: body.request };
-        let request = self.run.api_requests.iter_mut().rev().take(RECENT_REQUESTS).find(|request| request.id == id);
+        let request = self.run.api_requests.iter_mut().rev().take(RECENT).find(|request| request.id == id);
         if let Some(end) = request.and_then(|request| request.end.as_mut()) {
             end.add(body);
         }
@@ -286,7 +287,9 @@ fn apply_to_process(launch: &mut Launch, at: Micros, event: Event) {
         Event::WaitsForState(states) => launch.wanted_states.push((at, states)),
         Event::LockWait { lock, is_over: false } => launch.lock_waits.push(LockWait { lock, from: at, until: None }),
         Event::LockWait { lock, is_over: true } => {
-            let mut open = launch.lock_waits.iter_mut().filter(|wait| wait.lock == lock && wait.until.is_none());
+            let recent = launch.lock_waits.len().saturating_sub(RECENT);
+            let mut open =
+                launch.lock_waits[recent..].iter_mut().filter(|wait| wait.lock == lock && wait.until.is_none());
             if let Some(wait) = open.next() {
                 wait.until = Some(at);
             }

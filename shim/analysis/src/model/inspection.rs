@@ -55,7 +55,7 @@ pub enum Wait {
     Peer,
     File,
     Pause,
-    /// On one channel, with no other way out.
+    /// For another goroutine, with no other way out.
     Channel,
     /// On several things at once, such as a timer and a cancellation.
     Event,
@@ -64,7 +64,7 @@ pub enum Wait {
 }
 
 /// The start of a function's name, and what a goroutine in it waits for. The first that fits any frame counts.
-const WAITS: [(&str, Wait); 24] = [
+const WAITS: [(&str, Wait); 25] = [
     ("runtime.gopreempt", Wait::Core),
     ("runtime.asyncPreempt", Wait::Core),
     ("sync.(*Mutex).Lock", Wait::Lock),
@@ -85,7 +85,9 @@ const WAITS: [(&str, Wait); 24] = [
     ("google.golang.org/grpc.(*ClientConn)", Wait::Peer),
     ("os.", Wait::File),
     ("time.Sleep", Wait::Pause),
-    ("runtime.chan", Wait::Channel),
+    // To receive may well be to wait for a timer.
+    ("runtime.chanrecv", Wait::Event),
+    ("runtime.chansend", Wait::Channel),
     ("sync.(*", Wait::Channel),
     ("runtime.selectgo", Wait::Event),
     ("runtime.gopark", Wait::Event),

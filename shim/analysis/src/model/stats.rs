@@ -107,6 +107,26 @@ impl Union {
     }
 }
 
+/// Counts, for any stretch of time, how many of many intervals touch it.
+pub struct Overlaps {
+    starts: Vec<Micros>,
+    ends: Vec<Micros>,
+}
+
+impl Overlaps {
+    pub fn of(intervals: impl Iterator<Item = Interval>) -> Self {
+        let (mut starts, mut ends): (Vec<_>, Vec<_>) = intervals.unzip();
+        starts.sort_unstable();
+        ends.sort_unstable();
+        Self { starts, ends }
+    }
+
+    pub fn count(&self, (from, until): Interval) -> usize {
+        let begun = self.starts.partition_point(|&start| start <= until);
+        begun.saturating_sub(self.ends.partition_point(|&end| end < from))
+    }
+}
+
 /// Sums, for any stretch of time, how long each of many intervals is open in it.
 pub struct OpenTime {
     /// For each start or end: its time, the sum up to then, and how many are open after it.

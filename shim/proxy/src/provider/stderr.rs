@@ -142,8 +142,9 @@ impl Kept {
                 self.crash.clear();
             }
         } else if !self.crash.is_empty() || CRASH_OPENINGS.iter().any(|opening| line.starts_with(opening.as_bytes())) {
-            // Nothing comes before a panic, so what looked like an opening was not one.
-            if line.starts_with(b"panic: ") && !self.crash.starts_with(b"panic: ") {
+            // Nothing comes before a panic, and no log just before a fatal error. So that was no opening.
+            let follows_a_log = line.starts_with(b"fatal error: ") && self.logs_since_crash > 0 && !self.has_stack();
+            if follows_a_log || (line.starts_with(b"panic: ") && !self.crash.starts_with(b"panic: ")) {
                 self.crash.clear();
             }
             if self.crash.is_empty() {
@@ -152,6 +153,10 @@ impl Kept {
             let room = (LONGEST_CRASH + 1).saturating_sub(self.crash.len());
             self.crash.extend(line.iter().chain(b"\n").take(room));
         }
+    }
+
+    fn has_stack(&self) -> bool {
+        memchr::memmem::find(&self.crash, b"\ngoroutine ").is_some()
     }
 
     fn note_last_lines(&mut self, line: &[u8]) {
@@ -226,6 +231,12 @@ mod tests {
     fn logs_and_shell_traces_are_in_neither_a_crash_nor_last_lines() {
         assert_eq!(scan("runtime: go\nkey: secret\npanic: real").crash.as_deref(), Some("panic: real"));
         assert_eq!(scan("+ export A=secret\n[INFO] secret\nno licence").last_lines, "no licence");
+    }
+
+    #[test]
+    fn a_logged_body_that_looks_like_an_opening_brings_no_dump_into_a_later_crash() {
+        let log = "runtime: python\n[DEBUG] Request Details:\nAuthorization: secret\nfatal error: real";
+        assert_eq!(scan(log).crash.as_deref(), Some("fatal error: real"));
     }
 
     #[test]

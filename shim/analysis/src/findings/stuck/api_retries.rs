@@ -31,8 +31,9 @@ fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
         duration(series.duration())
     );
     let mut diagnosis = Diagnosis::new(format!("the API answers {} with {}", last.name(), last.result()), advice(last));
-    // Many providers wait for a new object to become visible.
-    diagnosis.may_be_healthy = last.status() == Some(404);
+    // Many providers wait in this way for a new object to become visible, or for an old one to come free.
+    let is_going_on = case.call.end.is_none() && case.launch.life.live;
+    diagnosis.may_be_healthy = is_going_on || last.status() == Some(404);
     Some(diagnosis.because(sent).shown_by(&series.requests).certain_if(case.requests_are_its_own))
 }
 

@@ -56,7 +56,7 @@ fn still_connecting<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     let has_it =
         |inspected: &&Inspected| connecting(inspected).any(|other| other.socket.peer == connection.socket.peer);
     let first = case.inspections.iter().rev().take_while(has_it).last().filter(|first| first.at < last.at)?;
-    let time = duration(last.at - first.at);
+    let time = duration(last.at.saturating_sub(first.at));
     let diagnosis = failing(DialReason::Dropped, &inside::peer(connection))
         .because(format!("Its socket has been in SYN_SENT for {time} or more, so nothing has been sent to the server."))
         .because(case.stacks_waiting(&WAITS).first().map(|stack| inside::stack(stack)));
@@ -104,7 +104,7 @@ fn still_looking_up<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     let name = case.requests.last().map_or("a name", |request| &request.start.host);
     let advice = "check this machine's DNS servers, and any VPN or firewall between it and them.";
     let diagnosis = Diagnosis::new(format!("the look-up of {name} gets no answer"), advice);
-    Some(diagnosis.because(format!("It was still under way after {}.", duration(last.at - before.at))))
+    Some(diagnosis.because(format!("It was still under way after {}.", duration(last.at.saturating_sub(before.at)))))
 }
 
 /// Some providers log each attempt and never its error. The system's own counters then say what became of them.
@@ -119,14 +119,22 @@ fn never_answered<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     if may_be_waiting || !case.is_explained_by(case.until.saturating_sub(first.from)) {
         return None;
     }
+    // What was counted before these attempts is of no use, if an inspection tells it apart.
+    let baseline = case.launch.inspections_within((0, first.from)).last().and_then(|earlier| earlier.connects);
+    let connects = baseline.map_or(inspected.connects, |before| Some(inspected.connects?.since(before)))?;
     let counted = attempts.iter().filter(|attempt| attempt.from < inspected.at).count() as u64;
-    let connects = inspected.connects?;
+    if counted < 2 {
+        return None;
+    }
     let is_named = last.start.host.parse::<IpAddr>().is_err();
     let diagnosis = if connects.failed >= counted {
-        let failed = format!("This machine counted {} meanwhile.", count(connects.failed as usize, "failed connect"));
+        let failed = format!(
+            "That is the likely cause, since this machine counted {} while the provider ran.",
+            count(connects.failed as usize, "failed connect")
+        );
         failing(DialReason::Refused, &last.server()).because(failed)
     } else if is_named && connects.begun < counted {
-        let none = "This machine began fewer connections than that, so the attempts end before they connect.";
+        let none = "That is the likely cause, since this machine began fewer connections than there were attempts.";
         failing(DialReason::NameNotFound, &last.start.host).because(none.to_owned())
     } else {
         let advice = "run with --api, which shows how each attempt ends: with no address, in TLS, or cut off.";

@@ -4,8 +4,11 @@ use facts::event::Goroutines;
 use os::clock::Micros;
 
 use crate::model::inspection::{Inspected, Wait};
-use crate::model::stats::{Interval, group_by, overlap};
+use crate::model::stats::{Interval, Overlaps, group_by};
 use crate::model::{ApiRequest, Call, Launch, Run};
+
+/// Only the newest requests that may be a call's are looked at.
+const MOST_UNCLAIMED: usize = 1000;
 
 pub struct Case<'a> {
     pub run: &'a Run,
@@ -33,33 +36,45 @@ impl<'a> Case<'a> {
     /// The calls are those of one launch.
     pub fn all(run: &'a Run, calls: &[&'a Call]) -> Vec<Self> {
         let Some(first) = calls.first() else { return Vec::new() };
-        let launch = run.launch_of(first);
-        let unclaimed: Vec<_> =
-            run.api().filter(|request| request.launch == launch.index && request.call.is_none()).collect();
-        calls.iter().map(|call| Self::of(run, call, calls, &unclaimed)).collect()
+        let requests = run.api().filter(|request| request.launch == first.launch && request.call.is_none());
+        let mut unclaimed: Vec<_> = requests.collect();
+        unclaimed.sort_by_key(|request| request.from);
+        let with_no_request =
+            Overlaps::of(calls.iter().filter(|call| call.requests.is_empty()).map(|call| call.interval()));
+        let mut cases = Vec::new();
+        for of_one_rpc in group_by(calls, |call| call.rpc_name()).into_values() {
+            let rivals = Overlaps::of(of_one_rpc.iter().map(|call| call.interval()));
+            cases.extend(of_one_rpc.iter().map(|call| Self::of(run, call, &unclaimed, &with_no_request, &rivals)));
+        }
+        cases
     }
 
-    fn of(run: &'a Run, call: &'a Call, slow_calls: &[&Call], unclaimed: &[&'a ApiRequest]) -> Self {
+    fn of(
+        run: &'a Run,
+        call: &'a Call,
+        unclaimed: &[&'a ApiRequest],
+        with_no_request: &Overlaps,
+        of_its_rpc: &Overlaps,
+    ) -> Self {
         let launch = run.launch_of(call);
         let until = launch.interrupted_at.filter(|&at| call.was_open_at(at)).unwrap_or(call.until);
-        let beside = || slow_calls.iter().filter(|other| overlap(other.interval(), call.interval()).is_some());
-        let is_alone = beside().all(|other| other.index == call.index || !other.requests.is_empty());
         let could_be_its = |request: &&ApiRequest| {
             let serving = request.start.serving.as_ref();
             serving.is_none_or(|serving| serving.rpc == call.rpc_name() && serving.type_name == call.subject.type_name)
         };
-        let mut requests: Vec<_> = run.requests_of(call).collect();
-        let has_labels = requests.iter().any(|request| request.start.serving.is_some());
+        let mut requests: Vec<_> = run.requests_of(call).filter(|request| request.from <= until).collect();
         let known = requests.len();
-        if !has_labels {
-            requests.extend(unclaimed.iter().copied().filter(could_be_its));
+        if requests.iter().all(|request| request.start.serving.is_none()) {
+            let begun = &unclaimed[..unclaimed.partition_point(|request| request.from <= until)];
+            let newest = begun.iter().copied().rev().take(MOST_UNCLAIMED);
+            requests.extend(newest.take_while(|request| request.from >= call.from).filter(could_be_its));
         }
-        let requests_are_its_own = requests.len() == known || is_alone;
-        requests.retain(|request| (call.from..=until).contains(&request.from));
         requests.sort_by_key(|request| request.from);
+        let is_alone = with_no_request.count(call.interval()) <= usize::from(call.requests.is_empty());
+        let requests_are_its_own = requests.len() == known || is_alone;
         let inspections = launch.inspections_within((call.from, until));
         let last_look = inspections.last().map_or(until, |inspected| inspected.at);
-        let rivals = beside().filter(|other| other.rpc == call.rpc && other.was_open_at(last_look)).count();
+        let rivals = of_its_rpc.count((last_look, last_look));
         Self { run, launch, call, until, requests, requests_are_its_own, inspections, rivals }
     }
 

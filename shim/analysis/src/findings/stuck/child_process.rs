@@ -23,7 +23,7 @@ const MOST_CONNECTIONS: usize = 2;
 fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     let last = case.last().filter(|_| case.may_wait(&[Wait::Child]))?;
     let age = last.at.saturating_sub(case.call.from);
-    let began_in_call = |child: &&Child| (age / 3..age + SECOND).contains(&child.age);
+    let began_in_call = |child: &&Child| (age / 3..age.saturating_add(SECOND)).contains(&child.age);
     let children: Vec<_> = last.children.iter().filter(began_in_call).collect();
     let stack = case.stacks_waiting(&[Wait::Child]).first().map(|stack| inside::stack(stack));
     let is_certain = case.surely_waits(&[Wait::Child]);

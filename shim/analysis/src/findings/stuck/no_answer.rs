@@ -46,10 +46,16 @@ fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
         _ => ADVICE,
     };
     let waited = |request: &ApiRequest| duration(answered_at(case, request).saturating_sub(request.from));
-    let diagnosis = Diagnosis::new(format!("it is connected to {server}, and gets no answer"), advice)
-        .because(request.map(|request| format!("{} has waited for {}.", request.name(), waited(request))))
+    let cause = match request {
+        Some(request) if request.status().is_some() => format!("{server} was slow to answer"),
+        _ => format!("it is connected to {server}, and gets no answer"),
+    };
+    let mut diagnosis = Diagnosis::new(cause, advice)
+        .because(request.map(|request| format!("{} waited for {}.", request.name(), waited(request))))
         .because(connection.map(|it| format!("Its connection to {}: {}.", inside::peer(it), inside::traffic(it))))
         .because(case.stacks_waiting(&WAITS).first().map(|stack| inside::stack(stack)));
+    // A server may be at work on a long query.
+    diagnosis.may_be_healthy = connection.is_none_or(|connection| connection.socket.unsent_bytes == 0);
     let is_certain = (request.is_some() && case.requests_are_its_own) || case.surely_waits(&WAITS);
     Some(diagnosis.shown_by(request.as_slice()).certain_if(is_certain))
 }
@@ -77,7 +83,7 @@ fn silent_connection<'a>(case: &Case<'a>, request: Option<&ApiRequest>) -> Optio
         let is_blocked = connection.socket.unsent_bytes > 0;
         let silence = if is_blocked { flow.since_received.min(age) } else { flow.since_sent.min(flow.since_received) };
         let spoke_last = is_blocked || flow.received_bytes == 0 || flow.since_sent < flow.since_received;
-        if (age / 3..age + SECOND).contains(&silence) && (is_waiting || spoke_last) {
+        if (age / 3..age.saturating_add(SECOND)).contains(&silence) && (is_waiting || spoke_last) {
             silent.push((spoke_last, connection));
         }
     }

@@ -22,7 +22,9 @@ fn locks_are_a_deadlock_only_if_no_holder_is_at_work() {
     let dead = two_stuck().inspected(LOOKS, &with_stacks(&[(2, LOCKED)])).cut_off();
     assert_found(&dead, &["deadlock", "run-killed"], &["for a lock in main.link (a.go:1)", "For 67.0 s no call"]);
     let queued = two_stuck().inspected(LOOKS, &with_stacks(&[(1, LOCKED), (1, SLEEPING)])).cut_off();
-    assert_found(&queued, &["run-killed", "one-at-a-time"], &["waited for it in main.link"]);
+    assert_found(&queued, &["run-killed", "one-at-a-time", "long-call"], &["waited for it in main.link"]);
+    let on_a_timer = two_stuck().inspected(LOOKS, &with_stacks(&[(2, &["runtime.chanrecv", "main.build"])])).cut_off();
+    assert_eq!(kinds(&on_a_timer), ["run-killed", "long-call"]);
     let holder_is_running = two_stuck().inspected(LOOKS, &with_stacks(&[(1, LOCKED)])).cut_off();
     assert!(!kinds(&holder_is_running).contains(&"deadlock"));
 }
@@ -67,7 +69,7 @@ fn requests_that_could_be_either_calls_are_not_pinned_on_one() {
 #[test]
 fn pages_with_no_pause_are_many_requests_and_not_polling() {
     let story = asking(Story::launched().call(APPLY, 10..70_000, ok()), (100..69_000).step_by(25), &answered(200));
-    assert_found(&story.shuts_down(70_001).finish(), &["many-requests"], &["about 2756 times"]);
+    assert_found(&story.shuts_down(70_001).finish(), &["many-requests"], &["about 2756 times", "Note"]);
 }
 
 #[test]
