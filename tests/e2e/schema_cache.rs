@@ -45,7 +45,7 @@ fn ctrl_c_does_not_end_a_launch_that_is_reading_the_providers_checksum() {
     let large = lab.script("large", "");
     std::fs::File::options().write(true).open(&large).unwrap().set_len(1 << 30).unwrap();
     let real = programs::provider("random");
-    lab.script("provider", &format!(": {}\nexec {}", large.display(), real.display()));
+    lab.script("provider", &format!(": {}\nsleep 0.5\nexec {}", large.display(), real.display()));
     let run = lab.traced("--schema-cache --provider random=./provider", "validate").start();
     lab.report_when(|report| !report.launches().is_empty());
     for (pid, line) in lab.processes() {

@@ -1,5 +1,6 @@
 //! The real provider as a backend.
 
+use std::convert::Infallible;
 use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
@@ -8,6 +9,7 @@ use facts::address::Address;
 use facts::event::Event;
 use facts::journal::Journal;
 use os::exit::Exit;
+use os::signal::Signal;
 
 use super::Backend;
 use super::on_demand::OnDemand;
@@ -106,9 +108,13 @@ impl LiveProvider<'_> {
         }
         let (process, first_line) = Process::spawn(command, self.journal, Logs::PassedOn, self.receipts.clone())?;
         let process = self.process.get_or_init(|| process);
+        let handshake = tokio::select! {
+            handshake = process.handshake(first_line) => handshake,
+            never = pass_on_all_but_ctrl_c(&self.signals, process) => match never {},
+        };
         tokio::spawn(pass_signals_on(self.signals.clone(), process.clone()));
 
-        let started = process.handshake(first_line).await.and_then(|handshake| Provider::new(handshake, self.identity));
+        let started = handshake.and_then(|handshake| Provider::new(handshake, self.identity));
         match &started {
             Ok(provider) => {
                 self.journal.record(Event::Handshake { protocol: provider.protocol, tls: self.identity.is_some() });
@@ -126,6 +132,16 @@ impl LiveProvider<'_> {
             process.ended().await;
             drop(inspector);
         });
+    }
+}
+
+/// A provider ignores Ctrl-C only once it has started, so one that came before it was spawned would kill it.
+async fn pass_on_all_but_ctrl_c(signals: &Signals, process: &Process) -> Infallible {
+    loop {
+        let (signal, reason) = signals.next().await;
+        if signal != Signal::SIGINT {
+            process.signal(signal, reason);
+        }
     }
 }
 
