@@ -49,7 +49,7 @@ fn explain(run: &Run, command: &Command) -> Option<Finding> {
         duration(phase.until - phase.from),
         count(phase.visits.len(), "resource")
     );
-    let launches: Vec<_> = run.launches.iter().filter(|launch| launch.start.command == Some(command.number)).collect();
+    let launches: Vec<_> = run.launches_of(command).collect();
     let has_run_long = !command.succeeded() && own >= run.start.thresholds.long_call;
     let finding = Finding::new(Kind::CliBound, summary)
         .only_a_note_if(own < NOTICEABLE || (dense.is_none() && !has_run_long))

@@ -144,6 +144,10 @@ impl Run {
         self.commands.iter().find(|command| Some(command.number) == launch.start.command)
     }
 
+    pub fn launches_of(&self, command: &Command) -> impl Iterator<Item = &Launch> {
+        self.launches.iter().filter(|launch| launch.start.command == Some(command.number))
+    }
+
     pub fn phase_of(&self, call: &Call) -> Option<&Phase> {
         Some(&self.phases[call.phase?])
     }

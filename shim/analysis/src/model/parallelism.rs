@@ -66,8 +66,7 @@ impl<'a> Walk<'a> {
             waits.insert(visit.index, covered(long_waits.iter().copied()));
             cli_at_work.extend(gaps(visit.interval(run), &long_waits));
         }
-        let command = Some(run.commands[phase.command].number);
-        let launches = run.launches.iter().filter(|launch| launch.start.command == command);
+        let launches = run.launches_of(&run.commands[phase.command]);
         let provider_cpu = total(launches.map(|launch| launch.cpu_within(phase.interval())));
         let most_saved = (phase.until - phase.from).saturating_sub(covered(cli_at_work).max(provider_cpu));
         Self { visits, waits, dependencies: Dependencies::of(run, phase), most_saved }

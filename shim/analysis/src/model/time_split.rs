@@ -133,8 +133,7 @@ pub struct Splitter<'a> {
 
 impl<'a> Splitter<'a> {
     pub fn new(run: &'a Run, command: &'a Command) -> Self {
-        let launches: Vec<_> =
-            run.launches.iter().filter(|launch| launch.start.command == Some(command.number)).collect();
+        let launches: Vec<_> = run.launches_of(command).collect();
         let calls = || launches.iter().flat_map(|launch| run.provider_calls_of(launch));
         let is_for_no_resource = |call: &&Call| {
             matches!(

@@ -59,7 +59,7 @@ impl WallTime {
 }
 
 fn untraced_work(run: &Run, command: &Command) -> Vec<Interval> {
-    let has_launch = run.launches.iter().any(|launch| launch.start.command == Some(command.number));
+    let has_launch = run.launches_of(command).next().is_some();
     match command.log_read {
         Some(_) => Splitter::new(run, command).untraced_work(),
         None if !has_launch && !command.untraced.is_empty() => vec![command.life.interval()],

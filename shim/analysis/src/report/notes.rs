@@ -48,7 +48,7 @@ pub fn tracing_notes(run: &Run) -> Vec<String> {
 fn command_notes(run: &Run, command: &Command) -> Vec<String> {
     let name = command.name();
     let mut notes = Vec::new();
-    let launches = run.launches.iter().filter(|launch| launch.start.command == Some(command.number));
+    let launches = run.launches_of(command);
     let configured = launches.flat_map(|launch| run.calls_of(launch)).any(|call| call.rpc == Rpc::ConfigureProvider);
     if command.start.remote_backend && !configured && !command.life.live {
         notes.push(format!(
