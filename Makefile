@@ -33,6 +33,7 @@ lint:
 	$(CARGO) clippy --locked --workspace --all-targets --all-features -- -D warnings
 	rustfmt --check --edition 2024 fuzz/parsers.rs
 	shellcheck .ci/run
+	cd tests/providers && test -z "$$(gofmt -l .)" && go vet ./...
 	go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 	cd shim/analysis/src/report/html && npx --yes @biomejs/biome@2.2.4 ci --error-on-warnings .
 	npx --yes --package typescript@5.9.3 tsc --project shim/analysis/src/report/html

@@ -1,6 +1,7 @@
 //! Real providers that are stuck, and the cause that the user is told while they still are.
 
 use std::net::{TcpListener, TcpStream};
+use std::process::Command;
 
 use nix::sys::signal::Signal;
 use nix::sys::socket::{Backlog, listen};
@@ -14,7 +15,12 @@ use crate::lab;
 /// Waits for a notice with these words, and then kills the run as CI would. The cause must be left behind.
 #[track_caller]
 fn stuck(lab: &Lab, options: &str, kind: &str, notice: &str) -> Report {
-    let run = lab.traced(&format!("--long-call 2s {options}"), "apply -auto-approve").start();
+    stuck_in(lab, lab.traced(&format!("--long-call 2s {options}"), "apply -auto-approve"), kind, notice)
+}
+
+#[track_caller]
+fn stuck_in(lab: &Lab, mut command: Command, kind: &str, notice: &str) -> Report {
+    let run = command.start();
     run.wait_for(notice);
     // A journal that is cut off may lack its last second.
     let age = |report: &Report| report["run"]["duration_ms"].as_f64().unwrap();
@@ -140,6 +146,83 @@ fn a_dense_graph_is_named_as_the_clis_own_time() {
     let lab = lab().with(&["random"], configuration);
     lab.apply("").exits(0);
     lab.report().finding("cli-bound", &["went in the CLI itself", "120000 edges"]);
+}
+
+fn legacy(server: &Server, configuration: &str) -> Lab {
+    let mut lab = lab().with(&["legacy"], configuration);
+    lab.set("FALLBACK_ENDPOINT", format!("http://{}", server.address));
+    lab
+}
+
+fn accepting() -> Server {
+    Server::start(Speaks::Plain, |_| Reply::With(200, "{}".into()))
+}
+
+#[test]
+fn a_lock_that_one_call_takes_twice_is_a_deadlock() {
+    let lab = legacy(&accepting(), r#"resource "legacy_relocking" "a" {}"#);
+    stuck(&lab, "", "deadlock", "it waits for a lock in main.inSession (slow.go:").finding("deadlock", &["lockTwice"]);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_queue_and_needless_requests_are_named_though_the_run_succeeds() {
+    let server = accepting();
+    let lab = legacy(&server, r#"resource "legacy_queued" "a" { count = 6 }"#);
+    lab.apply("--long-call 2s").exits(0);
+    lab.report().finding("one-at-a-time", &["6 calls side by side", "main.waitInLine"]);
+
+    let lab = legacy(&server, r#"resource "legacy_searching" "a" { count = 5 }"#);
+    lab.apply("").exits(0);
+    lab.report().finding("many-requests", &["sends GET 127.0.0.1 about 40 times", "200 requests for 5 calls"]);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_provider_that_shares_its_core_with_much_else_is_starved() {
+    let lab = legacy(&accepting(), r#"resource "legacy_computing" "a" {}"#);
+    let job = "for other in 1 2 3 4 5 6; do (while :; do :; done) & done\n\
+        exec tfshim run --long-call 4s -- terraform apply -auto-approve";
+    let mut on_one_core = lab.command("taskset");
+    on_one_core.args(["--cpu-list", &first_core()]).arg(lab.script("job", job));
+    stuck_in(&lab, on_one_core, "cpu-starved", "the provider is starved of CPU: other work takes the cores");
+}
+
+fn first_core() -> String {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let (_, cores) = status.split_once("Cpus_allowed_list:\t").unwrap();
+    cores.chars().take_while(char::is_ascii_digit).collect()
+}
+
+#[test]
+#[ignore = "heavy"]
+fn the_events_of_azures_sdk_give_the_state_that_stays_and_the_error_that_is_retried() {
+    let configuration = r#"resource "legacy_long_azure" "a" {}"#;
+    let building = r#"{"properties":{"provisioningState":"Provisioning","name":"CANARY"}}"#;
+    let server = Server::start(Speaks::Plain, move |_| Reply::With(200, building.into()));
+    stuck(&legacy(&server, configuration), "", "polling", "to leave the state Provisioning");
+    let server = Server::start(Speaks::Plain, |_| Reply::WithHeader(503, ("retry-after", "1".into()), "{}".into()));
+    let lab = legacy(&server, configuration);
+    lab.apply("--long-call 2s").exits(1);
+    lab.report().finding("api-retries", &["the API answers PUT 127.0.0.1 with HTTP 503", "4 times"]);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_cli_that_waits_for_the_state_lock_or_its_backend_is_named() {
+    for (slow_method, cause) in [("LOCK", "waiting for the state lock"), ("GET", "waiting for its backend")] {
+        let is_slow = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
+        let switch = is_slow.clone();
+        let backend = Server::start(Speaks::Plain, move |seen| {
+            let hangs = seen.method == slow_method && switch.load(std::sync::atomic::Ordering::Relaxed);
+            if hangs { Reply::Never } else { Reply::With(200, String::new()) }
+        });
+        let addresses = format!("address = \"http://{0}\"\n lock_address = \"http://{0}\"", backend.address);
+        let configuration = format!("terraform {{\n backend \"http\" {{\n {addresses}\n }}\n}}\n{}", crate::PET);
+        let lab = lab().with(&["random"], &configuration);
+        is_slow.store(true, std::sync::atomic::Ordering::Relaxed);
+        stuck(&lab, "", "cli-stuck", cause);
+    }
 }
 
 /// Each provider's own way of logging: its configuration, the API's answer, and what the user is told.

@@ -1,6 +1,8 @@
 //! The pinned programs that tests run, fetched once into a cache outside the checkout.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash as _, Hasher as _};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -13,16 +15,20 @@ pub struct Cli {
 pub const TERRAFORM: Cli = Cli { program: "terraform", version: "1.15.5" };
 pub const TOFU: Cli = Cli { program: "tofu", version: "1.11.5" };
 
-const PROVIDERS: [(&str, &str); 8] = [
+const PROVIDERS: [(&str, &str); 10] = [
     ("aws", "6.46.0"),
     ("external", "2.4.0"),
     ("http", "3.6.0"),
+    ("legacy", "1.0.0"),
     ("local", "2.9.0"),
+    ("modern", "1.0.0"),
     ("random", "3.9.0"),
     ("restapi", "3.0.0"),
     ("time", "0.14.0"),
     ("tls", "4.3.0"),
 ];
+/// These are built from `tests/providers`.
+const OUR_PROVIDERS: [&str; 2] = ["legacy", "modern"];
 const CURRENT_JAEGER: &str = "v1.75.0";
 const MOTO: &str = "5.1.22";
 
@@ -40,10 +46,25 @@ pub fn pinned(provider: &str) -> (&str, &str) {
 
 pub fn provider(provider: &str) -> PathBuf {
     let (name, version) = pinned(provider);
+    if OUR_PROVIDERS.contains(&name) {
+        return our_providers().join(name);
+    }
     let program = format!("terraform-provider-{name}");
     let prefix = conda(&program, version);
     // Packages have kept the program in several places over the years.
     find(&prefix, &program).unwrap_or_else(|| panic!("no {program} in {}", prefix.display()))
+}
+
+fn our_providers() -> PathBuf {
+    let source = crate::repository().join("tests/providers");
+    let mut hasher = DefaultHasher::new();
+    BTreeMap::from_iter(crate::files_under(&source)).values().for_each(|content| content.hash(&mut hasher));
+    cached(&format!("our-providers-{:x}", hasher.finish()), |folder| {
+        fs::create_dir(folder).unwrap();
+        let mut go = Command::new(system("go"));
+        go.args(["build", "-buildvcs=false", "-o"]).arg(folder).arg("./...");
+        succeed(go.env("CGO_ENABLED", "0").current_dir(&source));
+    })
 }
 
 fn find(folder: &Path, program: &str) -> Option<PathBuf> {

@@ -39,6 +39,7 @@ pub struct Seen {
 
 pub enum Reply {
     With(u16, String),
+    WithHeader(u16, (&'static str, String), String),
     /// Status 429, with `Retry-After` in seconds.
     Busy(u32),
     /// Status 200, with a protobuf message.
@@ -145,6 +146,10 @@ async fn answer(request: Request<Incoming>, handler: Handler) -> Result<Response
     let mut response = Response::builder();
     let (status, content_type, body) = match handler(seen) {
         Reply::With(status, body) => (status, "application/json", whole(body.into())),
+        Reply::WithHeader(status, (name, value), body) => {
+            response = response.header(name, value);
+            (status, "application/json", whole(body.into()))
+        }
         Reply::Busy(seconds) => {
             response = response.header("retry-after", seconds);
             (429, "application/json", whole(Vec::new()))

@@ -1,17 +1,21 @@
-//! The little that may be kept of an API's answer: the code of an error, and the name of a state.
+//! The little that may be kept of an API's answer: the code of an error, the name of a state, and the like.
 //!
 //! A log may have cut the body short, so it is searched and not parsed. Text counts only if it has the shape of a name.
 
 use std::sync::LazyLock;
 
+use os::clock::{Micros, SECOND};
 use regex_lite::Regex;
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc2822;
 
+use crate::event::Page;
 use crate::text::pattern;
 
 /// No more of a body is searched.
 pub const LONGEST_BODY: usize = 8 * 1024;
-/// The headers in which APIs repeat an error's code.
-pub const CODE_HEADERS: [&str; 2] = ["x-amzn-errortype", "x-ms-error-code"];
+/// In seconds. A `Date` is cut to the second, and a slow answer is read long after it was dated.
+const LEAST_CLOCK_OFFSET: i64 = 30;
 /// In lower case, the most exact first.
 const CODE_FIELDS: [&str; 8] = ["code", "__type", "errorcode", "error_code", "reason", "status", "error", "type"];
 const MOST_STATES: usize = 4;
@@ -89,6 +93,23 @@ pub fn is_name_of_state(text: &str) -> bool {
     is_words && WORD.is_match(text) && WORD.find_iter(text).all(is_known)
 }
 
+/// In seconds, for a `Date` header that arrived at this time.
+pub fn clock_ahead(date: &str, at: Micros) -> Option<i64> {
+    let theirs = OffsetDateTime::parse(date, &Rfc2822).ok()?.unix_timestamp();
+    let ahead = theirs - i64::try_from(at / SECOND).ok()?;
+    (ahead.abs() >= LEAST_CLOCK_OFFSET).then_some(ahead)
+}
+
+pub fn page(body: &str) -> Option<Page> {
+    static HTML: LazyLock<Regex> = LazyLock::new(|| pattern("(?i)<(!doctype html|html|head|body)[ >\r\n]"));
+    static SIGN_IN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b((sign|log)[ -]?(in|on)|password|sso)\b|saml"));
+    let body = body[..body.floor_char_boundary(LONGEST_BODY)].trim_start();
+    if !body.starts_with('<') || !HTML.is_match(&body[..body.floor_char_boundary(256)]) {
+        return None;
+    }
+    Some(if SIGN_IN.is_match(body) { Page::SignIn } else { Page::Ordinary })
+}
+
 /// Whether an error has some API's code or words for "too many requests". A resource may be named `rate_limiter`.
 pub fn names_throttling(error: &str) -> bool {
     const CODES: [&str; 14] = [
@@ -153,6 +174,19 @@ mod tests {
         assert_eq!(states(r#"{"oauth_state":"brunch-horse-running","state":"WYOMING"}"#), [""; 0]);
         let values = r#"{"state":"Wyoming","status":"xQzRunKpLmAbC","name":"running","phase":"run4711"}"#;
         assert_eq!(states(values), [""; 0]);
+    }
+
+    #[test]
+    fn only_a_clock_that_is_far_off_is_noted() {
+        let ahead = |now: u64| clock_ahead("Thu, 01 Jan 1970 01:00:00 GMT", now * SECOND);
+        assert_eq!([ahead(0), ahead(3590), ahead(3700)], [Some(3600), None, Some(-100)]);
+    }
+
+    #[test]
+    fn a_page_is_told_from_xml_and_from_json_that_quotes_one() {
+        assert_eq!(page("\n<!DOCTYPE html><title>Sign in</title>"), Some(Page::SignIn));
+        assert_eq!(page("<html><h1>502 Bad Gateway</h1>"), Some(Page::Ordinary));
+        assert_eq!([page("<Error><Code>Login</Code>"), page(r#"{"a":"<html>"}"#)], [None, None]);
     }
 
     #[test]

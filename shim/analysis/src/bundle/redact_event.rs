@@ -44,6 +44,7 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         | Event::ApiServed { group: _ }
         | Event::Logged(_, LogLine::PhaseStarted(_) | LogLine::PhaseEnded | LogLine::PhaseFailed)
         | Event::Logged(_, LogLine::ProviderStarts(_) | LogLine::ProviderReady(_))
+        | Event::Logged(_, LogLine::Prepares(_))
         | Event::LogRead(_)
         | Event::TurnsStopped
         | Event::ApiBodyRead(_)
@@ -196,6 +197,8 @@ fn api_end(end: &mut ApiEnd, stand_ins: &mut StandIns) {
         names_throttling: _,
         error_code: _,
         states: _,
+        clock_ahead: _,
+        page: _,
         paired_by_order: _,
     } = end;
     if let Some(error) = error {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use facts::event::Preparation;
 use facts::units::{count, duration};
 use os::clock::{Micros, SECOND};
 
@@ -18,6 +19,7 @@ const NOTICEABLE: Micros = 10 * SECOND;
 const DENSE: usize = 10_000;
 const DENSE_ADVICE: &str = "put one `terraform_data` between the two blocks, or use one resource for many objects. A \
     reference to a single instance still counts as one to the whole block.";
+const LOCK_ADVICE: &str = "have runs that share a state wait in your CI, or split the state.";
 const ADVICE: &str = "split the configuration, since the CLI writes its whole state after each change, and look for \
     large values in expressions and for a slow backend.";
 
@@ -26,7 +28,7 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
     run.commands.iter().filter_map(|command| explain(run, command)).collect()
 }
 
-fn explain(run: &Run, command: &Command) -> Option<Finding> {
+pub fn explain(run: &Run, command: &Command) -> Option<Finding> {
     let whole = command.life.duration();
     if whole < SHORTEST || command.phases.is_empty() {
         return None;
@@ -51,6 +53,11 @@ fn explain(run: &Run, command: &Command) -> Option<Finding> {
     );
     let launches: Vec<_> = run.launches_of(command).collect();
     let has_run_long = !command.succeeded() && own >= run.start.thresholds.long_call;
+    let for_lock = command.time_to(Preparation::LocksState);
+    if for_lock > own / 2 {
+        let summary = format!("`{}` waited {} for the state lock.", command.name(), duration(for_lock));
+        return Some(Finding::new(Kind::CliBound, summary).only_a_note().advising(LOCK_ADVICE).in_launches(&launches));
+    }
     let finding = Finding::new(Kind::CliBound, summary)
         .only_a_note_if(own < NOTICEABLE || (dense.is_none() && !has_run_long))
         .advising(if dense.is_some() { DENSE_ADVICE } else { ADVICE })

@@ -1,6 +1,5 @@
 //! Each call makes far more API requests than its work needs, as when it lists everything to find one object.
 
-use facts::protocol::rpc::Effect;
 use facts::units::{count, duration};
 use os::clock::{Micros, SECOND};
 
@@ -71,6 +70,5 @@ fn callers<'a>(run: &'a Run, requests: &[&ApiRequest]) -> Vec<&'a Call> {
     let saw_one =
         |call: &&Call| starts.get(starts.partition_point(|&at| at < call.from)).is_some_and(|&at| at <= call.until);
     let calls = run.provider_calls_of(&run.launches[requests[0].launch]);
-    let reaches_api = |call: &&Call| matches!(call.rpc.effect(), Effect::Reads | Effect::Changes | Effect::Leases);
-    calls.filter(|call| call.duration() >= SECOND / 10).filter(reaches_api).filter(saw_one).collect()
+    calls.filter(|call| call.duration() >= SECOND / 10 && call.rpc.reaches_outside()).filter(saw_one).collect()
 }

@@ -3,6 +3,7 @@
 mod api_stream_reset;
 mod api_throttled;
 mod cli_bound;
+mod cli_stuck;
 mod evidence;
 mod exited;
 mod fault_not_fired;
@@ -82,6 +83,7 @@ kinds! {
     CannotConnect: cannot_connect,
     ChildProcess: child_process,
     CliBound: cli_bound,
+    CliStuck: cli_stuck,
     CpuStarved: cpu_starved,
     Deadlock: deadlock,
     Exited: exited,

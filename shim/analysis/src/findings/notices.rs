@@ -8,9 +8,9 @@ use facts::units::{count, duration};
 use os::clock::{MILLISECOND, Micros, SECOND};
 
 use super::finding::Slowness;
-use super::{Finding, Kind, evidence, long_call, slow_provisioner};
+use super::{Finding, Kind, Level, cli_bound, cli_stuck, evidence, long_call, slow_provisioner};
 use crate::model::stats::Interval;
-use crate::model::{Call, CallIndex, LaunchIndex, Run, VisitIndex};
+use crate::model::{Call, CallIndex, CommandIndex, LaunchIndex, Run, VisitIndex};
 
 const MOST_AT_ONCE: usize = 3;
 /// Busy or waiting is judged by this much of the recent past.
@@ -21,6 +21,9 @@ pub enum Topic {
     Start(LaunchIndex),
     Call(CallIndex),
     Provisioner(VisitIndex),
+    /// The CLI, which may be stuck or busy by itself.
+    StuckCli(CommandIndex),
+    BusyCli(CommandIndex),
 }
 
 /// Speaks of each topic at its threshold, and again whenever its age has doubled.
@@ -69,6 +72,15 @@ fn slow_topics(run: &Run) -> Vec<(Topic, Micros)> {
             topics.push((Topic::Provisioner(visit.index), age));
         }
     }
+    for command in run.commands.iter().filter(|command| command.life.live) {
+        if command.life.duration() < run.start.thresholds.long_call {
+            continue;
+        }
+        match cli_stuck::long_time_alone(run, command) {
+            Some(age) => topics.push((Topic::StuckCli(command.index), age)),
+            None => topics.push((Topic::BusyCli(command.index), command.life.duration())),
+        }
+    }
     topics
 }
 
@@ -76,7 +88,7 @@ fn slow_topics(run: &Run) -> Vec<(Topic, Micros)> {
 pub fn word(run: &Run, topics: &[Topic]) -> Vec<String> {
     let findings = super::of(run);
     let mut notices = Vec::new();
-    for notice in topics.iter().map(|&topic| notice(run, &findings, topic)) {
+    for notice in topics.iter().filter_map(|&topic| notice(run, &findings, topic)) {
         if !notices.contains(&notice) {
             notices.push(notice);
         }
@@ -88,7 +100,7 @@ pub fn word(run: &Run, topics: &[Topic]) -> Vec<String> {
     notices
 }
 
-fn notice(run: &Run, findings: &[Finding], topic: Topic) -> String {
+fn notice(run: &Run, findings: &[Finding], topic: Topic) -> Option<String> {
     match topic {
         Topic::Start(launch) => {
             let launch = &run.launches[launch];
@@ -96,21 +108,30 @@ fn notice(run: &Run, findings: &[Finding], topic: Topic) -> String {
             let mut sentences =
                 vec![format!("{} is still starting after {time}; Terraform gives up at 60 s.", launch.title())];
             sentences.extend(evidence::activity(launch, recent_part(launch.life.interval())));
-            sentences.join(" ")
+            Some(sentences.join(" "))
         }
         Topic::Call(call) => {
             let says_why =
                 |finding: &&Finding| finding.slowness != Slowness::Unexplained && finding.kind != Kind::LongCall;
-            match findings.iter().filter(says_why).find(|finding| finding.calls.contains(&call)) {
-                Some(finding) => format!("{} {} Try: {}", finding.summary, finding.evidence.join(" "), finding.advice),
-                None => with_no_cause(run, &run.calls[call]),
-            }
+            let found = findings.iter().filter(says_why).find(|finding| finding.calls.contains(&call));
+            Some(found.map_or_else(|| with_no_cause(run, &run.calls[call]), in_one_line))
         }
         Topic::Provisioner(visit) => {
             let visit = &run.visits[visit];
-            slow_provisioner::summary(visit, slow_provisioner::slow_time(run, visit).unwrap_or(0), true)
+            Some(slow_provisioner::summary(visit, slow_provisioner::slow_time(run, visit)?, true))
+        }
+        Topic::StuckCli(command) => cli_stuck::explain(run, &run.commands[command]).as_ref().map(in_one_line),
+        Topic::BusyCli(command) => {
+            let finding = cli_bound::explain(run, &run.commands[command])?;
+            (finding.level != Level::Note).then(|| in_one_line(&finding))
         }
     }
+}
+
+fn in_one_line(finding: &Finding) -> String {
+    let mut sentences = vec![finding.summary.clone()];
+    sentences.extend_from_slice(&finding.evidence);
+    format!("{} Try: {}", sentences.join(" "), finding.advice)
 }
 
 fn with_no_cause(run: &Run, call: &Call) -> String {
@@ -142,7 +163,7 @@ mod tests {
         let spoken = (0..1000).filter(|&seconds| {
             run.calls[0].until = run.calls[0].from + seconds * SECOND;
             run.commands[0].prompts = if (200..300).contains(&seconds) { vec![(0, None)] } else { Vec::new() };
-            !schedule.due(&run).is_empty()
+            schedule.due(&run).iter().any(|topic| matches!(topic, Topic::Call(_)))
         });
         assert_eq!(spoken.collect::<Vec<_>>(), [60, 120, 300, 600]);
     }

@@ -9,6 +9,9 @@ use super::matching::{enclosing, one_to_one, only};
 use super::stats::{Interval, group_by};
 use super::{ApiRequest, Call, Run};
 
+/// A line in plain text is timed as it is read, which can be after the end of its call.
+const LOG_LAG: Micros = 30 * MILLISECOND;
+
 pub fn attribute(run: &mut Run) {
     for (launch, mut requests) in group_by(&mut run.api_requests, |request| request.launch) {
         merge_sources(&mut requests);
@@ -108,8 +111,13 @@ fn could_serve(request: &ApiRequest, call: &Call) -> bool {
 /// Only a request's start counts: a provider may answer its call before we have seen the request end.
 fn attribute_by_time(calls: &[&Call], requests: Vec<&mut ApiRequest>) {
     let starts: Vec<_> = requests.iter().map(|request| (request.from, request.from)).collect();
-    for (request, open) in requests.into_iter().zip(enclosing(&open_times(calls), &starts, |_, _| true)) {
-        request.call = only(&open).map(|call| calls[call].index);
+    let open_times = open_times(calls);
+    let with_lag: Vec<_> = open_times.iter().map(|&(from, until)| (from, until.saturating_add(LOG_LAG))).collect();
+    let open = enclosing(&open_times, &starts, |_, _| true);
+    let just_ended = enclosing(&with_lag, &starts, |call, _| calls[call].rpc.reaches_outside());
+    for ((request, open), just_ended) in requests.into_iter().zip(open).zip(just_ended) {
+        let was_read_late = open.is_empty() && request.start.source == ApiSource::Log;
+        request.call = only(if was_read_late { &just_ended } else { &open }).map(|call| calls[call].index);
     }
 }
 
@@ -162,5 +170,14 @@ mod tests {
             run.api().map(|request| (request.start.source, request.name())).collect::<Vec<_>>(),
             [(ApiSource::Proxy, "Get".into())]
         );
+    }
+
+    #[test]
+    fn a_line_that_is_read_just_after_its_call_is_still_that_calls() {
+        let logged = ApiStart { source: ApiSource::Log, ..ApiStart::default() };
+        let story = Story::launched().call(APPLY, 10..100, ok());
+        let story = story.api(108..108, logged.clone(), ApiEnd::default()).api(200..200, logged, ApiEnd::default());
+        let run = story.cut_off();
+        assert_eq!([0, 1].map(|request| run.api_requests[request].call.is_some()), [true, false]);
     }
 }

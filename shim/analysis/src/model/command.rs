@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use facts::event::{CommandStart, ProgressLine};
+use facts::event::{CommandStart, Preparation, ProgressLine};
 use facts::ids::{BlockNumber, CommandNumber, LogPosition};
 use os::clock::Micros;
 use os::exit::Exit;
@@ -21,6 +21,7 @@ pub struct Command {
     pub not_kept: Vec<String>,
     /// When it began to wait for the user's answer, and when it ceased to.
     pub prompts: Vec<(Micros, Option<Micros>)>,
+    pub preparations: Vec<(Micros, Preparation)>,
     pub phases: Vec<PhaseIndex>,
     /// All the lines of its log before this position are known.
     pub log_read: Option<LogPosition>,
@@ -43,6 +44,17 @@ pub struct ProviderStart {
 impl Command {
     pub fn is_at_prompt(&self) -> bool {
         matches!(self.prompts.last(), Some((_, None)))
+    }
+
+    /// What it was last seen to do and since when, if it got no further than to prepare.
+    pub fn unfinished_preparation(&self) -> Option<(Micros, Preparation)> {
+        self.preparations.last().copied().filter(|_| self.phases.is_empty())
+    }
+
+    /// The time from the start of a step of its preparation to that of the next.
+    pub fn time_to(&self, wanted: Preparation) -> Micros {
+        let steps = self.preparations.windows(2).filter(|pair| pair[0].1 == wanted);
+        steps.map(|pair| pair[1].0.saturating_sub(pair[0].0)).sum()
     }
 
     /// Such as `C1`.

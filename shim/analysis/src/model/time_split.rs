@@ -291,10 +291,11 @@ pub fn is_built_in(visit: &Visit) -> bool {
 /// From each request that is tried again until the next attempt. After a last one that failed, an open call is taken to
 /// be waiting for its next.
 fn pauses_before_retries(call: &Call, requests: &[&ApiRequest]) -> Vec<Interval> {
+    // To ask again for an object that is not there yet is to poll.
+    let is_refused = |request: &ApiRequest| request.is_error() && request.status() != Some(404);
     let mut pauses = Vec::new();
     for [request, next] in requests.array_windows() {
-        let is_repeated =
-            next.start.attempt > Some(1) || (request.failure().is_some() && request.name() == next.name());
+        let is_repeated = next.start.attempt > Some(1) || (is_refused(request) && request.name() == next.name());
         if is_repeated {
             pauses.push((request.until, next.from));
         }

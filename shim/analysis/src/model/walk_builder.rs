@@ -28,6 +28,7 @@ impl WalkBuilder {
     pub fn apply(&mut self, run: &mut Run, position: LogPosition, at: Micros, line: LogLine) {
         let starts = &mut run.commands[self.command].provider_starts;
         match (line, self.phase) {
+            (LogLine::Prepares(preparation), _) => run.commands[self.command].preparations.push((at, preparation)),
             (LogLine::ProviderStarts(provider), _) => starts.push(ProviderStart { provider, from: at, until: None }),
             (LogLine::ProviderReady(provider), _) => {
                 if let Some(start) =

@@ -2,12 +2,13 @@
 
 use crate::address::Address;
 use crate::cli::Cli;
-use crate::event::{Change, PhaseKind, PlannedAction, Step, Task};
+use crate::event::{Change, PhaseKind, PlannedAction, Preparation, Step, Task};
 use crate::resource::Resource;
 
 /// What one message says.
 #[derive(Debug, PartialEq)]
 pub enum Message<'a> {
+    Prepares(Preparation),
     BuildsGraph(PhaseKind),
     WalksGraph(PhaseKind),
     ReachedEnd,
@@ -46,9 +47,20 @@ const STEPS: [(&str, &str, Step); 13] = [
     ("applyProvisioners: provisioning ", " with", Step::Provisions),
 ];
 
+const PREPARATIONS: [(&str, Preparation); 4] = [
+    ("requesting state manager ", Preparation::OpensBackend),
+    ("requesting state lock ", Preparation::LocksState),
+    ("reading remote state ", Preparation::ReadsState),
+    ("populating ", Preparation::LoadsConfiguration),
+];
+
 pub fn read(message: &str) -> Option<Message<'_>> {
     if let Some(rest) = message.strip_prefix("vertex ") {
         return visit(rest);
+    }
+    if let Some(rest) = message.strip_prefix("backend/local: ") {
+        let (_, preparation) = PREPARATIONS.iter().find(|(words, _)| rest.starts_with(words))?;
+        return Some(Message::Prepares(*preparation));
     }
     if let Some((address, step)) = step(message) {
         let is_deposed = message.contains(" deposed object ");

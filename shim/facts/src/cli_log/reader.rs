@@ -70,6 +70,7 @@ impl LogReader {
 impl Walk {
     fn lines_for(&mut self, message: Message) -> Vec<LogLine> {
         match message {
+            Message::Prepares(preparation) => vec![LogLine::Prepares(preparation)],
             Message::BuildsGraph(kind) => {
                 self.is_building = true;
                 self.plans_removals_by_block = false;

@@ -87,6 +87,11 @@ pub struct ApiEnd {
     /// The states that the answer to a repeated request named.
     #[serde(skip_serializing_if = "is_default")]
     pub states: Vec<String>,
+    /// How many seconds the answer's `Date` was ahead of this machine's clock, if that was far off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub clock_ahead: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub page: Option<Page>,
     /// The log does not say which of several open requests this answers, so it is given to the newest.
     #[serde(skip_serializing_if = "is_default")]
     pub paired_by_order: bool,
@@ -103,20 +108,46 @@ pub struct ApiBody {
     pub error_code: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub states: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub page: Option<Page>,
+}
+
+/// An answer that is meant for a browser.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Page {
+    Ordinary,
+    SignIn,
 }
 
 impl ApiEnd {
+    /// `at` is when the answer arrived.
+    pub fn read_header(&mut self, name: &str, value: &str, at: Micros) {
+        match name.to_ascii_lowercase().as_str() {
+            "content-length" => self.received = value.parse().ok().map(|bytes| Traffic { bytes, ..Traffic::default() }),
+            "content-type" if value.starts_with("text/html") => self.page = Some(Page::Ordinary),
+            "date" => self.clock_ahead = api_answer::clock_ahead(value, at),
+            // These repeat an error's code.
+            "x-amzn-errortype" | "x-ms-error-code" => {
+                self.error_code = api_answer::plain_code(value);
+                self.names_throttling = self.error_code.as_deref().is_some_and(api_answer::names_throttling);
+            }
+            _ => {}
+        }
+    }
+
     pub fn add(&mut self, body: ApiBody) {
         self.names_throttling |= body.names_throttling;
         self.error_code = self.error_code.take().or(body.error_code);
         self.states.extend(body.states);
+        self.page = self.page.max(body.page);
     }
 }
 
 impl ApiBody {
     /// States are looked for only in the answer to a request that repeats an earlier one, as a poll does.
     pub fn read(request: RequestNumber, status: Option<u16>, is_repeat: bool, body: &str) -> Self {
-        let mut facts = Self { request, ..Self::default() };
+        let mut facts = Self { request, page: api_answer::page(body), ..Self::default() };
         if status >= Some(400) {
             facts.error_code = api_answer::error_code(body);
             facts.names_throttling = status != Some(404) && api_answer::names_throttling(&text::clip(body, 1024));

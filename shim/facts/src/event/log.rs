@@ -7,6 +7,7 @@ use super::Change;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LogLine {
+    Prepares(Preparation),
     /// The CLI begins to build a graph, which it will then walk.
     PhaseStarted(PhaseKind),
     /// The walk has reached the end of its graph. One with an error never does.
@@ -17,6 +18,16 @@ pub enum LogLine {
     ProviderStarts(String),
     ProviderReady(String),
     Resource(String, Step),
+}
+
+/// What the CLI does before its first phase, in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Preparation {
+    OpensBackend,
+    LocksState,
+    ReadsState,
+    LoadsConfiguration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

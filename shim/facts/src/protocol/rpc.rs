@@ -175,6 +175,10 @@ impl Rpc {
         self.effect() == Effect::Describes
     }
 
+    pub fn reaches_outside(self) -> bool {
+        matches!(self.effect(), Effect::Reads | Effect::Leases | Effect::Changes)
+    }
+
     pub fn changes_things(self) -> bool {
         self.effect() == Effect::Changes
     }

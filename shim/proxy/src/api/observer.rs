@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use facts::api_answer::{self, CODE_HEADERS, LONGEST_BODY};
+use facts::api_answer::LONGEST_BODY;
 use facts::event::{Abort, ApiBody, ApiEnd, ApiStart, Event, Exchange, Party, Traffic};
 use facts::ids::RequestNumber;
 use facts::journal::Journal;
@@ -189,17 +189,17 @@ impl Observer for RequestObserver {
     }
 
     fn response_head(&mut self, head: &response::Parts) {
-        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
         self.end.status = Some(head.status.as_u16());
         self.end.first_byte = Some(clock::now() - self.started);
-        self.end.error_code = CODE_HEADERS.into_iter().find_map(header).and_then(api_answer::plain_code);
-        self.end.names_throttling = self.end.error_code.as_deref().is_some_and(api_answer::names_throttling);
-        self.declared = header("content-length").and_then(|length| length.parse().ok());
+        for (name, value) in &head.headers {
+            self.end.read_header(name.as_str(), value.to_str().unwrap_or_default(), clock::now());
+        }
+        self.declared = self.end.received.map(|declared| declared.bytes);
     }
 
     fn response_data(&mut self, data: &Bytes) {
         // Some APIs name the error only in the body.
-        if self.received == 0 && self.end.status >= Some(400) {
+        if self.received == 0 && (self.end.status >= Some(400) || self.end.page.is_some()) {
             let body = String::from_utf8_lossy(&data[..data.len().min(LONGEST_BODY)]);
             self.end.add(ApiBody::read(self.end.request, self.end.status, false, &body));
         }

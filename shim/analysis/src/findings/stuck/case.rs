@@ -57,12 +57,14 @@ impl<'a> Case<'a> {
         of_its_rpc: &Overlaps,
     ) -> Self {
         let launch = run.launch_of(call);
-        let until = launch.interrupted_at.filter(|&at| call.was_open_at(at)).unwrap_or(call.until);
+        let stopped_at = launch.interrupted_at.filter(|&at| call.was_open_at(at));
+        let until = stopped_at.unwrap_or(call.until);
         let could_be_its = |request: &&ApiRequest| {
             let serving = request.start.serving.as_ref();
             serving.is_none_or(|serving| serving.rpc == call.rpc_name() && serving.type_name == call.subject.type_name)
         };
-        let mut requests: Vec<_> = run.requests_of(call).filter(|request| request.from <= until).collect();
+        let mut requests: Vec<_> =
+            run.requests_of(call).filter(|it| stopped_at.is_none_or(|at| it.from <= at)).collect();
         let known = requests.len();
         if requests.iter().all(|request| request.start.serving.is_none()) {
             let begun = &unclaimed[..unclaimed.partition_point(|request| request.from <= until)];

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use facts::api_answer::{self, CODE_HEADERS, LONGEST_BODY};
-use facts::event::{ApiBody, ApiEnd, ApiStart, Event, Traffic};
-use facts::ids::RequestNumber;
+use facts::api_answer::LONGEST_BODY;
+use facts::event::{ApiBody, ApiEnd, ApiStart, Event};
+use facts::ids::{ApiSource, RequestNumber};
 use facts::text::{self, pattern};
 use facts::units;
 use regex_lite::Regex;
@@ -37,8 +37,8 @@ struct Head {
     operation: Option<String>,
     first_line: Option<String>,
     host: String,
-    length: Option<u64>,
-    error_code: Option<String>,
+    /// What its headers say.
+    facts: ApiEnd,
 }
 
 struct Body {
@@ -93,27 +93,23 @@ impl DumpReader {
     fn finish_head(&mut self, head: Head, requests: &mut Requests) -> Option<Event> {
         let (first_word, rest) = head.first_line.as_ref()?.split_once(' ')?;
         let second_word = rest.split(' ').next()?;
+        let length = head.facts.received.map(|body| body.bytes);
         if !first_word.starts_with("HTTP/") {
             let start = requests.start(first_word, &head.host);
             requests.await_answer(head.exchange, (first_word, second_word, &head.operation));
-            let start = ApiStart { operation: head.operation, declared_bytes: head.length, ..start };
+            let start = ApiStart { operation: head.operation, declared_bytes: length, ..start };
             return Some(Event::ApiStarted(Box::new(start)));
         }
         let request = requests.take(&head.exchange)?;
         let status = second_word.parse().ok();
-        let body = Body {
-            request: request.number,
-            status,
-            is_repeat: request.is_repeat,
-            length: head.length,
-            text: String::new(),
-        };
+        let body = Body { request: request.number, status, is_repeat: request.is_repeat, length, text: String::new() };
         self.state = State::Body(body);
         Some(Event::ApiEnded(Box::new(ApiEnd {
-            received: head.length.map(|bytes| Traffic { bytes, ..Traffic::default() }),
-            error_code: head.error_code,
+            request: request.number,
+            status,
+            source: ApiSource::Log,
             paired_by_order: requests.awaits(&head.exchange),
-            ..requests::end(request.number, status)
+            ..head.facts
         })))
     }
 
@@ -134,12 +130,10 @@ impl Head {
             return;
         }
         let Some((name, value)) = line.split_once(": ") else { return };
-        match name.to_ascii_lowercase().as_str() {
-            "host" => self.host = bounded(value),
-            "content-length" => self.length = value.parse().ok(),
-            name if CODE_HEADERS.contains(&name) => self.error_code = api_answer::plain_code(value),
-            _ => {}
+        if name.eq_ignore_ascii_case("host") {
+            self.host = bounded(value);
         }
+        self.facts.read_header(name, value, os::clock::now());
     }
 }
 

@@ -2,11 +2,13 @@
 //!
 //! Those lines hold bodies and credentials. Only names, numbers and codes are ever read out of them.
 
+mod azure;
 mod dumps;
 mod requests;
 mod structured;
 mod waits;
 
+use azure::AzureReader;
 use dumps::DumpReader;
 use facts::event::{Entry, Event};
 use os::clock;
@@ -22,6 +24,7 @@ pub struct ApiLog {
     requests: Requests,
     structured: StructuredReader,
     dumps: DumpReader,
+    azure: AzureReader,
     waits: WaitReader,
 }
 
@@ -50,7 +53,7 @@ impl ApiLog {
         let mut events = self.begin_entry(lines.next().unwrap_or_default());
         // The wrapping has trimmed the empty line that ends a head.
         for line in lines.chain([""]) {
-            events.extend(self.dumps.continue_entry(line, &mut self.requests));
+            events.extend(self.continue_entry(line));
         }
         events
     }
@@ -58,7 +61,7 @@ impl ApiLog {
     /// An entry in plain text may have many lines, and only its first has a date or a level.
     fn read_plain(&mut self, line: &str) -> Vec<Event> {
         if !is_log(line.as_bytes()) || line.starts_with('{') {
-            return self.dumps.continue_entry(line, &mut self.requests);
+            return self.continue_entry(line);
         }
         self.begin_entry(line)
     }
@@ -67,7 +70,14 @@ impl ApiLog {
         let after_level = line.split_once("] ").filter(|_| is_log(line.as_bytes()));
         let message = after_level.map_or(line, |(_, message)| message);
         let mut events = self.dumps.begin_entry(message, &mut self.requests);
+        events.extend(self.azure.begin_entry(message));
         events.extend(self.waits.read(message));
+        events
+    }
+
+    fn continue_entry(&mut self, line: &str) -> Vec<Event> {
+        let mut events = self.dumps.continue_entry(line, &mut self.requests);
+        events.extend(self.azure.continue_entry(line, &mut self.requests));
         events
     }
 }
@@ -75,7 +85,8 @@ impl ApiLog {
 /// The plugin SDK wraps in JSON what a provider logs as plain text, with its date or without.
 fn wraps_plain_entry(message: &[u8]) -> bool {
     let start = &message[..message.len().min(200)];
-    is_log(message) || waits::begins_a_wait(message) || memchr::memmem::find(start, br":\n---[ RE").is_some()
+    let is_a_dump = memchr::memmem::find(start, br":\n---[ RE").is_some();
+    is_log(message) || waits::begins_a_wait(message) || is_a_dump || azure::is_event(message)
 }
 
 #[cfg(test)]
@@ -151,6 +162,31 @@ mod tests {
             [DEBUG] X Response for https://a.test/a: \nHTTP/2.0 200 OK\nContent-Length: 21\n\n{\"status\":\"Updating\"}\n";
         assert!(!read(&poll.lines().collect::<Vec<_>>()).contains("Updating"));
         assert_read(&poll.repeat(2), &[r#""request":2,"states":["Updating"]"#]);
+    }
+
+    #[test]
+    fn azures_events_give_a_request_its_code_and_its_state() {
+        let exchange = |status: &str| {
+            let asked = "   PUT https://a.test/SECRET?api-version=1\n   Content-Length: 7\n   Accept: SECRET";
+            format!(
+                "[DEBUG] Jan  1 10:00:00.000000 Request: ==> OUTGOING REQUEST (Try=1)\n{asked}\n\n\
+                 [DEBUG] Jan  1 10:00:00.000000 Response: ==> REQUEST/RESPONSE (Try=1/1ms) -- RESPONSE RECEIVED\n\
+                 {asked}\n   ------\n   RESPONSE Status: {status}\n   X-Ms-Error-Code: REDACTED\n\n"
+            )
+        };
+        let log = exchange("409 Conflict")
+            + "[DEBUG] Jan  1 10:00:00.000000 ResponseError: PUT https://a.test/SECRET\n---\nERROR CODE: InUse\nSECRET\n"
+            + &exchange("200 OK")
+            + "[DEBUG] Jan  1 10:00:00.000000 LongRunningOperation: State Updating";
+        assert_read(
+            &log,
+            &[
+                r#""method":"PUT","host":"a.test","declared_bytes":7"#,
+                r#""status":409}"#,
+                r#""request":1,"error_code":"InUse""#,
+                r#""request":2,"states":["Updating"]"#,
+            ],
+        );
     }
 
     #[test]

@@ -2,7 +2,6 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use facts::api_answer;
 use facts::event::{ApiBody, ApiEnd, ApiStart, Entry, Event, Serving, Traffic};
 use facts::ids::CallNumber;
 use facts::protocol::Rpc;
@@ -68,7 +67,11 @@ struct Line {
     #[serde(rename = "http.response.body", alias = "tf_http_res_body")]
     response_body: String,
     #[serde(rename = "http.response.header.x_amzn_errortype", alias = "X-Ms-Error-Code")]
-    code_header: String,
+    code_header: Value,
+    #[serde(rename = "http.response.header.date", alias = "Date")]
+    date: Value,
+    #[serde(rename = "http.response.header.content_type", alias = "Content-Type")]
+    content_type: Value,
     /// Such as `GET https://host/path (status: 429)`.
     request: Value,
     /// The pause before the next attempt, in nanoseconds.
@@ -122,7 +125,7 @@ impl StructuredReader {
         let at = parse_timestamp(&line.timestamp).unwrap_or_else(clock::now);
         let events = match kind {
             Kind::Request => self.request(&line, requests),
-            Kind::Response => response(&line, requests),
+            Kind::Response => response(&line, requests, at),
             Kind::Retry => self.retry(&line, requests),
             Kind::Received => self.received(line),
             Kind::Served => self.served(&line),
@@ -179,14 +182,17 @@ impl StructuredReader {
     }
 }
 
-fn response(line: &Line, requests: &mut Requests) -> Vec<Event> {
+fn response(line: &Line, requests: &mut Requests, at: Micros) -> Vec<Event> {
     let Some(request) = requests.take(&line.exchange_id()) else { return Vec::new() };
     let status = number(&line.status).and_then(|status| status.try_into().ok());
     let mut end = ApiEnd {
         received: number(&line.length).map(|bytes| Traffic { bytes, ..Traffic::default() }),
-        error_code: api_answer::plain_code(&line.code_header),
         ..requests::end(request.number, status)
     };
+    let headers = [("x-amzn-errortype", &line.code_header), ("date", &line.date), ("content-type", &line.content_type)];
+    for (name, value) in headers {
+        end.read_header(name, value.as_str().unwrap_or_default(), at);
+    }
     end.add(ApiBody::read(request.number, status, request.is_repeat, &line.response_body));
     vec![Event::ApiEnded(Box::new(end))]
 }

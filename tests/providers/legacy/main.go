@@ -1,0 +1,30 @@
+// Command legacy is a provider on the older plugin SDK, with the flaws that no released provider shows on demand.
+package main
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/plugin"
+
+	"providers/api"
+)
+
+func main() {
+	provider := &schema.Provider{
+		Schema: map[string]*schema.Schema{"endpoint": {Type: schema.TypeString, Optional: true}},
+		ConfigureContextFunc: func(_ context.Context, data *schema.ResourceData) (any, diag.Diagnostics) {
+			return api.New(data.Get("endpoint").(string)), nil
+		},
+		ResourcesMap: map[string]*schema.Resource{
+			"legacy_object":     object(),
+			"legacy_relocking":  creating(lockTwice),
+			"legacy_queued":     creating(waitInLine),
+			"legacy_searching":  creating(readEveryPage),
+			"legacy_computing":  creating(computeForEver),
+			"legacy_long_azure": creating(pollAzure),
+		},
+	}
+	plugin.Serve(&plugin.ServeOpts{ProviderFunc: func() *schema.Provider { return provider }})
+}
