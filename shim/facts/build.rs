@@ -13,10 +13,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let file = descriptors.file.last().ok_or("provider.proto is empty")?;
     let out = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
     std::fs::write(out.join("fields.rs"), fields_by_rpc(file)?)?;
-    std::fs::write(
-        out.join("values.descriptors"),
-        protox::compile(["values.proto"], ["../../proto"])?.encode_to_vec(),
-    )?;
+    let values = protox::compile(["values.proto"], ["../../proto"])?;
+    std::fs::write(out.join("values.descriptors"), values.encode_to_vec())?;
+    prost_build::Config::new().bytes(["."]).compile_fds(values)?;
     prost_build::Config::new().bytes(["."]).compile_fds(descriptors)?;
     prost_build::Config::new().compile_fds(protox::compile(["schema.proto"], ["../../proto"])?)?;
     Ok(())

@@ -6,18 +6,19 @@ use std::time::Duration;
 
 use facts::event::{Event, LaunchStart};
 use facts::journal::{self, Journal, Source, Writer};
+use facts::token::fingerprint;
 use os::clock::Micros;
 use os::exit::Exit;
 use os::files;
 use proxy::backend::SchemaStore;
 use proxy::fault::FaultSettings;
-use proxy::launch::{Answers, InspectorSettings, Launch, RecordingPlace};
+use proxy::launch::{Answers, CheckSettings, InspectorSettings, Launch, RecordingPlace};
 use proxy::provider::StartError;
 
 use crate::messages::say;
 use crate::replay::script;
 use crate::session::Session;
-use crate::session::assignment::{Assignment, CHECKSUM_CACHE};
+use crate::session::assignment::{Assignment, CHECKSUM_CACHE, SHARED_SCHEMA};
 use crate::terraform::checksum;
 use crate::terraform::workdir::{Binary, Verified};
 
@@ -110,6 +111,7 @@ fn launch(
             long_call: Duration::from_micros(settings.thresholds().long_call),
             request_file: session.run_folder.join(journal::INSPECTION_REQUEST),
         },
+        checks: check_settings(assignment, session, binary),
         faults: FaultSettings {
             rules: &settings.faults,
             seed: session.seed(),
@@ -132,6 +134,17 @@ fn launch(
     };
     let schema_cache = || if settings.schema_cache { schema_store(session, binary, &command()) } else { None };
     launch.run(Answers::Provider { command: &command, api: settings.api().as_ref(), schema_cache: &schema_cache })
+}
+
+fn check_settings(assignment: &Assignment, session: &Session, binary: &Binary) -> CheckSettings {
+    let provider = &assignment.provider;
+    let folder = assignment.command_folder().unwrap_or(&session.run_folder);
+    let directory = std::env::current_dir().ok().filter(|_| session.settings.replay.is_none());
+    CheckSettings {
+        schema_file: folder.join(format!("{SHARED_SCHEMA}{}", fingerprint(format!("{provider} {binary:?}"), 6))),
+        earlier_applies: directory.map(|here| (session.home.cache("applies"), format!("{here:?} {provider}"))),
+        plan_key: session.id_key.clone().filter(|_| assignment.plans_and_applies()),
+    }
 }
 
 /// Absent if the provider's files cannot be read, since a change in them could then go unnoticed.

@@ -6,16 +6,9 @@ use tfshim_tests::programs::{self, TERRAFORM, TOFU};
 use tfshim_tests::scripted::{APPLY, IdleRun, Plugin, ScriptedLaunch, field};
 use tfshim_tests::{list, scenarios};
 
-use crate::{lab, lab_for, pet};
+use crate::{assert_only, lab, lab_for, pet};
 
 pub const BAD_KEY: &str = r#"data "tls_public_key" "a" { private_key_pem = "nope" }"#;
-
-#[track_caller]
-fn assert_only(lab: &Lab, kind: &str, phrases: &[&str]) {
-    let report = lab.report();
-    assert_eq!(report.problems(), [kind], "{:#}", report["findings"]);
-    report.finding(kind, phrases);
-}
 
 fn external(script: &str) -> Lab {
     lab().with(&["external"], &format!("data \"external\" \"a\" {{ program = [\"sh\", \"-c\", {script:?}] }}"))

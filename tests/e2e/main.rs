@@ -4,10 +4,13 @@ mod addresses;
 mod api;
 mod bundle;
 mod cli_log;
+mod contract;
 mod conventions;
 mod distribution;
 mod disturbances;
+mod errors;
 mod export;
+mod failed_commands;
 mod faults;
 mod findings;
 mod harmless;
@@ -39,6 +42,7 @@ use std::path::Path;
 
 use tfshim_tests::lab::Lab;
 use tfshim_tests::programs::{Cli, TERRAFORM};
+use tfshim_tests::server::Server;
 
 fn lab_for(cli: Cli) -> Lab {
     Lab::new(Path::new(env!("CARGO_BIN_EXE_tfshim-under-test")), cli)
@@ -61,4 +65,19 @@ fn rounds(usual: u64) -> u64 {
 
 fn sleeper(duration: &str) -> Lab {
     lab().with(&["time"], &format!(r#"resource "time_sleep" "slow" {{ create_duration = "{duration}" }}"#))
+}
+
+/// The providers of `tests/providers`, with this server as their API.
+fn using_api(cli: Cli, server: &Server, configuration: &str) -> Lab {
+    let mut lab = lab_for(cli).with(&["legacy", "modern"], configuration);
+    lab.set("FALLBACK_ENDPOINT", format!("http://{}", server.address));
+    lab
+}
+
+/// Asserts that the newest run has one warning or error, and that it holds each of the phrases.
+#[track_caller]
+fn assert_only(lab: &Lab, kind: &str, phrases: &[&str]) {
+    let report = lab.report();
+    assert_eq!(report.problems(), [kind], "{:#}", report["findings"]);
+    report.finding(kind, phrases);
 }

@@ -17,8 +17,11 @@ use tokio::net::{UnixListener, UnixStream};
 use crate::lab;
 
 pub fn assert_absent(lab: &Lab, secret: &str) {
-    let stored = files_under(&lab.path("store/runs"));
+    let mut stored = files_under(&lab.path("store/runs"));
     assert!(!stored.is_empty());
+    if lab.path("store/cache/applies").exists() {
+        stored.extend(files_under(&lab.path("store/cache/applies")));
+    }
     for (path, content) in stored {
         assert!(!String::from_utf8_lossy(&content).contains(secret), "{secret} is in {}", path.display());
         let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;

@@ -103,7 +103,7 @@ fn a_result_that_differs_from_its_plan_is_found() {
         .says("[inconsistent-result]");
     let report = lab.report();
     assert_eq!(report.problems(), ["inconsistent-result"]);
-    report.finding("inconsistent-result", &["random_shuffle.a", "its plan: result_count."]);
+    report.finding("inconsistent-result", &["random_shuffle.a", "in its result, result_count", "has both values"]);
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn size_findings_name_the_largest_attribute() {
     let mut uploads = lab().with(&["http"], &scenarios::uploads(&crate::api::SIZES));
     let options = format!("--record {} {}", uploads.use_api(&api), crate::api::FAULT);
     uploads.apply(&options).exits(1);
-    uploads.report().finding("size-threshold", &["The largest attribute is request_body, at 18.0 KiB."]);
+    uploads.report().finding("size-threshold", &["The bytes are in request_body.", "has 18432 bytes (18.0 KiB)"]);
 
     let old = lab()
         .with(&["local@2.1.0"], "resource \"local_file\" \"a\" {\n filename = \"a\"\n content = file(\"content\")\n}");

@@ -7,6 +7,7 @@ use nix::sys::signal::Signal;
 use nix::sys::socket::{Backlog, listen};
 use tfshim_tests::lab::{Lab, Report};
 use tfshim_tests::process::Run as _;
+use tfshim_tests::programs::TERRAFORM;
 use tfshim_tests::server::{Reply, Server, Speaks};
 use tfshim_tests::{free_addresses, list};
 
@@ -149,9 +150,7 @@ fn a_dense_graph_is_named_as_the_clis_own_time() {
 }
 
 fn legacy(server: &Server, configuration: &str) -> Lab {
-    let mut lab = lab().with(&["legacy"], configuration);
-    lab.set("FALLBACK_ENDPOINT", format!("http://{}", server.address));
-    lab
+    crate::using_api(TERRAFORM, server, configuration)
 }
 
 fn accepting() -> Server {

@@ -105,5 +105,5 @@ fn a_wait_for_a_slot_names_who_kept_it_and_a_failed_provisioner_is_said() {
         }"#;
     let lab = lab().with(&["random"], configuration);
     let applied = lab.traced("", "apply -auto-approve -parallelism=1").run().exits(1);
-    applied.says("Slowest random_pet.slow create (failed)").says("Failed random_pet.slow, in a provisioner");
+    applied.says("Slowest random_pet.slow create (failed)").says("failed in a provisioner of random_pet.slow");
 }

@@ -16,7 +16,8 @@ fn a_script_that_makes_its_own_directories_is_one_trace() {
     lab.script("deploy.sh", &format!("deploy() {{ {deploy}; }}\ndeploy terraform & deploy tofu & wait\nexit 7"));
     lab.tfshim("run -- ./deploy.sh CANARY").run().exits(7).says("tfshim: 8 launches");
 
-    assert_eq!(list(&lab.report().healthy()["commands"]).len(), 4);
+    crate::assert_only(&lab, "command-failed", &["`deploy.sh` ended with exit code 7"]);
+    assert_eq!(list(&lab.report()["commands"]).len(), 4);
     let spans = stored_spans(&lab);
     let applies = spans.iter().filter(|span| span.name == "ApplyResourceChange random_pet");
     let mut parents: Vec<_> = applies.map(|span| lineage(&spans, span)[3..].join(" < ")).collect();

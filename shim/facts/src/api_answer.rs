@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 
 use os::clock::{Micros, SECOND};
 use regex_lite::Regex;
+use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc2822;
 
-use crate::event::Page;
 use crate::text::pattern;
 
 /// No more of a body is searched.
@@ -98,6 +98,14 @@ pub fn clock_ahead(date: &str, at: Micros) -> Option<i64> {
     let theirs = OffsetDateTime::parse(date, &Rfc2822).ok()?.unix_timestamp();
     let ahead = theirs - i64::try_from(at / SECOND).ok()?;
     (ahead.abs() >= LEAST_CLOCK_OFFSET).then_some(ahead)
+}
+
+/// An answer that is meant for a browser.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Page {
+    Ordinary,
+    SignIn,
 }
 
 pub fn page(body: &str) -> Option<Page> {

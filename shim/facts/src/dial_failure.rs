@@ -33,7 +33,7 @@ impl DialReason {
     pub fn in_error(error: &str) -> Option<Self> {
         let error = error.to_lowercase();
         let says = |words: &str| error.contains(words);
-        if says("lookup ") {
+        if says("lookup ") || says("no suitable address") {
             Some(Self::NameNotFound)
         } else if says("connection refused") {
             Some(Self::Refused)
@@ -49,7 +49,7 @@ impl DialFailure {
     pub fn in_error(error: &str) -> Option<Self> {
         static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                r"(proxyconnect tcp: )?dial tcp[46]?(?:: lookup ([\w.-]{1,253})| ([\w.:\[\]-]{1,60}):) ?[\w :/]{0,40}",
+                r"(proxyconnect tcp: )?dial tcp[46]?(?:: (?:lookup|address) ([\w.-]{1,253})| ([\w.:\[\]-]{1,60}):) ?[\w :/]{0,40}",
             )
         });
         let found = FAILURE.captures(error)?;
@@ -71,6 +71,7 @@ mod tests {
         for (error, peer, reason, is_to_proxy) in [
             ("Get \"https://a.test/x\": dial tcp [::1]:443: connect: connection refused", "[::1]:443", Refused, false),
             ("dial tcp: lookup a.test on 10.0.0.2:53: no such host", "a.test", NameNotFound, false),
+            ("dial tcp: address a.test: no suitable address found", "a.test", NameNotFound, false),
             ("proxyconnect tcp: dial tcp 10.0.0.1:3128: i/o timeout", "10.0.0.1:3128", Dropped, true),
         ] {
             assert_eq!(DialFailure::in_error(error), Some(DialFailure { peer: peer.into(), reason, is_to_proxy }));

@@ -6,10 +6,12 @@
 pub mod address;
 pub mod api_answer;
 pub mod archive;
+pub mod checks;
 pub mod cli;
 pub mod cli_log;
 pub mod codes;
 pub mod dial_failure;
+pub mod error_text;
 pub mod escaped_json;
 pub mod event;
 pub mod fault_rule;

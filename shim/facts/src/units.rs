@@ -3,13 +3,15 @@
 use os::clock::{self, MILLISECOND, Micros, SECOND};
 
 pub fn duration(length: Micros) -> String {
+    const DAY: u64 = 24 * 3600;
     let seconds = length / SECOND;
     match length {
         ..9_950 => format!("{:.1} ms", clock::millis(length)),
         9_950..999_500 => format!("{} ms", (length + MILLISECOND / 2) / MILLISECOND),
         _ if seconds < 120 => format!("{:.1} s", length as f64 / SECOND as f64),
         _ if seconds < 3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        _ => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+        _ if seconds < 3 * DAY => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+        _ => format!("{} days", seconds / DAY),
     }
 }
 

@@ -5,6 +5,7 @@
 
 pub mod api;
 pub mod backend;
+mod checks;
 pub mod fault;
 pub mod launch;
 pub mod provider;

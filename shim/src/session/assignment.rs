@@ -21,6 +21,8 @@ use crate::terraform::workdir::{Binary, Refusal, Verified, Workdir};
 
 const NOTE: &str = "tfshim.json";
 pub const CHECKSUM_CACHE: &str = "checksums";
+/// How the name begins of the file in which the launches of a command share their provider's schema.
+pub const SHARED_SCHEMA: &str = "schema-";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Assignment {
@@ -146,6 +148,10 @@ impl Assignment {
             Scope::Command { scratch, .. } => Some(scratch),
             Scope::Install { .. } | Scope::HandMade => None,
         }
+    }
+
+    pub fn plans_and_applies(&self) -> bool {
+        matches!(&self.scope, Scope::Command { subcommand, .. } if subcommand == "apply" || subcommand == "test")
     }
 
     pub fn naming(&self, settings: &Settings) -> Naming {

@@ -173,7 +173,10 @@ impl Execution<'_> {
         let started = if standby.is_some() { Supervised::start_untied(command) } else { Supervised::start(command) };
         let exit = started.and_then(|child| {
             cli.note_child(child.id());
-            child.wait(|| cli.note_users_interrupt())
+            child.wait(|| {
+                self.writer.journal().record(Event::Interrupted);
+                cli.note_users_interrupt()
+            })
         });
         let reader_has_left = watcher.is_some_and(OutputWatcher::finish);
 

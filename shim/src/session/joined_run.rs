@@ -9,10 +9,11 @@ use facts::journal::{Home, InUse, Source, Writer};
 use facts::token::fingerprint;
 use os::clock::Micros;
 use os::process::ProcessIdentity;
-use os::spawn;
+use os::{files, spawn};
 use serde::{Deserialize, Serialize};
 
 use super::Session;
+use super::assignment::SHARED_SCHEMA;
 use super::command::describe_command;
 use super::parent::Parent;
 use super::settings::Settings;
@@ -85,6 +86,10 @@ impl FollowerSetup {
         run.journal().record_at(self.started, Event::RunStarted(Box::new(self.run.clone())));
         while self.run.watched.as_ref().is_some_and(ProcessIdentity::is_running) {
             std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        // With no temporary folder of the command's, its launches have used the run's.
+        for path in files::entries(folder).iter().filter(|path| files::name(path).starts_with(SHARED_SCHEMA)) {
+            let _ = std::fs::remove_file(path);
         }
         command.close(None);
         run.close(None);

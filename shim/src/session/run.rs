@@ -15,7 +15,7 @@ use os::exit::Exit;
 use os::files;
 use os::random::random_hex;
 use os::scratch::Scratch;
-use os::supervise::{self, SpawnError};
+use os::supervise::{SpawnError, Supervised};
 
 use super::settings::Settings;
 use super::{Session, Trace, command, wrapper};
@@ -89,7 +89,12 @@ impl OpenRun {
             Some(cli) => command::trace(&self.session, cli, command),
             None => {
                 self.session.pass_trace_on(&mut command, None);
-                supervise::run(command)
+                Supervised::start(command)?.wait(|| {
+                    if let Some(writer) = &self.writer {
+                        writer.journal().record(Event::Interrupted);
+                    }
+                    true
+                })
             }
         }
     }

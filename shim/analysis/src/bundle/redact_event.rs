@@ -21,7 +21,10 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         Event::CommandStarted(start) => command_start(start, stand_ins),
         Event::LaunchStarted(start) => launch_start(start),
         Event::Progress(line) => progress_line(line, stand_ins),
-        Event::Logged(_, LogLine::Resource(address, _step)) => *address = without_keys(address, stand_ins),
+        Event::Logged(_, LogLine::Resource(address, _) | LogLine::Rejects(address, _)) => {
+            *address = without_keys(address, stand_ins);
+        }
+        Event::Checked(checked) => check(checked),
         Event::CallEnded(end) => call_end(end, stand_ins),
         Event::ApiStarted(start) => api_start(start, stand_ins),
         Event::ApiEnded(end) => api_end(end, stand_ins),
@@ -55,6 +58,11 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         | Event::Ordered(_, _)
         | Event::Prompt { waiting: _ }
         | Event::LeftRunning
+        | Event::Interrupted
+        | Event::ChecksSkipped(_)
+        | Event::ProxySet(ProxySetting { variable: _, server: _, has_credentials: _ })
+        | Event::Trusts(TrustStore { certificates: _, variable: _ })
+        | Event::FilesHeld(_)
         | Event::Limits(os::cgroup::Limits { memory: _, machine_memory: _, cpus: _ })
         | Event::Sample(Sample { cpu: _, rss: _, shared: _, throttled: _ })
         | Event::OomKills { count: _ }
@@ -151,6 +159,22 @@ fn call_end(end: &mut CallEnd, stand_ins: &mut StandIns) {
 /// Peers stay, as hosts do. Its other text is the names of programs, and of functions and files in the provider's source.
 fn inspection(inspection: &mut Inspection) {
     let Inspection { connections: _, connects: _, children: _, open_files: _, runnable: _, goroutines: _ } = inspection;
+}
+
+/// Its text is tokens, and the names of attributes and of variables.
+fn check(check: &mut Check) {
+    let Check {
+        call: _,
+        broken: _,
+        is_forgiven: _,
+        is_absent: _,
+        rewritten: _,
+        plan: _,
+        unknown_arguments: _,
+        large: _,
+        stored_state: _,
+        server_source: _,
+    } = check;
 }
 
 /// It has only numbers.

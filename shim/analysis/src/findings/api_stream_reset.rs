@@ -2,7 +2,7 @@
 
 use facts::units::{count, size};
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, sizes};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
@@ -25,7 +25,7 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
     for requests in by_ending.into_values() {
         let failed: Vec<_> =
             with_errors.extract_if(.., |call| requests.iter().any(|request| failed_of(call, request))).collect();
-        if let Some(finding) = explain_seen(&requests, &failed) {
+        if let Some(finding) = explain_seen(run, &requests, &failed) {
             findings.push(finding);
         }
     }
@@ -44,7 +44,7 @@ fn failed_of(call: &Call, request: &ApiRequest) -> bool {
     }
 }
 
-fn explain_seen(requests: &[&ApiRequest], failed: &[&Call]) -> Option<Finding> {
+fn explain_seen(run: &Run, requests: &[&ApiRequest], failed: &[&Call]) -> Option<Finding> {
     let first = requests[0];
     let abort = first.abort()?;
     // Servers close idle connections all the time, and Go tries again on a new one.
@@ -67,7 +67,7 @@ fn explain_seen(requests: &[&ApiRequest], failed: &[&Call]) -> Option<Finding> {
     .because_if(failed.is_empty(), "No call is known to have failed of it; the provider likely tried again.")
     .because_if(!failed.is_empty(), HEALTHY)
     .because(format!("It hit {hit}, first {} with {sent} sent, {moment}.", first.name()))
-    .because(evidence::affected(failed))
+    .because_of_all(sizes::evidence(run, failed))
     .advising(if first.start.protocol.as_deref() == Some("HTTP/1.1") { HTTP1_ADVICE } else { ADVICE });
     Some(finding.about_requests(requests).explaining(failed))
 }
@@ -108,7 +108,7 @@ fn explain_inferred(run: &Run, reset: &str, calls: &[&Call]) -> Finding {
         .because(HEALTHY.to_owned())
         .because(format!("The provider said: {}", evidence::complaint(calls[0])))
         .because(format!("The reset came {moment}."))
-        .because(evidence::affected(calls))
+        .because_of_all(sizes::evidence(run, calls))
         .advising(format!("{confirm}{ADVICE}"))
         .explaining(calls)
 }

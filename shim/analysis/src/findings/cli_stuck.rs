@@ -36,7 +36,7 @@ pub fn explain(run: &Run, command: &Command) -> Option<Finding> {
     let summary = format!("`{}` {verb} stuck for {time} {cause}, with no provider at work.", command.name());
     let launches: Vec<_> = run.launches_of(command).collect();
     let finding = Finding::new(Kind::CliStuck, summary).only_a_warning_if(command.life.live);
-    Some(finding.advising(advice).in_launches(&launches))
+    Some(finding.advising(advice).in_command(command).in_launches(&launches))
 }
 
 /// The time since it last waited for a provider, a provisioner or its user, if that is long.

@@ -61,13 +61,21 @@ pub fn calls(calls: &[&Call]) -> String {
     }
 }
 
+/// Such as `a.b and 2 others`, where there are so many in all.
+pub fn and_others(first: &str, in_all: usize) -> String {
+    if in_all > 1 { format!("{first} and {}", count(in_all - 1, "other")) } else { first.to_owned() }
+}
+
 /// Names each resource, up to a few.
 pub fn list(calls: &[&Call]) -> String {
-    const MOST: usize = 4;
+    list_of_up_to(4, calls)
+}
+
+pub fn list_of_up_to(most: usize, calls: &[&Call]) -> String {
     let name = |call: &&Call| format!("{} ({})", call.target().unwrap_or(call.rpc_name()), call.id);
-    let mut list = calls.iter().take(MOST).map(name).collect::<Vec<_>>().join(", ");
-    if calls.len() > MOST {
-        list += &format!(" and {} more", calls.len() - MOST);
+    let mut list = calls.iter().take(most).map(name).collect::<Vec<_>>().join(", ");
+    if calls.len() > most {
+        list += &format!(" and {} more", calls.len() - most);
     }
     list
 }
@@ -132,10 +140,9 @@ pub fn api_activity(run: &Run, call: &Call) -> String {
     }
 }
 
-/// Known only with a recording.
-pub fn largest_attribute(calls: &[&Call]) -> Option<String> {
-    let (name, bytes) = calls.iter().find_map(|call| call.attributes.as_ref()?.largest_attribute.as_ref())?;
-    Some(format!("The largest attribute is {name}, at {}.", size(*bytes)))
+/// Nothing if the provider gave no error.
+pub fn said(call: &Call) -> Option<String> {
+    call.errors().next().map(|_| format!("The provider said: {}", complaint(call)))
 }
 
 /// The provider's own words for a failure, on one line.

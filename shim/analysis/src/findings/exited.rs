@@ -4,7 +4,7 @@ use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Launch, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "exited", severity: Level::Error, rank: 60, find, cause: injection::by_kill };
+    Rule { name: "exited", severity: Level::Error, rank: 44, find, cause: injection::by_kill };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     unexplained.launches().filter_map(|launch| explain(unexplained.run, launch)).collect()

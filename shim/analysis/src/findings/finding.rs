@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::{Kind, evidence};
-use crate::model::{ApiRequest, Call, CallIndex, Launch, LaunchIndex, RequestIndex, Run};
+use crate::model::{ApiRequest, Call, CallIndex, Command, CommandIndex, Launch, LaunchIndex, RequestIndex, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,8 +33,10 @@ pub struct Finding {
     pub summary: String,
     /// The measured facts that show it.
     pub evidence: Vec<String>,
-    /// Follows "Try: ".
+    /// Follows "Try: ". It is empty where none would fit.
     pub advice: String,
+    /// Those that it is about without being about one of their launches.
+    pub commands: Vec<CommandIndex>,
     pub launches: Vec<LaunchIndex>,
     pub calls: Vec<CallIndex>,
     pub requests: Vec<RequestIndex>,
@@ -66,10 +68,15 @@ pub(super) enum Explains {
 }
 
 impl Finding {
-    /// Those of its launches, each once.
+    /// Each once.
     pub fn directories<'a>(&self, run: &'a Run) -> Vec<&'a str> {
-        let directories: BTreeSet<_> = self.launches.iter().filter_map(|&launch| run.directory_of(launch)).collect();
+        let directories: BTreeSet<_> = self.all_commands(run).map(|command| &*command.start.directory).collect();
         directories.into_iter().collect()
+    }
+
+    pub(super) fn all_commands<'a>(&self, run: &'a Run) -> impl Iterator<Item = &'a Command> {
+        let of_launches = self.launches.iter().filter_map(|&launch| run.command_of(&run.launches[launch]));
+        self.commands.iter().map(|&command| &run.commands[command]).chain(of_launches)
     }
 
     pub(super) fn new(kind: Kind, summary: String) -> Self {
@@ -79,6 +86,7 @@ impl Finding {
             summary,
             evidence: Vec::new(),
             advice: String::new(),
+            commands: Vec::new(),
             launches: Vec::new(),
             calls: Vec::new(),
             requests: Vec::new(),
@@ -88,8 +96,12 @@ impl Finding {
         }
     }
 
+    pub(super) fn only_a_warning(self) -> Self {
+        Self { level: Level::Warning, ..self }
+    }
+
     pub(super) fn only_a_warning_if(self, is_mild: bool) -> Self {
-        if is_mild { Self { level: Level::Warning, ..self } } else { self }
+        if is_mild { self.only_a_warning() } else { self }
     }
 
     pub(super) fn only_a_note(self) -> Self {
@@ -108,12 +120,22 @@ impl Finding {
         self
     }
 
+    pub(super) fn because_of_all(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
+        self.evidence.extend(evidence);
+        self
+    }
+
     pub(super) fn because_if(self, holds: bool, evidence: impl Into<String>) -> Self {
         if holds { self.because(evidence.into()) } else { self }
     }
 
     pub(super) fn advising(self, advice: impl Into<String>) -> Self {
         Self { advice: advice.into(), ..self }
+    }
+
+    pub(super) fn in_command(mut self, command: &Command) -> Self {
+        self.commands.push(command.index);
+        self
     }
 
     pub(super) fn in_launches(mut self, launches: &[&Launch]) -> Self {

@@ -58,7 +58,10 @@ pub fn mark(run: &Run, mut finding: Finding) -> Option<Finding> {
         Cause::Injected => {
             finding.injected = true;
             finding.summary.insert_str(0, "Injected: ");
-            finding.advice.insert_str(0, "run without the --fault rule. When it happens by itself: ");
+            if !finding.advice.is_empty() {
+                finding.advice.insert_str(0, " When it happens by itself: ");
+            }
+            finding.advice.insert_str(0, "run without the --fault rule.");
         }
     }
     for rule in run.rules(&fired) {

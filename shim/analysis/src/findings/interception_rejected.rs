@@ -54,6 +54,6 @@ mod tests {
             &["interception-rejected"],
             &["--tunnel api.test"],
         );
-        assert_eq!(kinds(&story().shuts_down(30).finish()), ["provider-error"]);
+        assert_eq!(kinds(&story().shuts_down(30).finish()), ["certificate-refused"]);
     }
 }

@@ -3,7 +3,7 @@
 use facts::protocol::Rpc;
 use facts::units::size;
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, sizes};
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
@@ -72,8 +72,7 @@ fn explain(run: &Run, refusals: &[Refusal]) -> Finding {
     Finding::new(Kind::MessageTooLarge, summary)
         .because(format!("{bytes} bytes against a limit of {allowed_bytes}, with {}.", run.launch_of(call).title()))
         .because(if limit == Limit::ProviderReceives { copies_in_request(call.rpc) } else { None })
-        .because(evidence::largest_attribute(&calls))
-        .because(evidence::affected(&calls))
+        .because_of_all(sizes::evidence(run, &calls))
         .advising(advice(limit))
         .explaining(&calls)
 }

@@ -4,11 +4,13 @@ mod api_stream_reset;
 mod api_throttled;
 mod cli_bound;
 mod cli_stuck;
+mod command_failed;
+mod contract;
+mod errors;
 mod evidence;
 mod exited;
 mod fault_not_fired;
 mod finding;
-mod inconsistent_result;
 mod injection;
 mod interception_rejected;
 mod killed;
@@ -26,6 +28,7 @@ mod rpc_error;
 mod rpc_stream_reset;
 mod run_killed;
 mod size_threshold;
+mod sizes;
 mod slow_provisioner;
 mod slow_schema;
 mod slow_start;
@@ -37,6 +40,11 @@ mod unexplained;
 pub use finding::{Finding, Level};
 pub use stuck::inside;
 
+use contract::{
+    absent_after_create, final_plan, inconsistent_result, invalid_plan, recurring_change, tolerated, unknown_config,
+    unreadable_state,
+};
+use errors::{certificate, clock_skew, credentials, open_files, proxy_refused, unexpected_answer};
 use injection::{Cause, Injections};
 use stuck::{api_retries, cannot_connect, child_process, cpu_starved, deadlock, no_answer, polling};
 use unexplained::Unexplained;
@@ -77,19 +85,26 @@ macro_rules! kinds {
 }
 
 kinds! {
+    AbsentAfterCreate: absent_after_create,
     ApiRetries: api_retries,
     ApiStreamReset: api_stream_reset,
     ApiThrottled: api_throttled,
     CannotConnect: cannot_connect,
+    Certificate: certificate,
     ChildProcess: child_process,
     CliBound: cli_bound,
     CliStuck: cli_stuck,
+    ClockSkew: clock_skew,
+    CommandFailed: command_failed,
     CpuStarved: cpu_starved,
+    Credentials: credentials,
     Deadlock: deadlock,
     Exited: exited,
     FaultNotFired: fault_not_fired,
+    FinalPlan: final_plan,
     InconsistentResult: inconsistent_result,
     InterceptionRejected: interception_rejected,
+    InvalidPlan: invalid_plan,
     Killed: killed,
     LaunchStorm: launch_storm,
     LongCall: long_call,
@@ -98,10 +113,13 @@ kinds! {
     MessageTooLarge: message_too_large,
     NoAnswer: no_answer,
     OneAtATime: one_at_a_time,
+    OpenFiles: open_files,
     OutOfMemory: out_of_memory,
     Panic: panic,
     Polling: polling,
     ProviderError: provider_error,
+    ProxyRefused: proxy_refused,
+    RecurringChange: recurring_change,
     RpcError: rpc_error,
     RpcStreamReset: rpc_stream_reset,
     RunKilled: run_killed,
@@ -110,6 +128,10 @@ kinds! {
     SlowSchema: slow_schema,
     SlowStart: slow_start,
     StartFailed: start_failed,
+    Tolerated: tolerated,
+    UnexpectedAnswer: unexpected_answer,
+    UnknownConfig: unknown_config,
+    UnreadableState: unreadable_state,
 }
 
 impl Kind {

@@ -1,8 +1,7 @@
 //! Errors that the provider reported itself and that nothing else explains.
 
-use facts::protocol::Outcome;
-
 use super::injection::{self, Cause, Injections};
+use super::sizes::{self, Sizes};
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
@@ -10,13 +9,10 @@ use crate::model::{ApiRequest, Call, Run};
 pub(super) const RULE: Rule = Rule { name: "provider-error", severity: Level::Error, rank: 160, find, cause };
 
 const MOST: usize = 20;
-const ADVICE: &str =
-    "follow the provider's message: the cause is likely in the configuration, the credentials or the service.";
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
-    let failed =
-        unexplained.failures().filter(|call| call.outcome == Outcome::Diagnostics && !unexplained.is_quoted(call));
+    let failed = unexplained.provider_errors().filter(|call| !unexplained.is_quoted(call));
     let alike = group_by(failed, |call| (run.launch_of(call).provider(), evidence::common_words(call)));
     let mut groups: Vec<_> = alike.into_values().collect();
     groups.sort_by_key(|calls| calls[0].until);
@@ -29,15 +25,14 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
 
 fn explain(run: &Run, calls: &[&Call]) -> Finding {
     let first = calls[0];
-    let provider = run.launch_of(first).title();
     let was_tolerated = calls.iter().all(|call| run.was_tolerated(call));
+    let may_be_for_size = Sizes::of(run, calls).is_some_and(|sizes| sizes.has_a_wide_gap());
+    let more = if may_be_for_size { sizes::evidence(run, calls) } else { Vec::from_iter(evidence::affected(calls)) };
     Finding::new(Kind::ProviderError, format!("{} failed: {}", evidence::calls(calls), evidence::complaint(first)))
         .only_a_note_if(was_tolerated)
-        .because(format!("{provider} reported this itself; Terraform's connection to it was healthy."))
         .because(failed_last_request(run, first))
         .because_if(was_tolerated, "The command succeeded all the same.")
-        .because(evidence::affected(calls))
-        .advising(ADVICE)
+        .because_of_all(more)
         .explaining(calls)
 }
 

@@ -4,9 +4,9 @@ use facts::event::{Abort, Party};
 use facts::protocol::Outcome;
 use facts::units::size;
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
-use crate::model::Call;
+use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, sizes};
 use crate::model::stats::group_by;
+use crate::model::{Call, Run};
 
 pub(super) const RULE: Rule =
     Rule { name: "rpc-stream-reset", severity: Level::Error, rank: 110, find, cause: injection::by_cut };
@@ -18,10 +18,10 @@ const PROVIDER_ADVICE: &str = "run again with GODEBUG=http2debug=1 and TF_LOG_PR
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let cut_off = unexplained.failures().filter(|call| matches!(call.outcome, Outcome::Reset | Outcome::Lost));
     let by_ending = group_by(cut_off, |call| call.abort().map(|abort| abort.to_string()));
-    by_ending.values().filter_map(|calls| explain(calls)).collect()
+    by_ending.values().filter_map(|calls| explain(unexplained.run, calls)).collect()
 }
 
-fn explain(calls: &[&Call]) -> Option<Finding> {
+fn explain(run: &Run, calls: &[&Call]) -> Option<Finding> {
     let first = calls[0];
     let abort = first.abort()?;
     let sent = size(first.request()?.bytes);
@@ -32,7 +32,7 @@ fn explain(calls: &[&Call]) -> Option<Finding> {
         .only_a_warning_if(is_retried)
         .because(format!("By then {sent} of the request and {received} of the response had been sent."))
         .because_if(is_retried, "Terraform sends a call that was refused in this way once more by itself.")
-        .because(evidence::affected(calls))
+        .because_of_all(sizes::evidence(run, calls))
         .advising(if abort.by() == Party::Terraform { TERRAFORM_ADVICE } else { PROVIDER_ADVICE });
     Some(finding.explaining(calls))
 }

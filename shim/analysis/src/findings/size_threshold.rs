@@ -1,4 +1,4 @@
-//! The failures and the successes of one kind of request separate cleanly by size.
+//! A request is refused for its size: the API says so, or the failures and the successes separate cleanly by size.
 
 use std::collections::HashSet;
 
@@ -6,24 +6,41 @@ use facts::event::Change;
 use facts::protocol::Outcome;
 use facts::units::size;
 
+use super::errors::Failure;
 use super::injection::{Cause, Injections};
+use super::sizes::{self, SMALLEST_LIMIT, Sizes};
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
-pub(super) const RULE: Rule = Rule { name: "size-threshold", severity: Level::Warning, rank: 170, find, cause };
+pub(super) const RULE: Rule = Rule { name: "size-threshold", severity: Level::Error, rank: 155, find, cause };
 
 const ADVICE: &str =
     "keep the request below the failing size, or halve the gap between the two sizes to find the limit.";
-/// No limit worth the name is lower, and small requests differ in size for any reason.
-const SMALLEST_LIMIT: u64 = 1024;
+const WORDS_OF_SIZE: [&str; 9] = [
+    "too large",
+    "toolarge",
+    "too long",
+    "too big",
+    "size limit",
+    "maximum size",
+    "maximum length",
+    "length less than",
+    "exceeds the maximum",
+];
+const WORDS_OF_A_CUT: [&str; 4] = ["stream error", "connection reset", "broken pipe", ": eof"];
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
-    let ended = run.api().filter(|request| request.end.is_some());
+    let too_large = unexplained.provider_errors().filter(|call| is_said_to_be_too_large(run, call));
+    let by_kind = group_by(too_large, |&call| (call.rpc_name(), call.type_name()));
+    let mut findings: Vec<_> = by_kind.values().filter_map(|calls| refused_for_size(run, calls)).collect();
+
+    let covered: HashSet<_> = findings.iter().flat_map(|finding| finding.launches.clone()).collect();
+    let ended = run.api().filter(|request| request.end.is_some() && !covered.contains(&request.launch));
     let measured = ended.filter(|request| request.start.tunnelled.is_none() && !request.is_throttled());
     let by_endpoint = group_by(measured, |request| (&request.start.host, request.name()));
-    let mut findings: Vec<_> = by_endpoint.values().filter_map(|requests| among_requests(run, requests)).collect();
+    findings.extend(by_endpoint.values().filter_map(|requests| among_requests(run, requests)));
 
     let covered: HashSet<_> = findings.iter().flat_map(|finding| finding.launches.clone()).collect();
     // A delete sends no body to the API, however large its state.
@@ -34,6 +51,26 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
     findings
 }
 
+fn is_said_to_be_too_large(run: &Run, call: &Call) -> bool {
+    let failure = Failure::of(run, call);
+    // The words may be about a name that is too long, beside which any argument looks large.
+    let has_a_large_argument = call.checked().large.first().is_some_and(|&(_, bytes)| bytes >= SMALLEST_LIMIT);
+    failure.status() == Some(413) || (failure.says(&WORDS_OF_SIZE) && has_a_large_argument)
+}
+
+fn refused_for_size(run: &Run, calls: &[&Call]) -> Option<Finding> {
+    let sizes = Sizes::of(run, calls).filter(Sizes::is_a_clean_split)?;
+    let request = run.requests_of(calls[0]).last().filter(|request| request.is_error());
+    let summary = format!("{} failed because {} is too large.", evidence::calls(calls), sizes.attribute);
+    let finding = Finding::new(Kind::SizeThreshold, summary)
+        .only_a_note_if(calls.iter().all(|call| run.was_tolerated(call)))
+        .because_of_all(sizes::evidence(run, calls))
+        .because(request.map(|request| format!("The API answered {} with {}.", request.name(), request.result())))
+        .because(evidence::said(calls[0]))
+        .advising(format!("make {} smaller: compress it, or have it fetch the rest from elsewhere.", sizes.attribute));
+    Some(finding.explaining(calls))
+}
+
 fn among_requests(run: &Run, requests: &[&ApiRequest]) -> Option<Finding> {
     let (failed, passed): (Vec<&ApiRequest>, Vec<&ApiRequest>) =
         requests.iter().partition(|request| request.failure().is_some());
@@ -42,7 +79,7 @@ fn among_requests(run: &Run, requests: &[&ApiRequest]) -> Option<Finding> {
     let in_transport = failed.iter().all(|request| request.was_cut_off() || request.status() == Some(413));
     let finding = compare(&format!("{} requests", requests[0].name()), &sizes(&failed), &sizes(&passed), in_transport)?;
     let calls = evidence::calls_of_requests(run, &failed);
-    Some(finding.because(evidence::largest_attribute(&calls)).about_requests(&failed).about(&calls))
+    Some(finding.because_of_all(sizes::evidence(run, &calls)).about_requests(&failed).about(&calls))
 }
 
 fn among_calls(run: &Run, calls: &[&Call]) -> Option<Finding> {
@@ -50,11 +87,10 @@ fn among_calls(run: &Run, calls: &[&Call]) -> Option<Finding> {
     let failed: Vec<_> = calls.iter().copied().filter(|call| failed_by_itself(run, call)).collect();
     let passed: Vec<_> = calls.iter().copied().filter(|call| call.outcome == Outcome::Ok).collect();
     let sizes = |calls: &[&Call]| calls.iter().filter_map(|call| Some(call.request()?.bytes)).collect::<Vec<_>>();
-    let in_transport = failed.iter().all(|call| failed_in_transport(call));
+    let in_transport = failed.iter().all(|call| failed_in_transport(run, call));
     let finding = compare(&kind, &sizes(&failed), &sizes(&passed), in_transport)?
         .because("These are the sizes of Terraform's requests, which hold each value up to three times.".to_owned())
-        .because(format!("Failed: {}.", evidence::list(&failed)))
-        .because(evidence::largest_attribute(&failed));
+        .because_of_all(sizes::evidence(run, &failed));
     Some(finding.about(&failed))
 }
 
@@ -63,20 +99,16 @@ fn failed_by_itself(run: &Run, call: &Call) -> bool {
         && run.launch_of(call).interrupted_at.is_none()
 }
 
-fn failed_in_transport(call: &Call) -> bool {
-    call.outcome != Outcome::Diagnostics || evidence::error_text(call).contains("stream error")
+fn failed_in_transport(run: &Run, call: &Call) -> bool {
+    call.outcome != Outcome::Diagnostics || Failure::of(run, call).says(&WORDS_OF_A_CUT)
 }
 
 /// An error that is not a failure in transport must come with a wide gap, or it may be chance.
 fn compare(kind: &str, failed: &[u64], passed: &[u64], in_transport: bool) -> Option<Finding> {
     let smallest_failure = *failed.iter().min()?;
     let largest_success = *passed.iter().max()?;
-    let needed = if in_transport {
-        largest_success.max(SMALLEST_LIMIT)
-    } else {
-        largest_success.saturating_mul(2).max(4 * SMALLEST_LIMIT)
-    };
-    if smallest_failure <= needed {
+    let is_a_clean_split = smallest_failure > largest_success.max(SMALLEST_LIMIT);
+    if !(in_transport && is_a_clean_split || sizes::is_a_wide_gap(largest_success, smallest_failure)) {
         return None;
     }
     let summary = format!(
@@ -87,7 +119,7 @@ fn compare(kind: &str, failed: &[u64], passed: &[u64], in_transport: bool) -> Op
         size(largest_success)
     );
     let limit = format!("The limit lies between {largest_success} and {smallest_failure} bytes.");
-    Some(Finding::new(Kind::SizeThreshold, summary).because(limit).advising(ADVICE))
+    Some(Finding::new(Kind::SizeThreshold, summary).only_a_warning().because(limit).advising(ADVICE))
 }
 
 fn all_of(count: usize) -> String {

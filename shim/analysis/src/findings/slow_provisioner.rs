@@ -42,7 +42,8 @@ fn explain(run: &Run, slow: &[(&Visit, Micros)]) -> Option<Finding> {
         .only_a_warning_if(is_running)
         .only_a_note_if(has_succeeded)
         .because_if(!others.is_empty(), format!("The same holds for {}.", count(others.len(), "other resource")))
-        .advising(ADVICE);
+        .advising(ADVICE)
+        .in_command(&run.commands[run.phases[visit.phase].command]);
     Some(Finding { launches: visit.calls.iter().map(|&call| run.calls[call].launch).collect(), ..finding })
 }
 

@@ -2,14 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::finding::{Explains, Finding, Slowness};
-use crate::model::{Call, CallIndex, Launch, LaunchIndex, Run};
+use facts::protocol::Outcome;
+
+use super::finding::{Explains, Finding, Level, Slowness};
+use crate::model::{Call, CallIndex, Command, CommandIndex, Launch, LaunchIndex, Run};
 
 pub struct Unexplained<'a> {
     pub run: &'a Run,
     explained_calls: HashSet<CallIndex>,
     explained_launches: HashSet<LaunchIndex>,
     quoted_calls: HashSet<CallIndex>,
+    commands_with_error: HashSet<CommandIndex>,
+    has_error: bool,
     slowness: HashMap<CallIndex, Slowness>,
 }
 
@@ -20,6 +24,8 @@ impl<'a> Unexplained<'a> {
             explained_calls: HashSet::new(),
             explained_launches: HashSet::new(),
             quoted_calls: HashSet::new(),
+            commands_with_error: HashSet::new(),
+            has_error: false,
             slowness: HashMap::new(),
         }
     }
@@ -37,6 +43,32 @@ impl<'a> Unexplained<'a> {
         if finding.explains == Explains::Launches {
             self.explained_launches.extend(&finding.launches);
         }
+        if finding.level == Level::Error {
+            self.has_error = true;
+            self.commands_with_error.extend(finding.all_commands(self.run).map(|command| command.index));
+        }
+    }
+
+    /// Whether any finding so far is an error.
+    pub fn has_error(&self) -> bool {
+        self.has_error
+    }
+
+    pub fn failed_commands(&self) -> impl Iterator<Item = &'a Command> {
+        self.run
+            .commands
+            .iter()
+            .filter(|command| command.failed() && !self.commands_with_error.contains(&command.index))
+    }
+
+    /// Failed or not.
+    pub fn calls(&self) -> impl Iterator<Item = &'a Call> {
+        self.run.calls.iter().filter(|call| !self.explained_calls.contains(&call.index))
+    }
+
+    /// The failures in which the provider gave an error of its own.
+    pub fn provider_errors(&self) -> impl Iterator<Item = &'a Call> {
+        self.failures().filter(|call| call.outcome == Outcome::Diagnostics)
     }
 
     pub(super) fn slowness(&self, call: &Call) -> Slowness {
@@ -53,7 +85,7 @@ impl<'a> Unexplained<'a> {
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &'a Call> {
-        self.run.calls.iter().filter(|call| self.needs_explaining(call) && !self.explained_calls.contains(&call.index))
+        self.calls().filter(|call| self.needs_explaining(call))
     }
 
     fn needs_explaining(&self, call: &Call) -> bool {

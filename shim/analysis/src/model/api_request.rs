@@ -1,6 +1,6 @@
 //! One request from a provider to its API.
 
-use facts::event::{Abort, ApiEnd, ApiStart, Party};
+use facts::event::{Abort, ApiEnd, ApiStart, Page, Party};
 use facts::ids::{RequestId, RuleIndex};
 use os::clock::Micros;
 
@@ -59,6 +59,21 @@ impl ApiRequest {
 
     pub fn error_code(&self) -> Option<&str> {
         self.end.as_ref()?.error_code.as_deref()
+    }
+
+    /// How many seconds the server's clock was ahead of this machine's, if that was far off.
+    pub fn clock_ahead(&self) -> Option<i64> {
+        self.end.as_ref()?.clock_ahead
+    }
+
+    pub fn page(&self) -> Option<Page> {
+        self.end.as_ref()?.page
+    }
+
+    /// Whether its error's code has one of these parts, which are in lower case and have no `_`.
+    pub fn has_code_with(&self, parts: &[&str]) -> bool {
+        let code = self.error_code().unwrap_or_default().to_lowercase().replace('_', "");
+        parts.iter().any(|part| code.contains(part))
     }
 
     pub fn states(&self) -> &[String] {

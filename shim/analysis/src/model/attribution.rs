@@ -11,6 +11,7 @@ use super::{ApiRequest, Call, Run};
 
 /// A line in plain text is timed as it is read, which can be after the end of its call.
 const LOG_LAG: Micros = 30 * MILLISECOND;
+const MOST_SHARED: usize = 20;
 
 pub fn attribute(run: &mut Run) {
     for (launch, mut requests) in group_by(&mut run.api_requests, |request| request.launch) {
@@ -31,6 +32,20 @@ pub fn attribute(run: &mut Run) {
         if let Some(call) = request.call {
             run.calls[call].requests.push(request.index);
         }
+    }
+    share_among_failures(run);
+}
+
+fn share_among_failures(run: &mut Run) {
+    let mut unclaimed: Vec<_> = run.api_requests.iter().filter(|it| !it.duplicate && it.call.is_none()).collect();
+    unclaimed.sort_by_key(|request| (request.launch, request.from));
+    let failed = run.calls.iter_mut().filter(|call| call.failed() && call.rpc.reaches_outside());
+    for call in failed.filter(|call| call.requests.is_empty()) {
+        let first = unclaimed.partition_point(|request| (request.launch, request.from) < (call.launch, call.from));
+        let end = unclaimed.partition_point(|request| (request.launch, request.from) <= (call.launch, call.until));
+        let last_few = unclaimed.get(first.max(end.saturating_sub(MOST_SHARED))..end).unwrap_or_default();
+        let possible = last_few.iter().filter(|request| request.start.serving.is_none() || could_serve(request, call));
+        call.shared_requests = possible.map(|request| request.index).collect();
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use facts::event::{Abort, ApiBody, ApiEnd, ApiStart, CallEnd, Entry, Event, Exchange, Party, ProviderExit};
+use facts::event::{Abort, ApiBody, ApiEnd, ApiStart, CallEnd, Check, Entry, Event, Exchange, Party, ProviderExit};
 use facts::ids::{ApiSource, CallId, CommandNumber, LaunchNumber, LogPosition, RequestId, RuleIndex};
 use facts::journal::{Loss, Source};
 use facts::protocol::{Outcome, Rpc};
@@ -44,6 +44,7 @@ impl RunBuilder {
         match (source, event) {
             (_, Event::Lost { events, reason }) => self.run.losses.push(Loss { events, reason }),
             (Source::Run, Event::RunStarted(start)) => self.run.start = *start,
+            (Source::Run, Event::Interrupted) => self.run.was_stopped = true,
             (Source::Run, _) => {}
             (Source::Command(number), Event::Logged(position, line)) => {
                 let command = self.command(number).index;
@@ -126,6 +127,7 @@ impl RunBuilder {
                 }
             }
             Event::CallEnded(end) => self.end_call(call_id(end.call), at, end),
+            Event::Checked(check) => self.add_check(launch, check),
             Event::ApiStarted(start) => self.start_request(launch, at, *start),
             Event::ApiEnded(end) => self.end_request(launch, at, *end),
             Event::ApiBodyRead(body) => self.add_body(launch, *body),
@@ -159,12 +161,13 @@ impl RunBuilder {
             visit: None,
             log,
             requests: Vec::new(),
+            shared_requests: Vec::new(),
             from: at,
             until: at,
             end: None,
             outcome: Outcome::Open,
             cached: None,
-            attributes: None,
+            check: None,
             faults: Vec::new(),
         };
         self.run.calls.push(call);
@@ -178,6 +181,14 @@ impl RunBuilder {
         call.outcome = Outcome::of(call.rpc, &end, shutting_down);
         call.until = at;
         call.end = Some(end);
+    }
+
+    fn add_check(&mut self, launch: LaunchNumber, check: Box<Check>) {
+        let launch = self.launch(launch).index;
+        let calls = &self.run.launches[launch].calls;
+        if let Ok(position) = calls.binary_search_by_key(&check.call, |&call| self.run.calls[call].id.number) {
+            self.run.calls[calls[position]].check = Some(check);
+        }
     }
 
     fn start_request(&mut self, launch: LaunchNumber, at: Micros, start: ApiStart) {
@@ -294,6 +305,10 @@ fn apply_to_process(launch: &mut Launch, at: Micros, event: Event) {
                 wait.until = Some(at);
             }
         }
+        Event::ChecksSkipped(calls) => launch.checks_skipped = calls,
+        Event::ProxySet(proxy) => launch.proxy = Some(proxy),
+        Event::Trusts(store) => launch.trust_store = Some(store),
+        Event::FilesHeld(held) => launch.files_held.push(*held),
         Event::TurnsStopped => launch.turns_stopped = true,
         Event::OomKills { count } => launch.oom_kills = count,
         Event::InterceptionRejected { host, reason } => launch.rejections.push((host, reason)),
@@ -307,6 +322,7 @@ fn apply_to_command(command: &mut Command, at: Micros, event: Event) {
         Event::Untraced { reason } => command.untraced.push(reason),
         Event::NotKept { reason } => command.not_kept.push(reason),
         Event::Progress(line) => command.progress.push((at, *line)),
+        Event::Interrupted => command.was_interrupted = true,
         Event::LeftRunning => command.left_running = true,
         Event::Prompt { waiting: true } => command.prompts.push((at, None)),
         Event::Prompt { waiting: false } => {

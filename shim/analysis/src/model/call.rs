@@ -1,7 +1,9 @@
 //! One gRPC call, and what its facts add up to.
 
+use std::sync::LazyLock;
+
 use facts::codes;
-use facts::event::{Abort, CallEnd, Diagnostic, Severity, Subject, Traffic};
+use facts::event::{Abort, CallEnd, Check, Diagnostic, Severity, Subject, Traffic};
 use facts::ids::{CallId, LogPosition, RuleIndex};
 use facts::protocol::{Outcome, Rpc};
 use os::clock::Micros;
@@ -27,6 +29,8 @@ pub struct Call {
     pub log: Option<LogPosition>,
     /// Those that are certain to be its own.
     pub requests: Vec<RequestIndex>,
+    /// If it failed and has none of its own: the last few of its time that could be its own or another call's.
+    pub shared_requests: Vec<RequestIndex>,
     pub from: Micros,
     /// For an open call, the last moment at which it was known to be open.
     pub until: Micros,
@@ -36,16 +40,7 @@ pub struct Call {
     pub faults: Vec<RuleIndex>,
     /// If the schema cache answered it, how long the provider once took to.
     pub cached: Option<Micros>,
-    pub attributes: Option<Box<AttributeFacts>>,
-}
-
-/// What a recording shows of a call. It names attributes, and holds none of their values.
-#[derive(Debug, Default)]
-pub struct AttributeFacts {
-    /// With its size in one copy.
-    pub largest_attribute: Option<(String, u64)>,
-    /// The attributes whose applied values differ from their plan.
-    pub inconsistent: Vec<String>,
+    pub check: Option<Box<Check>>,
 }
 
 impl Call {
@@ -71,6 +66,12 @@ impl Call {
 
     pub fn type_name(&self) -> Option<&str> {
         self.subject.type_name.as_deref()
+    }
+
+    /// What was concluded from its values, which for most calls is nothing.
+    pub fn checked(&self) -> &Check {
+        static NOTHING: LazyLock<Check> = LazyLock::new(Check::default);
+        self.check.as_deref().unwrap_or(&NOTHING)
     }
 
     pub fn was_open_at(&self, at: Micros) -> bool {

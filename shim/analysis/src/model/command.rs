@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use facts::event::{CommandStart, Preparation, ProgressLine};
+use facts::event::{CommandStart, Preparation, ProgressLine, Rejection};
 use facts::ids::{BlockNumber, CommandNumber, LogPosition};
 use os::clock::Micros;
 use os::exit::Exit;
@@ -30,6 +30,9 @@ pub struct Command {
     pub blocks: HashMap<String, BlockNumber>,
     /// For each block, those that the graph puts before or after it.
     pub ordered: HashMap<BlockNumber, Vec<BlockNumber>>,
+    /// The addresses that the CLI failed by itself, in order.
+    pub rejections: Vec<(String, Rejection)>,
+    pub was_interrupted: bool,
     /// It ended while the CLI that it had started was still running.
     pub left_running: bool,
 }

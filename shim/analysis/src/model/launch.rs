@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use facts::dial_failure::DialFailure;
-use facts::event::{LaunchStart, Party, ProviderExit, Sample, StartFailure};
+use facts::event::{FilesHeld, LaunchStart, Party, ProviderExit, ProxySetting, Sample, StartFailure, TrustStore};
 use facts::ids::{LaunchNumber, RuleIndex};
 use os::cgroup::Limits;
 use os::clock::Micros;
@@ -51,6 +51,11 @@ pub struct Launch {
     pub wanted_states: Vec<(Micros, Vec<String>)>,
     /// Those that it logged.
     pub lock_waits: Vec<LockWait>,
+    /// These three are looked at only once a call has failed.
+    pub proxy: Option<ProxySetting>,
+    pub trust_store: Option<TrustStore>,
+    pub files_held: Vec<FilesHeld>,
+    pub checks_skipped: u64,
     pub oom_kills: Option<u64>,
     pub turns_stopped: bool,
     /// Hosts for which the provider refused the proxy's certificate, each with its reason.

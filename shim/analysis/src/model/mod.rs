@@ -26,7 +26,7 @@ mod walk_builder;
 pub mod wall_time;
 
 pub use api_request::ApiRequest;
-pub use call::{AttributeFacts, Call};
+pub use call::Call;
 pub use command::Command;
 pub use index::{CallIndex, CommandIndex, LaunchIndex, PhaseIndex, RequestIndex, VisitIndex};
 pub use launch::{Launch, Purpose};
@@ -58,6 +58,8 @@ pub struct Run {
     pub calls: Vec<Call>,
     pub api_requests: Vec<ApiRequest>,
     pub losses: Vec<Loss>,
+    /// Its script was sent SIGINT or SIGTERM.
+    pub was_stopped: bool,
 }
 
 impl Run {
@@ -99,6 +101,11 @@ impl Run {
 
     pub fn events_lost(&self) -> u64 {
         stats::total(self.losses.iter().map(|loss| loss.events))
+    }
+
+    /// How many calls were too large, or came too fast, for their values to be checked.
+    pub fn checks_skipped(&self) -> u64 {
+        stats::total(self.launches.iter().map(|launch| launch.checks_skipped))
     }
 
     /// The calls that summaries and traces show.

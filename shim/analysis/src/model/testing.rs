@@ -133,6 +133,14 @@ impl Story {
         self.open(rpc, time.start).then(time.end, Event::CallEnded(Box::new(CallEnd { call, ..end })))
     }
 
+    /// What was concluded from the values of the newest call.
+    pub fn checked(self, check: Check) -> Self {
+        let Some(call) = self.builder.run.calls.last() else { return self };
+        let at = (call.until / 1000).saturating_sub(1_000_000);
+        let check = Check { call: call.id.number, ..check };
+        self.then(at, Event::Checked(Box::new(check)))
+    }
+
     pub fn api(mut self, time: Range<u64>, start: ApiStart, end: ApiEnd) -> Self {
         self.exchanges += 1;
         let request = RequestNumber(self.exchanges);
@@ -184,8 +192,12 @@ impl Story {
 
     /// The command and the run end in good order at the last event so far.
     pub fn finish(self) -> Run {
+        self.finish_with(0)
+    }
+
+    pub fn finish_with(self, code: i32) -> Run {
         let at = self.builder.run.life.duration() / 1000;
-        let ended = Event::Ended { exit: Some(Exit::code(0)) };
+        let ended = Event::Ended { exit: Some(Exit::code(code)) };
         self.from(Source::command(1), at, ended.clone()).from(Source::Run, at, ended).cut_off()
     }
 

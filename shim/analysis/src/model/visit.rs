@@ -47,6 +47,10 @@ impl Visit {
         self.end.is_some_and(|end| end.step == Step::Failed)
     }
 
+    pub fn failed_in_provisioner(&self, run: &Run) -> bool {
+        self.failed() && self.waits(run).last().is_some_and(|&(step, _)| step == Step::Provisions)
+    }
+
     /// Each mark with the one after it, which the last one of an open visit lacks.
     pub fn stretches(&self) -> impl Iterator<Item = (Mark, Option<Mark>)> {
         let marks = std::iter::once(&self.ready).chain(&self.steps);

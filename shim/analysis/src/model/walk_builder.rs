@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use facts::event::{LogLine, PhaseKind, Step, Task};
+use facts::event::{LogLine, PhaseKind, Rejection, Step, Task};
 use facts::ids::{LogPosition, PhaseNumber};
 use facts::resource::block_of;
 use os::clock::Micros;
@@ -37,6 +37,7 @@ impl WalkBuilder {
                     start.until = Some(at);
                 }
             }
+            (LogLine::Rejects(address, rejection), _) => self.add_rejection(run, address, rejection),
             (LogLine::PhaseStarted(kind), _) => self.start_phase(run, kind, position, at),
             (_, None) => {}
             (LogLine::PhaseEnded, Some(phase)) => {
@@ -54,6 +55,16 @@ impl WalkBuilder {
                     _ => self.add_step(run, &address, mark),
                 }
             }
+        }
+    }
+
+    /// The CLI repeats an instance's error for its block, to which no visit is open.
+    fn add_rejection(&self, run: &mut Run, address: String, rejection: Rejection) {
+        let rejections = &mut run.commands[self.command].rejections;
+        let is_new = rejections.last().is_none_or(|(last, _)| *last != address);
+        let is_about_state = matches!(rejection, Rejection::NewerState { .. } | Rejection::NewerIdentity { .. });
+        if is_new && (is_about_state || self.open_visits.contains_key(&address)) {
+            rejections.push((address, rejection));
         }
     }
 

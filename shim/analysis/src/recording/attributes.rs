@@ -1,77 +1,73 @@
-//! Adds to a run's model what only its recording can tell.
+//! Checks the recorded calls that were not checked as they went by: those of an older release, and very large ones.
 
 use std::path::Path;
 
-use facts::event::Change;
+use facts::checks::{self, CallValues};
+use facts::event::{Change, Check};
 use facts::journal::ReadError;
-use facts::protocol::message::{Kind, Part, Side};
-use facts::protocol::schema::Shape;
-use facts::protocol::value::{self, Unknowns};
 use facts::protocol::{Outcome, msgpack_scan};
 
 use super::Recording;
-use crate::model::{AttributeFacts, Call, CallIndex, Command, Run, RunReader};
+use crate::model::{Call, CallIndex, Command, Run, RunReader};
+
+/// In the values of one call.
+const MOST_ELEMENTS: u64 = 2_000_000;
 
 /// Reads a run to its end. A recording that cannot be read adds nothing.
 pub fn finish(reader: RunReader) -> Result<Run, ReadError> {
     let folder = reader.folder().to_owned();
     let mut run = reader.finish()?;
-    for (call, attributes) in inspect_calls(&folder, &run) {
-        run.calls[call].attributes = Some(Box::new(attributes));
+    for (call, check) in check_calls(&folder, &run) {
+        run.calls[call].check = Some(Box::new(check));
     }
     Ok(run)
 }
 
-fn inspect_calls(folder: &Path, run: &Run) -> Vec<(CallIndex, AttributeFacts)> {
-    let is_wanted = |call: &Call| is_worth_inspecting(run, call);
+fn check_calls(folder: &Path, run: &Run) -> Vec<(CallIndex, Check)> {
+    let is_wanted = |call: &Call| is_worth_checking(run, call);
     if !run.start.recorded || !run.calls.iter().any(is_wanted) {
         return Vec::new();
     }
     let Ok(recording) = Recording::read(folder, run, is_wanted) else { return Vec::new() };
     let wanted = run.calls.iter().filter(|call| is_wanted(call));
-    wanted.map(|call| (call.index, inspect(&recording, run, call))).collect()
+    wanted.map(|call| (call.index, check(&recording, run, call))).collect()
 }
 
-fn is_worth_inspecting(run: &Run, call: &Call) -> bool {
+fn is_worth_checking(run: &Run, call: &Call) -> bool {
+    let launch = run.launch_of(call);
+    if call.check.is_some() && launch.checks_skipped == 0 {
+        return false;
+    }
     if call.failed() {
         return !call.rpc.is_go_plugins();
     }
-    let has_result =
-        call.outcome == Outcome::Ok && matches!(call.subject.change, Some(Change::Create | Change::Update));
     // Terraform fails on a result that differs from its plan, so a command that succeeded had none.
-    has_result && !run.command_of(run.launch_of(call)).is_some_and(Command::succeeded)
+    has_result(call) && !run.command_of(launch).is_some_and(Command::succeeded)
 }
 
-fn inspect(recording: &Recording, run: &Run, call: &Call) -> AttributeFacts {
-    let request = recording.parts(run, call, Side::Request);
-    let response = recording.parts(run, call, Side::Response);
-    let largest = largest_attribute(request.iter().chain(&response));
-    AttributeFacts {
-        largest_attribute: largest.or_else(|| msgpack_scan::cut_attribute(recording.request(call))),
-        inconsistent: if call.failed() { Vec::new() } else { inconsistent(&request, &response) },
-    }
+fn has_result(call: &Call) -> bool {
+    call.outcome == Outcome::Ok && matches!(call.subject.change, Some(Change::Create | Change::Update))
 }
 
-fn largest_attribute<'a>(parts: impl Iterator<Item = &'a Part>) -> Option<(String, u64)> {
-    let objects = parts.filter(|part| part.kind == Kind::Value && matches!(part.shape, Shape::Object(_)));
-    let attributes = objects.flat_map(|part| value::attributes(&part.value, &part.shape));
-    let (bytes, path) = attributes.map(|leaf| (leaf.bytes(), leaf.path)).max()?;
-    Some((path, bytes))
-}
-
-fn inconsistent(request: &[Part], response: &[Part]) -> Vec<String> {
-    let Some(planned) = request.iter().find(|part| part.label == "planned_state") else { return Vec::new() };
-    let Some(applied) = response.iter().find(|part| part.label == "new_state") else { return Vec::new() };
-    // Terraform forgives the older SDK everything but a resource that is not there at all.
-    if response.iter().any(|part| part.label == "legacy_type_system") && !applied.value.is_nil() {
-        return Vec::new();
+fn check(recording: &Recording, run: &Run, call: &Call) -> Check {
+    let request = recording.request(call);
+    let values = CallValues::decode(call.rpc, request, recording.response(run, call), MOST_ELEMENTS);
+    let values = values.unwrap_or_default();
+    let mut check = call.checked().clone();
+    match &values.config {
+        Some(config) => check.large = checks::large_arguments(call.rpc, config),
+        None if check.large.is_empty() => check.large.extend(msgpack_scan::cut_attribute(request)),
+        None => {}
     }
-    let mut names = Vec::new();
-    for [leaf, _] in value::differences([&planned.value, &applied.value], &planned.shape, Unknowns::MatchAnything) {
-        // The key of a map is a value too, and a finding is exported.
-        let name = leaf.path.split("[\"").next().unwrap_or_default();
-        names.push(if name.is_empty() { "the whole resource" } else { name }.to_owned());
+    if has_result(call)
+        && let (Some(planned), Some(result)) = (&values.planned, &values.result)
+    {
+        check.is_absent = result.is_nil();
+        if !check.is_absent {
+            let broken = checks::mismatches_of_result(planned, result, &recording.shapes(run, call).own);
+            check.broken = checks::distinct(&broken.unwrap_or_default());
+            check.is_forgiven = values.is_from_older_sdk;
+        }
     }
-    names.dedup();
-    names
+    check
 }

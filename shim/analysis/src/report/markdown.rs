@@ -23,7 +23,10 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
         for line in &notes::evidence(run, finding) {
             let _ = writeln!(page, "- {}", escape(line));
         }
-        let _ = writeln!(page, "- Try: {}\n", escape(&finding.advice));
+        if !finding.advice.is_empty() {
+            let _ = writeln!(page, "- Try: {}", escape(&finding.advice));
+        }
+        page.push('\n');
     }
     if findings.len() > MOST_FINDINGS {
         let _ = writeln!(page, "> Left out: {}.\n", count(findings.len() - MOST_FINDINGS, "more finding"));

@@ -18,6 +18,7 @@ pub fn all(run: &Run) -> Vec<String> {
         notes.push(loss);
     }
     notes.extend(tracing_notes(run));
+    notes.extend(skipped_checks(run));
     notes.extend(time_notes(run));
     notes
 }
@@ -28,7 +29,7 @@ pub fn tracing_notes(run: &Run) -> Vec<String> {
         notes.push(format!("Not checked: {reason}. An override switches the CLI's own check off."));
     }
     if notes.is_empty() && run.launches.is_empty() && !run.life.live && run.events_lost() == 0 {
-        notes.push(format!("No provider was traced: {}.", why_no_launch(run)));
+        notes.extend(why_no_launch(run).map(|reason| format!("No provider was traced: {reason}.")));
     }
     if let Some(id) = &run.start.replay_of {
         notes.push(format!("This is a replay of run {id}: no provider ran, and no real state was touched."));
@@ -43,6 +44,11 @@ pub fn tracing_notes(run: &Run) -> Vec<String> {
     let mut seen = HashSet::new();
     notes.retain(|note| seen.insert(note.clone()));
     notes
+}
+
+pub fn skipped_checks(run: &Run) -> Option<String> {
+    let skipped = usize::try_from(run.checks_skipped()).ok().filter(|&calls| calls > 0)?;
+    Some(format!("The values of {} were not checked in full, to stay within tfshim's memory.", count(skipped, "call")))
 }
 
 fn command_notes(run: &Run, command: &Command) -> Vec<String> {
@@ -174,18 +180,20 @@ fn cli_version(run: &Run, launch: &Launch) -> Option<String> {
     Some(format!("{} {version}", run.command_of(launch)?.start.program))
 }
 
-fn why_no_launch(run: &Run) -> String {
+/// Absent where a finding says it.
+fn why_no_launch(run: &Run) -> Option<String> {
     let Some(last) = run.commands.iter().rfind(|command| command.start.starts_providers).or(run.commands.last()) else {
-        return format!(
+        return Some(format!(
             "`{}` started no terraform or tofu that it found on PATH. If it calls one by its full path, or sets PATH \
              itself, put `tfshim run --` in front of that call",
             run.start.command
-        );
+        ));
     };
-    match (last.start.starts_providers, last.life.failed()) {
-        (false, _) => format!("`{}` starts no providers", last.name()),
-        (true, true) => format!("`{}` failed before it started one", last.name()),
-        (true, false) => format!("`{}` needed none", last.name()),
+    match last.start.starts_providers {
+        _ if last.failed() && !last.was_interrupted => None,
+        false => Some(format!("`{}` starts no providers", last.name())),
+        true if last.was_interrupted => Some(format!("`{}` was interrupted before it started one", last.name())),
+        true => Some(format!("`{}` needed none", last.name())),
     }
 }
 

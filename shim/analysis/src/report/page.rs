@@ -60,11 +60,17 @@ impl Page {
             Level::Note => NOTE,
         };
         self.0.push('\n');
-        self.labelled(finding.level.key(), style, &printable(&finding.summary));
-        for line in notes::evidence(run, finding) {
-            self.labelled("", Style::new(), &printable(&line));
+        let mut lines = vec![finding.summary.clone()];
+        lines.extend(notes::evidence(run, finding));
+        if !finding.advice.is_empty() {
+            lines.push(format!("Try: {}", finding.advice));
         }
-        self.labelled("", Style::new(), &printable(&format!("Try: {} [{}]", finding.advice, finding.kind)));
+        if let Some(last) = lines.last_mut() {
+            let _ = write!(last, " [{}]", finding.kind);
+        }
+        for (position, line) in lines.iter().enumerate() {
+            self.labelled(if position == 0 { finding.level.key() } else { "" }, style, &printable(line));
+        }
     }
 
     pub fn note(&mut self, text: &str) {

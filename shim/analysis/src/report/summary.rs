@@ -1,6 +1,5 @@
 //! What `run` prints at the end. The answer comes last, where the eye is, and a healthy run takes three lines.
 
-use facts::event::Step;
 use facts::units::{count, duration};
 
 use super::page::Page;
@@ -11,7 +10,7 @@ use crate::model::critical_path::{self, PathStep};
 use crate::model::parallelism::{self, Estimate};
 use crate::model::stats::covered;
 use crate::model::time_split::Part;
-use crate::model::{Call, Command, Run, Visit};
+use crate::model::{Call, Command, Run};
 
 const MOST_FINDINGS: usize = 3;
 
@@ -22,9 +21,6 @@ pub fn of(run: &Run, findings: &[Finding], report: Option<&str>) -> String {
     let mut page = Page(format!("tfshim: {}{mention}\n", headline(run)));
     if let Some((label, text)) = where_the_time_went(run) {
         page.one_line(label, &text);
-    }
-    if let Some(failed) = failed_outside_calls(run) {
-        page.one_line("Failed", &failed);
     }
     if let Some(saving) = notes::cache_saving(run) {
         page.one_line("Cache", &saving);
@@ -48,21 +44,6 @@ pub fn of(run: &Run, findings: &[Finding], report: Option<&str>) -> String {
         page.finding(run, finding);
     }
     page.0
-}
-
-/// Terraform's own error says it all, so there is no finding. But the run must not read as healthy.
-fn failed_outside_calls(run: &Run) -> Option<String> {
-    let failed_in_provisioner = |visit: &&Visit| {
-        let last_wait = visit.waits(run).pop();
-        last_wait.is_some_and(|(step, _)| step == Step::Provisions)
-    };
-    let mut failed = run.visits.iter().filter(|visit| visit.failed()).filter(failed_in_provisioner);
-    let first = failed.next()?;
-    let others = match failed.count() {
-        0 => String::new(),
-        more => format!(" and {}", count(more, "other")),
-    };
-    Some(format!("{}{others}, in a provisioner", first.address))
 }
 
 /// With its label. `-parallelism` is the answer if it cost more than the slowest step did.

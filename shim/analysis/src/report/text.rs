@@ -24,7 +24,7 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
     for finding in findings {
         page.finding(run, finding);
     }
-    for note in tracing_notes(run) {
+    for note in tracing_notes(run).into_iter().chain(notes::skipped_checks(run)) {
         page.note(&note);
     }
     if !run.launches.is_empty() {

@@ -2,7 +2,7 @@
 
 use crate::address::Address;
 use crate::cli::Cli;
-use crate::event::{Change, PhaseKind, PlannedAction, Preparation, Step, Task};
+use crate::event::{Change, PhaseKind, PlannedAction, Preparation, Rejection, Step, Task};
 use crate::resource::Resource;
 
 /// What one message says.
@@ -26,6 +26,7 @@ pub enum Message<'a> {
     PlansRemovalsByBlock,
     Step(String, Step),
     StepOfDeposed(String, Step),
+    Rejects(String, Rejection),
     /// The graph orders the first address against each of the others.
     Ordered(&'a str, Vec<&'a str>),
 }
@@ -66,7 +67,32 @@ pub fn read(message: &str) -> Option<Message<'_>> {
         let is_deposed = message.contains(" deposed object ");
         return Some(if is_deposed { Message::StepOfDeposed(address, step) } else { Message::Step(address, step) });
     }
-    phase(message).or_else(|| order(message)).or_else(|| schema(message))
+    phase(message).or_else(|| order(message)).or_else(|| schema(message)).or_else(|| newer_state(message))
+}
+
+fn newer_state(message: &str) -> Option<Message<'_>> {
+    let (_, rest) = message.strip_prefix("upgradeResource")?.split_once(": can't downgrade ")?;
+    let (part, rest) = rest.split_once(" for ")?;
+    let (resource, rest) = Resource::at_start_of(rest)?;
+    let (stored, known) = rest.strip_prefix(" from version ")?.split_once(" to ")?;
+    let stored = stored.parse().ok()?;
+    let known = known.parse().ok()?;
+    let rejection = match part {
+        "identity" => Rejection::NewerIdentity { stored, known },
+        _ => Rejection::NewerState { stored, known },
+    };
+    Some(Message::Rejects(resource.address.to_owned(), rejection))
+}
+
+/// The summary of any other error may quote a value.
+fn rejection(summary: &str) -> Option<Rejection> {
+    if summary == "Provider produced inconsistent final plan" {
+        return Some(Rejection::FinalPlan);
+    }
+    ["Provider produced ", "Provider returned "]
+        .iter()
+        .any(|start| summary.starts_with(start))
+        .then_some(Rejection::Answer)
 }
 
 fn schema(message: &str) -> Option<Message<'_>> {
@@ -105,6 +131,9 @@ fn visit(text: &str) -> Option<Message<'_>> {
     let (node, rest) = unquote(text)?;
     if let Some(ending) = rest.strip_prefix(": visit complete") {
         return Some(Message::Done { node, failed: !ending.is_empty() });
+    }
+    if let Some(summary) = rest.strip_prefix(" error: ") {
+        return Some(Message::Rejects(address_of_node(&node)?.to_owned(), rejection(summary)?));
     }
     let (_package, go_type) = rest.strip_prefix(": starting visit (")?.strip_suffix(')')?.rsplit_once('.')?;
     let task = match go_type {

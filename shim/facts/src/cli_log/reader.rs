@@ -104,6 +104,7 @@ impl Walk {
             }
             Message::Step(address, step) if self.plans_removals_by_block => self.take_step_of_removal(address, step),
             Message::Step(address, step) | Message::StepOfDeposed(address, step) => self.take_step(address, step),
+            Message::Rejects(address, rejection) => vec![LogLine::Rejects(address, rejection)],
             Message::Ordered(..) => Vec::new(),
         }
     }

@@ -4,6 +4,7 @@ use os::clock::Micros;
 use serde::{Deserialize, Serialize};
 
 use super::{Abort, Traffic, is_default};
+pub use crate::api_answer::Page;
 use crate::ids::{ApiSource, CallNumber, RequestNumber};
 use crate::{api_answer, text};
 
@@ -110,14 +111,6 @@ pub struct ApiBody {
     pub states: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub page: Option<Page>,
-}
-
-/// An answer that is meant for a browser.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Page {
-    Ordinary,
-    SignIn,
 }
 
 impl ApiEnd {

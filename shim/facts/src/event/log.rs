@@ -18,6 +18,25 @@ pub enum LogLine {
     ProviderStarts(String),
     ProviderReady(String),
     Resource(String, Step),
+    /// The CLI fails the resource with this address, though no call has failed.
+    Rejects(String, Rejection),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rejection {
+    /// Its plan during the apply is not the one that was approved.
+    FinalPlan,
+    /// Any other answer of the provider's that breaks the protocol's rules.
+    Answer,
+    NewerState {
+        stored: i64,
+        known: i64,
+    },
+    NewerIdentity {
+        stored: i64,
+        known: i64,
+    },
 }
 
 /// What the CLI does before its first phase, in this order.

@@ -2,12 +2,14 @@
 
 mod api;
 mod call;
+mod check;
 mod inspection;
 mod log;
 mod process;
 
 pub use api::*;
 pub use call::*;
+pub use check::*;
 pub use inspection::*;
 pub use log::*;
 use os::cgroup::Limits;
@@ -40,6 +42,8 @@ pub enum Event {
     NotKept {
         reason: String,
     },
+    /// The command, or the run's script, was sent SIGINT or SIGTERM.
+    Interrupted,
     /// The command ended while the CLI that it had started was still running.
     LeftRunning,
     /// Why this launch ran without one of the checks that the CLI would have made.
@@ -103,6 +107,12 @@ pub enum Event {
         subject: Subject,
     },
     CallEnded(Box<CallEnd>),
+    Checked(Box<Check>),
+    /// The values of this many calls were not checked, for their size.
+    ChecksSkipped(u64),
+    ProxySet(ProxySetting),
+    Trusts(TrustStore),
+    FilesHeld(Box<FilesHeld>),
     ApiStarted(Box<ApiStart>),
     ApiEnded(Box<ApiEnd>),
     ApiBodyRead(Box<ApiBody>),

@@ -59,6 +59,12 @@ pub fn messages(mut body: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
+/// That of the first message, which need not be there yet.
+pub fn declared_length(body: &[u8]) -> Option<usize> {
+    let ([_compressed, length @ ..], _) = body.split_first_chunk::<PREFIX>()?;
+    Some(u32::from_be_bytes(*length) as usize)
+}
+
 /// Puts the prefix on a message.
 pub fn frame(message: &[u8]) -> Vec<u8> {
     [&[0][..], &(message.len() as u32).to_be_bytes(), message].concat()

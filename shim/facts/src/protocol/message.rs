@@ -45,7 +45,7 @@ pub struct Part {
 /// The shapes of one call's values.
 #[derive(Default)]
 pub struct Shapes {
-    own: Shape,
+    pub own: Shape,
     meta: Shape,
 }
 
@@ -117,7 +117,7 @@ fn visit_leaf(
 ) {
     let (kind, value) = read_leaf(field, label, encoding);
     let shape = match label {
-        _ if kind != Kind::Value || label == "id" => Shape::Plain,
+        _ if kind != Kind::Value || label == "id" => Shape::Text,
         "provider_meta" => shapes.meta.clone(),
         _ if label.ends_with("identity") || label == "source_state" => Shape::Unknown,
         _ => shapes.own.clone(),

@@ -8,6 +8,7 @@ pub mod msgpack_scan;
 mod outcome;
 pub mod rpc;
 pub mod schema;
+pub mod schema_file;
 pub mod summary;
 pub mod value;
 

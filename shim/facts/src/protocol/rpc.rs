@@ -199,6 +199,11 @@ pub fn is_about_the_process(path: &str) -> bool {
     path.starts_with("/plugin.")
 }
 
+/// The protocol of a provider's call with this path.
+pub fn protocol_at(path: &str) -> u32 {
+    if path.starts_with("/tfplugin5.") { 5 } else { 6 }
+}
+
 pub fn last_part(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }

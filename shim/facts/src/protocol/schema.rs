@@ -17,8 +17,8 @@ pub enum Shape {
     /// No schema says. Anything in it may be a secret, its keys too.
     #[default]
     Unknown,
-    /// A string or a boolean.
-    Plain,
+    Text,
+    Flag,
     /// A large one is sent as a string.
     Number,
     List(Box<Shape>),
@@ -34,6 +34,9 @@ pub struct Attribute {
     pub shape: Shape,
     /// Sensitive or write-only.
     pub secret: bool,
+    pub is_write_only: bool,
+    /// The provider may give it a value where the configuration has none.
+    pub is_computed: bool,
     /// A nested block that is absent is empty, where an attribute is null.
     pub is_block: bool,
 }
@@ -69,6 +72,10 @@ impl Schemas {
         })
     }
 
+    pub fn version_of_resource(&self, type_name: &str) -> Option<i64> {
+        Some(self.declared.resource_schemas.get(type_name)?.version)
+    }
+
     pub fn of_provider_meta(&self) -> Shape {
         self.shape(self.declared.provider_meta.as_ref())
     }
@@ -82,6 +89,7 @@ impl Schemas {
             5 => declared::Attribute5::decode(&bytes[..]).ok().map(|old| declared::Attribute6 {
                 name: old.name,
                 r#type: old.r#type,
+                computed: old.computed,
                 sensitive: old.sensitive,
                 nested_type: None,
                 write_only: old.write_only,
@@ -90,7 +98,7 @@ impl Schemas {
         });
         let blocks = block.block_types.iter().map(|nested| {
             let shape = nest(nested.nesting, nested.block.as_ref().map(|block| self.block(block)).unwrap_or_default());
-            (nested.type_name.clone(), Attribute { shape, secret: false, is_block: true })
+            (nested.type_name.clone(), Attribute { shape, is_block: true, ..Attribute::default() })
         });
         Shape::Object(attributes.map(attribute).chain(blocks).collect())
     }
@@ -101,7 +109,14 @@ fn attribute(declared: declared::Attribute6) -> (String, Attribute) {
         Some(nested) => nest(nested.nesting, Shape::Object(nested.attributes.into_iter().map(attribute).collect())),
         None => serde_json::from_slice(&declared.r#type).map(|written| Shape::of_type(&written)).unwrap_or_default(),
     };
-    (declared.name, Attribute { shape, secret: declared.sensitive || declared.write_only, is_block: false })
+    let attribute = Attribute {
+        shape,
+        secret: declared.sensitive || declared.write_only,
+        is_write_only: declared.write_only,
+        is_computed: declared.computed,
+        is_block: false,
+    };
+    (declared.name, attribute)
 }
 
 fn nest(nesting: i32, shape: Shape) -> Shape {
@@ -118,7 +133,8 @@ impl Shape {
     fn of_type(written: &Json) -> Self {
         let inner = || Box::new(Self::of_type(&written[1]));
         match written.as_str().or(written[0].as_str()) {
-            Some("string" | "bool") => Self::Plain,
+            Some("string") => Self::Text,
+            Some("bool") => Self::Flag,
             Some("number") => Self::Number,
             Some("dynamic") => Self::Dynamic,
             Some("list") => Self::List(inner()),
@@ -154,13 +170,15 @@ impl Shape {
 pub mod testing {
     use super::*;
 
-    /// An object from a type as Terraform writes it. Attributes whose names begin with `secret` are marked.
+    /// An object from a type as Terraform writes it. Attributes whose names begin with `secret` are marked,
+    /// and those whose names begin with `computed` too.
     pub fn shape(members: Json) -> Shape {
         fn mark(shape: &mut Shape) {
             match shape {
                 Shape::List(inner) | Shape::Set(inner) | Shape::Map(inner) => mark(inner),
                 Shape::Object(attributes) => attributes.iter_mut().for_each(|(name, attribute)| {
                     attribute.secret = name.starts_with("secret");
+                    attribute.is_computed = name.starts_with("computed");
                     mark(&mut attribute.shape);
                 }),
                 _ => {}
@@ -183,13 +201,13 @@ mod tests {
             declared::Attribute6 { name: "b".into(), r#type: text.clone(), write_only: true, ..Default::default() };
         let nested_type = Some(declared::NestedObject { attributes: vec![inner], nesting: 2 });
         let new = declared::Attribute6 { name: "a".into(), nested_type, ..Default::default() }.encode_to_vec();
-        let old =
-            declared::Attribute5 { name: "a".into(), r#type: text, write_only: true, sensitive: false }.encode_to_vec();
+        let old = declared::Attribute5 { name: "a".into(), r#type: text, write_only: true, ..Default::default() }
+            .encode_to_vec();
         let read = |protocol, attribute| {
             Schemas { protocol, ..Schemas::default() }
                 .block(&declared::Block { attributes: vec![attribute], block_types: Vec::new() })
         };
-        assert_eq!(read(5, old).child(Some("a")), (&Shape::Plain, true));
-        assert_eq!(read(6, new).child(Some("a")).0.child(None).0.child(Some("b")), (&Shape::Plain, true));
+        assert_eq!(read(5, old).child(Some("a")), (&Shape::Text, true));
+        assert_eq!(read(6, new).child(Some("a")).0.child(None).0.child(Some("b")), (&Shape::Text, true));
     }
 }

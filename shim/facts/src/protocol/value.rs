@@ -50,7 +50,7 @@ pub fn to_json(value: &Value) -> Json {
 }
 
 /// A value of a dynamic type comes as a pair: the type, then the value.
-fn untyped(value: &Value) -> &Value {
+pub(crate) fn untyped(value: &Value) -> &Value {
     match value.as_array().map(Vec::as_slice) {
         Some([Value::Binary(_), inner]) => inner,
         _ => value,
@@ -288,7 +288,7 @@ mod tests {
     #[test]
     fn deep_sets_and_endless_lists_are_dealt_with_at_once() {
         let nested = |leaf: Value| (0..60).fold(leaf, |inner, _| Value::Array(vec![inner]));
-        let shape = (0..60).fold(Shape::Plain, |inner, _| Shape::Set(inner.into()));
+        let shape = (0..60).fold(Shape::Text, |inner, _| Shape::Set(inner.into()));
         assert!(
             differences([&nested(Value::Ext(0, vec![0])), &nested("a".into())], &shape, Unknowns::MatchAnything)
                 .is_empty()

@@ -9,7 +9,7 @@ use procfs::net::{TcpNetEntry, TcpState};
 use procfs::process::{FDTarget, LimitValue, MMPermissions, MMapPath, Process};
 use procfs::{Current as _, ProcResult, Uptime};
 
-use super::{Child, Connects, OpenFiles, Socket, SocketState, tcp_info};
+use super::{Child, Connects, Descriptors, OpenFiles, Socket, SocketState, tcp_info};
 use crate::clock::{Micros, SECOND};
 
 const MOST_DESCENDANTS: usize = 32;
@@ -114,6 +114,19 @@ pub fn open_files(pid: u32) -> Option<OpenFiles> {
         LimitValue::Unlimited => None,
     };
     Some(OpenFiles { count: process.fd_count().ok()? as u64, limit })
+}
+
+pub fn descriptors(pid: u32) -> Option<Descriptors> {
+    let mut kinds = Descriptors::default();
+    for descriptor in process(pid).ok()?.fd().ok()?.flatten() {
+        match descriptor.target {
+            FDTarget::Socket(_) => kinds.sockets += 1,
+            FDTarget::Pipe(_) => kinds.pipes += 1,
+            FDTarget::Path(_) => kinds.files += 1,
+            _ => kinds.others += 1,
+        }
+    }
+    Some(kinds)
 }
 
 /// How long its threads have together been ready to run, and waiting for a core.

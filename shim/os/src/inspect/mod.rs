@@ -79,3 +79,12 @@ pub struct OpenFiles {
     pub count: u64,
     pub limit: Option<u64>,
 }
+
+/// How many of a process's open files are of each kind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Descriptors {
+    pub sockets: usize,
+    pub pipes: usize,
+    pub files: usize,
+    pub others: usize,
+}

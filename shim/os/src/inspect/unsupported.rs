@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 
-use super::{Child, Connects, OpenFiles, Socket};
+use super::{Child, Connects, Descriptors, OpenFiles, Socket};
 use crate::clock::Micros;
 
 pub fn sockets(_pids: &[u32]) -> Option<Vec<Socket>> {
@@ -19,6 +19,10 @@ pub fn descendants(_pid: u32) -> Vec<Child> {
 }
 
 pub fn open_files(_pid: u32) -> Option<OpenFiles> {
+    None
+}
+
+pub fn descriptors(_pid: u32) -> Option<Descriptors> {
     None
 }
 

@@ -20,6 +20,7 @@ use os::threads;
 use crate::api::{ApiSettings, ProxyArgument};
 use crate::backend::script::Script;
 use crate::backend::{Backend, CachedProvider, LiveProvider, Player, Refusal, SchemaStore};
+use crate::checks::Checks;
 use crate::fault::{FaultSettings, Faults, Killer};
 use crate::provider::process::Process;
 use crate::provider::signals::Signals;
@@ -27,6 +28,7 @@ use crate::provider::{self, Receipts, StartError};
 use crate::stack::{PacingLayer, Recorder, Stack, TurnTakingLayer};
 use crate::tls::Identity;
 
+pub use crate::checks::CheckSettings;
 pub use crate::provider::inspector::InspectorSettings;
 pub use crate::stack::{Naming, RecordingPlace};
 
@@ -44,6 +46,7 @@ pub struct Launch<'a> {
     pub command_folder: Option<&'a Path>,
     pub naming: Naming,
     pub inspector: InspectorSettings,
+    pub checks: CheckSettings,
     pub faults: FaultSettings<'a>,
     pub recording: Option<RecordingPlace>,
 }
@@ -84,6 +87,8 @@ impl Launch<'_> {
             stack.turn_taking = TurnTakingLayer::start(self.naming, log, folder, journal).ok();
         }
         stack.record = recorder.as_ref().map(Recorder::layer);
+        let checks = Checks::start(self.checks, process.clone(), journal);
+        stack.checks = Some(checks.layer());
         stack.faults = faults.layer(Connection::Rpc);
 
         let exit = match answers {
@@ -122,6 +127,7 @@ impl Launch<'_> {
                 }
             }
         };
+        checks.finish();
         if let Some(recorder) = recorder {
             recorder.finish();
         }

@@ -31,6 +31,7 @@ pub struct Stack {
     pub call_ages: CallAges,
     pub turn_taking: Option<TurnTakingLayer>,
     pub record: Option<ObserveLayer>,
+    pub checks: Option<ObserveLayer>,
     pub faults: Option<FaultLayer>,
     pub proxy_argument: Option<ObserveLayer>,
     pub pacing: Option<PacingLayer>,
@@ -44,6 +45,7 @@ impl Stack {
             call_ages,
             turn_taking: None,
             record: None,
+            checks: None,
             faults: None,
             proxy_argument: None,
             pacing: None,
@@ -63,6 +65,9 @@ impl Stack {
             .layer_fn(Relay::new)
             // Before the faults, so that a replay has them too.
             .option_layer(self.record.clone())
+            .layer_fn(Relay::new)
+            // Before the faults, so that it has the request of a call that one cuts off.
+            .option_layer(self.checks.clone())
             // Before the backend, so that a request that a fault cuts off never reaches the provider.
             .option_layer(self.faults.clone())
             .layer_fn(Relay::new)

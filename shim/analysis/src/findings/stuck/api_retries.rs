@@ -3,6 +3,7 @@
 use facts::units::{count, duration};
 
 use super::{Case, Diagnosis};
+use crate::findings::errors::{clock_skew, credentials};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
 use crate::model::ApiRequest;
 
@@ -34,12 +35,16 @@ fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     // Many providers wait in this way for a new object to become visible, or for an old one to come free.
     let is_going_on = case.call.end.is_none() && case.launch.life.live;
     diagnosis.may_be_healthy = is_going_on || last.status() == Some(404);
-    Some(diagnosis.because(sent).shown_by(&series.requests).certain_if(case.requests_are_its_own))
+    if let Some(offset) = clock_skew::large_offset(last).filter(|_| matches!(last.status(), Some(400 | 401 | 403))) {
+        diagnosis.cause += &format!(", and {offset}");
+        diagnosis.advice = clock_skew::ADVICE.to_owned();
+    }
+    let diagnosis = diagnosis.because(sent).because(credentials::since_when(case.run, last));
+    Some(diagnosis.shown_by(&series.requests).certain_if(case.requests_are_its_own))
 }
 
 fn advice(request: &ApiRequest) -> &'static str {
-    let code = request.error_code().unwrap_or_default().to_lowercase().replace('_', "");
-    let by_code = ADVICE_BY_CODE.iter().find(|(parts, _)| parts.iter().any(|part| code.contains(part)));
+    let by_code = ADVICE_BY_CODE.iter().find(|(parts, _)| request.has_code_with(parts));
     match (by_code, request.status()) {
         (Some((_, advice)), _) => advice,
         (None, Some(401 | 403)) => "check the credentials, and that they are allowed this operation.",

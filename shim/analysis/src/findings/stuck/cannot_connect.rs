@@ -1,5 +1,6 @@
-//! The provider cannot open a connection, and tries on in silence.
+//! The provider cannot open a connection. This file has the case in which it tries on in silence.
 
+use std::collections::HashSet;
 use std::net::IpAddr;
 
 use facts::dial_failure::DialReason;
@@ -9,14 +10,18 @@ use facts::units::{count, duration};
 use os::inspect::SocketState;
 
 use super::{Case, Diagnosis, inside};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
+use crate::findings::{Finding, Kind, Level, Rule, Unexplained, errors, injection};
 use crate::model::inspection::{Inspected, Wait};
 
 pub(in crate::findings) const RULE: Rule =
     Rule { name: "cannot-connect", severity: Level::Error, rank: 62, find, cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::find(unexplained, Kind::CannotConnect, diagnose)
+    let mut findings = super::find(unexplained, Kind::CannotConnect, diagnose);
+    let slow: HashSet<_> = findings.iter().flat_map(|finding| finding.calls.clone()).collect();
+    let failed = unexplained.provider_errors().filter(|call| !slow.contains(&call.index));
+    findings.extend(errors::explain(unexplained.run, failed, Kind::CannotConnect, errors::connection::reason_for));
+    findings
 }
 
 const WAITS: [Wait; 2] = [Wait::Connection, Wait::NameLookup];
@@ -27,7 +32,12 @@ fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
 }
 
 fn failing(reason: DialReason, peer: &str) -> Diagnosis<'static> {
-    let (cause, advice) = match reason {
+    let (cause, advice) = cause_and_advice(reason, peer);
+    Diagnosis::new(cause, advice)
+}
+
+pub fn cause_and_advice(reason: DialReason, peer: &str) -> (String, &'static str) {
+    match reason {
         DialReason::Refused => (
             format!("its connections to {peer} are refused"),
             "check the endpoint's address and port, and that the service is running there.",
@@ -42,8 +52,7 @@ fn failing(reason: DialReason, peer: &str) -> Diagnosis<'static> {
             format!("the name {peer} does not resolve"),
             "check the region or endpoint that the name is made from, and this machine's DNS.",
         ),
-    };
-    Diagnosis::new(cause, advice)
+    }
 }
 
 fn connecting(inspected: &Inspected) -> impl Iterator<Item = &Connection> {

@@ -67,7 +67,7 @@ pub(super) fn succeeded(run: &Run, call: &Call) -> bool {
     call.outcome == Outcome::Ok && !run.was_interrupted(call)
 }
 
-fn is_worth_a_look(run: &Run, call: &Call) -> bool {
+pub(super) fn is_worth_a_look(run: &Run, call: &Call) -> bool {
     let was_given_up = !call.rpc.is_go_plugins() && call.duration() >= WORTH_A_LOOK && !succeeded(run, call);
     was_given_up || long_call::is_long(run, call)
 }

@@ -29,8 +29,8 @@ function showFindings() {
       element("span", "label", `${mark} ${finding.level} · ${finding.kind}`),
       element("span", "summary", finding.summary),
       ...finding.evidence.map((line) => element("span", "quiet", line)),
-      element("span", "", element("b", "", "Try: "), finding.advice),
     );
+    if (finding.advice) card.append(element("span", "", element("b", "", "Try: "), finding.advice));
     card.style.setProperty("--level", `var(${colour})`);
     watch(() => card.setAttribute("aria-pressed", String(state.finding === finding)));
     byId("findings").append(card);

@@ -1,0 +1,31 @@
+//! The provider applied something other than what it had planned, and the CLI refused it.
+
+use facts::protocol::Rpc;
+
+use super::{differences, resources, way_around};
+use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::model::{Call, Run};
+
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "inconsistent-result", severity: Level::Error, rank: 150, find, cause: injection::never };
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let groups = super::refused(unexplained, Rpc::ApplyResourceChange);
+    groups.iter().map(|calls| explain(unexplained.run, calls)).collect()
+}
+
+fn explain(run: &Run, calls: &[&Call]) -> Finding {
+    let first = calls[0];
+    let broken = &first.checked().broken;
+    let provider = run.launch_of(first).title();
+    let summary =
+        format!("{provider} broke its plan for {}: in its result, {}.", resources(calls), differences(broken));
+    let mut advice = format!("{}, and report the bug to the provider.", way_around(&broken[0]));
+    if run.start.recorded {
+        advice += &format!(" `tfshim show {} --call {}` has both values.", run.id, first.id);
+    }
+    Finding::new(Kind::InconsistentResult, summary)
+        .because(evidence::affected(calls))
+        .advising(advice)
+        .explaining(calls)
+}

@@ -1,0 +1,29 @@
+//! The provider planned something other than what is configured, and the CLI refused it.
+
+use facts::protocol::Rpc;
+
+use super::{differences, resources, way_around};
+use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::model::{Call, Run};
+
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "invalid-plan", severity: Level::Error, rank: 149, find, cause: injection::never };
+
+fn find(unexplained: &Unexplained) -> Vec<Finding> {
+    let groups = super::refused(unexplained, Rpc::PlanResourceChange);
+    groups.iter().map(|calls| explain(unexplained.run, calls)).collect()
+}
+
+fn explain(run: &Run, calls: &[&Call]) -> Finding {
+    let broken = &calls[0].checked().broken;
+    let summary = format!(
+        "{} planned {} against its configuration: in its plan, {}.",
+        run.launch_of(calls[0]).title(),
+        resources(calls),
+        differences(broken)
+    );
+    Finding::new(Kind::InvalidPlan, summary)
+        .because(evidence::affected(calls))
+        .advising(format!("{}, and report the bug to the provider.", way_around(&broken[0])))
+        .explaining(calls)
+}

@@ -1,0 +1,49 @@
+//! The provider could not connect, and said so. The finding is of the same kind as when it tries on in silence.
+
+use std::collections::BTreeSet;
+
+use facts::dial_failure::{DialFailure, DialReason};
+use facts::error_text;
+
+use super::{Failure, Reason};
+use crate::findings::stuck::cannot_connect::cause_and_advice;
+
+pub(in crate::findings) fn reason_for(failure: &Failure) -> Option<Reason> {
+    let (peer, reason) = match DialFailure::in_error(&failure.text) {
+        Some(dial) => (dial.peer, dial.reason),
+        None => seen_by_proxy(failure)?,
+    };
+    let (cause, advice) = cause_and_advice(reason, &peer);
+    let mut found = Reason::new(cause, advice);
+    if reason == DialReason::NameNotFound {
+        found = found.because(look_up(failure));
+    } else if let Some(server) = failure.server().filter(|server| *server != peer) {
+        found = found.because(format!("That is the address of {server}."));
+    }
+    Some(found.because(failure.source_of_server()).because(earlier_answers(failure)))
+}
+
+fn seen_by_proxy(failure: &Failure) -> Option<(String, DialReason)> {
+    let attempt = failure.last_request.filter(|request| request.start.is_attempt_to_connect)?;
+    let reason = DialReason::in_error(&attempt.failure()?)?;
+    Some((if reason == DialReason::NameNotFound { attempt.start.host.clone() } else { attempt.server() }, reason))
+}
+
+fn look_up(failure: &Failure) -> Option<String> {
+    let resolver = error_text::name_server(&failure.text)?;
+    Some(match failure.says(&["no such host"]) {
+        true => format!("The DNS server {resolver} answered that there is no such name."),
+        false => format!("The DNS server {resolver} gave no proper answer, so the name itself may be right."),
+    })
+}
+
+/// Tells a wrong address from a network that is down, or from a server that went away.
+fn earlier_answers(failure: &Failure) -> Option<String> {
+    let answered = failure.run.api().filter(|request| request.status().is_some() && request.from < failure.call.until);
+    let servers: BTreeSet<_> = answered.map(|request| request.server()).collect();
+    let server = failure.server()?;
+    if servers.contains(&server) {
+        return Some(format!("{server} had answered earlier in this run."));
+    }
+    Some(format!("{} did answer in this run, so the network as a whole is up.", servers.first()?))
+}

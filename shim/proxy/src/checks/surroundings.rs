@@ -1,0 +1,83 @@
+//! Looks at what lies around a provider when one of its calls fails: its proxy, its trust store and its open files.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use facts::checks::is_address_of;
+use facts::error_text::{self, CertificateFault};
+use facts::event::{Event, FilesHeld, ProxySetting, TrustStore};
+use facts::journal::Journal;
+use os::environment::{text_variable, variable};
+use os::inspect;
+
+use crate::api::UserProxy;
+use crate::provider::process::Process;
+
+const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
+const TRUST_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
+const MOST_LOOKS_AT_FILES: usize = 3;
+
+pub struct Surroundings {
+    process: Arc<OnceLock<Process>>,
+    journal: Journal,
+    has_read_proxy: bool,
+    has_read_trust_store: bool,
+    looks_at_files: usize,
+}
+
+impl Surroundings {
+    pub fn new(process: Arc<OnceLock<Process>>, journal: Journal) -> Self {
+        Self { process, journal, has_read_proxy: false, has_read_trust_store: false, looks_at_files: 0 }
+    }
+
+    pub fn look_after(&mut self, error: &str) {
+        // First, since the provider may be about to exit.
+        if error_text::speaks_of_open_files(error) && self.looks_at_files < MOST_LOOKS_AT_FILES {
+            self.looks_at_files += 1;
+            if let Some(held) = self.process.get().and_then(|process| files_held(process.pid)) {
+                self.journal.record(Event::FilesHeld(Box::new(held)));
+            }
+        }
+        if !std::mem::replace(&mut self.has_read_proxy, true)
+            && let Some(proxy) = PROXY_VARIABLES.into_iter().find_map(proxy_in)
+        {
+            self.journal.record(Event::ProxySet(proxy));
+        }
+        if CertificateFault::in_error(error) == Some(CertificateFault::UnknownAuthority)
+            && !std::mem::replace(&mut self.has_read_trust_store, true)
+        {
+            self.journal.record(Event::Trusts(TrustStore {
+                certificates: rustls_native_certs::load_native_certs().certs.len(),
+                variable: TRUST_VARIABLES.into_iter().find(|name| variable(name).is_some()).map(String::from),
+            }));
+        }
+    }
+}
+
+/// The name of a variable that a provider could have taken this server from.
+pub fn variable_with_server(server: &str) -> Option<String> {
+    let variables = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
+    let is_for_providers = |name: &str| !name.starts_with("TF_") && !name.to_uppercase().ends_with("_PROXY");
+    let holding = variables.filter(|(_, value)| is_address_of(&value.to_string_lossy(), server));
+    holding.map(|(name, _)| name).filter(|name| is_for_providers(name)).min()
+}
+
+fn proxy_in(name: &str) -> Option<ProxySetting> {
+    let proxy = UserProxy::parse(&text_variable(name)?)?;
+    let target = UserProxy::target_of(&proxy.uri)?;
+    Some(ProxySetting {
+        variable: name.to_owned(),
+        server: format!("{}:{}", target.host, target.port),
+        has_credentials: proxy.user_and_password.is_some(),
+    })
+}
+
+fn files_held(pid: u32) -> Option<FilesHeld> {
+    let open = inspect::open_files(pid)?;
+    let kinds = inspect::descriptors(pid)?;
+    let mut peers = HashMap::<_, usize>::new();
+    for socket in inspect::sockets(&[pid]).unwrap_or_default() {
+        *peers.entry(socket.peer).or_default() += 1;
+    }
+    Some(FilesHeld { open, kinds, commonest_peer: peers.into_iter().max_by_key(|&(_, count)| count) })
+}
