@@ -1,6 +1,5 @@
 //! The role of a plugin: finds what one launch is to run, and hands that to the proxy.
 
-use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -9,17 +8,14 @@ use facts::journal::{self, Journal, Source, Writer};
 use facts::token::fingerprint;
 use os::clock::Micros;
 use os::exit::Exit;
-use os::files;
-use proxy::backend::SchemaStore;
 use proxy::fault::FaultSettings;
 use proxy::launch::{Answers, CheckSettings, InspectorSettings, Launch, RecordingPlace};
 use proxy::provider::StartError;
 
 use crate::messages::say;
 use crate::replay::script;
-use crate::session::Session;
-use crate::session::assignment::{Assignment, CHECKSUM_CACHE, SHARED_SCHEMA};
-use crate::terraform::checksum;
+use crate::session::assignment::{Assignment, SHARED_SCHEMA};
+use crate::session::{Session, cache};
 use crate::terraform::workdir::{Binary, Verified};
 
 /// go-plugin sets this variable for each plugin that it starts.
@@ -132,8 +128,8 @@ fn launch(
         session.leave(&mut command);
         command
     };
-    let schema_cache = || if settings.schema_cache { schema_store(session, binary, &command()) } else { None };
-    launch.run(Answers::Provider { command: &command, api: settings.api().as_ref(), schema_cache: &schema_cache })
+    let cache = || cache::settings(session, binary, &command(), terraform);
+    launch.run(Answers::Provider { command: &command, api: settings.api().as_ref(), cache: &cache })
 }
 
 fn check_settings(assignment: &Assignment, session: &Session, binary: &Binary) -> CheckSettings {
@@ -145,28 +141,4 @@ fn check_settings(assignment: &Assignment, session: &Session, binary: &Binary) -
         earlier_applies: directory.map(|here| (session.home.cache("applies"), format!("{here:?} {provider}"))),
         plan_key: session.id_key.clone().filter(|_| assignment.plans_and_applies()),
     }
-}
-
-/// Absent if the provider's files cannot be read, since a change in them could then go unnoticed.
-fn schema_store(session: &Session, binary: &Binary, command: &Command) -> Option<SchemaStore> {
-    let known = session.home.cache(CHECKSUM_CACHE);
-    let mut checksum = match binary.path.parent() {
-        Some(package) if binary.version.is_some() => checksum::of_package(package, &known).ok()?,
-        _ => checksum::of_file(&binary.path, &known).ok()?,
-    };
-    for wrapped in programs_named_by_script(&binary.path) {
-        checksum += &checksum::of_file(&wrapped, &known).ok()?;
-    }
-    Some(SchemaStore::new(session.home.cache("schemas"), &checksum, command))
-}
-
-/// A wrapper stays the same while the provider behind it is rebuilt.
-fn programs_named_by_script(path: &Path) -> Vec<PathBuf> {
-    const LARGEST_SCRIPT: u64 = 64 * 1024;
-    if !path.metadata().is_ok_and(|file| file.len() <= LARGEST_SCRIPT) {
-        return Vec::new();
-    }
-    let script = files::read_text(path).unwrap_or_default();
-    let words = script.split(|c: char| c.is_whitespace() || "\"'=;".contains(c));
-    words.filter(|word| word.contains('/')).map(PathBuf::from).filter(|path| files::is_executable(path)).collect()
 }

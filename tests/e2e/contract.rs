@@ -13,10 +13,10 @@ use tfshim_tests::{free_addresses, list};
 use crate::privacy::assert_absent;
 use crate::{lab, using_api};
 
-type Objects = Arc<Mutex<HashMap<String, Value>>>;
+pub type Objects = Arc<Mutex<HashMap<String, Value>>>;
 
 /// An API that keeps objects, and passes each through `rewrite` as it is written.
-fn storing(rewrite: fn(&mut Value)) -> (Server, Objects) {
+pub fn storing(rewrite: fn(&mut Value)) -> (Server, Objects) {
     let objects = Objects::default();
     let kept = objects.clone();
     let server = Server::start(Speaks::Plain, move |seen| {

@@ -11,6 +11,7 @@ mod disturbances;
 mod errors;
 mod export;
 mod failed_commands;
+mod fast;
 mod faults;
 mod findings;
 mod harmless;

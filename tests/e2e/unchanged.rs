@@ -27,7 +27,7 @@ const REPEATABLE: &str = r#"
     output "hash" { value = local_file.a.content_md5 }"#;
 
 /// Without Terraform's warning about overrides, blank lines and elapsed times.
-fn comparable(output: &str) -> Vec<String> {
+pub fn comparable(output: &str) -> Vec<String> {
     let warning =
         regex_lite::Regex::new(r"(?s)Warning: Provider development overrides.*?published\s+releases\.").unwrap();
     let elapsed = regex_lite::Regex::new(r"after \d+s").unwrap();
@@ -35,7 +35,7 @@ fn comparable(output: &str) -> Vec<String> {
     elapsed.replace_all(&output, "").lines().filter(|line| !line.is_empty()).map(String::from).collect()
 }
 
-fn without(mut document: Value, varying: &str) -> Value {
+pub fn without(mut document: Value, varying: &str) -> Value {
     document.as_object_mut().unwrap().remove(varying);
     // Terraform lists these in no fixed order.
     document

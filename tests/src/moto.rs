@@ -62,6 +62,16 @@ impl Moto {
 
 /// SSM parameters, with the provider sending everything to `endpoint`.
 pub fn configuration(endpoint: &str, parameters: usize) -> String {
+    let endpoints = ["ssm", "sts", "iam"].map(|service| format!("{service} = \"{endpoint}\"\n")).concat();
+    parameters_with(&format!("endpoints {{\n{endpoints}}}"), parameters)
+}
+
+/// For a lab that sets `AWS_ENDPOINT_URL`.
+pub fn configuration_with_no_endpoints(parameters: usize) -> String {
+    parameters_with("", parameters)
+}
+
+fn parameters_with(endpoints: &str, parameters: usize) -> String {
     format!(
         r#"
         provider "aws" {{
@@ -71,11 +81,7 @@ pub fn configuration(endpoint: &str, parameters: usize) -> String {
           skip_credentials_validation = true
           skip_metadata_api_check     = true
           skip_requesting_account_id  = true
-          endpoints {{
-            ssm = "{endpoint}"
-            sts = "{endpoint}"
-            iam = "{endpoint}"
-          }}
+          {endpoints}
         }}
         resource "aws_ssm_parameter" "p" {{
           count = {parameters}

@@ -21,3 +21,29 @@ impl TokenKey {
 pub fn fingerprint(data: impl AsRef<[u8]>, bytes: usize) -> String {
     hex::encode(&digest::digest(&digest::SHA256, data.as_ref()).as_ref()[..bytes])
 }
+
+/// Gives the [`fingerprint`] of all that is written to it.
+pub struct Fingerprinter(digest::Context);
+
+impl Default for Fingerprinter {
+    fn default() -> Self {
+        Self(digest::Context::new(&digest::SHA256))
+    }
+}
+
+impl Fingerprinter {
+    pub fn finish(self, bytes: usize) -> String {
+        hex::encode(&self.0.finish().as_ref()[..bytes])
+    }
+}
+
+impl std::io::Write for Fingerprinter {
+    fn write(&mut self, data: &[u8]) -> std::io::Result<usize> {
+        self.0.update(data);
+        Ok(data.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,6 +1,7 @@
 //! Putting the shim in place for a run, and telling each of its processes what it needs to know.
 
 pub mod assignment;
+pub mod cache;
 pub mod command;
 mod forwarder;
 pub mod hand_made_link;
@@ -114,6 +115,7 @@ impl Session {
             recorded: self.settings.record,
             replay_of: self.settings.replay.as_ref().map(|replay| replay.run.clone()),
             intercepts_api: self.settings.api().is_some(),
+            is_fast: self.settings.fast,
             ..RunStart::default()
         }
     }

@@ -36,6 +36,9 @@ pub struct Settings {
     /// Keep payloads, configuration and state, for `show`, `replay` and `bundle`. They hold secrets
     #[arg(long)]
     pub record: bool,
+    /// Use every speed-up that leaves the plan identical. Includes --schema-cache
+    #[arg(long)]
+    pub fast: bool,
     /// Answer schema requests from disk, and start a provider only when it is needed
     #[arg(long)]
     pub schema_cache: bool,

@@ -228,6 +228,14 @@ impl Arguments {
         self.options.iter().any(|(name, _)| name == option)
     }
 
+    pub fn has_operands(&self) -> bool {
+        self.operands > 0
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        self.options.iter().filter_map(|(_, value)| value.as_deref())
+    }
+
     pub fn value_of(&self, option: &str) -> Option<&str> {
         let (_, value) = self.options.iter().rfind(|(name, _)| name == option)?;
         value.as_deref()

@@ -9,9 +9,11 @@ pub mod hcl1;
 pub mod invocation;
 pub mod lock_file;
 pub mod mirrors;
+mod modules;
 pub mod override_warning;
 pub mod progress;
 mod requirements;
+pub mod unused_types;
 pub mod workdir;
 
 use std::path::{Path, PathBuf};

@@ -8,10 +8,10 @@ use facts::cli::Cli;
 use facts::text::describe;
 use os::files;
 use semver::Version;
-use serde::Deserialize;
 
 use super::constraint::Constraint;
 use super::declarations::{Argument, Configured, Declarations, Depth, Required};
+use super::modules;
 
 /// What the CLI would say of a locked version.
 #[derive(Debug, PartialEq)]
@@ -41,26 +41,10 @@ struct Requirement {
     file: PathBuf,
 }
 
-/// `init`'s list of installed modules. It keeps those that the configuration no longer calls, and those of tests.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Manifest {
-    modules: Vec<Installed>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Installed {
-    key: String,
-    dir: PathBuf,
-}
-
 impl Requirements {
     /// Follows the module calls from the root, as the CLI does.
     pub fn read(directory: &Path, data_folder: &Path, cli: Cli, depth: Depth) -> Self {
-        let manifest = files::read_text(&data_folder.join("modules/modules.json")).unwrap_or_default();
-        let manifest: Manifest = serde_json::from_str(&manifest).unwrap_or_default();
-        let folders: HashMap<_, _> = manifest.modules.into_iter().map(|module| (module.key, module.dir)).collect();
+        let folders = modules::installed(data_folder).unwrap_or_default();
 
         let mut requirements = Self::default();
         let mut calls_by_folder = HashMap::new();

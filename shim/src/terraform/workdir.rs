@@ -149,7 +149,7 @@ pub fn has_remote_backend(directory: &Path) -> bool {
 }
 
 /// What `init` noted of where the state is kept. Null if it noted nothing.
-fn backend_record(directory: &Path) -> serde_json::Value {
+pub(super) fn backend_record(directory: &Path) -> serde_json::Value {
     let text = files::read_text(&data_folder(directory).join("terraform.tfstate")).unwrap_or_default();
     serde_json::from_str(&text).unwrap_or_default()
 }

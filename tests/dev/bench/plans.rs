@@ -4,26 +4,24 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use tfshim_tests::lab::Lab;
-use tfshim_tests::moto::{self, Moto};
-use tfshim_tests::process::Run as _;
 use tfshim_tests::programs::{self, TERRAFORM};
-use tfshim_tests::scripted::{IdleRun, Plugin};
 use tfshim_tests::server::{Reply, Server, Speaks};
 
 use super::{millis, race};
 
-fn untraced(lab: &Lab, provider: &str, words: &str) -> Command {
+pub fn untraced(lab: &Lab, provider: &str, words: &str) -> Command {
+    with_override(lab, provider, lab.plain(words))
+}
+
+pub fn with_override(lab: &Lab, provider: &str, mut command: Command) -> Command {
     let overrides =
         format!("dev_overrides {{ \"hashicorp/{provider}\" = {:?} }}", programs::provider(provider).parent().unwrap());
-    let mut command = lab.plain(words);
-    command.env(
-        "TF_CLI_CONFIG_FILE",
-        lab.write(lab.path("untraced.tfrc"), format!("provider_installation {{\n{overrides}\n}}")),
-    );
+    let config = format!("provider_installation {{\n{overrides}\n{}\n}}", lab.mirror_block());
+    command.env("TF_CLI_CONFIG_FILE", lab.write(lab.path("untraced.tfrc"), config));
     command
 }
 
-fn time(lab: &Lab, mut command: Command) -> f64 {
+pub fn time(lab: &Lab, mut command: Command) -> f64 {
     let log = std::fs::File::create(lab.path("output")).unwrap();
     command.stdin(Stdio::null()).stderr(log.try_clone().unwrap()).stdout(log);
     millis(|| assert!(command.status().unwrap().success(), "{}", lab.read(lab.path("output"))))
@@ -63,7 +61,7 @@ pub fn small_and_large(tfshim: &Path) {
         3,
         &[("no collector", &|| time(&lab, lab.traced("", "plan"))), ("a collector that hangs", &exporting)],
     );
-    pets(tfshim, 1000, 15);
+    pets(tfshim, 1000, 11);
 }
 
 /// Here calls take turns by default.
@@ -89,7 +87,10 @@ pub fn turns(tfshim: &Path) {
 }
 
 pub fn huge(tfshim: &Path) {
-    pets(tfshim, 10_000, 3);
+    let lab = Lab::new(tfshim, TERRAFORM).with(&["random"], "resource \"random_pet\" \"a\" { count = 10000 }");
+    let plain = || time(&lab, untraced(&lab, "random", "plan"));
+    let traced = || time(&lab, lab.traced("", "plan"));
+    race("terraform plan, 10000 resources", "ms", 5, &[("untraced", &plain), ("tfshim run", &traced)]);
 }
 
 /// Each launch of the provider first writes one line of 100 MB to its stderr.
@@ -102,42 +103,4 @@ pub fn long_log_line(tfshim: &Path) {
     let plain = || time(&lab, lab.plain("plan"));
     let traced = || time(&lab, lab.traced("", "plan"));
     race("terraform plan, with a log line of 100 MB", "ms", 7, &[("untraced", &plain), ("tfshim run", &traced)]);
-}
-
-pub fn aws(tfshim: &Path) {
-    let moto = Moto::start();
-    let lab = Lab::new(tfshim, TERRAFORM).with(&["aws"], &moto::configuration(&format!("http://{}", moto.address), 10));
-    untraced(&lab, "aws", "apply -auto-approve").ok();
-    lab.write("main.tf", lab.read("main.tf").replace("count = 10", "count = 11"));
-    let plain = || time(&lab, untraced(&lab, "aws", "plan -out=untraced"));
-    let traced = || time(&lab, lab.traced("", "plan -out=traced"));
-    let cached = || time(&lab, lab.traced("--schema-cache", "plan -out=cached"));
-    race(
-        "terraform plan, AWS provider against moto",
-        "ms",
-        11,
-        &[("untraced", &plain), ("tfshim run", &traced), ("with --schema-cache", &cached)],
-    );
-    let [expected, actual] = ["untraced", "cached"]
-        .map(|plan| lab.traced("--schema-cache", &format!("show -json {plan}")).ok().json()["resource_changes"].take());
-    assert_eq!(expected, actual, "the plans differ");
-    println!("  The plans are identical.");
-
-    let idle_run = IdleRun::new(&lab, &programs::provider("aws"), "--schema-cache");
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let launches = |program: &Path, count| {
-        let fetch = async || {
-            let plugin = Plugin::launch(lab.command(program));
-            let client = plugin.connect().await;
-            assert!(client.unary("/tfplugin5.Provider/GetSchema", b"").await.unwrap().len() > 7_000_000);
-            plugin.shut_down(client).await;
-        };
-        millis(|| (0..count).for_each(|_| runtime.block_on(fetch())))
-    };
-    launches(&idle_run.link, 1);
-    let [direct, cached] = [&programs::provider("aws"), &idle_run.link].map(|program| launches(program, 20));
-    println!(
-        "\n20 schema-only launches of the AWS provider (one round)\n  untraced {direct:.0} ms, with --schema-cache {cached:.0} ms, ratio {:.3}",
-        cached / direct
-    );
 }

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"os"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
@@ -13,7 +14,10 @@ import (
 
 func main() {
 	provider := &schema.Provider{
-		Schema: map[string]*schema.Schema{"endpoint": {Type: schema.TypeString, Optional: true}},
+		Schema: map[string]*schema.Schema{
+			"endpoint": {Type: schema.TypeString, Optional: true},
+			"key_file": {Type: schema.TypeString, Optional: true, ValidateFunc: checkSlowly},
+		},
 		ConfigureContextFunc: func(_ context.Context, data *schema.ResourceData) (any, diag.Diagnostics) {
 			return api.New(data.Get("endpoint").(string)), nil
 		},
@@ -25,6 +29,9 @@ func main() {
 			"legacy_computing":  creating(computeForEver),
 			"legacy_long_azure": creating(pollAzure),
 		},
+	}
+	if os.Getenv("WITH_LARGE_SCHEMA") != "" {
+		provider.ResourcesMap["legacy_large"] = large()
 	}
 	plugin.Serve(&plugin.ServeOpts{ProviderFunc: func() *schema.Provider { return provider }})
 }

@@ -30,6 +30,7 @@ func object() *schema.Resource {
 		UpdateContext: writeObject,
 		ReadContext:   readObject,
 		DeleteContext: schema.NoopContext,
+		Importer:      &schema.ResourceImporter{StateContext: schema.ImportStatePassthroughContext},
 	}
 }
 

@@ -35,6 +35,7 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         | Event::Untraced { reason }
         | Event::NotKept { reason }
         | Event::Unchecked { reason }
+        | Event::SchemaKeptWhole { reason }
         | Event::ConnectionFailed { with: _, reason }
         | Event::InterceptionRejected { host: _, reason } => prose(reason, stand_ins),
 
@@ -70,6 +71,7 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         | Event::Handshake { protocol: _, tls: _ }
         | Event::StoodIn { protocol: _, tls: _, saved: _ }
         | Event::Cached { call: _, saved: _ }
+        | Event::SchemaTrimmed { types: _ }
         | Event::FaultInjected { rule: _, into: _ }
         | Event::ProviderExited(ProviderExit { exit: _, cpu: _, peak_rss_bytes: _, killed_because: _ })
         | Event::Lost { events: _, reason: _ }
@@ -95,6 +97,7 @@ fn run_start(start: &mut RunStart) {
         faults: _,
         seed: _,
         intercepts_api: _,
+        is_fast: _,
         thresholds: Thresholds { long_call: _, slow_start: _ },
         recorded: _,
         replay_of: _,

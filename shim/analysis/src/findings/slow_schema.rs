@@ -36,7 +36,7 @@ fn explain(run: &Run, launches: &[&Launch]) -> Option<Finding> {
     let schema = fetches.iter().find_map(|call| call.response());
     let finding = Finding::new(Kind::SlowSchema, summary)
         .because(schema.map(|schema| format!("The schema is {}.", size(schema.bytes))))
-        .advising("--schema-cache answers such launches from disk.");
+        .advising("--fast, which includes --schema-cache, answers such launches from disk.");
     Some(finding.in_launches(launches))
 }
 

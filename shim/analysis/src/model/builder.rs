@@ -282,6 +282,8 @@ fn apply_to_process(launch: &mut Launch, at: Micros, event: Event) {
             launch.protocol = Some(protocol);
             launch.tls = tls;
         }
+        Event::SchemaTrimmed { types } => launch.types_left_out = types,
+        Event::SchemaKeptWhole { reason } => launch.schema_kept_whole = Some(reason),
         Event::Unchecked { reason } => launch.unchecked = Some(reason),
         Event::StartFailed(failure) => launch.start_failure = Some(failure),
         Event::ConnectionFailed { with, reason } => launch.connection_failures.push((with, reason)),

@@ -34,6 +34,10 @@ pub struct Launch {
     pub start_failure: Option<StartFailure>,
     /// Why it ran without one of the checks that the CLI would have made.
     pub unchecked: Option<String>,
+    /// Of its schema, under `--fast`.
+    pub types_left_out: usize,
+    /// Why `--fast` left no type out.
+    pub schema_kept_whole: Option<String>,
     pub connection_failures: Vec<(Party, String)>,
     /// When Terraform asked it to shut down.
     pub shutdown_at: Option<Micros>,

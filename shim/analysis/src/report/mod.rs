@@ -8,6 +8,7 @@ pub mod json;
 pub mod markdown;
 mod notes;
 mod page;
+mod savings;
 pub mod summary;
 pub mod table;
 mod tables;

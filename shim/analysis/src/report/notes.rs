@@ -6,9 +6,9 @@ use facts::ids::ApiSource;
 use facts::protocol::Rpc;
 use facts::units::{count, duration};
 
+use super::savings;
 use crate::findings::Finding;
 use crate::model::parallelism::{self, Estimate};
-use crate::model::stats::total;
 use crate::model::wall_time::parallelism_limit;
 use crate::model::{Command, Launch, Run};
 
@@ -128,9 +128,7 @@ pub fn time_notes(run: &Run) -> Vec<String> {
         let time = duration(time);
         notes.push(format!("-parallelism={limit} was the limit for {time}; a higher one may shorten the run."));
     }
-    if let Some(saving) = cache_saving(run) {
-        notes.push(saving);
-    }
+    notes.extend(savings::lines(run));
     notes
 }
 
@@ -141,27 +139,12 @@ fn parallelism_note(run: &Run, command: &Command) -> Option<String> {
         return None;
     }
     let words = |each: &Estimate| format!("{} would save about {}", each.parallelism, duration(each.saves));
-    let savings: Vec<_> = estimates.iter().map(words).collect();
+    let clauses: Vec<_> = estimates.iter().map(words).collect();
     Some(format!(
         "-parallelism={limit} was the limit{}. Of {}, {}, if the API answers as fast.",
         place_of(run, command),
         duration(command.life.duration()),
-        savings.join(", and "),
-    ))
-}
-
-pub fn cache_saving(run: &Run) -> Option<String> {
-    let answers: Vec<_> = run.calls.iter().filter_map(|call| call.cached).collect();
-    if answers.is_empty() {
-        return None;
-    }
-    let never_started = run.launches.iter().filter(|launch| launch.pid.is_none());
-    let spared: Vec<_> = never_started.filter_map(|launch| launch.saved).collect();
-    Some(format!(
-        "The schema cache answered {} and spared {}, which saved about {}.",
-        count(answers.len(), "call"),
-        count(spared.len(), "provider start"),
-        duration(total(answers.iter().chain(&spared).copied()))
+        clauses.join(", and "),
     ))
 }
 

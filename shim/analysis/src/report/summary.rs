@@ -4,7 +4,7 @@ use facts::units::{count, duration};
 
 use super::page::Page;
 use super::text::headline;
-use super::{notes, tables, time_tables, tracing_notes};
+use super::{notes, savings, tables, time_tables, tracing_notes};
 use crate::findings::{Finding, Level};
 use crate::model::critical_path::{self, PathStep};
 use crate::model::parallelism::{self, Estimate};
@@ -22,7 +22,7 @@ pub fn of(run: &Run, findings: &[Finding], report: Option<&str>) -> String {
     if let Some((label, text)) = where_the_time_went(run) {
         page.one_line(label, &text);
     }
-    if let Some(saving) = notes::cache_saving(run) {
+    for saving in savings::lines(run) {
         page.one_line("Cache", &saving);
     }
     for (rule, fired) in run.faults() {

@@ -43,6 +43,7 @@ impl CallValues {
         };
         let mut values = Self::default();
         match rpc {
+            Rpc::ValidateProviderConfig => values.config = decode(message::<declared::ProviderConfig>(request).config)?,
             Rpc::ConfigureProvider => values.config = decode(message::<declared::ConfigureRequest>(request).config)?,
             Rpc::ValidateResourceConfig | Rpc::ValidateDataResourceConfig | Rpc::ReadDataSource => {
                 let request: declared::TypedConfig = message(request);

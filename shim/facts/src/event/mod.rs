@@ -84,10 +84,18 @@ pub enum Event {
         tls: bool,
         saved: Option<Micros>,
     },
-    /// The schema cache answered this call, for which the provider once took `saved`.
+    /// The cache answered this call, for which the provider once took `saved`.
     Cached {
         call: CallNumber,
         saved: Micros,
+    },
+    /// The schema was given with this many unused types emptied.
+    SchemaTrimmed {
+        types: usize,
+    },
+    /// It is not certain which types are unused.
+    SchemaKeptWhole {
+        reason: String,
     },
     StartFailed(StartFailure),
     ConnectionFailed {
@@ -174,6 +182,7 @@ pub struct RunStart {
     pub faults: Vec<String>,
     pub seed: Option<u64>,
     pub intercepts_api: bool,
+    pub is_fast: bool,
     pub thresholds: Thresholds,
     pub recorded: bool,
     /// The run whose recording answered in place of the providers.

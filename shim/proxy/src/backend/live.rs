@@ -16,7 +16,7 @@ use super::on_demand::OnDemand;
 use crate::api::{self, ApiSettings, ProxyArgument};
 use crate::fault::FaultLayer;
 use crate::provider::inspector::{CallAges, Inspector, InspectorSettings};
-use crate::provider::process::{Logs, Process};
+use crate::provider::process::Process;
 use crate::provider::signals::Signals;
 use crate::provider::{self, Provider, Receipts, START_TIMEOUT, StartError};
 use crate::relay::{Notices, Relay};
@@ -94,7 +94,7 @@ impl LiveProvider<'_> {
     async fn spawn(&self) -> Result<Provider, StartError> {
         let mut command = (self.command)();
         provider::set_up(&mut command, self.identity, self.socket_folder);
-        provider::log_levels::set_unless_user_reads_log(&mut command, &self.address.type_name, self.version);
+        let logs = provider::log_levels::set_unless_user_reads_log(&mut command, &self.address.type_name, self.version);
         if let Some(settings) = self.api {
             let setup = api::Setup {
                 settings,
@@ -106,7 +106,7 @@ impl LiveProvider<'_> {
             };
             api::start(setup, &mut command).await?;
         }
-        let (process, first_line) = Process::spawn(command, self.journal, Logs::PassedOn, self.receipts.clone())?;
+        let (process, first_line) = Process::spawn(command, self.journal, logs, self.receipts.clone())?;
         let process = self.process.get_or_init(|| process);
         let handshake = tokio::select! {
             handshake = process.handshake(first_line) => handshake,

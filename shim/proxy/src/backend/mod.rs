@@ -1,12 +1,11 @@
-//! What answers a call: a live provider, the schema cache in front of one, a recording, or a refusal.
+//! What answers a call: a live provider, a cache in front of one, a recording, or a refusal.
 
+mod cache;
 mod live;
 mod nearest_request;
 mod on_demand;
 mod player;
 mod refusal;
-mod schema_cache;
-mod schema_store;
 pub mod script;
 
 use os::exit::Exit;
@@ -14,11 +13,11 @@ use os::exit::Exit;
 use crate::provider::StartError;
 use crate::relay::{Notices, Relay};
 
+pub(crate) use cache::CachedProvider;
+pub use cache::{CacheSettings, CacheStore, UnusedTypes};
 pub(crate) use live::LiveProvider;
 pub(crate) use player::Player;
 pub(crate) use refusal::Refusal;
-pub(crate) use schema_cache::CachedProvider;
-pub use schema_store::SchemaStore;
 
 pub(crate) trait Backend {
     /// Gets ready to answer, and gives the version of the plugin protocol to tell Terraform.

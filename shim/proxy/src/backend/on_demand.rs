@@ -8,14 +8,15 @@ use facts::journal::Journal;
 use facts::protocol::rpc::is_about_the_process;
 use facts::protocol::{self, Rpc, framing};
 use facts::text::{self, describe};
-use http::{Request, Response};
+use http::{Request, Response, response};
+use os::clock::{self, Micros};
 use os::exit::Exit;
 use tokio::sync::{OnceCell, watch};
 use tower::{ServiceExt as _, service_fn};
 
 use crate::provider::Provider;
 use crate::provider::signals::Signals;
-use crate::relay::{Body, Notices, PROVIDER_GONE, Relay, Upstream, bodies};
+use crate::relay::{Answer, Body, Notices, PROVIDER_GONE, Relay, Upstream, bodies};
 
 #[derive(Clone, Default)]
 enum State {
@@ -71,8 +72,16 @@ impl OnDemand {
             let connection = connection.clone();
             tokio::spawn(async move { connection.upstream(&provider).await });
         }
-        Relay::new(service_fn(move |request| connection.clone().call(request)))
+        Relay::new(service_fn(move |request| connection.call(request)))
     }
+}
+
+#[derive(Clone)]
+struct WaitedForStart(Micros);
+
+/// How much of an answer's time went in starting the provider.
+pub fn waited_for_start(head: &response::Parts) -> Micros {
+    head.extensions.get().map_or(0, |&WaitedForStart(time)| time)
 }
 
 /// Terraform shows a diagnostic as it is, and a gRPC status only as "the plugin returned an unexpected error".
@@ -91,7 +100,15 @@ struct Connection {
 }
 
 impl Connection {
-    async fn call(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, Abort> {
+    /// The future of a first call is large, and no later call should pay for moving it.
+    fn call(self: &Arc<Self>, request: Request<Body>) -> Answer {
+        match self.upstream.get() {
+            Some(Ok(upstream)) => upstream.forward(request),
+            _ => Box::pin(self.clone().connect_and_call(request)),
+        }
+    }
+
+    async fn connect_and_call(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, Abort> {
         if let Some(upstream) = self.upstream.get() {
             return upstream.clone()?.oneshot(request).await;
         }
@@ -108,8 +125,14 @@ impl Connection {
             State::Failed(_) => needs_provider || rpc == Rpc::Shutdown,
             State::Unwanted | State::Wanted => false,
         };
+        let asked_at = clock::now();
         match self.provider.until(is_settled).await {
-            State::Ready(provider) => self.upstream(&provider).await?.oneshot(request).await,
+            State::Ready(provider) => {
+                let waited = WaitedForStart(clock::now().saturating_sub(asked_at));
+                let mut response = self.upstream(&provider).await?.oneshot(request).await?;
+                response.extensions_mut().insert(waited);
+                Ok(response)
+            }
             State::Failed(reason) if needs_provider => Ok(failure(rpc, &reason)),
             _ => {
                 self.provider.0.send_replace(State::ShutDown);

@@ -127,7 +127,7 @@ impl BodyCopy {
 
 pub fn layer(queue: &Arc<Queue>, journal: &Journal) -> ObserveLayer {
     let queue = queue.clone();
-    ObserveLayer::new(Party::Terraform, journal.clone(), move |head| {
+    ObserveLayer::for_some(Party::Terraform, journal.clone(), move |head| {
         let path = head.uri.path();
         let rpc = Rpc::at(path);
         let has_values = matches!(
@@ -135,8 +135,8 @@ pub fn layer(queue: &Arc<Queue>, journal: &Journal) -> ObserveLayer {
             Carries::ProviderConfig | Carries::Resource | Carries::DataSource | Carries::Ephemeral
         );
         match call_number(&head.extensions) {
-            _ if rpc == Rpc::GetProviderSchema => Copier::Schema(queue.clone()),
-            Some(number) if has_values => Copier::Call(CallCopy {
+            _ if rpc == Rpc::GetProviderSchema => Some(Copier::Schema(queue.clone())),
+            Some(number) if has_values => Some(Copier::Call(CallCopy {
                 number,
                 rpc,
                 protocol: facts::protocol::rpc::protocol_at(path),
@@ -144,8 +144,8 @@ pub fn layer(queue: &Arc<Queue>, journal: &Journal) -> ObserveLayer {
                 response: BodyCopy::new(&queue),
                 was_answered: false,
                 queue: queue.clone(),
-            }),
-            _ => Copier::Nothing,
+            })),
+            _ => None,
         }
     })
 }

@@ -19,7 +19,7 @@ use os::threads;
 
 use crate::api::{ApiSettings, ProxyArgument};
 use crate::backend::script::Script;
-use crate::backend::{Backend, CachedProvider, LiveProvider, Player, Refusal, SchemaStore};
+use crate::backend::{Backend, CacheSettings, CachedProvider, LiveProvider, Player, Refusal};
 use crate::checks::Checks;
 use crate::fault::{FaultSettings, Faults, Killer};
 use crate::provider::process::Process;
@@ -56,7 +56,7 @@ pub enum Answers<'a> {
     Provider {
         command: &'a dyn Fn() -> Command,
         api: Option<&'a ApiSettings>,
-        schema_cache: &'a dyn Fn() -> Option<SchemaStore>,
+        cache: &'a dyn Fn() -> Option<CacheSettings>,
     },
     Recording(&'a dyn Fn() -> Result<Script, StartError>),
 }
@@ -95,7 +95,7 @@ impl Launch<'_> {
             Answers::Recording(load_script) => {
                 serve(listener, &stack, Player::new(load_script()?, journal, signals, identity.is_some())).await
             }
-            Answers::Provider { command, api, schema_cache } => {
+            Answers::Provider { command, api, cache } => {
                 let proxy_argument = ProxyArgument::default();
                 if api.is_some() {
                     stack.proxy_argument = proxy_argument.layer(self.provider, journal);
@@ -120,9 +120,9 @@ impl Launch<'_> {
                     on_demand: Default::default(),
                 };
                 // A fault that kills needs a process to kill.
-                let store = if faults.may_kill() { None } else { schema_cache() };
-                match store {
-                    Some(store) => serve(listener, &stack, CachedProvider::new(live, store)).await,
+                let cache = if faults.may_kill() { None } else { cache() };
+                match cache {
+                    Some(cache) => serve(listener, &stack, CachedProvider::new(live, cache)).await,
                     None => serve(listener, &stack, live).await,
                 }
             }

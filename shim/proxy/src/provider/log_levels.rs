@@ -7,6 +7,8 @@ use std::process::Command;
 
 use facts::cli_log;
 
+use super::stderr::Logs;
+
 /// The plugin SDK keeps the lines that begin and end each call. The provider's own lines are not affected.
 const LEVELS: [(&str, &str); 2] = [("TF_LOG_SDK", "off"), ("TF_LOG_SDK_PROTO", "trace")];
 
@@ -15,16 +17,17 @@ const LEVELS: [(&str, &str); 2] = [("TF_LOG_SDK", "off"), ("TF_LOG_SDK_PROTO", "
 const QUIET_PROVIDERS: [&str; 5] = ["cloudflare", "google", "google-beta", "kubernetes", "vault"];
 const QUIET_AWS_VERSIONS: [&str; 2] = ["2.", "3."];
 
-/// A user who has asked for any log gets it whole.
-pub fn set_unless_user_reads_log(command: &mut Command, provider: &str, version: Option<&str>) {
+/// A user who has asked for any log gets it whole. Gives what is to become of the lines.
+pub fn set_unless_user_reads_log(command: &mut Command, provider: &str, version: Option<&str>) -> Logs {
     let is_removed = |name: &OsStr| command.get_envs().any(|(other, value)| other == name && value.is_none());
     let asks_for_log = |name: &OsStr| name.as_encoded_bytes().starts_with(b"TF_LOG") || name == cli_log::VARIABLE;
     if std::env::vars_os().any(|(name, _)| asks_for_log(&name) && !is_removed(&name)) {
-        return;
+        return Logs::PassedOn;
     }
     command.envs(LEVELS);
     let is_old = QUIET_AWS_VERSIONS.iter().any(|start| version.is_some_and(|version| version.starts_with(start)));
     if QUIET_PROVIDERS.contains(&provider) || (provider == "aws" && is_old) {
         command.env("TF_LOG", "debug");
     }
+    Logs::Filtered
 }

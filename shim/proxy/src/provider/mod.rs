@@ -4,6 +4,7 @@ mod api_log;
 mod client;
 pub mod handshake;
 pub(crate) mod inspector;
+mod log_filter;
 pub(crate) mod log_levels;
 pub(crate) mod process;
 mod program_file;

@@ -1,4 +1,4 @@
-//! Passes the provider's stderr to Terraform unchanged, and picks out the little that is worth keeping.
+//! Passes the provider's stderr on to Terraform, and picks out the little that is worth keeping.
 //!
 //! Providers log secrets here even with `TF_LOG` unset, so no ordinary log line is ever kept.
 
@@ -13,6 +13,7 @@ use os::pipe;
 
 use super::Receipts;
 use super::api_log::ApiLog;
+use super::log_filter::LogFilter;
 
 const LONGEST_LINE: usize = 1024 * 1024;
 const LONGEST_CRASH: usize = 64 * 1024;
@@ -40,6 +41,8 @@ const START_UP_LINES: usize = 200;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Logs {
     PassedOn,
+    /// The user has asked for no log, so what the CLI would not show is left out.
+    Filtered,
     /// With no Terraform to read them, they would put secrets on the user's screen.
     Discarded,
 }
@@ -47,6 +50,7 @@ pub enum Logs {
 pub struct Stderr {
     journal: Journal,
     logs: Logs,
+    filter: LogFilter,
     receipts: Receipts,
     scanner: Option<Scanner>,
 }
@@ -54,10 +58,11 @@ pub struct Stderr {
 impl Stderr {
     pub fn new(journal: Journal, logs: Logs, receipts: Receipts) -> Self {
         let scanner = Scanner { api: ApiLog::new(receipts.clone()), ..Scanner::default() };
-        Self { journal, logs, receipts, scanner: Some(scanner) }
+        Self { journal, logs, filter: LogFilter::default(), receipts, scanner: Some(scanner) }
     }
 
     pub fn into_final_output(self) -> FinalOutput {
+        let _ = pipe::write_stderr(&self.filter.finish());
         self.scanner.map(Scanner::finish).unwrap_or_default()
     }
 }
@@ -65,9 +70,11 @@ impl Stderr {
 impl pipe::Sink for Stderr {
     fn take(&mut self, bytes: &[u8]) {
         // If Terraform has gone, the pipe is still emptied: the provider must not block on it.
-        if self.logs == Logs::PassedOn {
-            let _ = pipe::write_stderr(bytes);
-        }
+        let _ = match self.logs {
+            Logs::PassedOn => pipe::write_stderr(bytes),
+            Logs::Filtered => pipe::write_stderr(&self.filter.feed(bytes)),
+            Logs::Discarded => Ok(()),
+        };
         let Some(scanner) = &mut self.scanner else { return };
         let scan = || scanner.feed(bytes, |entry| self.journal.record_at(entry.at, entry.event));
         if catch_unwind(AssertUnwindSafe(scan)).is_err() {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,7 +14,7 @@ use http_body::Body as _;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
-use tower::ServiceExt as _;
+use tower::{Service as _, ServiceExt as _};
 use tracing::Instrument as _;
 
 use super::call_streams::CallStreams;
@@ -21,7 +22,7 @@ use super::frame_socket::FrameSocket;
 use super::frames::Frame;
 use super::streams::{Incoming, Outgoing};
 use super::wire::{Sent, WireStream};
-use super::{Relay, Socket, with_limits};
+use super::{Answer, Body, Relay, Socket, with_limits};
 
 /// How long data that came before an abort may take to reach a caller that is slow to read it.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
@@ -94,7 +95,7 @@ impl Downstream {
     async fn run(
         &mut self,
         connection: &mut Connection<FrameSocket, Bytes>,
-        service: Relay,
+        mut service: Relay,
         mut notices: mpsc::UnboundedReceiver<Notice>,
     ) -> Abort {
         // Once the callee is gone, the answers that it gave in time are still delivered.
@@ -117,7 +118,7 @@ impl Downstream {
                     self.cut_off.push(call);
                 },
                 next = connection.accept() => match next {
-                    Some(Ok((request, respond))) => self.start(request, respond, &service),
+                    Some(Ok((request, respond))) => self.start(request, respond, &mut service),
                     Some(Err(error)) => return self.frame_socket.wire.explain(&error),
                     None => return self.frame_socket.wire.peer_ending(),
                 },
@@ -136,7 +137,7 @@ impl Downstream {
         }
     }
 
-    fn start(&mut self, request: Request<RecvStream>, mut respond: SendResponse<Bytes>, service: &Relay) {
+    fn start(&mut self, request: Request<RecvStream>, mut respond: SendResponse<Bytes>, service: &mut Relay) {
         let on_wire = self.frame_socket.wire.track(respond.stream_id().as_u32());
         // Our GOAWAY told the caller that later streams were not taken, so it sends them again elsewhere.
         if self.sent_go_away {
@@ -145,7 +146,10 @@ impl Downstream {
         }
         self.newest = on_wire.id;
         let span = tracing::debug_span!("call", stream = on_wire.id, path = request.uri().path());
-        self.calls.spawn(answer(request, respond, on_wire, service.clone()).instrument(span));
+        let mut request = request.map(|stream| Incoming::body(stream, on_wire.clone(), ()));
+        request.extensions_mut().insert(CallStreams { caller: Some(on_wire.clone()), ..CallStreams::default() });
+        let response = span.in_scope(|| call(service, request));
+        self.calls.spawn(answer(response, respond, on_wire).instrument(span));
     }
 
     fn go_away(&mut self, code: u32, debug: &[u8]) {
@@ -155,17 +159,18 @@ impl Downstream {
     }
 }
 
-async fn answer(
-    request: Request<RecvStream>,
-    mut respond: SendResponse<Bytes>,
-    on_wire: Arc<WireStream>,
-    service: Relay,
-) -> Option<CutOff> {
-    let mut request = request.map(|stream| Incoming::body(stream, on_wire.clone(), ()));
-    request.extensions_mut().insert(CallStreams { caller: Some(on_wire.clone()), ..CallStreams::default() });
+/// A copy of the service is a copy of every layer, so one is made only for a call that has to wait.
+fn call(service: &mut Relay, request: Request<Body>) -> Answer {
+    match service.poll_ready(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(Ok(())) => service.call(request),
+        _ => Box::pin(service.clone().oneshot(request)),
+    }
+}
+
+async fn answer(response: Answer, mut respond: SendResponse<Bytes>, on_wire: Arc<WireStream>) -> Option<CutOff> {
     let mut queued = Sent::default();
     let relaying = async {
-        let (head, mut body) = service.oneshot(request).await?.into_parts();
+        let (head, mut body) = response.await?.into_parts();
         // A response that is only trailers must stay one HEADERS frame.
         let ended = body.is_end_stream();
         let Ok(stream) = respond.send_response(Response::from_parts(head, ()), ended) else { return Ok(()) };

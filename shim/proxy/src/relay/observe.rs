@@ -30,7 +30,7 @@ pub trait Observer: Send + 'static {
     fn ended(&mut self, _ending: Ending, _streams: &CallStreams) {}
 }
 
-type Start = dyn Fn(&mut request::Parts) -> Box<dyn Observer> + Send + Sync;
+type Start = dyn Fn(&mut request::Parts) -> Option<Box<dyn Observer>> + Send + Sync;
 
 #[derive(Clone)]
 pub struct ObserveLayer {
@@ -46,7 +46,16 @@ impl ObserveLayer {
         journal: Journal,
         start: impl Fn(&mut request::Parts) -> O + Send + Sync + 'static,
     ) -> Self {
-        Self { start: Arc::new(move |head| Box::new(start(head))), caller, journal }
+        Self::for_some(caller, journal, move |head| Some(start(head)))
+    }
+
+    /// A request for which `start` makes no observer passes at no cost.
+    pub fn for_some<O: Observer>(
+        caller: Party,
+        journal: Journal,
+        start: impl Fn(&mut request::Parts) -> Option<O> + Send + Sync + 'static,
+    ) -> Self {
+        Self { start: Arc::new(move |head| Some(Box::new(start(head)?))), caller, journal }
     }
 }
 
@@ -79,7 +88,11 @@ where
     fn call(&mut self, request: Request<Body>) -> Answer {
         let (mut head, body) = request.into_parts();
         let observer = catch_panic(&self.layer.journal, || (self.layer.start)(&mut head));
-        let shared = Arc::new(SharedObserver { observer: Mutex::new(observer), journal: self.layer.journal.clone() });
+        let Some(observer) = observer.flatten() else {
+            return Box::pin(self.inner.call(Request::from_parts(head, body)));
+        };
+        let shared =
+            Arc::new(SharedObserver { observer: Mutex::new(Some(observer)), journal: self.layer.journal.clone() });
         let end = EndReporter {
             shared: shared.clone(),
             streams: CallStreams::of(&head.extensions),

@@ -38,6 +38,13 @@ impl Upstream {
         Ok(Self { requests, wire })
     }
 
+    pub fn forward(&self, request: Request<Body>) -> Answer {
+        match self.send(request) {
+            Ok(answer) => answer,
+            Err(error) => Box::pin(std::future::ready(Err(explain_unanswered(&self.wire, u32::MAX, &error)))),
+        }
+    }
+
     fn send(&self, request: Request<Body>) -> Result<Answer, h2::Error> {
         let (head, body) = request.into_parts();
         let streams = CallStreams::of(&head.extensions);
@@ -68,10 +75,7 @@ impl tower::Service<Request<Body>> for Upstream {
     }
 
     fn call(&mut self, request: Request<Body>) -> Answer {
-        match self.send(request) {
-            Ok(answer) => answer,
-            Err(error) => Box::pin(std::future::ready(Err(explain_unanswered(&self.wire, u32::MAX, &error)))),
-        }
+        self.forward(request)
     }
 }
 

@@ -1,0 +1,120 @@
+//! Answers from disk what a provider always answers alike, and starts the provider only for a call that needs it.
+
+mod descriptions;
+mod environment;
+mod store;
+mod stored_answer;
+mod validations;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use descriptions::Descriptions;
+use facts::event::{Abort, Event};
+use facts::protocol::Rpc;
+use facts::token::TokenKey;
+use http::{Request, Response};
+use os::clock::{self, Micros};
+use os::exit::Exit;
+use serde::{Deserialize, Serialize};
+use tower::{ServiceExt as _, service_fn};
+use validations::Validations;
+
+use super::Backend;
+use super::live::LiveProvider;
+use crate::provider::StartError;
+use crate::relay::{Body, Notices, Relay};
+
+pub use store::CacheStore;
+
+const HANDSHAKE: &str = "handshake";
+
+/// Picks, from some types, those that the command surely does not use. An error says why it cannot be sure of any.
+pub type UnusedTypes = Box<dyn Fn(HashSet<String>) -> Result<HashSet<String>, String> + Send + Sync>;
+
+pub struct CacheSettings {
+    pub store: CacheStore,
+    /// Present if slow validations of the provider's configuration are to be remembered.
+    pub validation_key: Option<TokenKey>,
+    /// Present if a schema from disk is to have only the types that are in use.
+    pub unused_types: Option<UnusedTypes>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredHandshake {
+    protocol: u32,
+    took: Micros,
+}
+
+pub struct CachedProvider<'a> {
+    provider: LiveProvider<'a>,
+    store: CacheStore,
+    answers: Arc<Answers>,
+    /// Set if the handshake came from the cache, so that the provider is still to be started.
+    cached_protocol: Option<u32>,
+    /// Set if the provider gave it. It is stored once Terraform has had it.
+    new_handshake: Option<StoredHandshake>,
+}
+
+impl<'a> CachedProvider<'a> {
+    pub fn new(provider: LiveProvider<'a>, settings: CacheSettings) -> Self {
+        let CacheSettings { store, validation_key, unused_types } = settings;
+        let answers = Answers {
+            descriptions: Descriptions::new(store.clone(), unused_types, provider.journal),
+            validations: validation_key.map(|key| Validations::new(store.clone(), key, provider.journal)),
+        };
+        Self { provider, store, answers: Arc::new(answers), cached_protocol: None, new_handshake: None }
+    }
+}
+
+impl Backend for CachedProvider<'_> {
+    async fn start(&mut self) -> Result<u32, StartError> {
+        if let Some(StoredHandshake { protocol, took }) = self.store.get(HANDSHAKE) {
+            let tls = self.provider.identity.is_some();
+            self.provider.journal.record(Event::StoodIn { protocol, tls, saved: Some(took) });
+            self.cached_protocol = Some(protocol);
+            return Ok(protocol);
+        }
+        let started = clock::now();
+        let protocol = self.provider.start().await?;
+        self.new_handshake = Some(StoredHandshake { protocol, took: clock::now() - started });
+        Ok(protocol)
+    }
+
+    fn connect(&self, notices: Notices) -> Relay {
+        let provider = self.provider.connect(notices);
+        let answers = self.answers.clone();
+        Relay::new(service_fn(move |request| answers.clone().call(request, provider.clone())))
+    }
+
+    async fn wait_for_end(&self) -> Exit {
+        if let Some(handshake) = &self.new_handshake {
+            self.store.put(HANDSHAKE, handshake);
+        }
+        match self.cached_protocol {
+            Some(protocol) => self.provider.run_when_needed(protocol).await,
+            None => self.provider.wait_for_end().await,
+        }
+    }
+}
+
+struct Answers {
+    descriptions: Descriptions,
+    validations: Option<Validations>,
+}
+
+impl Answers {
+    async fn call(self: Arc<Self>, request: Request<Body>, provider: Relay) -> Result<Response<Body>, Abort> {
+        let rpc = Rpc::at(request.uri().path());
+        if rpc.describes_provider() {
+            return self.descriptions.call(request, provider).await;
+        }
+        if !rpc.is_go_plugins() {
+            self.descriptions.prepare_for_work(provider.clone()).await;
+        }
+        match &self.validations {
+            Some(validations) if rpc == Rpc::ValidateProviderConfig => validations.call(request, provider).await,
+            _ => provider.oneshot(request).await,
+        }
+    }
+}
