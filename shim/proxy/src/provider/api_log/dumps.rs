@@ -26,7 +26,7 @@ pub struct DumpReader {
 enum State {
     #[default]
     Outside,
-    Head(Head),
+    Head(Box<Head>),
     Body(Body),
 }
 
@@ -61,7 +61,7 @@ impl DumpReader {
             // It may have more lines.
             self.state = State::Body(body);
         } else if let Some(head) = read_heading(message) {
-            self.state = State::Head(head);
+            self.state = State::Head(Box::new(head));
         } else {
             events.extend(failed_attempt(message, requests).into_iter().flatten());
         }
