@@ -32,7 +32,7 @@ lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets --all-features -- -D warnings
 	rustfmt --check --edition 2024 fuzz/parsers.rs
-	shellcheck .ci/run
+	shellcheck .ci/run .github/action/*.sh
 	cd tests/providers && test -z "$$(gofmt -l .)" && go vet ./...
 	go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 	cd shim/analysis/src/report/html && npx --yes @biomejs/biome@2.2.4 ci --error-on-warnings .

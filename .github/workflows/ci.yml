@@ -28,3 +28,22 @@ jobs:
           path: ~/.cache/tfshim-test-programs
           key: test-programs-${{ hashFiles('tests/src/programs.rs', 'Makefile') }}
       - run: .ci/run
+
+  action:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - uses: hashicorp/setup-terraform@v3
+        with:
+          terraform_wrapper: false
+      - run: terraform -chdir=tests/scenarios init
+      - uses: ./
+        id: traced
+        with:
+          command: terraform apply -auto-approve
+          working-directory: tests/scenarios
+      - env:
+          REPORT: ${{ steps.traced.outputs.report }}
+        run: tfshim diff "$REPORT" "$REPORT" --fail-on slower=20%

@@ -1,8 +1,10 @@
 //! The product as its users run it. Tests marked `ignore` are the heavy ones of `make test-full`.
 
+mod action;
 mod addresses;
 mod api;
 mod bundle;
+mod calls;
 mod cli_log;
 mod contract;
 mod conventions;
@@ -25,6 +27,7 @@ mod plain_link;
 mod privacy;
 mod recording;
 mod reflection;
+mod regressions;
 mod relay;
 mod replay;
 mod reports;

@@ -119,6 +119,6 @@ fn size_findings_name_the_largest_attribute() {
         .with(&["local@2.1.0"], "resource \"local_file\" \"a\" {\n filename = \"a\"\n content = file(\"content\")\n}");
     old.write("content", "x".repeat(3_000_000));
     old.apply("--record").exits(1);
-    old.report().finding("message-too-large", &["The largest attribute is content, at 2.9 MiB."]);
+    old.report().finding("message-too-large", &["The bytes are in content.", "3000000 bytes (2.9 MiB)"]);
     old.tfshim("replay --quiet -- terraform apply -auto-approve").run().exits(1).says("larger than max");
 }

@@ -51,10 +51,15 @@ impl Browser {
         let mut browser = Self { child, answers, session: None, asked: 0, complaints: Vec::new(), _profile: profile };
         let target = browser.ask("Target.createTarget", json!({ "url": "about:blank" }));
         let attached = browser.ask("Target.attachToTarget", json!({ "targetId": target["targetId"], "flatten": true }));
+        browser.ask(
+            "Browser.grantPermissions",
+            json!({ "permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"] }),
+        );
         browser.session = attached["sessionId"].as_str().map(String::from);
         for domain in ["Runtime", "Log", "Network"] {
             browser.ask(&format!("{domain}.enable"), json!({}));
         }
+        browser.ask("Emulation.setFocusEmulationEnabled", json!({ "enabled": true }));
         browser.resize(1366, 900);
         browser
     }
@@ -96,7 +101,29 @@ impl Browser {
     }
 
     pub fn open(&mut self, page: &Path) {
-        self.visit(&format!("file://{}", page.display()));
+        self.open_url(&format!("file://{}", page.display()));
+    }
+
+    /// Loads a page of tfshim's afresh, and waits until all of it is drawn.
+    pub fn open_url(&mut self, url: &str) {
+        self.visit("about:blank");
+        self.ask("Page.navigate", json!({ "url": url }));
+        self.wait_for("document.body?.ariaBusy == 'false'");
+    }
+
+    #[track_caller]
+    pub fn wait_for(&mut self, condition: &str) {
+        eventually(condition, || (self.run(condition) == true).then_some(()));
+    }
+
+    /// What axe-core objects to in the page as it is now.
+    pub fn accessibility_problems(&mut self) -> Value {
+        self.ask("Runtime.evaluate", json!({ "expression": std::fs::read_to_string(programs::axe()).unwrap() }));
+        self.run("axe.run().then(found => found.violations.map(rule => [rule.id, rule.nodes[0].html, rule.nodes[0].failureSummary]))")
+    }
+
+    pub fn clipboard(&mut self) -> String {
+        self.run("navigator.clipboard.readText()").as_str().unwrap().to_owned()
     }
 
     /// Evaluates an expression once the page has painted what it had in hand.
@@ -136,7 +163,13 @@ impl Browser {
     }
 
     pub fn press(&mut self, key: &str) {
-        self.ask("Input.dispatchKeyEvent", json!({ "type": "rawKeyDown", "key": key }));
+        // The browser itself acts only on a key that comes with its code or its text.
+        let event = match key {
+            "Tab" => json!({ "type": "rawKeyDown", "key": key, "windowsVirtualKeyCode": 9 }),
+            "Enter" => json!({ "type": "keyDown", "key": key, "windowsVirtualKeyCode": 13, "text": "\r" }),
+            _ => json!({ "type": "rawKeyDown", "key": key }),
+        };
+        self.ask("Input.dispatchKeyEvent", event);
     }
 
     pub fn type_text(&mut self, text: &str) {

@@ -30,6 +30,7 @@ const PROVIDERS: [(&str, &str); 10] = [
 /// These are built from `tests/providers`.
 const OUR_PROVIDERS: [&str; 2] = ["legacy", "modern"];
 const CURRENT_JAEGER: &str = "v1.75.0";
+const AXE: &str = "4.10.3";
 const MOTO: &str = "5.1.22";
 
 impl Cli {
@@ -103,6 +104,16 @@ pub fn moto() -> PathBuf {
         succeed(Command::new(folder.join("bin/pip")).args(["install", "--quiet"]).args(packages));
     });
     folder.join("bin/moto_server")
+}
+
+/// The script of the accessibility checker.
+pub fn axe() -> PathBuf {
+    let folder = cached(&format!("axe-core-{AXE}"), |folder| {
+        fs::create_dir(folder).unwrap();
+        let mut npm = Command::new(system("npm"));
+        succeed(npm.args(["install", "--ignore-scripts", "--prefix"]).arg(folder).arg(format!("axe-core@{AXE}")));
+    });
+    folder.join("node_modules/axe-core/axe.min.js")
 }
 
 /// A program that the machine must have.

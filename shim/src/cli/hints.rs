@@ -1,10 +1,18 @@
-//! Better words than clap's for the mistakes that come of confusing our command line with the CLI's.
+//! Words for the mistakes in a command line that clap words badly or cannot see.
 
+use std::collections::BTreeSet;
+
+use analysis::model::Run;
 use clap::error::{ContextKind, ErrorKind};
+use facts::address::Address;
+use facts::cli::Cli;
 use facts::fault_rule::RuleError;
+use facts::text::nearest;
 
+use crate::session::settings::Settings;
 use crate::session::wrapper;
 use crate::terraform::invocation::Invocation;
+use crate::terraform::lock_file;
 
 pub fn instead_of(error: &clap::Error) -> Option<String> {
     let word = |kind| Some(error.get(kind)?.to_string());
@@ -37,4 +45,31 @@ pub fn misplaced_option(word: &str, program: &str) -> Option<String> {
         return None;
     }
     Some(format!("--{name} is an option of `tfshim run`; write `tfshim run --{name} … -- {program} …`"))
+}
+
+/// A line for each `--provider` that none of the run's directories has. It is no mistake if only some have it.
+pub fn unmatched_providers(settings: &Settings, run: &Run) -> Vec<String> {
+    if settings.providers.is_empty() {
+        return Vec::new();
+    }
+    let launched = run.launches.iter().filter_map(|launch| Address::parse(&launch.start.provider, Cli::Terraform));
+    let mut known: BTreeSet<_> = launched.collect();
+    for command in run.commands.iter().filter(|command| command.start.starts_providers) {
+        if let Ok(Some(locks)) = lock_file::read(command.start.directory.as_ref()) {
+            known.extend(locks.into_keys());
+        }
+    }
+    let mut lines = Vec::new();
+    for name in settings.providers.iter().map(|choice| &choice.name) {
+        if known.is_empty() || known.iter().any(|address| address.is_meant_by(name)) {
+            continue;
+        }
+        let type_name = name.rsplit('/').next().unwrap_or(name);
+        let remedy = match nearest(type_name, known.iter().map(|address| address.type_name.as_str())) {
+            Some(meant) => format!("did you mean {meant}?"),
+            None => format!("they are {}", known.iter().map(Address::to_string).collect::<Vec<_>>().join(", ")),
+        };
+        lines.push(format!("--provider {name} matches none of this run's providers, and traced nothing; {remedy}"));
+    }
+    lines
 }

@@ -1,6 +1,7 @@
 //! The command line: a file for each command, which turns its arguments into plain settings.
 
 mod bundle;
+mod calls;
 mod diff;
 mod doctor;
 mod export;
@@ -73,11 +74,13 @@ enum Command {
     Runs(runs::Arguments),
     /// Describe a finished, killed or running run
     Report(report::Arguments),
+    /// List the calls of a run, or follow them as they happen
+    Calls(calls::Arguments),
     /// Show where two runs differ
     Diff(diff::Arguments),
     /// Send a run to the collector, or write its trace to a file
     Export(export::Arguments),
-    /// Show one call, with its values if they were recorded
+    /// Show one resource, or one call with its values if they were recorded
     Show(show::Arguments),
     /// Show what the running providers' goroutines, connections and children are doing
     Stacks(stacks::Arguments),
@@ -108,6 +111,8 @@ enum CliError {
     Install(#[from] InstallError),
     #[error(transparent)]
     Export(#[from] export::Error),
+    #[error(transparent)]
+    Diff(#[from] diff::Error),
     #[error(transparent)]
     Output(#[from] output::OutputError),
     #[error(transparent)]
@@ -171,7 +176,8 @@ fn dispatch(context: &Context, command: Command, cli_command: Vec<OsString>) -> 
         Command::Doctor(arguments) => return doctor::run(context, arguments),
         Command::Install(arguments) => install::install(context, arguments),
         Command::Uninstall(arguments) => install::uninstall(context, &arguments),
-        Command::Diff(arguments) => diff::run(context, &arguments),
+        Command::Calls(arguments) => calls::run(context, &arguments),
+        Command::Diff(arguments) => return diff::run(context, &arguments),
         Command::Replay(arguments) => return replay::run(context, &arguments),
         Command::Show(arguments) => show::run(context, &arguments),
         Command::Stacks(arguments) => stacks::run(context, &arguments),

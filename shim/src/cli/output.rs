@@ -42,10 +42,17 @@ pub fn write(path: Option<&Path>, content: impl FnOnce(&mut dyn Write) -> io::Re
 
 /// Keeps the colours only for a terminal that wants them.
 pub fn write_styled(path: Option<&Path>, text: &str) -> Result<(), OutputError> {
-    let coloured = path.is_none() && AutoStream::choice(&io::stdout()) != ColorChoice::Never;
-    write(path, |out| {
-        if coloured { out.write_all(text.as_bytes()) } else { write!(out, "{}", anstream::adapter::strip_str(text)) }
-    })
+    let text = if path.is_none() { as_wanted(text) } else { without_colours(text) };
+    write(path, |out| out.write_all(text.as_bytes()))
+}
+
+/// For standard output.
+pub fn as_wanted(text: &str) -> String {
+    if AutoStream::choice(&io::stdout()) == ColorChoice::Never { without_colours(text) } else { text.to_owned() }
+}
+
+fn without_colours(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
 }
 
 pub fn write_json(path: Option<&Path>, value: &impl serde::Serialize) -> Result<(), OutputError> {

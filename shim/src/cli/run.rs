@@ -99,7 +99,12 @@ fn conclude(context: &Context, open: &OpenRun, follower: Follower) {
     let run = &followed.run;
     // These come first, so that the summary's answer is the last thing on the screen.
     losses(&followed, open.not_kept.as_deref()).into_iter().for_each(say);
-    if !open.session.settings.quiet {
+    let settings = &open.session.settings;
+    // If nothing was traced, the summary says why.
+    if settings.quiet || !run.launches.is_empty() {
+        hints::unmatched_providers(settings, run).into_iter().for_each(say);
+    }
+    if !settings.quiet {
         let hint = open.not_kept.is_none().then(|| report_command(context, &run.id));
         if !run.launches.is_empty()
             && let Some(trouble) = scratch::socket_trouble()

@@ -1,5 +1,6 @@
 //! How reading a run grows with its size.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::process::Stdio;
 
@@ -51,18 +52,27 @@ pub fn run(tfshim: &Path) {
         println!("  peak memory at 100,000: {}", mebibytes(lab.read("memory").trim().parse::<u64>().unwrap() * 1024));
     }
 
-    lab.tfshim("report large --format html -o page.html").ok();
+    let page = |run| {
+        let file = lab.work.join(format!("{run}.html"));
+        lab.tfshim(&format!("report {run} -o")).arg(&file).ok();
+        file
+    };
+    let [small, large] = ["small", "large"].map(page);
+    let browser = RefCell::new(Browser::start());
+    let opening = |page: &Path| millis(|| browser.borrow_mut().open(page));
+    race(
+        "Opening the page, until all is drawn",
+        "wall ms",
+        5,
+        &[("10,000 calls", &|| opening(&small)), ("100,000 calls", &|| opening(&large))],
+    );
     let mut browser = Browser::start();
-    browser.visit("about:blank");
-    let opening = millis(|| {
-        browser.open(&lab.work.join("page.html"));
-        browser.run("0");
-    });
+    let opening = millis(|| browser.open(&large));
     let zooms = ["in", "in", "in", "in", "out", "out", "out", "out"]
         .map(|way| format!("document.getElementById('zoom-{way}').click()"));
     let zooming = millis(|| zooms.iter().for_each(|click| drop(browser.run(click))));
     println!(
-        "\nThe page of 100,000 calls in Chromium: opens in {opening:.0} ms, and takes {:.0} ms for each step of zoom",
+        "\nThe page of 100,000 calls in a new Chromium: opens in {opening:.0} ms, and takes {:.0} ms for each step of zoom",
         zooming / zooms.len() as f64
     );
 }

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use open::{OpenError, Unpacked, open};
+pub use open::{OpenError, Unpacked, is_bundle, open};
 pub use write::{WriteError, write};
 
 const FORMAT: u32 = 1;

@@ -38,6 +38,13 @@ pub struct Unpacked {
     pub scratch: Scratch,
 }
 
+/// Whether the file begins as one does. A pipe is none, and is left unread.
+pub fn is_bundle(path: &Path) -> bool {
+    let mut start = [0; 4];
+    let is_read = path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+    is_read && start == zstd::zstd_safe::MAGICNUMBER.to_le_bytes()
+}
+
 pub fn open(path: &Path) -> Result<Unpacked, OpenError> {
     let too_large = |excess| OpenError::TooLarge { path: path.to_owned(), excess };
     let damaged = |source| OpenError::Damaged { path: path.to_owned(), source };

@@ -63,7 +63,7 @@ pub fn write(run: &Run, folder: &Path, keep: &[String]) -> Result<(Vec<u8>, Vec<
     let manifest = Manifest {
         format: FORMAT,
         run: run.id.to_string(),
-        versions: report::versions(run),
+        versions: run.versions(),
         kept: redactor.kept(),
         files: sizes.collect::<io::Result<_>>()?,
     };

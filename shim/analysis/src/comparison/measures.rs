@@ -6,9 +6,9 @@ use facts::units::{duration, size};
 use os::clock::Micros;
 use serde::Serialize;
 
+use super::outline::{CallOutline, LaunchOutline, Outline};
 use crate::model::stats::{Interval, covered, group_by, total};
-use crate::model::wall_time::{WallTime, is_warm_up};
-use crate::model::{Call, Launch, Run};
+use crate::model::wall_time::is_warm_up;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,44 +52,46 @@ pub struct Measure {
 pub struct Measures(pub BTreeMap<Key, Measure>);
 
 impl Measures {
-    pub fn of(run: &Run) -> Self {
+    pub fn of(run: &Outline) -> Self {
         let mut measures = Self::default();
-        for (provider, launches) in group_by(&run.launches, |launch| launch.provider()) {
-            measures.add_provider(run, provider, &launches);
+        let provider_of = |call: &CallOutline| run.launches[call.launch].provider.as_str();
+        let calls_by_provider = group_by(&run.calls, |call| provider_of(call));
+        for (provider, launches) in group_by(&run.launches, |launch| launch.provider.as_str()) {
+            measures.add_provider(provider, &launches, calls_by_provider.get(provider).map_or(&[], Vec::as_slice));
         }
-        let subject = |call: &Call| call.type_name().unwrap_or(run.launch_of(call).provider()).to_owned();
-        for (name, calls) in group_by(run.provider_calls(), |call| format!("{} {}", call.rpc_name(), subject(call))) {
-            measures.add_calls(&name, &calls);
+        let by_kind =
+            group_by(&run.calls, |call| (&*call.rpc_name, call.type_name.as_deref().unwrap_or(provider_of(call))));
+        for ((rpc, subject), calls) in by_kind {
+            measures.add_calls(&format!("{rpc} {subject}"), &calls);
         }
-        for (name, requests) in group_by(run.api(), |request| request.name()) {
-            let intervals: Vec<_> = requests.iter().map(|request| request.interval()).collect();
-            let wall = measures.time(Area::Api, &name, &intervals);
-            measures.set(Area::Api, &name, Unit::Count, requests.len() as u64, wall);
+        for (name, requests) in group_by(&run.requests, |(name, _)| name) {
+            let intervals: Vec<_> = requests.iter().map(|(_, interval)| *interval).collect();
+            let wall = measures.time(Area::Api, name, &intervals);
+            measures.set(Area::Api, name, Unit::Count, requests.len() as u64, wall);
         }
-        let idle = WallTime::of(run).idle;
-        measures.set(Area::Idle, "the CLI", Unit::Time, idle, idle);
+        measures.set(Area::Idle, "the CLI", Unit::Time, run.idle, run.idle);
         measures
     }
 
-    fn add_provider(&mut self, run: &Run, provider: &str, launches: &[&Launch]) {
-        let calls = launches.iter().flat_map(|launch| run.provider_calls_of(launch));
-        let (warm_ups, work): (Vec<_>, Vec<_>) = calls.partition(|call| is_warm_up(call));
-        let alive = covered(launches.iter().map(|launch| launch.life.interval()));
-        let overhead = alive.saturating_sub(covered(work.into_iter().map(Call::interval)));
+    fn add_provider(&mut self, provider: &str, launches: &[&LaunchOutline], calls: &[&CallOutline]) {
+        let (warm_ups, work): (Vec<&CallOutline>, Vec<&CallOutline>) =
+            calls.iter().partition(|call| is_warm_up(call.rpc));
+        let alive = covered(launches.iter().map(|launch| launch.life));
+        let overhead = alive.saturating_sub(covered(work.iter().map(|call| call.interval)));
         self.set(Area::Launches, provider, Unit::Count, launches.len() as u64, overhead);
 
-        let starts: Vec<_> = launches.iter().map(|launch| launch.start_up()).collect();
+        let starts: Vec<_> = launches.iter().map(|launch| launch.start_up).collect();
         self.time(Area::StartUp, provider, &starts);
-        let warm_ups: Vec<_> = warm_ups.into_iter().map(Call::interval).collect();
+        let warm_ups: Vec<_> = warm_ups.iter().map(|call| call.interval).collect();
         self.time(Area::Schema, provider, &warm_ups);
     }
 
-    fn add_calls(&mut self, name: &str, calls: &[&Call]) {
-        let intervals: Vec<_> = calls.iter().map(|call| call.interval()).collect();
+    fn add_calls(&mut self, name: &str, calls: &[&CallOutline]) {
+        let intervals: Vec<_> = calls.iter().map(|call| call.interval).collect();
         // The time of a warm-up is counted under its provider.
-        let wall = if is_warm_up(calls[0]) { 0 } else { self.time(Area::Calls, name, &intervals) };
+        let wall = if is_warm_up(calls[0].rpc) { 0 } else { self.time(Area::Calls, name, &intervals) };
         self.set(Area::Calls, name, Unit::Count, calls.len() as u64, wall);
-        let largest = calls.iter().filter_map(|call| call.larger_body_bytes()).max();
+        let largest = calls.iter().filter_map(|call| call.larger_body_bytes).max();
         self.set(Area::Payload, name, Unit::Bytes, largest.unwrap_or(0), 0);
     }
 

@@ -1,6 +1,9 @@
 //! What differs between two runs, and which difference explains the most.
 
 mod measures;
+mod outline;
+pub mod slowdowns;
+pub mod stored_report;
 
 use std::collections::BTreeSet;
 
@@ -8,18 +11,23 @@ use facts::units::duration;
 use measures::{Key, Measures};
 use os::clock::{MILLISECOND, Micros};
 
-use crate::findings::{self, Finding, Level};
-use crate::model::Run;
+use slowdowns::{Regression, Slowdown};
+
+use crate::findings::Level;
 
 pub use measures::{Area, Unit};
+pub use outline::{Ending, FindingOutline, Outline};
 
 pub struct Comparison<'a> {
-    pub runs: [&'a Run; 2],
+    pub runs: [&'a Outline; 2],
     pub verdict: String,
     /// The largest first.
     pub changes: Vec<Change>,
     /// Those of each run that the other lacks.
-    pub findings: [Vec<Finding>; 2],
+    pub findings: [Vec<&'a FindingOutline>; 2],
+    pub slowdowns: Vec<Slowdown<'a>>,
+    /// Present if a limit was given.
+    pub regression: Option<Regression>,
 }
 
 pub struct Change {
@@ -31,15 +39,23 @@ pub struct Change {
     pub effect: i64,
 }
 
-pub fn compare<'a>(runs: [&'a Run; 2]) -> Comparison<'a> {
+pub fn compare(runs: [&Outline; 2], allowed_percent: Option<f64>) -> Comparison<'_> {
     let changes = changes(runs);
-    let findings = distinct_findings(runs);
-    Comparison { runs, verdict: verdict(runs, &changes, &findings), changes, findings }
+    let [a, b] = runs;
+    let findings = [findings_only_in(a, b), findings_only_in(b, a)];
+    Comparison {
+        runs,
+        verdict: verdict(runs, &changes, &findings),
+        changes,
+        findings,
+        slowdowns: slowdowns::between(runs),
+        regression: allowed_percent.map(|allowed| Regression::between(runs, allowed)),
+    }
 }
 
-fn changes(runs: [&Run; 2]) -> Vec<Change> {
+fn changes(runs: [&Outline; 2]) -> Vec<Change> {
     let measures = runs.map(Measures::of);
-    let longer_run = runs[0].life.duration().max(runs[1].life.duration());
+    let longer_run = runs[0].duration.max(runs[1].duration);
     let keys: BTreeSet<&Key> = measures.iter().flat_map(|each| each.0.keys()).collect();
     let mut changes = Vec::new();
     for key in keys {
@@ -55,18 +71,9 @@ fn changes(runs: [&Run; 2]) -> Vec<Change> {
 }
 
 /// Two findings count as the same if they are of one kind, and about one provider.
-fn distinct_findings([a, b]: [&Run; 2]) -> [Vec<Finding>; 2] {
-    let signature = |run: &Run, finding: &Finding| {
-        let provider = finding.launches.first().map(|&launch| run.launches[launch].provider().to_owned());
-        (finding.kind, provider)
-    };
-    let mut of_a = findings::of(a);
-    let mut of_b = findings::of(b);
-    let known_in_a: BTreeSet<_> = of_a.iter().map(|finding| signature(a, finding)).collect();
-    let known_in_b: BTreeSet<_> = of_b.iter().map(|finding| signature(b, finding)).collect();
-    of_a.retain(|finding| !known_in_b.contains(&signature(a, finding)));
-    of_b.retain(|finding| !known_in_a.contains(&signature(b, finding)));
-    [of_a, of_b]
+fn findings_only_in<'a>(run: &'a Outline, other: &Outline) -> Vec<&'a FindingOutline> {
+    let known: BTreeSet<_> = other.findings.iter().map(|finding| (&finding.kind, &finding.provider)).collect();
+    run.findings.iter().filter(|finding| !known.contains(&(&finding.kind, &finding.provider))).collect()
 }
 
 fn difference(a: Micros, b: Micros) -> i64 {
@@ -80,12 +87,17 @@ fn is_noise(change: &Change, longer_run: Micros) -> bool {
     match change.unit {
         Unit::Count => gap == 0 || gap < larger / 20,
         Unit::Bytes => gap < 1024 || gap < larger / 10,
-        Unit::Time => gap < larger / 5 || change.effect.unsigned_abs() < (longer_run / 50).max(100 * MILLISECOND),
+        Unit::Time => times_are_alike(change.values, change.effect.unsigned_abs(), longer_run),
     }
 }
 
-fn verdict(runs: [&Run; 2], changes: &[Change], findings: &[Vec<Finding>; 2]) -> String {
-    let [a, b] = runs.map(|run| run.life.duration());
+/// `effect` is the wall time that their difference accounts for.
+fn times_are_alike([a, b]: [Micros; 2], effect: Micros, longer_run: Micros) -> bool {
+    a.abs_diff(b) < a.max(b) / 5 || effect < (longer_run / 50).max(100 * MILLISECOND)
+}
+
+fn verdict(runs: [&Outline; 2], changes: &[Change], findings: &[Vec<&FindingOutline>; 2]) -> String {
+    let [a, b] = runs.map(|run| run.duration);
     let is_alike = a.abs_diff(b) < (a.max(b) / 10).max(100 * MILLISECOND);
     let mut verdict = if is_alike {
         format!("A and B took about the same time ({} and {})", duration(a), duration(b))
@@ -144,29 +156,51 @@ impl Change {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::testing::APPLY;
-    use crate::model::testing::Story;
-    use crate::model::testing::error;
-    use crate::model::testing::ok;
+    use crate::model::testing::*;
 
-    fn applying(millis: u64) -> Run {
-        Story::launched().call(APPLY, 10..10 + millis, ok()).shuts_down(millis + 20).finish()
+    fn applying(millis: u64) -> Outline {
+        let story = Story::launched().progress(9, "demo_thing.a", None);
+        Outline::of(&story.call(APPLY, 10..10 + millis, ok()).shuts_down(millis + 20).finish())
     }
 
     #[test]
     fn a_slower_call_is_the_cause_and_jitter_is_left_out() {
         let [fast, alike, slow] = [1000, 1050, 4000].map(applying);
         assert_eq!(
-            compare([&fast, &slow]).verdict,
+            compare([&fast, &slow], None).verdict,
             "B took 3.0 s longer than A (4.0 s against 1.0 s), mostly because ApplyResourceChange demo_thing took 4.0 s in all instead of 1.0 s."
         );
-        assert!(compare([&slow, &fast]).verdict.starts_with("B took 3.0 s less than A"));
-        assert!(compare([&fast, &alike]).changes.is_empty());
+        assert!(compare([&slow, &fast], None).verdict.starts_with("B took 3.0 s less than A"));
+        assert!(compare([&fast, &alike], None).changes.is_empty());
+    }
+
+    #[test]
+    fn a_regression_is_above_both_the_limit_and_the_noise() {
+        for (a, b, allowed, fails) in [
+            (10_000, 12_500, 20.0, true),
+            (10_000, 11_900, 20.0, false),
+            (200, 600, 20.0, false),
+            (9000, 100, 0.0, false),
+        ] {
+            let [a, b] = [a, b].map(applying);
+            assert_eq!(Regression::between([&a, &b], allowed).fails(), fails, "{} and {}", a.duration, b.duration);
+        }
+    }
+
+    #[test]
+    fn a_resource_whose_calls_had_no_address_before_is_not_taken_for_a_new_one() {
+        let [mut before, mut after] = [3000, 3000].map(applying);
+        after.calls[0].address = Some("demo_thing.a".into());
+        before.calls[0].address = None;
+        assert!(slowdowns::between([&before, &after]).is_empty());
+        before.calls[0].address = Some("demo_thing.b".into());
+        assert_eq!(slowdowns::between([&before, &after])[0].times, [0, 3_000_000]);
     }
 
     #[test]
     fn a_new_error_is_named_though_the_time_is_the_same() {
-        let failing = Story::launched().call(APPLY, 10..1010, error("no")).shuts_down(1020).finish();
-        assert!(compare([&applying(1000), &failing]).verdict.ends_with("; only B has the error provider-error."));
+        let failing = Outline::of(&Story::launched().call(APPLY, 10..1010, error("no")).shuts_down(1020).finish());
+        let verdict = compare([&applying(1000), &failing], None).verdict;
+        assert!(verdict.ends_with("; only B has the error provider-error."));
     }
 }

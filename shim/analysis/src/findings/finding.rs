@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Kind, evidence};
 use crate::model::{ApiRequest, Call, CallIndex, Command, CommandIndex, Launch, LaunchIndex, RequestIndex, Run};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
     Error,
@@ -40,10 +40,38 @@ pub struct Finding {
     pub launches: Vec<LaunchIndex>,
     pub calls: Vec<CallIndex>,
     pub requests: Vec<RequestIndex>,
+    pub limit: Option<SizeLimit>,
     /// Whether a fault rule caused it.
     pub injected: bool,
     pub(super) explains: Explains,
     pub(super) slowness: Slowness,
+}
+
+/// A size of request at which calls or API requests begin to fail.
+#[derive(Debug, Default)]
+pub struct SizeLimit {
+    pub passes: u64,
+    pub fails: u64,
+    /// All that were compared, whether they passed or failed. One of the two lists is empty.
+    pub calls: Vec<CallIndex>,
+    pub requests: Vec<RequestIndex>,
+}
+
+impl SizeLimit {
+    pub(super) fn among_calls<'a>(self, calls: impl IntoIterator<Item = &'a Call>) -> Self {
+        Self { calls: calls.into_iter().map(|call| call.index).collect(), ..self }
+    }
+
+    pub(super) fn among_requests(self, requests: &[&ApiRequest]) -> Self {
+        Self { requests: requests.iter().map(|request| request.index).collect(), ..self }
+    }
+
+    /// Absent unless each that failed is larger than each that passed.
+    pub(super) fn between(passed: &[u64], failed: &[u64]) -> Option<Self> {
+        let passes = *passed.iter().max()?;
+        let fails = *failed.iter().min()?;
+        (passes < fails).then(|| Self { passes, fails, ..Self::default() })
+    }
 }
 
 /// Whether it is known why a call is slow.
@@ -90,6 +118,7 @@ impl Finding {
             launches: Vec::new(),
             calls: Vec::new(),
             requests: Vec::new(),
+            limit: None,
             injected: false,
             explains: Explains::Nothing,
             slowness: Slowness::Unexplained,
@@ -131,6 +160,10 @@ impl Finding {
 
     pub(super) fn advising(self, advice: impl Into<String>) -> Self {
         Self { advice: advice.into(), ..self }
+    }
+
+    pub(super) fn with_limit(self, limit: Option<SizeLimit>) -> Self {
+        Self { limit, ..self }
     }
 
     pub(super) fn in_command(mut self, command: &Command) -> Self {

@@ -3,7 +3,7 @@
 use facts::protocol::Rpc;
 use facts::units::size;
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, sizes};
+use super::{Finding, Kind, Level, Rule, SizeLimit, Unexplained, evidence, injection, sizes};
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
@@ -69,7 +69,11 @@ fn explain(run: &Run, refusals: &[Refusal]) -> Finding {
     };
     let subject = evidence::calls(&calls);
     let summary = format!("{message} of {subject} was {}, over the {} that {whose}.", size(bytes), size(allowed_bytes));
+    let alike = run.calls_of(run.launch_of(call)).filter(|other| other.rpc == call.rpc);
+    let on_requests = SizeLimit::between(&[allowed_bytes], &[allowed_bytes.saturating_add(1)]);
+    let on_requests = on_requests.filter(|_| limit == Limit::ProviderReceives);
     Finding::new(Kind::MessageTooLarge, summary)
+        .with_limit(on_requests.map(|limit| limit.among_calls(alike)))
         .because(format!("{bytes} bytes against a limit of {allowed_bytes}, with {}.", run.launch_of(call).title()))
         .because(if limit == Limit::ProviderReceives { copies_in_request(call.rpc) } else { None })
         .because_of_all(sizes::evidence(run, &calls))

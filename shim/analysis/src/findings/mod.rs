@@ -37,7 +37,7 @@ mod start_failed;
 mod stuck;
 mod unexplained;
 
-pub use finding::{Finding, Level};
+pub use finding::{Finding, Level, SizeLimit};
 pub use stuck::inside;
 
 use contract::{

@@ -9,7 +9,7 @@ use facts::units::size;
 use super::errors::Failure;
 use super::injection::{Cause, Injections};
 use super::sizes::{self, SMALLEST_LIMIT, Sizes};
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence};
+use super::{Finding, Kind, Level, Rule, SizeLimit, Unexplained, evidence};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
@@ -68,7 +68,15 @@ fn refused_for_size(run: &Run, calls: &[&Call]) -> Option<Finding> {
         .because(request.map(|request| format!("The API answered {} with {}.", request.name(), request.result())))
         .because(evidence::said(calls[0]))
         .advising(format!("make {} smaller: compress it, or have it fetch the rest from elsewhere.", sizes.attribute));
-    Some(finding.explaining(calls))
+    let is_alike = |call: &&Call| call.rpc == calls[0].rpc && call.type_name() == calls[0].type_name();
+    let has_passed = |call: &&Call| call.outcome == Outcome::Ok && call.subject.change != Some(Change::Delete);
+    let passed: Vec<_> = run.calls.iter().filter(is_alike).filter(has_passed).collect();
+    Some(finding.with_limit(limit_among(&passed, calls)).explaining(calls))
+}
+
+fn limit_among(passed: &[&Call], failed: &[&Call]) -> Option<SizeLimit> {
+    let sizes = |calls: &[&Call]| calls.iter().filter_map(|call| Some(call.request()?.bytes)).collect::<Vec<_>>();
+    Some(SizeLimit::between(&sizes(passed), &sizes(failed))?.among_calls([passed, failed].concat()))
 }
 
 fn among_requests(run: &Run, requests: &[&ApiRequest]) -> Option<Finding> {
@@ -77,7 +85,9 @@ fn among_requests(run: &Run, requests: &[&ApiRequest]) -> Option<Finding> {
     let sizes =
         |requests: &[&ApiRequest]| requests.iter().filter_map(|request| request.request_bytes()).collect::<Vec<_>>();
     let in_transport = failed.iter().all(|request| request.was_cut_off() || request.status() == Some(413));
-    let finding = compare(&format!("{} requests", requests[0].name()), &sizes(&failed), &sizes(&passed), in_transport)?;
+    let limit = SizeLimit::between(&sizes(&passed), &sizes(&failed))?.among_requests(requests);
+    let kind = format!("{} requests", requests[0].name());
+    let finding = compare(&kind, limit, [sizes(&failed).len(), sizes(&passed).len()], in_transport)?;
     let calls = evidence::calls_of_requests(run, &failed);
     Some(finding.because_of_all(sizes::evidence(run, &calls)).about_requests(&failed).about(&calls))
 }
@@ -86,9 +96,8 @@ fn among_calls(run: &Run, calls: &[&Call]) -> Option<Finding> {
     let kind = format!("{} calls for {}", calls[0].rpc_name(), calls[0].type_name()?);
     let failed: Vec<_> = calls.iter().copied().filter(|call| failed_by_itself(run, call)).collect();
     let passed: Vec<_> = calls.iter().copied().filter(|call| call.outcome == Outcome::Ok).collect();
-    let sizes = |calls: &[&Call]| calls.iter().filter_map(|call| Some(call.request()?.bytes)).collect::<Vec<_>>();
     let in_transport = failed.iter().all(|call| failed_in_transport(run, call));
-    let finding = compare(&kind, &sizes(&failed), &sizes(&passed), in_transport)?
+    let finding = compare(&kind, limit_among(&passed, &failed)?, [failed.len(), passed.len()], in_transport)?
         .because("These are the sizes of Terraform's requests, which hold each value up to three times.".to_owned())
         .because_of_all(sizes::evidence(run, &failed));
     Some(finding.about(&failed))
@@ -104,22 +113,27 @@ fn failed_in_transport(run: &Run, call: &Call) -> bool {
 }
 
 /// An error that is not a failure in transport must come with a wide gap, or it may be chance.
-fn compare(kind: &str, failed: &[u64], passed: &[u64], in_transport: bool) -> Option<Finding> {
-    let smallest_failure = *failed.iter().min()?;
-    let largest_success = *passed.iter().max()?;
+fn compare(kind: &str, limit: SizeLimit, [failed, passed]: [usize; 2], in_transport: bool) -> Option<Finding> {
+    let SizeLimit { fails: smallest_failure, passes: largest_success, .. } = limit;
     let is_a_clean_split = smallest_failure > largest_success.max(SMALLEST_LIMIT);
     if !(in_transport && is_a_clean_split || sizes::is_a_wide_gap(largest_success, smallest_failure)) {
         return None;
     }
     let summary = format!(
         "Size likely decides which {kind} fail: {} from {} failed, and {} up to {} succeeded.",
-        all_of(failed.len()),
+        all_of(failed),
         size(smallest_failure),
-        all_of(passed.len()),
+        all_of(passed),
         size(largest_success)
     );
-    let limit = format!("The limit lies between {largest_success} and {smallest_failure} bytes.");
-    Some(Finding::new(Kind::SizeThreshold, summary).only_a_warning().because(limit).advising(ADVICE))
+    let gap = format!("The limit lies between {largest_success} and {smallest_failure} bytes.");
+    Some(
+        Finding::new(Kind::SizeThreshold, summary)
+            .only_a_warning()
+            .because(gap)
+            .advising(ADVICE)
+            .with_limit(Some(limit)),
+    )
 }
 
 fn all_of(count: usize) -> String {

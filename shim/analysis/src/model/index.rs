@@ -9,6 +9,13 @@ macro_rules! index {
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
         pub struct $name(pub(super) usize);
 
+        impl $name {
+            /// For a list that is made to go beside the run's own.
+            pub fn position(self) -> usize {
+                self.0
+            }
+        }
+
         impl Index<$name> for Vec<$item> {
             type Output = $item;
 

@@ -1,5 +1,6 @@
 //! A run's events put together into commands, phases, visits, launches, calls and API requests.
 
+pub mod api_operations;
 mod api_request;
 mod attribution;
 mod builder;
@@ -24,6 +25,7 @@ mod usage;
 mod visit;
 mod walk_builder;
 pub mod wall_time;
+pub mod work;
 
 pub use api_request::ApiRequest;
 pub use call::Call;
@@ -38,6 +40,7 @@ pub use reader::{RunReader, load};
 pub use usage::is_near_limit;
 pub use visit::{Mark, Visit};
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use facts::event::RunStart;
@@ -186,16 +189,39 @@ impl Run {
 
     /// As the user knows it: seen from where the run began, and without the copy that Terragrunt works in.
     pub fn short_directory<'a>(&self, directory: &'a str) -> &'a str {
-        let (unit, _cache) = directory.split_once("/.terragrunt-cache/").unwrap_or((directory, ""));
-        match Path::new(unit).strip_prefix(&self.start.directory).ok().and_then(Path::to_str) {
-            Some("") => ".",
-            Some(relative) => relative,
-            None => unit,
-        }
+        short_directory(&self.start.directory, directory)
+    }
+
+    pub fn call_with_id(&self, typed: &str) -> Option<&Call> {
+        self.calls.iter().find(|call| call.id.to_string().eq_ignore_ascii_case(typed.trim()))
+    }
+
+    /// Of tfshim, the CLI and each provider.
+    pub fn versions(&self) -> Vec<String> {
+        let clis: BTreeSet<_> = self.launches.iter().filter_map(|launch| self.cli_version(launch)).collect();
+        let providers: BTreeSet<_> = self.launches.iter().map(Launch::title).collect();
+        let mut versions = vec![format!("tfshim {} on {}", self.start.tfshim_version, self.start.platform)];
+        versions.extend(clis);
+        versions.extend(providers);
+        versions
+    }
+
+    fn cli_version(&self, launch: &Launch) -> Option<String> {
+        let version = self.calls_of(launch).find_map(|call| call.subject.cli_version.as_ref())?;
+        Some(format!("{} {version}", self.command_of(launch)?.start.program))
     }
 
     /// Time since the run began.
     pub fn offset(&self, at: Micros) -> Micros {
         at.saturating_sub(self.life.from)
+    }
+}
+
+pub fn short_directory<'a>(start: &str, directory: &'a str) -> &'a str {
+    let (unit, _cache) = directory.split_once("/.terragrunt-cache/").unwrap_or((directory, ""));
+    match Path::new(unit).strip_prefix(start).ok().and_then(Path::to_str) {
+        Some("") => ".",
+        Some(relative) => relative,
+        None => unit,
     }
 }

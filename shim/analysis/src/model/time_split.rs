@@ -127,7 +127,7 @@ pub struct Splitter<'a> {
     /// Those that no resource waits for alone, such as `ConfigureProvider`.
     calls_for_no_resource: Vec<&'a Call>,
     traced_types: HashSet<&'a str>,
-    open_calls: HashMap<LaunchIndex, OpenTime>,
+    call_splitter: CallSplitter<'a>,
     all_slots_taken: Union,
 }
 
@@ -141,14 +141,13 @@ impl<'a> Splitter<'a> {
                 Carries::Nothing | Carries::ProviderConfig | Carries::StateStore | Carries::Action
             )
         };
-        let open_time = |launch| OpenTime::of(run.provider_calls_of(launch).map(Call::interval));
         let visits = run.phases_of(command).flat_map(|phase| run.visits_of(phase));
         Self {
             run,
             command,
             calls_for_no_resource: calls().filter(is_for_no_resource).collect(),
             traced_types: calls().filter_map(Call::type_name).collect(),
-            open_calls: launches.iter().map(|&launch| (launch.index, open_time(launch))).collect(),
+            call_splitter: CallSplitter::new(run, launches.iter().copied()),
             all_slots_taken: match command.start.parallelism {
                 Some(slots) => Union::where_at_least(slots, visits.map(|visit| visit.interval(run))),
                 None => Union::default(),
@@ -177,7 +176,7 @@ impl<'a> Splitter<'a> {
         claims.claim(Part::Prompt, self.prompts());
         claims.claim(Part::Slot, self.all_slots_taken.near(interval));
         let calls = self.calls_for_no_resource.iter().filter(|call| overlap(call.interval(), interval).is_some());
-        self.claim_calls(&mut claims, &calls.copied().collect::<Vec<_>>());
+        self.call_splitter.claim_calls(&mut claims, &calls.copied().collect::<Vec<_>>());
         claims.claim(Part::ProviderStart, self.launches.iter().map(|launch| launch.start_up()));
         claims.claim(Part::NotTraced, self.untraced_starts());
         claims.rest_is(rest)
@@ -193,7 +192,7 @@ impl<'a> Splitter<'a> {
             claims.claim(Part::Slot, [waiting]);
         }
         let calls: Vec<_> = visit.calls.iter().map(|&call| &self.run.calls[call]).collect();
-        self.claim_calls(&mut claims, &calls);
+        self.call_splitter.claim_calls(&mut claims, &calls);
         for (step, wait) in visit.waits(self.run) {
             let has_named_call = calls.iter().any(|call| overlap(call.interval(), wait).is_some());
             match step {
@@ -255,6 +254,25 @@ impl<'a> Splitter<'a> {
         };
         let starts = self.command.provider_starts.iter().filter(|start| is_untraced(&start.provider));
         starts.map(|start| (start.from, start.until.unwrap_or(self.command.life.until))).collect()
+    }
+}
+
+/// What is needed to split the time of the calls of some launches.
+pub struct CallSplitter<'a> {
+    run: &'a Run,
+    open_calls: HashMap<LaunchIndex, OpenTime>,
+}
+
+impl<'a> CallSplitter<'a> {
+    pub fn new(run: &'a Run, launches: impl IntoIterator<Item = &'a Launch>) -> Self {
+        let open_time = |launch| OpenTime::of(run.provider_calls_of(launch).map(Call::interval));
+        Self { run, open_calls: launches.into_iter().map(|launch| (launch.index, open_time(launch))).collect() }
+    }
+
+    pub fn of_call(&self, call: &Call) -> Split {
+        let mut claims = Claims::within(call.interval());
+        self.claim_calls(&mut claims, &[call]);
+        claims.split
     }
 
     fn claim_calls(&self, claims: &mut Claims, calls: &[&Call]) {

@@ -23,7 +23,7 @@ impl WallTime {
         let within = |(from, until): Interval| {
             (from.clamp(run.life.from, run.life.until), until.clamp(run.life.from, run.life.until))
         };
-        let (warming, working): (Vec<_>, Vec<_>) = run.provider_calls().partition(|call| is_warm_up(call));
+        let (warming, working): (Vec<_>, Vec<_>) = run.provider_calls().partition(|call| is_warm_up(call.rpc));
         let mut intervals: Vec<_> = working.into_iter().map(Call::interval).map(within).collect();
         let calls = covered(intervals.iter().copied());
         intervals.extend(warming.into_iter().map(Call::interval).map(within));
@@ -68,8 +68,8 @@ fn untraced_work(run: &Run, command: &Command) -> Vec<Interval> {
 }
 
 /// A process that is not asked for its schema builds it in its first call, which is this one.
-pub fn is_warm_up(call: &Call) -> bool {
-    call.rpc.describes_provider() || call.rpc == Rpc::ValidateProviderConfig
+pub fn is_warm_up(rpc: Rpc) -> bool {
+    rpc.describes_provider() || rpc == Rpc::ValidateProviderConfig
 }
 
 /// The `-parallelism` and the time for which all of it was in use, if that was a real part of the run.

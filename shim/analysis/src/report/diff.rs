@@ -5,35 +5,62 @@ use os::clock::millis;
 use serde_json::{Value, json};
 
 use super::table::Table;
-use super::text::{self, ending};
-use super::{markdown, notes};
-use crate::comparison::{Area, Change, Comparison, Unit};
-use crate::findings::Finding;
-use crate::model::Run;
+use super::{markdown, text};
+use crate::comparison::slowdowns::{Regression, Slowdown};
+use crate::comparison::{Area, Change, Comparison, FindingOutline, Outline, Unit};
 
+const MOST_SLOWDOWNS: usize = 10;
 const MOST_ROWS: usize = 30;
 const SIDES: [&str; 2] = ["A", "B"];
 
+/// The judgement comes last, where the eye is.
 pub fn text(comparison: &Comparison) -> String {
-    text::with_tables(&comparison.verdict, tables(comparison))
+    let mut page = text::with_tables(&comparison.verdict, tables(comparison));
+    if let Some(regression) = &comparison.regression {
+        page.push('\n');
+        page += &text::with_tables(&regression.sentence(&comparison.slowdowns), []);
+    }
+    page
 }
 
 pub fn markdown(comparison: &Comparison) -> String {
+    let mut page = String::new();
+    if let Some(regression) = &comparison.regression {
+        page += &format!("**{}**\n\n", markdown::escape(&regression.sentence(&comparison.slowdowns)));
+    }
     let tables: String = tables(comparison).iter().map(markdown::table).collect();
-    format!("{}\n\n{tables}", markdown::escape(&comparison.verdict))
+    page + &format!("{}\n\n{tables}", markdown::escape(&comparison.verdict))
 }
 
-fn tables(comparison: &Comparison) -> [Table; 3] {
-    [runs_table(comparison), changes_table(&comparison.changes), findings_table(comparison)]
+fn tables(comparison: &Comparison) -> [Table; 4] {
+    [
+        runs_table(comparison),
+        slowdowns_table(&comparison.slowdowns),
+        changes_table(&comparison.changes),
+        findings_table(comparison),
+    ]
 }
 
 fn runs_table(comparison: &Comparison) -> Table {
     let mut rows = Vec::new();
     for (side, run) in SIDES.into_iter().zip(comparison.runs) {
-        let description = format!("{}, {}; {}", run.start.command, ending(run), notes::versions(run).join(", "));
-        rows.push(vec![format!("{side} {}", run.id), description, duration(run.life.duration())]);
+        let description = format!("{}, {}; {}", run.command, run.ending, run.versions.join(", "));
+        rows.push(vec![format!("{side} {}", run.id), description, duration(run.duration)]);
     }
     Table::new(&["Run", "Command and versions"], &["Time"], rows)
+}
+
+fn slowdowns_table(slowdowns: &[Slowdown]) -> Table {
+    let rows = slowdowns.iter().take(MOST_SLOWDOWNS).map(|&Slowdown { subject, times: [a, b] }| {
+        vec![
+            subject.kind.key().to_owned(),
+            subject.to_string(),
+            duration(a),
+            duration(b),
+            format!("+{}", duration(b - a)),
+        ]
+    });
+    Table::new(&["Slower", "Name"], &["A", "B", "B-A"], rows)
 }
 
 fn changes_table(changes: &[Change]) -> Table {
@@ -60,7 +87,7 @@ fn findings_table(comparison: &Comparison) -> Table {
     let mut rows = Vec::new();
     for (side, findings) in SIDES.into_iter().zip(&comparison.findings) {
         for finding in findings {
-            rows.push(vec![side.to_owned(), finding.kind.to_string(), finding.summary.clone()]);
+            rows.push(vec![side.to_owned(), finding.kind.clone(), finding.summary.clone()]);
         }
     }
     Table::new(&["Only in", "Finding", "Summary"], &[], rows)
@@ -89,21 +116,37 @@ pub fn json(comparison: &Comparison) -> Value {
         "a": run_json(comparison.runs[0]),
         "b": run_json(comparison.runs[1]),
         "changes": comparison.changes.iter().map(change_json).collect::<Value>(),
+        "slower": comparison.slowdowns.iter().map(slowdown_json).collect::<Value>(),
+        "regression": comparison.regression.as_ref().map(regression_json),
         "findings": {
-            "only_in_a": only_in_a.iter().map(finding_json).collect::<Value>(),
-            "only_in_b": only_in_b.iter().map(finding_json).collect::<Value>(),
+            "only_in_a": only_in_a.iter().copied().map(finding_json).collect::<Value>(),
+            "only_in_b": only_in_b.iter().copied().map(finding_json).collect::<Value>(),
         },
     })
 }
 
-fn run_json(run: &Run) -> Value {
+fn run_json(run: &Outline) -> Value {
     json!({
         "id": run.id,
-        "command": run.start.command,
-        "duration_ms": millis(run.life.duration()),
+        "command": run.command,
+        "duration_ms": millis(run.duration),
         "launches": run.launches.len(),
-        "versions": notes::versions(run),
+        "versions": run.versions,
     })
+}
+
+fn slowdown_json(&Slowdown { subject, times: [a, b] }: &Slowdown) -> Value {
+    json!({
+        "kind": subject.kind.key(),
+        "name": subject.name,
+        "directory": subject.directory,
+        "a_ms": millis(a),
+        "b_ms": millis(b),
+    })
+}
+
+fn regression_json(regression: &Regression) -> Value {
+    json!({ "allowed_percent": regression.allowed_percent, "percent": regression.percent, "failed": regression.fails() })
 }
 
 fn change_json(change: &Change) -> Value {
@@ -122,6 +165,6 @@ fn change_json(change: &Change) -> Value {
     })
 }
 
-fn finding_json(finding: &Finding) -> Value {
-    json!({ "kind": finding.kind.name(), "severity": finding.level, "summary": finding.summary })
+fn finding_json(finding: &FindingOutline) -> Value {
+    json!({ "kind": finding.kind, "severity": finding.level, "summary": finding.summary })
 }

@@ -18,28 +18,39 @@ pub fn text(run: &Run, launch: &Launch, inspected: &Inspected) -> String {
     for call in run.provider_calls_of(launch).filter(|call| call.was_open_at(inspected.at)) {
         let _ = writeln!(page, "  Call {}: {}, open for {}", call.id, call.title(), duration(inspected.at - call.from));
     }
-    for connection in inspected.connections() {
-        let _ = writeln!(page, "  Connection to {}: {}", inside::peer(connection), inside::traffic(connection));
-    }
-    for Child { pid, program, age, cpu, .. } in &inspected.children {
-        let _ = writeln!(page, "  Child {pid}: {program}, {} old, with {} of CPU", duration(*age), duration(*cpu));
-    }
-    for sentence in [inside::files_near_limit(inspected), inside::why_no_stacks(inspected)].into_iter().flatten() {
+    for sentence in sentences(inspected) {
         let _ = writeln!(page, "  {sentence}");
     }
     for stack in inspected.stacks() {
-        let purpose = stack.rpc.as_deref().unwrap_or("no call");
-        let _ = writeln!(
-            page,
-            "\n  {} serving {purpose}, waiting {}",
-            count(stack.count, "goroutine"),
-            Wait::of(stack).words()
-        );
-        for frame in stack.frames.iter().skip_while(|frame| frame.function.starts_with("runtime.")) {
-            let _ = writeln!(page, "    {}", inside::frame(frame));
+        let _ = writeln!(page, "\n  {}", stack_title(stack));
+        for frame in frames(stack) {
+            let _ = writeln!(page, "    {frame}");
         }
     }
     printable_lines(&page)
+}
+
+/// All but its stacks.
+pub fn sentences(inspected: &Inspected) -> Vec<String> {
+    let mut sentences = Vec::new();
+    for connection in inspected.connections() {
+        sentences.push(format!("Connection to {}: {}", inside::peer(connection), inside::traffic(connection)));
+    }
+    for Child { pid, program, age, cpu, .. } in &inspected.children {
+        sentences.push(format!("Child {pid}: {program}, {} old, with {} of CPU", duration(*age), duration(*cpu)));
+    }
+    sentences.extend(inside::files_near_limit(inspected));
+    sentences.extend(inside::why_no_stacks(inspected));
+    sentences
+}
+
+pub fn stack_title(stack: &Goroutines) -> String {
+    let purpose = stack.rpc.as_deref().unwrap_or("no call");
+    format!("{} serving {purpose}, waiting {}", count(stack.count, "goroutine"), Wait::of(stack).words())
+}
+
+pub fn frames(stack: &Goroutines) -> Vec<String> {
+    stack.frames.iter().skip_while(|frame| frame.function.starts_with("runtime.")).map(inside::frame).collect()
 }
 
 pub fn json(run: &Run, launch: &Launch, inspected: &Inspected) -> Value {

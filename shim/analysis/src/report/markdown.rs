@@ -17,7 +17,7 @@ const CRASH_LINES: usize = 40;
 pub fn report(run: &Run, findings: &[Finding]) -> String {
     let mut page = format!("## tfshim: {}\n\n", escape(&run.start.command));
     let _ = writeln!(page, "{}\n", escape(&format!("{}; {}.", headline(run), ending(run))));
-    let _ = writeln!(page, "Versions: {}\n", escape(&notes::versions(run).join(", ")));
+    let _ = writeln!(page, "Versions: {}\n", escape(&run.versions().join(", ")));
     for finding in findings.iter().take(MOST_FINDINGS) {
         let _ = writeln!(page, "**{}** (`{}`): {}\n", finding.level.key(), finding.kind, escape(&finding.summary));
         for line in &notes::evidence(run, finding) {
@@ -49,6 +49,7 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
             tables::slowest(run, 5),
             tables::largest(run, 3),
             tables::api(run, 5),
+            tables::api_operations(run),
             tables::faults(run),
         ];
         page.extend(shown.iter().map(table));

@@ -1,6 +1,7 @@
 //! A run as something to read.
 
 pub mod call;
+pub mod call_lines;
 pub mod diff;
 pub mod html;
 pub mod inspection;
@@ -8,6 +9,7 @@ pub mod json;
 pub mod markdown;
 mod notes;
 mod page;
+pub mod resource;
 mod savings;
 pub mod summary;
 pub mod table;
@@ -16,4 +18,4 @@ pub mod text;
 mod time_tables;
 mod wrap;
 
-pub use notes::{loss_line, tracing_notes, versions};
+pub use notes::{loss_line, tracing_notes};

@@ -1,6 +1,6 @@
 //! What a reader must know about the tracing itself: what was not traced, and what was lost.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use facts::ids::ApiSource;
 use facts::protocol::Rpc;
@@ -10,7 +10,7 @@ use super::savings;
 use crate::findings::Finding;
 use crate::model::parallelism::{self, Estimate};
 use crate::model::wall_time::parallelism_limit;
-use crate::model::{Command, Launch, Run};
+use crate::model::{Command, Run};
 
 pub fn all(run: &Run) -> Vec<String> {
     let mut notes = Vec::new();
@@ -146,21 +146,6 @@ fn parallelism_note(run: &Run, command: &Command) -> Option<String> {
         duration(command.life.duration()),
         clauses.join(", and "),
     ))
-}
-
-/// Of tfshim, the CLI and each provider.
-pub fn versions(run: &Run) -> Vec<String> {
-    let clis: BTreeSet<_> = run.launches.iter().filter_map(|launch| cli_version(run, launch)).collect();
-    let providers: BTreeSet<_> = run.launches.iter().map(Launch::title).collect();
-    let mut versions = vec![format!("tfshim {} on {}", run.start.tfshim_version, run.start.platform)];
-    versions.extend(clis);
-    versions.extend(providers);
-    versions
-}
-
-fn cli_version(run: &Run, launch: &Launch) -> Option<String> {
-    let version = run.calls_of(launch).find_map(|call| call.subject.cli_version.as_ref())?;
-    Some(format!("{} {version}", run.command_of(launch)?.start.program))
 }
 
 /// Absent where a finding says it.

@@ -5,7 +5,7 @@ use facts::units::{duration, size};
 
 use super::table::Table;
 use crate::model::stats::{Spread, group_by, spreads, top};
-use crate::model::{ApiRequest, Call, Launch, LaunchIndex, Run};
+use crate::model::{ApiRequest, Call, Launch, LaunchIndex, Run, api_operations};
 
 const SPREAD: [&str; 5] = ["Calls", "Total", "p50", "p95", "Max"];
 
@@ -166,6 +166,16 @@ pub fn api(run: &Run, most: usize) -> Table {
     }
     let rows = groups.into_iter().take(most).map(|(cells, _)| cells);
     Table::new(&["API request"], &["Count", "Failed", "No answer", "Total", "p50", "Max"], rows)
+}
+
+/// It has every one, since a policy that is made from it must lack none.
+pub fn api_operations(run: &Run) -> Table {
+    let mut rows = Vec::new();
+    for ((provider, user), operations) in api_operations::of(run) {
+        let counted: Vec<_> = operations.iter().map(|(name, uses)| format!("{name} ({})", uses.count)).collect();
+        rows.push(vec![user.title(provider), counted.join(", ")]);
+    }
+    Table::new(&["Type", "API operations (requests)"], &[], rows)
 }
 
 pub fn failed_requests(run: &Run, most: usize) -> Table {

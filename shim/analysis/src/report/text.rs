@@ -8,6 +8,7 @@ use os::clock;
 use super::page::{ERROR, INDENT, Page};
 use super::table::Table;
 use super::{loss_line, notes, tables, time_tables, tracing_notes};
+use crate::comparison::Ending;
 use crate::findings::Finding;
 use crate::model::wall_time::WallTime;
 use crate::model::{Run, critical_path};
@@ -44,6 +45,7 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
         tables::slowest(run, 10),
         tables::largest(run, 5),
         tables::api(run, 20),
+        tables::api_operations(run),
         tables::failed_requests(run, 10),
         tables::faults(run),
         tables::launches(run, 50),
@@ -85,10 +87,5 @@ pub fn headline(run: &Run) -> String {
 }
 
 pub fn ending(run: &Run) -> String {
-    match run.life.exit {
-        _ if run.life.live => "still running".to_owned(),
-        _ if !run.life.ended => "killed before its end".to_owned(),
-        Some(exit) => format!("ended with {exit}"),
-        None => "ended".to_owned(),
-    }
+    Ending::of(run).to_string()
 }

@@ -1,105 +1,35 @@
 //! What the page's script is given. `run.js` declares the same shape. Times are microseconds since the run began.
 
-use std::collections::HashMap;
-
-use facts::event::CallEnd;
-use facts::ids::CallId;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::rows::Rows;
 use crate::findings::{Finding, stack};
+use crate::model::critical_path::{self, PathStep};
 use crate::model::wall_time::WallTime;
-use crate::model::{ApiRequest, Call, Launch, LaunchIndex, Run, critical_path};
+use crate::model::{CallIndex, Launch, RequestIndex, Run};
 use crate::report::text::{ending, headline};
-use crate::report::{notes, time_tables};
+use crate::report::{notes, tables, time_tables};
 
 #[derive(Serialize)]
 pub struct Data<'a> {
     overview: Value,
+    findings: Vec<Value>,
     launches: Vec<Value>,
-    names: Vec<&'a str>,
-    calls: Vec<CallRow>,
-    requests: Vec<Value>,
-}
-
-/// A flat list and not an object, and names as positions in `names`, so that 100,000 of them are quick to parse.
-#[derive(Serialize)]
-struct CallRow(CallId, LaunchIndex, usize, usize, usize, usize, u64, u64, Option<[u64; 10]>, Option<Box<Value>>);
-
-#[derive(Default)]
-struct Names<'a> {
-    list: Vec<&'a str>,
-    positions: HashMap<&'a str, usize>,
-}
-
-impl<'a> Names<'a> {
-    fn position_of(&mut self, name: &'a str) -> usize {
-        *self.positions.entry(name).or_insert_with(|| {
-            self.list.push(name);
-            self.list.len() - 1
-        })
-    }
+    rows: Rows<'a>,
 }
 
 pub fn of<'a>(run: &'a Run, findings: &[Finding]) -> Data<'a> {
-    let mut names = Names::default();
-    let calls = run.shown_calls().map(|call| call_row(run, call, &mut names)).collect();
+    let path = critical_path::of(run);
     Data {
-        overview: overview(run, findings),
+        overview: overview(run, &path),
+        findings: findings.iter().map(|each| finding(run, each)).collect(),
         launches: run.launches.iter().map(|each| launch(run, each)).collect(),
-        calls,
-        names: names.list,
-        requests: run.api().map(|each| request(run, each)).collect(),
+        rows: Rows::of(run, &path),
     }
 }
 
-fn call_row<'a>(run: &Run, call: &'a Call, names: &mut Names<'a>) -> CallRow {
-    CallRow(
-        call.id,
-        call.launch,
-        names.position_of(call.rpc_name()),
-        names.position_of(call.type_name().unwrap_or_default()),
-        names.position_of(call.address.as_deref().or(call.resource.as_deref()).unwrap_or_default()),
-        names.position_of(call.outcome.key()),
-        run.offset(call.from),
-        call.duration(),
-        call.end.as_deref().map(figures),
-        remarks(run, call),
-    )
-}
-
-fn figures(CallEnd { request, response, first_byte, .. }: &CallEnd) -> [u64; 10] {
-    [
-        request.bytes,
-        request.messages,
-        request.frames,
-        request.largest_frame,
-        response.bytes,
-        response.messages,
-        response.frames,
-        response.largest_frame,
-        first_byte.unwrap_or(0),
-        request.stalled.saturating_add(response.stalled),
-    ]
-}
-
-/// Most calls have none.
-fn remarks(run: &Run, call: &Call) -> Option<Box<Value>> {
-    let was_interrupted = run.was_interrupted(call);
-    let is_plain = call.diagnostics().is_empty() && call.faults.is_empty() && call.cached.is_none();
-    if is_plain && !call.failed() && !was_interrupted {
-        return None;
-    }
-    Some(Box::new(json!({
-        "failure": call.failure(),
-        "diagnostics": call.diagnostics(),
-        "injected": run.rules(&call.faults),
-        "cached": call.cached.is_some(),
-        "interrupted": was_interrupted,
-    })))
-}
-
-fn overview(run: &Run, findings: &[Finding]) -> Value {
+fn overview(run: &Run, path: &[PathStep]) -> Value {
     let last_failed = run.commands.last().map_or(run.life.failed(), |command| command.failed());
     json!({
         "id": run.id,
@@ -110,17 +40,16 @@ fn overview(run: &Run, findings: &[Finding]) -> Value {
         "failed": !run.life.live && (!run.life.ended || last_failed),
         "running": run.life.live,
         "headline": headline(run),
-        "versions": notes::versions(run),
+        "versions": run.versions(),
         "notes": notes::all(run),
         "wallTime": WallTime::of(run).parts(),
-        "criticalPath": critical_path_rows(run),
-        "findings": findings.iter().map(|each| finding(run, each)).collect::<Value>(),
+        "criticalPath": with_heading(time_tables::critical_path(run, path, 12)),
+        "operations": with_heading(tables::api_operations(run)),
     })
 }
 
-/// The first is the heading. There are none where the path is not known.
-fn critical_path_rows(run: &Run) -> Vec<Vec<String>> {
-    let table = time_tables::critical_path(run, &critical_path::of(run), 12);
+/// Nothing for a table with no rows.
+fn with_heading(table: crate::report::table::Table) -> Vec<Vec<String>> {
     if table.rows.is_empty() {
         return Vec::new();
     }
@@ -130,14 +59,22 @@ fn critical_path_rows(run: &Run) -> Vec<Vec<String>> {
 }
 
 fn finding(run: &Run, finding: &Finding) -> Value {
+    let ids = |calls: &[CallIndex], requests: &[RequestIndex]| {
+        let of_calls = calls.iter().map(|&call| run.calls[call].id.to_string());
+        of_calls.chain(requests.iter().map(|&request| run.api_requests[request].id.to_string())).collect::<Vec<_>>()
+    };
+    let limit = finding.limit.as_ref().map(
+        |limit| json!({ "passes": limit.passes, "fails": limit.fails, "compared": ids(&limit.calls, &limit.requests) }),
+    );
     json!({
-        "kind": finding.kind.name(),
+        "name": finding.kind.name(),
         "level": finding.level,
         "summary": finding.summary,
         "evidence": notes::evidence(run, finding),
         "advice": finding.advice,
         "launches": finding.launches,
-        "calls": finding.calls.iter().map(|&call| run.calls[call].id).collect::<Vec<_>>(),
+        "subjects": ids(&finding.calls, &finding.requests),
+        "limit": limit,
     })
 }
 
@@ -177,19 +114,4 @@ fn crash_lines(crash: &str) -> Vec<(&str, bool)> {
         lines.push((line, is_own));
     }
     lines
-}
-
-fn request(run: &Run, request: &ApiRequest) -> Value {
-    json!([
-        request.launch,
-        request.call.map(|call| run.calls[call].id),
-        request.name(),
-        request.start.path,
-        run.offset(request.from),
-        request.duration(),
-        request.request_bytes(),
-        request.result(),
-        request.failure().is_some(),
-        !request.faults.is_empty(),
-    ])
 }

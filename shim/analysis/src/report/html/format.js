@@ -1,4 +1,4 @@
-// Figures as the text report words them, and the few DOM and canvas helpers that every part uses.
+// Figures as the text report words them.
 
 /** @param {number} micros */
 export function duration(micros) {
@@ -19,57 +19,6 @@ export function size(bytes) {
 
 /** @param {number} number @param {string} noun */
 export function count(number, noun) {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-}
-
-/** @param {string} id */
-export function byId(id) {
-  return /** @type {HTMLElement} */ (document.getElementById(id));
-}
-
-/**
- * Strings become text nodes, so nothing from a provider is ever read as markup.
- * @param {string} tag @param {string} className @param {...(Node | string)} children
- */
-export function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  made.className = className;
-  made.append(...children);
-  return made;
-}
-
-/** @param {string} className @param {() => void} act @param {...(Node | string)} children */
-export function button(className, act, ...children) {
-  const made = element("button", className, ...children);
-  made.addEventListener("click", act);
-  return made;
-}
-
-/** @param {(Node | string)[]} cells */
-export function tableRow(cells) {
-  return element("tr", "", ...cells.map((cell) => element("td", "", cell)));
-}
-
-/** The style sheet's colours in the current theme, for a canvas. @returns {Record<string, string>} */
-export function palette() {
-  const probe = document.body.appendChild(element("span", "absent"));
-  const names = "card stripe line text quiet call schema start api memory cpu error warning".split(" ");
-  const colours = names.map((name) => {
-    probe.style.color = `var(--${name})`;
-    return [name, getComputedStyle(probe).color];
-  });
-  probe.remove();
-  return Object.fromEntries(colours);
-}
-
-/** Clears a canvas, and scales it so that one unit is one CSS pixel. @param {HTMLElement} target */
-export function freshPen(target) {
-  const canvas = /** @type {HTMLCanvasElement} */ (target);
-  canvas.width = canvas.clientWidth * devicePixelRatio;
-  canvas.height = canvas.clientHeight * devicePixelRatio;
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = "11px system-ui, sans-serif";
-  pen.textBaseline = "middle";
-  return pen;
+  const ending = noun.endsWith("ch") ? "es" : "s";
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : ending}`;
 }

@@ -1,12 +1,12 @@
 // Lays out a lane for each launch, and paints the lanes for a window of time.
 import { duration, size } from "./format.js";
-import { calls, groupBy, launches, requests } from "./run.js";
+import { groupBy, launches, requests } from "./run.js";
 import { state } from "./state.js";
 
 /**
- * @import { ApiRequest, Call, Launch } from "./run.js"
- * @typedef {{top: number, height: number, bars: (Call | ApiRequest)[]}} Row
- * @typedef {{launch: Launch, top: number, bottom: number, rows: Row[], flagged: [Call | ApiRequest, Row][]}} Lane
+ * @import { Exchange, Launch } from "./run.js"
+ * @typedef {{top: number, height: number, bars: Exchange[]}} Row
+ * @typedef {{launch: Launch, top: number, bottom: number, rows: Row[], flagged: [Exchange, Row][]}} Lane
  * @typedef {{pen: CanvasRenderingContext2D, colours: Record<string, string>, from: number, until: number, left: number,
  *   width: number, x: (time: number) => number}} View
  */
@@ -14,7 +14,7 @@ import { state } from "./state.js";
 export const AXIS = 24;
 const HEAD = 26;
 
-/** Puts each item in the first row that is free. @template {Call | ApiRequest} T @param {T[]} items */
+/** Puts each item in the first row that is free. @template {Exchange} T @param {T[]} items */
 function pack(items) {
   /** @type {T[][]} */
   const rows = [];
@@ -26,29 +26,29 @@ function pack(items) {
   return rows;
 }
 
-/** @param {Call | ApiRequest} bar */
+/** @param {Exchange} bar */
 function flag(bar) {
-  if (!("rpc" in bar)) return bar.call ? "" : `${bar.injected ? "◆" : ""}${bar.failed ? "✕" : ""}`;
-  const injected = bar.remarks?.injected.length || bar.requests.some((request) => request.injected) ? "◆" : "";
+  if (bar.kind === "request") return bar.call ? "" : `${bar.injected.length > 0 ? "◆" : ""}${bar.failed ? "✕" : ""}`;
+  const injected =
+    bar.remarks?.injected.length || bar.requests.some((request) => request.injected.length > 0) ? "◆" : "";
   if (bar.outcome === "open") return `${injected}▶`;
   return bar.failed ? `${injected}${bar.outcome === "reset" ? "↯" : "✕"}` : injected;
 }
 
-function layOut() {
-  const callsOf = groupBy(calls, (call) => String(call.launch));
+export function layOutLanes() {
   const looseOf = groupBy(
     requests.filter((request) => !request.call),
-    (request) => String(request.launch),
+    (request) => request.launch,
   );
   let bottom = AXIS;
-  const ordered = [...launches.entries()].sort(([, a], [, b]) => a.from - b.from);
-  return ordered.map(([position, launch]) => {
-    const packedCalls = pack(callsOf.get(String(position)) ?? []);
+  const ordered = launches.toSorted((a, b) => a.from - b.from);
+  return ordered.map((launch) => {
+    const packedCalls = pack(launch.calls);
     const height = packedCalls.length > 40 ? 5 : 17;
     /** @type {Lane} */
     const lane = { launch, top: bottom, bottom, rows: [], flagged: [] };
     bottom += HEAD;
-    const add = (/** @type {(Call | ApiRequest)[]} */ bars, /** @type {number} */ rowHeight) => {
+    const add = (/** @type {Exchange[]} */ bars, /** @type {number} */ rowHeight) => {
       if (bars.length === 0) return;
       const row = { top: bottom, height: rowHeight, bars };
       lane.rows.push(row);
@@ -59,13 +59,11 @@ function layOut() {
       add(row, height);
       for (const under of pack(row.flatMap((call) => call.requests))) add(under, 7);
     }
-    for (const row of pack(looseOf.get(String(position)) ?? [])) add(row, 7);
+    for (const row of pack(looseOf.get(launch) ?? [])) add(row, 7);
     bottom = Math.max(bottom + 5, lane.top + 40);
     return { ...lane, bottom };
   });
 }
-
-export const lanes = layOut();
 
 /** The position of the first bar that ends at or after `time`. @param {Row} row @param {number} time */
 export function firstAfter(row, time) {
@@ -84,18 +82,17 @@ function extent(view, bar) {
   return [left, Math.max(Math.min(view.x(bar.until), view.width + 2) - left - 0.5, 1.5)];
 }
 
-/** @param {Call | ApiRequest} bar */
+/** @param {Exchange} bar */
 function isDimmed(bar) {
-  const call = "rpc" in bar ? bar : bar.call;
-  return state.highlighted !== null && !(call && state.highlighted.has(call));
+  return state.highlighted !== null && !state.highlighted.has(bar);
 }
 
-/** @param {Call | ApiRequest} bar */
+/** @param {Exchange} bar */
 function shade(bar) {
   if (bar.failed) return "error";
-  if (!("rpc" in bar)) return "api";
+  if (bar.kind === "request") return "api";
   if (bar.outcome === "open") return "warning";
-  return bar.rpc.startsWith("Get") || bar.rpc === "ValidateProviderConfig" ? "schema" : "call";
+  return bar.name.startsWith("Get") || bar.name === "ValidateProviderConfig" ? "schema" : "call";
 }
 
 /** @param {View} view @param {Row} row */
@@ -111,8 +108,8 @@ function paintRow(view, row) {
     pen.globalAlpha = dimmed ? 0.2 : 1;
     pen.fillStyle = colours[shade(bar)];
     pen.fillRect(left, row.top, width, row.height - 2);
-    if ("rpc" in bar && width > 40 && row.height > 12) {
-      const label = `${bar.address || bar.type} ${bar.rpc}`.trim();
+    if (bar.kind === "call" && width > 40 && row.height > 12) {
+      const label = bar.type ? `${bar.resource.name} ${bar.name}` : bar.name;
       const room = Math.floor((width - 8) / 6.6);
       pen.fillStyle = colours.card;
       pen.fillText(label.length > room ? `${label.slice(0, room - 1)}…` : label, left + 4, row.top + 8, width - 8);
@@ -171,8 +168,9 @@ function paintFlag({ pen, colours, width }, text, x, y, colour) {
 /** @param {View} view @param {Lane} lane @param {(row: Row) => boolean} isVisible */
 export function paintLane(view, lane, isVisible) {
   const [{ pen, colours }, { launch }] = [view, lane];
-  const isPicked =
-    state.selected === launch || state.finding?.launches.some((position) => launches[position] === launch);
+  const isPicked = state.selected === launch || state.highlighted?.has(launch);
+  pen.fillStyle = colours.marked;
+  if (isPicked) pen.fillRect(0, lane.top, view.left, lane.bottom - lane.top);
   pen.fillStyle = colours.line;
   pen.fillRect(0, lane.bottom - 1, view.width, 1);
   pen.fillStyle = colours[launch.failure ? "error" : "text"];

@@ -1,6 +1,7 @@
 //! The timeline: one file that needs no server and no network. Its script draws everything from the data here.
 
 mod data;
+mod rows;
 
 use std::io::{self, Write};
 
@@ -15,12 +16,19 @@ use crate::model::Run;
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
 /// Each after those that it imports.
-const MODULES: [&str; 9] = [
+const MODULES: [&str; 16] = [
     include_str!("format.js"),
+    include_str!("elements.js"),
     include_str!("run.js"),
+    include_str!("matching.js"),
     include_str!("state.js"),
+    include_str!("history.js"),
+    include_str!("findings.js"),
     include_str!("overview.js"),
     include_str!("details.js"),
+    include_str!("search.js"),
+    include_str!("tree_rows.js"),
+    include_str!("tree.js"),
     include_str!("lanes.js"),
     include_str!("timeline.js"),
     include_str!("tables.js"),

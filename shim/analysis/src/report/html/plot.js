@@ -1,35 +1,44 @@
 // Request size against duration, both on logarithmic axes, where a size threshold shows as a gap.
-import { byId, count, duration, element, freshPen, palette, size } from "./format.js";
-import { calls, groupBy, requests } from "./run.js";
-import { state, update, watch } from "./state.js";
+import { afterFirstPaint, byId, element, freshPen, onKeys, palette } from "./elements.js";
+import { count, duration, size } from "./format.js";
+import { calls, exchangesWith, findings, groupBy, requests } from "./run.js";
+import { select, state, step, watch } from "./state.js";
 
-/** @import { ApiRequest, Call } from "./run.js" */
+/**
+ * @import { Exchange, Limit } from "./run.js"
+ * @typedef {{name: string, items: Exchange[], limit?: Limit}} Series
+ */
 
 const MARGIN = { left: 62, right: 22, top: 26, bottom: 28 };
-const [plot, chooser] = [byId("plot"), /** @type {HTMLSelectElement} */ (byId("series"))];
-
-/** @param {string} type @param {Call[]} alike @returns {[string, Call[]][]} */
-const seriesOf = (type, alike) =>
-  [...groupBy(alike, (call) => call.rpc)].map(([rpc, group]) => [`${rpc} ${type}`, group]);
-
-/** @type {[string, (Call | ApiRequest)[]][]} */
-const allSeries = [
-  ["All calls", calls.filter((call) => !["StreamStdio", "StartStream"].includes(call.rpc))],
-  ...groupBy(requests, (request) => `API: ${request.name}`),
-  ...[...groupBy(calls, (call) => call.type)].flatMap(([type, alike]) => (type ? seriesOf(type, alike) : [])),
-];
-
-/** What was painted last, to find what a click means. @type {{x: number, y: number, item: Call | ApiRequest}[]} */
+const plot = byId("plot");
+const chooser = /** @type {HTMLSelectElement} */ (byId("series"));
+/** @type {Series[]} */
+const allSeries = [];
+/** What was painted last, to find what a click means. @type {{x: number, y: number, item: Exchange}[]} */
 let dots = [];
 
-/** The largest success and the smallest failure, if nothing lies between. @param {(Call | ApiRequest)[]} items */
-function threshold(items) {
-  let [passed, failed] = [-1, Infinity];
-  for (const { bytes, failed: hasFailed } of items) {
-    if (bytes !== null && hasFailed) failed = Math.min(failed, bytes);
-    else if (bytes !== null) passed = Math.max(passed, bytes);
+/** Only a finding has a limit, and those that have one come first. */
+function gatherSeries() {
+  for (const { name, limit } of findings) {
+    const items = exchangesWith(limit?.compared ?? []);
+    if (limit && items.length > 0) allSeries.push({ name: `${name}: ${items[0].name}`, items, limit });
   }
-  return passed >= 0 && passed < failed && failed < Infinity ? [passed, failed] : null;
+  allSeries.push({ name: "All calls", items: calls });
+  for (const [name, items] of groupBy(requests, (request) => request.name))
+    allSeries.push({ name: `API: ${name}`, items });
+  for (const [type, alike] of groupBy(calls, (call) => call.type)) {
+    if (!type) continue;
+    for (const [rpc, items] of groupBy(alike, (call) => call.name)) allSeries.push({ name: `${rpc} ${type}`, items });
+  }
+}
+
+function plotted() {
+  return allSeries[chooser.selectedIndex].items.filter((item) => item.bytes !== null);
+}
+
+/** @param {Limit} limit */
+function limitInWords({ passes, fails }) {
+  return fails - passes === 1 ? `limit of ${size(passes)}` : `limit between ${size(passes)} and ${size(fails)}`;
 }
 
 /** @param {number[]} values @param {number} base @param {number} from @param {number} to */
@@ -49,21 +58,19 @@ function logAxis(values, base, from, to) {
 }
 
 function paintPlot() {
-  const items = allSeries[chooser.selectedIndex][1].filter((item) => item.bytes !== null);
-  const [pen, colours, gap] = [freshPen(plot), palette(), threshold(items)];
+  const items = plotted();
+  const { limit } = allSeries[chooser.selectedIndex];
+  const gap = limit ? [limit.passes, limit.fails] : [];
+  const pen = freshPen(plot);
+  const colours = palette();
   const failures = items.filter((item) => item.failed).length;
-  const split = gap ? ` All up to ${size(gap[0])} succeeded, and all from ${size(gap[1])} failed.` : "";
-  byId("plot-note").textContent =
-    `${count(items.length, "request")} of known size${failures > 0 ? `; ✕ marks the ${failures} that failed` : ""}.${split}`;
+  const marks = failures > 0 ? `; ✕ marks the ${failures} that failed` : "";
+  const band = limit ? ` The band marks the ${limitInWords(limit)}.` : "";
+  byId("plot-note").textContent = `${count(items.length, "request")} of known size${marks}.${band}`;
   dots = [];
   if (items.length === 0 || plot.clientWidth === 0) return;
   const [right, bottom] = [plot.clientWidth - MARGIN.right, plot.clientHeight - MARGIN.bottom];
-  const across = logAxis(
-    items.map((item) => item.bytes ?? 0),
-    2,
-    MARGIN.left,
-    right,
-  );
+  const across = logAxis(gap.concat(items.map((item) => item.bytes ?? 0)), 2, MARGIN.left, right);
   const up = logAxis(
     items.map((item) => item.until - item.from),
     10,
@@ -84,18 +91,12 @@ function paintPlot() {
     write(mark < 100 ? `${mark} µs` : duration(mark), MARGIN.left - 8, up.place(mark), "right", "quiet");
     pen.fillRect(MARGIN.left, up.place(mark), right - MARGIN.left, 1);
   }
-  if (gap) {
+  if (limit) {
     const [from, to] = gap.map(across.place);
     [pen.fillStyle, pen.globalAlpha] = [colours.warning, 0.18];
     pen.fillRect(from, MARGIN.top, Math.max(to - from, 2), bottom - MARGIN.top);
     pen.globalAlpha = 1;
-    write(
-      `limit between ${size(gap[0])} and ${size(gap[1])}`,
-      Math.min(Math.max((from + to) / 2, 130), right - 90),
-      13,
-      "center",
-      "warning",
-    );
+    write(limitInWords(limit), Math.min(Math.max((from + to) / 2, 130), right - 90), 13, "center", "warning");
   }
   const taken = new Set();
   for (const item of items) {
@@ -117,16 +118,29 @@ function paintPlot() {
   if (picked) pen.strokeRect(picked.x - 9, picked.y - 9, 18, 18);
 }
 
-chooser.append(...allSeries.map(([name]) => element("option", "", name)));
-chooser.selectedIndex = Math.max(
-  0,
-  allSeries.findIndex(([, items], index) => index > 0 && threshold(items)),
-);
-chooser.addEventListener("change", paintPlot);
-plot.addEventListener("click", (event) => {
-  const hit = dots.findLast(({ x, y }) => Math.hypot(x - event.offsetX, y - event.offsetY) < 8);
-  if (!hit) return;
-  update({ selected: hit.item });
-  byId("timeline").focus();
+/** @param {1 | -1} direction */
+function stepBySize(direction) {
+  const bySize = plotted().sort((a, b) => (a.bytes ?? 0) - (b.bytes ?? 0));
+  step(bySize, direction, { gesture: "keys" });
+}
+
+function showSeriesOfFinding() {
+  const position = allSeries.findIndex(({ limit }) => limit && limit === state.finding?.limit);
+  if (position < 0) return;
+  chooser.selectedIndex = position;
+  paintPlot();
+}
+
+afterFirstPaint(() => {
+  gatherSeries();
+  chooser.append(...allSeries.map(({ name }) => element("option", "", name)));
+  chooser.addEventListener("change", paintPlot);
+  plot.addEventListener("click", (event) => {
+    const hit = dots.findLast(({ x, y }) => Math.hypot(x - event.offsetX, y - event.offsetY) < 12);
+    if (hit) select(hit.item);
+  });
+  onKeys(plot, { ArrowLeft: () => stepBySize(-1), ArrowRight: () => stepBySize(1) });
+  watch(["finding"], showSeriesOfFinding);
+  watch(["selected", "look"], paintPlot);
+  document.body.ariaBusy = "false";
 });
-watch(paintPlot);

@@ -1,89 +1,144 @@
-// Unpacks the data that mod.rs wrote. Times are microseconds since the run began.
-import { byId } from "./format.js";
+// Unpacks the data that data.rs and rows.rs wrote. Times are microseconds since the run began.
+import { byId } from "./elements.js";
 
 /**
- * @typedef {{kind: string, level: "error" | "warning" | "note", summary: string, evidence: string[], advice: string,
- *   launches: number[], calls: string[]}} Finding
  * @typedef {{id: string, command: string, started: string, duration: number, ending: string, failed: boolean,
  *   running: boolean, headline: string, versions: string[], notes: string[], wallTime: [string, number][],
- *   criticalPath: string[][], findings: Finding[]}} Overview
- * @typedef {{id: string, title: string, purpose: string, from: number, ready: number, until: number, exit: ?string,
- *   cpu: ?number, peak: ?number, failure: ?string, injected: string[], crash: ?[string, boolean][],
- *   phase: ?string, directory: ?string, samples: [at: number, cpu: number, memory: number][]}} Launch
+ *   criticalPath: string[][], operations: string[][]}} Overview
+ * @typedef {{passes: number, fails: number, compared: string[]}} Limit
+ * @typedef {{kind: "finding", id: string, name: string, level: "error" | "warning" | "note", summary: string,
+ *   evidence: string[], advice: string, launches: number[], subjects: string[], limit: ?Limit}} Finding
+ * @typedef {{kind: "launch", id: string, title: string, purpose: string, from: number, ready: number, until: number,
+ *   exit: ?string, cpu: ?number, peak: ?number, failure: ?string, injected: string[], crash: ?[string, boolean][],
+ *   phase: ?string, directory: ?string, samples: [at: number, cpu: number, memory: number][], calls: Call[]}} Launch
+ * @typedef {{id: string, name: string, from: number, until: number, failed: boolean}} Timed
+ * @typedef {Timed & {kind: "phase", place: ?string, resources: Resource[]}} Phase
+ * @typedef {Timed & {kind: "resource", phase: Phase, work: string, isCritical: boolean, parts: number[],
+ *   calls: Call[]}} Resource
+ * @typedef {{caption: string, sentences: number[], stacks: [title: number, frames: number][]}} Inside
  * @typedef {{failure: ?string, diagnostics: {severity: string, summary: string, detail: string}[], injected: string[],
- *   cached: boolean, interrupted: boolean}} Remarks
- * @typedef {{launch: number, call: ?Call, name: string, path: ?string, from: number, until: number, bytes: ?number,
- *   result: string, failed: boolean, injected: boolean}} ApiRequest
- * @typedef {{id: string, launch: number, rpc: string, type: string, address: string, outcome: string, from: number,
- *   until: number, bytes: ?number, failed: boolean, figures: ?number[], remarks: ?Remarks,
- *   requests: ApiRequest[]}} Call
+ *   cached: boolean, interrupted: boolean, inside: ?Inside}} Remarks
+ * @typedef {Timed & {kind: "call", launch: Launch, resource: Resource, type: string, outcome: string, bytes: ?number,
+ *   figures: ?number[], parts: number[], remarks: ?Remarks, requests: ApiRequest[]}} Call
+ * @typedef {Timed & {server: string, path: ?string, bytes: ?number, received: ?number, result: string,
+ *   wasReset: boolean, injected: string[]}} RequestFacts
+ * @typedef {RequestFacts & {kind: "request", launch: Launch, call: ?Call}} ApiRequest
+ * @typedef {Call | ApiRequest} Exchange
+ * @typedef {Finding | Launch | Phase | Resource | Exchange} Item
  */
 
 /**
- * @type {{overview: Overview, launches: Launch[], names: string[],
- *   calls: [string, number, number, number, number, number, number, number, ?number[], ?Remarks][],
- *   requests: [number, ?string, string, ?string, number, number, ?number, string, boolean, boolean][]}}
+ * @type {{overview: Overview, findings: Finding[], launches: Launch[], rows: {texts: string[], phases: Phase[],
+ *   resources: [number, number, number, number, number, number, number, number[]][],
+ *   calls: [number, number, number, number, number, number, number, number, ?number[], number[], ?Remarks][],
+ *   requests: (RequestFacts & {launch: number, call: ?string})[]}}}
  */
 const packed = JSON.parse(byId("data").textContent ?? "").data;
 
 export const overview = packed.overview;
-export const launches = packed.launches;
+export const texts = packed.rows.texts;
+/** @type {Finding[]} */
+export const findings = packed.findings.map((each, index) => ({ ...each, kind: "finding", id: `F${index + 1}` }));
+/** @type {Launch[]} */
+export const launches = packed.launches.map((each) => ({ ...each, kind: "launch", calls: [] }));
+/** @type {Phase[]} */
+export const phases = packed.rows.phases.map((each) => ({ ...each, kind: "phase", resources: [] }));
+
+/** @type {Resource[]} */
+export const resources = packed.rows.resources.map(([phase, name, work, from, length, failed, isCritical, parts]) => ({
+  kind: "resource",
+  id: `${phases[phase].id}:${texts[name]}`,
+  name: texts[name],
+  from,
+  until: from + length,
+  failed: failed === 1,
+  phase: phases[phase],
+  work: texts[work],
+  isCritical: isCritical === 1,
+  parts,
+  calls: [],
+}));
 
 /** In the order of their starts. @type {Call[]} */
-export const calls = packed.calls
-  .map(([id, launch, rpc, type, address, outcome, from, length, figures, remarks]) => ({
-    id,
-    launch,
-    rpc: packed.names[rpc],
-    type: packed.names[type],
-    address: packed.names[address],
-    outcome: packed.names[outcome],
+export const calls = packed.rows.calls.map(
+  ([number, launch, resource, rpc, type, outcome, from, length, figures, parts, remarks]) => ({
+    kind: "call",
+    id: `${launches[launch].id}.${number}`,
+    name: texts[rpc],
     from,
     until: from + length,
-    bytes: figures ? figures[0] : null,
     failed: Boolean(remarks?.failure),
+    launch: launches[launch],
+    resource: resources[resource],
+    type: texts[type],
+    outcome: texts[outcome],
+    bytes: figures ? figures[0] : null,
     figures,
+    parts,
     remarks,
     requests: [],
-  }))
-  .sort((a, b) => a.from - b.from);
+  }),
+);
 
-/** Made on first need, since most pages open without it. @type {?Map<string, Call>} */
+/** Made on first need, since many pages open without it. @type {?Map<string, Call>} */
 let callsById = null;
 
-/** @param {string} id */
-export function callWith(id) {
+/** @param {?string} id */
+function callWith(id) {
+  if (id === null) return null;
   callsById ??= new Map(calls.map((call) => [call.id, call]));
   return callsById.get(id) ?? null;
 }
 
 /** @type {ApiRequest[]} */
-export const requests = packed.requests
-  .map(([launch, id, name, path, from, length, bytes, result, failed, injected]) => {
-    return {
-      launch,
-      call: id === null ? null : callWith(id),
-      name,
-      path,
-      from,
-      until: from + length,
-      bytes,
-      result,
-      failed,
-      injected,
-    };
-  })
-  .sort((a, b) => a.from - b.from);
+export const requests = packed.rows.requests.map((each) => ({
+  ...each,
+  kind: "request",
+  launch: launches[each.launch],
+  call: callWith(each.call),
+}));
+requests.sort((a, b) => a.from - b.from);
+const requestsById = new Map(requests.map((request) => [request.id, request]));
 
+for (const resource of resources) resource.phase.resources.push(resource);
 for (const request of requests) request.call?.requests.push(request);
+for (const call of calls) {
+  call.resource.calls.push(call);
+  call.launch.calls.push(call);
+}
 
-/** @template T @param {T[]} items @param {(item: T) => string} key */
-export function groupBy(items, key) {
-  /** @type {Map<string, T[]>} */
+/** @param {string[]} ids @returns {Exchange[]} */
+export function exchangesWith(ids) {
+  return ids.flatMap((id) => requestsById.get(id) ?? callWith(id) ?? []);
+}
+
+/** @param {string} id @returns {?Item} */
+export function itemWith(id) {
+  const others = [...findings, ...launches, ...phases, ...resources];
+  return exchangesWith([id])[0] ?? others.find((item) => item.id === id) ?? null;
+}
+
+/** Calls and API requests, in the order of their starts. @returns {Exchange[]} */
+export function allExchanges() {
+  return requests.length === 0 ? calls : [...calls, ...requests].sort((a, b) => a.from - b.from);
+}
+
+/** @param {Item} item */
+export function titleOf(item) {
+  if (item.kind === "launch") return `Launch ${item.id} of ${item.title}`;
+  if (item.kind === "call") return `${item.name} of ${item.resource.name}`;
+  return item.kind === "request" ? `${item.name}${item.path ?? ""}` : item.name;
+}
+
+/** @template T, K @param {T[]} items @param {(item: T) => K} keyOf */
+export function groupBy(items, keyOf) {
+  /** @type {Map<K, T[]>} */
   const groups = new Map();
   for (const item of items) {
-    const name = key(item);
-    if (!groups.get(name)?.push(item)) groups.set(name, [item]);
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
   }
   return groups;
 }

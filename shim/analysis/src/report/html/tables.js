@@ -1,7 +1,8 @@
 // Calls summed by resource, type or kind, in a table that sorts by any column.
-import { button, byId, duration, element, size, tableRow } from "./format.js";
+import { afterFirstPaint, button, byId, element, tableRow } from "./elements.js";
+import { duration, size } from "./format.js";
 import { calls, groupBy } from "./run.js";
-import { update } from "./state.js";
+import { search } from "./state.js";
 
 /** @import { Call } from "./run.js" */
 
@@ -9,9 +10,9 @@ const MOST_ROWS = 200;
 
 /** @type {Record<string, (call: Call) => string>} */
 const GROUPINGS = {
-  Resource: (call) => call.address || (call.type && `${call.type} (unnamed)`),
+  Resource: (call) => (call.type ? call.resource.name : ""),
   Type: (call) => call.type,
-  "Call kind": (call) => call.rpc,
+  "Call kind": (call) => call.name,
 };
 
 /** @type {[string, (value: number) => string][]} */
@@ -25,7 +26,7 @@ const COLUMNS = [
 ];
 
 /** Column -1 is the name. */
-const order = { grouping: calls.some((call) => call.address) ? "Resource" : "Call kind", column: 2, descending: true };
+const order = { grouping: calls.some((call) => call.type) ? "Resource" : "Call kind", column: 2, descending: true };
 
 /** @param {Call[]} group */
 function figuresOf(group) {
@@ -42,7 +43,7 @@ function figuresOf(group) {
 }
 
 /** @param {string} title @param {number} column */
-function heading(title, column) {
+function columnHeading(title, column) {
   const isSorted = order.column === column;
   const sort = () => {
     Object.assign(order, { column, descending: isSorted ? !order.descending : column >= 0 });
@@ -56,30 +57,22 @@ function heading(title, column) {
 
 function showTable() {
   const groups = [...groupBy(calls, GROUPINGS[order.grouping])].filter(([name]) => name);
-  const rows = groups.map(([name, group]) => ({ name, group, figures: figuresOf(group) }));
+  const rows = groups.map(([name, group]) => ({ name, figures: figuresOf(group) }));
   const collator = new Intl.Collator("en", { numeric: true });
   const sign = order.descending ? -1 : 1;
   rows.sort(
     (a, b) =>
       sign * (order.column < 0 ? collator.compare(a.name, b.name) : a.figures[order.column] - b.figures[order.column]),
   );
-  const body = rows.slice(0, MOST_ROWS).map(({ name, group, figures }) => {
-    const pick = () => {
-      update({
-        query: "",
-        finding: null,
-        highlighted: new Set(group),
-        selected: group.find((call) => call.failed) ?? group[0],
-      });
-      byId("timeline").focus();
-    };
-    return tableRow([button("link", pick, name), ...figures.map((figure, column) => COLUMNS[column][1](figure))]);
+  const body = rows.slice(0, MOST_ROWS).map(({ name, figures }) => {
+    const link = button("link", () => search(name), name);
+    return tableRow([link, ...figures.map((figure, column) => COLUMNS[column][1](figure))]);
   });
   const head = element(
     "tr",
     "",
-    heading(order.grouping, -1),
-    ...COLUMNS.map(([title], column) => heading(title, column)),
+    columnHeading(order.grouping, -1),
+    ...COLUMNS.map(([title], column) => columnHeading(title, column)),
   );
   byId("table").replaceChildren(element("thead", "", head), element("tbody", "", ...body));
   byId("table-note").textContent =
@@ -95,4 +88,4 @@ for (const grouping of Object.keys(GROUPINGS)) {
   };
   byId("groupings").append(button("", choose, grouping));
 }
-showTable();
+afterFirstPaint(showTable);

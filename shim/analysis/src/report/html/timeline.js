@@ -1,50 +1,40 @@
-// The window of time on show, and the pointer, keys and search that move it.
-import { byId, count, duration, freshPen, palette } from "./format.js";
-import { AXIS, firstAfter, lanes, paintLane } from "./lanes.js";
-import { overview } from "./run.js";
-import { search, state, step, update, watch } from "./state.js";
+// The lanes of the launches, and the pointer and keys that move through them.
+import { afterFirstPaint, byId, freshPen, onKeys, palette } from "./elements.js";
+import { AXIS, firstAfter, layOutLanes, paintLane } from "./lanes.js";
+import { allExchanges } from "./run.js";
+import { select, state, step, update, WHOLE_RUN, watch, zoomBy, zoomOf } from "./state.js";
 
-/** @import { View } from "./lanes.js" */
+/** @import { Lane, View } from "./lanes.js" */
 
-const SHORTEST_WINDOW = 200;
-const WHOLE = Math.max(overview.duration * 1.03, SHORTEST_WINDOW);
-const [canvas, scroller] = [byId("timeline"), byId("scroller")];
-const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
-const shown = { from: 0, length: WHOLE };
+const canvas = byId("timeline");
+const scroller = byId("scroller");
+/** @type {Lane[]} */
+let lanes = [];
 let isPaintDue = false;
 
 const gutter = () => (canvas.clientWidth < 600 ? 84 : 210);
-const timePerPixel = () => shown.length / Math.max(canvas.clientWidth - gutter(), 1);
-const timeAt = (/** @type {number} */ x) => shown.from + (x - gutter()) * timePerPixel();
+const timePerPixel = () => state.zoom.length / Math.max(canvas.clientWidth - gutter(), 1);
+const timeAt = (/** @type {number} */ x) => state.zoom.from + (x - gutter()) * timePerPixel();
 
-/** @param {number} from @param {number} length */
-function show(from, length) {
-  shown.length = Math.min(Math.max(length, SHORTEST_WINDOW), WHOLE);
-  shown.from = Math.min(Math.max(from, 0), WHOLE - shown.length);
-  byId("range").textContent = `${duration(shown.length)} from ${duration(shown.from)}`;
+/** @param {number} from */
+function panTo(from) {
+  update({ zoom: zoomOf(from, state.zoom.length) }, { gesture: "panning" });
+}
+
+function paintSoon() {
   if (!isPaintDue) requestAnimationFrame(paintTimeline);
   isPaintDue = true;
 }
 
-/** @param {number} factor @param {number} [pivot] The time that stays where it is. */
-function zoom(factor, pivot) {
-  const { selected } = state;
-  const middle = selected ? (selected.from + selected.until) / 2 : -1;
-  const at =
-    pivot ?? (middle >= shown.from && middle <= shown.from + shown.length ? middle : shown.from + shown.length / 2);
-  const length = Math.max(shown.length / factor, SHORTEST_WINDOW);
-  show(at - ((at - shown.from) * length) / shown.length, length);
-}
-
 /** @param {View} view */
 function ticks({ from, width, left }) {
-  const least = (shown.length * 90) / (width - left);
+  const least = (state.zoom.length * 90) / (width - left);
   const power = 10 ** Math.floor(Math.log10(least));
   const gap = power * ([1, 2, 5].find((factor) => power * factor >= least) ?? 10);
-  const [unit, name] = shown.from + shown.length < 1e6 ? [1e3, "ms"] : [1e6, "s"];
+  const [unit, name] = state.zoom.from + state.zoom.length < 1e6 ? [1e3, "ms"] : [1e6, "s"];
   const digits = Math.max(0, -Math.floor(Math.log10(gap / unit)));
   const times = Array.from(
-    { length: Math.ceil(shown.length / gap) },
+    { length: Math.ceil(state.zoom.length / gap) },
     (_, index) => (Math.ceil(from / gap) + index) * gap,
   );
   return times.map((time) => ({ time, label: `${(time / unit).toFixed(digits)} ${name}` }));
@@ -63,9 +53,9 @@ function paintTimeline() {
     colours,
     left,
     width: canvas.clientWidth,
-    from: shown.from,
-    until: shown.from + shown.length,
-    x: (time) => left + (time - shown.from) / scale,
+    from: state.zoom.from,
+    until: state.zoom.from + state.zoom.length,
+    x: (time) => left + (time - state.zoom.from) / scale,
   };
   if (view.width <= left) return;
   pen.fillStyle = colours.stripe;
@@ -95,91 +85,74 @@ function itemAt(x, y) {
   return near && x > gutter() && near.from <= timeAt(x) + reach ? near : (lane?.launch ?? null);
 }
 
-/** Brings a new selection into view, wide enough to see. */
-function reveal() {
+function scrollToSelection() {
   const { selected } = state;
-  if (!selected) return;
-  const row =
-    "ready" in selected
-      ? lanes.find((lane) => lane.launch === selected)
-      : lanes.flatMap((lane) => lane.rows).find((each) => each.bars.includes(selected));
+  const isExchange = selected?.kind === "call" || selected?.kind === "request";
+  const lane = lanes.find((each) => each.launch === (isExchange ? selected.launch : selected));
+  const row = isExchange ? lane?.rows.find((each) => each.bars.includes(selected)) : lane;
   if (row && (row.top < scroller.scrollTop + AXIS || row.top > scroller.scrollTop + scroller.clientHeight - 30)) {
     scroller.scrollTop = row.top - scroller.clientHeight / 2;
   }
-  const length = Math.min(shown.length, (selected.until - selected.from) * 300);
-  const isOutside = selected.until < shown.from || selected.from > shown.from + shown.length;
-  if (isOutside || length < shown.length) show(selected.from - length / 2, length);
 }
 
 /** @type {?{x: number, from: number, moved: boolean}} */
 let drag = null;
-/** @type {typeof state.selected} */
-let revealed = null;
 
 canvas.addEventListener("pointerdown", (event) => {
-  drag = { x: event.clientX, from: shown.from, moved: false };
+  drag = { x: event.clientX, from: state.zoom.from, moved: false };
   canvas.setPointerCapture(event.pointerId);
 });
 canvas.addEventListener("pointermove", (event) => {
   if (!drag) return;
   drag.moved ||= Math.abs(event.clientX - drag.x) > 3;
-  if (drag.moved) show(drag.from - (event.clientX - drag.x) * timePerPixel(), shown.length);
+  if (drag.moved) panTo(drag.from - (event.clientX - drag.x) * timePerPixel());
 });
 canvas.addEventListener("pointerup", (event) => {
-  if (drag && !drag.moved) {
-    revealed = itemAt(event.offsetX, event.offsetY + scroller.scrollTop);
-    update({ selected: revealed });
-  }
+  if (drag && !drag.moved) select(itemAt(event.offsetX, event.offsetY + scroller.scrollTop));
   drag = null;
 });
 canvas.addEventListener("pointercancel", () => {
   drag = null;
 });
-canvas.addEventListener("dblclick", (event) => zoom(3, timeAt(event.offsetX)));
+canvas.addEventListener("dblclick", (event) => zoomBy(3, {}, timeAt(event.offsetX)));
 canvas.addEventListener(
   "wheel",
   (event) => {
-    if (event.ctrlKey || event.metaKey) zoom(1.004 ** -event.deltaY, timeAt(event.offsetX));
-    else if (Math.abs(event.deltaX) > Math.abs(event.deltaY))
-      show(shown.from + event.deltaX * timePerPixel(), shown.length);
+    if (event.ctrlKey || event.metaKey) zoomBy(1.004 ** -event.deltaY, { gesture: "zooming" }, timeAt(event.offsetX));
+    else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) panTo(state.zoom.from + event.deltaX * timePerPixel());
     else return;
     event.preventDefault();
   },
   { passive: false },
 );
-canvas.addEventListener("keydown", (event) => {
-  const move = (/** @type {1 | -1} */ direction) =>
-    event.shiftKey ? show(shown.from + (direction * shown.length) / 5, shown.length) : step(direction);
-  /** @type {Record<string, () => void>} */
-  const actions = {
-    ArrowLeft: () => move(-1),
-    ArrowRight: () => move(1),
-    "+": () => zoom(2),
-    "=": () => zoom(2),
-    "-": () => zoom(0.5),
-    0: () => show(0, WHOLE),
-    Escape: () => update({ selected: null }),
-  };
-  if (!(event.key in actions) || event.ctrlKey || event.metaKey || event.altKey) return;
-  actions[event.key]();
-  event.preventDefault();
-});
-addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target === searchBox) return;
-  searchBox.focus();
-  event.preventDefault();
-});
-searchBox.addEventListener("input", () => search(searchBox.value));
-searchBox.addEventListener("keydown", (event) => event.key === "Enter" && step(event.shiftKey ? -1 : 1));
-scroller.addEventListener("scroll", () => show(shown.from, shown.length));
-byId("zoom-in").addEventListener("click", () => zoom(2));
-byId("zoom-out").addEventListener("click", () => zoom(0.5));
-byId("zoom-fit").addEventListener("click", () => show(0, WHOLE));
 
-watch(() => {
-  searchBox.value = state.query;
-  byId("matches").textContent = state.highlighted ? `${count(state.highlighted.size, "call")} highlighted` : "";
-  if (state.selected !== revealed) reveal();
-  revealed = state.selected;
-  show(shown.from, shown.length);
+/** @param {KeyboardEvent} event @param {1 | -1} direction */
+function stepOrPan(event, direction) {
+  if (event.shiftKey) panTo(state.zoom.from + (direction * state.zoom.length) / 5);
+  else step(allExchanges(), direction, { gesture: "keys" });
+}
+
+/** @param {1 | -1} direction */
+function stepThroughLaunches(direction) {
+  const inOrder = lanes.map((lane) => lane.launch);
+  step(inOrder, direction, { gesture: "keys" });
+}
+
+onKeys(canvas, {
+  ArrowLeft: (event) => stepOrPan(event, -1),
+  ArrowRight: (event) => stepOrPan(event, 1),
+  ArrowUp: () => stepThroughLaunches(-1),
+  ArrowDown: () => stepThroughLaunches(1),
+  "+": () => zoomBy(2, { gesture: "zooming" }),
+  "=": () => zoomBy(2, { gesture: "zooming" }),
+  "-": () => zoomBy(0.5, { gesture: "zooming" }),
+  0: () => update({ zoom: WHOLE_RUN }),
+});
+scroller.addEventListener("scroll", paintSoon);
+
+afterFirstPaint(() => {
+  lanes = layOutLanes();
+  paintTimeline();
+  watch(["selected"], scrollToSelection);
+  watch(["selected", "finding", "query", "zoom", "look"], paintSoon);
 });

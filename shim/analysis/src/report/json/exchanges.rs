@@ -8,6 +8,7 @@ use facts::ids::{ApiSource, CallId, RequestId};
 use os::clock::millis;
 use serde::Serialize;
 
+use crate::model::api_operations::{self, Uses};
 use crate::model::{ApiRequest, Call, Phase, Run};
 
 #[derive(Serialize)]
@@ -71,6 +72,16 @@ pub struct ApiRequestJson<'a> {
     reset: Option<ResetJson>,
     closed_by: Option<&'static str>,
     injected: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+pub struct ApiOperationJson<'a> {
+    provider: &'a str,
+    kind: Option<&'static str>,
+    r#type: Option<&'a str>,
+    operation: String,
+    count: usize,
+    failed: usize,
 }
 
 #[derive(Serialize)]
@@ -160,6 +171,23 @@ pub fn api_request<'a>(run: &'a Run, request: &'a ApiRequest) -> ApiRequestJson<
         closed_by: request.abort().filter(|abort| abort.frame().is_none()).map(|abort| abort.by().key()),
         injected: run.rules(&request.faults),
     }
+}
+
+pub fn api_operations(run: &Run) -> Vec<ApiOperationJson<'_>> {
+    let mut rows = Vec::new();
+    for ((provider, user), operations) in api_operations::of(run) {
+        for (operation, Uses { count, failed }) in operations {
+            rows.push(ApiOperationJson {
+                provider,
+                kind: user.kind(),
+                r#type: user.type_name(),
+                operation,
+                count,
+                failed,
+            });
+        }
+    }
+    rows
 }
 
 fn reset(abort: Abort) -> Option<ResetJson> {

@@ -4,8 +4,9 @@ mod exchanges;
 mod processes;
 mod time;
 
-use exchanges::{ApiRequestJson, api_request};
-pub(super) use exchanges::{CallJson, call};
+use exchanges::{ApiOperationJson, api_operations};
+pub(super) use exchanges::{ApiRequestJson, api_request};
+pub use exchanges::{CallJson, call};
 use facts::ids::{CallId, RequestId, RunId, TraceId};
 use os::clock::{self, millis};
 use os::exit::Exit;
@@ -14,10 +15,9 @@ use serde::Serialize;
 use time::{PathStepJson, PhaseJson, WallTimeJson, path_step, phase, wall_time};
 
 use super::tracing_notes;
+use crate::comparison::stored_report::REPORT_FORMAT;
 use crate::findings::{Finding, Level};
 use crate::model::{Run, critical_path};
-
-const FORMAT: u32 = 1;
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -27,6 +27,7 @@ pub struct Report<'a> {
     launches: Vec<LaunchJson<'a>>,
     calls: Vec<CallJson<'a>>,
     api_requests: Vec<ApiRequestJson<'a>>,
+    api_operations: Vec<ApiOperationJson<'a>>,
     findings: Vec<FindingJson<'a>>,
     faults: Vec<FaultJson<'a>>,
     wall_time: WallTimeJson,
@@ -35,7 +36,7 @@ pub struct Report<'a> {
 }
 
 #[derive(Serialize)]
-struct FindingJson<'a> {
+pub(super) struct FindingJson<'a> {
     kind: &'static str,
     severity: Level,
     summary: &'a str,
@@ -81,7 +82,7 @@ impl<'a> Report<'a> {
         let mut calls: Vec<_> = run.calls.iter().collect();
         calls.sort_by_key(|call| call.from);
         Self {
-            format: FORMAT,
+            format: REPORT_FORMAT,
             run: RunJson {
                 id: &run.id,
                 trace_id: &run.start.trace_id,
@@ -104,6 +105,7 @@ impl<'a> Report<'a> {
             launches: launches.into_iter().map(|each| launch(run, each)).collect(),
             calls: calls.into_iter().map(|each| call(run, each)).collect(),
             api_requests: run.api().map(|each| api_request(run, each)).collect(),
+            api_operations: api_operations(run),
             findings: findings.iter().map(|each| finding(run, each)).collect(),
             faults: run.faults().into_iter().map(|(rule, fired)| FaultJson { rule, fired }).collect(),
             wall_time: wall_time(run),
@@ -113,7 +115,7 @@ impl<'a> Report<'a> {
     }
 }
 
-fn finding<'a>(run: &'a Run, finding: &'a Finding) -> FindingJson<'a> {
+pub(super) fn finding<'a>(run: &'a Run, finding: &'a Finding) -> FindingJson<'a> {
     FindingJson {
         kind: finding.kind.name(),
         severity: finding.level,

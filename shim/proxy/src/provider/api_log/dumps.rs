@@ -75,7 +75,7 @@ impl DumpReader {
             State::Head(head) if line.is_empty() && head.first_line.is_some() => {
                 let head = std::mem::take(head);
                 self.state = State::Outside;
-                self.finish_head(head, requests).into_iter().collect()
+                self.finish_head(*head, requests).into_iter().collect()
             }
             State::Head(head) => {
                 head.read(line);

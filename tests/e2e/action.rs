@@ -1,0 +1,168 @@
+//! The steps of `action.yml`, run as GitHub's runner runs them.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use nix::sys::signal::Signal;
+use regex_lite::{Captures, Regex};
+use tfshim_tests::lab::Lab;
+use tfshim_tests::process::{Ran, Run as _, Running};
+use tfshim_tests::repository;
+use tfshim_tests::server::{Reply, Server, Speaks};
+use yaml_rust2::{Yaml, YamlLoader};
+
+use crate::{lab, pet, sleeper};
+
+struct Job<'a> {
+    lab: &'a Lab,
+    /// What each expression stands for.
+    values: HashMap<String, String>,
+    failure: Option<Ran>,
+    artifact: Option<PathBuf>,
+}
+
+impl<'a> Job<'a> {
+    /// `meanwhile` gets the step that runs the command.
+    fn run(lab: &'a Lab, given: &[(&str, &str)], meanwhile: impl Fn(&Running)) -> Self {
+        let action = std::fs::read_to_string(repository().join("action.yml")).unwrap();
+        let action = YamlLoader::load_from_str(&action).unwrap().remove(0);
+        let mut job = Self { lab, values: HashMap::new(), failure: None, artifact: None };
+        for (name, input) in action["inputs"].as_hash().unwrap() {
+            let default = job.expand(input["default"].as_str().unwrap_or_default());
+            job.values.insert(format!("inputs.{}", name.as_str().unwrap()), default);
+        }
+        job.values.insert("inputs.binary".into(), lab.path("bin/tfshim").display().to_string());
+        job.values.extend(given.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())));
+        for file in ["path", "summary"] {
+            lab.write(lab.path("runner").join(file), "");
+        }
+        for step in action["runs"]["steps"].as_vec().unwrap() {
+            if job.is_due(step) {
+                job.take(step, &meanwhile);
+            }
+        }
+        job
+    }
+
+    fn expand(&self, text: &str) -> String {
+        let value = |found: &Captures| self.values.get(&found[1]).cloned().unwrap_or_default();
+        Regex::new(r"\$\{\{ (\S+) \}\}").unwrap().replace_all(text, value).into_owned()
+    }
+
+    fn is_due(&self, step: &Yaml) -> bool {
+        let Some(condition) = step["if"].as_str() else { return self.failure.is_none() };
+        let name = condition.strip_prefix("always() && ").unwrap().strip_suffix(" != ''").unwrap();
+        self.values.get(name).is_some_and(|value| !value.is_empty())
+    }
+
+    fn take(&mut self, step: &Yaml, meanwhile: &impl Fn(&Running)) {
+        let lab = self.lab;
+        let Some(script) = step["run"].as_str() else {
+            assert!(step["uses"].as_str().unwrap().starts_with("actions/upload-artifact@"));
+            self.artifact = Some(self.expand(step["with"]["path"].as_str().unwrap()).into());
+            return;
+        };
+        assert!(!script.contains("${{"), "an input must not become a part of a script");
+        let runner = lab.path("runner");
+        let added_to_path = lab.read(runner.join("path")).replace('\n', ":");
+        let mut command = lab.command("bash");
+        command.args(["--noprofile", "--norc", "-eo", "pipefail"]).arg(lab.write(runner.join("step"), script));
+        command.current_dir(lab.work.join(self.expand(step["working-directory"].as_str().unwrap_or("."))));
+        command.env("PATH", format!("{added_to_path}{}:/usr/bin:/bin", lab.path("bin").display()));
+        command.env("GITHUB_ACTION_PATH", repository()).env("RUNNER_TEMP", &runner).env_remove("TFSHIM_HOME");
+        command.env("GITHUB_PATH", runner.join("path")).env("GITHUB_STEP_SUMMARY", runner.join("summary"));
+        command.env("GITHUB_OUTPUT", lab.write(runner.join("output"), ""));
+        for (name, value) in step["env"].as_hash().unwrap() {
+            command.env(name.as_str().unwrap(), self.expand(value.as_str().unwrap()));
+        }
+        let id = step["id"].as_str().unwrap_or_default();
+        let running = command.start();
+        if id == "run" {
+            meanwhile(&running);
+        }
+        let ran = running.wait();
+        for (name, value) in lab.read(runner.join("output")).lines().map(|line| line.split_once('=').unwrap()) {
+            self.values.insert(format!("steps.{id}.outputs.{name}"), value.to_owned());
+        }
+        if !ran.status.success() {
+            assert!(self.failure.replace(ran).is_none(), "a second step failed");
+        }
+    }
+
+    #[track_caller]
+    fn assert_reported(&self, words: &str) {
+        let summary = self.lab.read(self.lab.path("runner/summary"));
+        assert!(summary.starts_with("## tfshim: ") && summary.contains(words), "{summary}");
+        assert!(self.lab.read(self.artifact.as_ref().unwrap().join("timeline.html")).starts_with("<!doctype html>"));
+    }
+}
+
+#[test]
+fn a_command_is_traced_and_reported_and_its_words_stay_data() {
+    let lab = pet();
+    lab.write("words.tf", "variable \"a\" {}\noutput \"a\" { value = var.a }");
+    let command = "terraform apply -auto-approve \\\n  -var 'a=$(touch owned); `touch owned` \"*\"'\n";
+    let job = Job::run(&lab, &[("inputs.command", command), ("inputs.options", "--long-call '2 m'")], |_| {});
+    assert!(job.failure.is_none(), "{:?}", job.failure);
+    job.assert_reported("random_pet.a");
+    assert_eq!(lab.state()["outputs"]["a"]["value"], "$(touch owned); `touch owned` \"*\"");
+    let report = &job.values["steps.report.outputs.json"];
+    lab.tfshim(&format!("diff {report} {report} --fail-on slower=0%")).ok();
+
+    let job = Job::run(&lab, &[("inputs.command", "terraform plan ; touch owned")], |_| {});
+    job.assert_reported("ended with exit code 1");
+    job.failure.unwrap().exits(1);
+    assert!(!lab.work.join("owned").exists());
+
+    for (name, value, words) in [
+        ("inputs.command", "terraform init\nterraform apply", "must be one command"),
+        ("inputs.command", "terraform 'plan", "a quote that is not closed"),
+        ("inputs.options", "--fats", "--fast"),
+    ] {
+        let job = Job::run(&lab, &[("inputs.command", "terraform plan"), (name, value)], |_| {});
+        job.failure.unwrap().exits(2).says(words);
+        assert!(job.artifact.is_none(), "an earlier run must not be reported");
+    }
+}
+
+#[test]
+fn a_cancelled_job_still_gets_its_report() {
+    for (signal, words) in [(Signal::SIGINT, "interrupted"), (Signal::SIGKILL, "killed before its end")] {
+        let lab = sleeper("10m");
+        let job = Job::run(&lab, &[("inputs.command", "terraform apply -auto-approve")], |step| {
+            step.wait_for("Creating...");
+            let calls = format!("calls --rpc Apply* --home {}", lab.path("runner/tfshim/home").display());
+            tfshim_tests::eventually("the apply", || lab.tfshim(&calls).ok().stdout.contains("open").then_some(()));
+            if signal == Signal::SIGKILL { step.signal_group(signal) } else { step.signal(signal) }
+        });
+        job.assert_reported("time_sleep.slow");
+        job.assert_reported(words);
+    }
+}
+
+#[test]
+fn a_tag_gets_its_release_if_the_checksum_is_right() {
+    let mut lab = lab();
+    let name = format!("tfshim-1.2.3-linux-{}", std::env::consts::ARCH);
+    lab.script(format!("{name}/tfshim"), &format!("touch released\nexec {} \"$@\"", lab.path("bin/tfshim").display()));
+    let pack = format!("tar -czf {name}.tar.gz {name} && sha256sum {name}.tar.gz > SHA256SUMS");
+    lab.command("sh").args(["-c", &pack]).ok();
+    let folder = lab.work.clone();
+    let releases = Server::start(Speaks::Plain, move |seen| {
+        let file = seen.target.strip_prefix("/acme/tfshim/releases/download/v1.2.3/").unwrap();
+        Reply::Message(std::fs::read(folder.join(file)).unwrap())
+    });
+    lab.set("GITHUB_SERVER_URL", format!("http://{}", releases.address));
+    let given = [
+        ("inputs.command", "true"),
+        ("inputs.binary", ""),
+        ("github.action_repository", "acme/tfshim"),
+        ("github.action_ref", "v1.2.3"),
+    ];
+    Job::run(&lab, &given, |_| {}).assert_reported("true");
+    assert!(lab.work.join("released").exists());
+
+    std::fs::remove_dir_all(lab.path("runner")).unwrap();
+    lab.write(format!("{name}.tar.gz"), "damaged");
+    Job::run(&lab, &given, |_| {}).failure.unwrap().says("did NOT match");
+}
