@@ -81,10 +81,11 @@ pub fn fault_rule(input: &[u8]) {
 pub fn journal(input: &[u8]) {
     let run = analysis::model::from_one_journal(pieces(input));
     let findings = analysis::findings::of(&run);
+    let outline = analysis::comparison::Outline::of(&run);
     black_box((
         analysis::report::text::report(&run, &findings),
         analysis::report::markdown::report(&run, &findings),
-        analysis::comparison::compare([&run, &run]).verdict,
+        analysis::comparison::compare([&outline, &outline], None).verdict,
     ));
     black_box(analysis::report::html::write(&run, &findings, &mut std::io::sink())).ok();
     black_box(analysis::export::files::write_otlp(&run, &mut std::io::sink(), drop)).ok();
