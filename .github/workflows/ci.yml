@@ -27,6 +27,8 @@ jobs:
         with:
           path: ~/.cache/tfshim-test-programs
           key: test-programs-${{ hashFiles('tests/src/programs.rs', 'Makefile') }}
+      # Ubuntu keeps ordinary users from the network namespace that `replay --offline` makes.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   action:

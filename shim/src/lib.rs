@@ -14,6 +14,7 @@ mod plugin;
 mod replay;
 mod roles;
 mod session;
+mod shrink;
 mod snapshot;
 mod terraform;
 

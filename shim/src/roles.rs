@@ -11,7 +11,7 @@ use os::clock::{self, Micros};
 use os::environment::variable;
 use os::exit::Exit;
 use os::signal::{self, Signal};
-use os::{files, group_signals, scratch};
+use os::{files, group_signals, network, scratch};
 
 use crate::follower::Follower;
 use crate::messages::{say, say_on_terminal};
@@ -32,6 +32,7 @@ pub fn main() -> ExitCode {
     let exit = match (files::name(&program), Cli::named(&program)) {
         (name, _) if name.starts_with("terraform-provider-") => be_plugin(&program),
         (group_signals::ROLE, _) => Exit::code(i32::from(group_signals::serve().is_err())),
+        (network::PROBE_ROLE, _) => Exit::code(i32::from(network::leave_unchecked().is_err())),
         (standby::ROLE, _) => Exit::code(i32::from(standby::serve().is_err())),
         (joined_run::FOLLOWER_ROLE, _) => be_follower(),
         (_, Some(cli)) => wrapper::run(cli, &program, &arguments).unwrap_or_else(|error| {

@@ -23,7 +23,7 @@ pub fn echo(seen: &Seen) -> Reply {
     Reply::With(200, String::from_utf8_lossy(&seen.body).into())
 }
 
-fn resets_large(seen: &Seen) -> Reply {
+pub fn resets_large(seen: &Seen) -> Reply {
     if seen.body.len() > 16_384 { Reply::Reset } else { echo(seen) }
 }
 

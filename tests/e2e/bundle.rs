@@ -13,7 +13,7 @@ use crate::lab;
 use crate::replay::{against, results};
 
 /// The name and content of each entry, with recordings decompressed.
-fn unpack(lab: &Lab) -> Vec<(String, String)> {
+pub fn unpack(lab: &Lab) -> Vec<(String, String)> {
     let mut archive =
         tar::Archive::new(zstd::Decoder::new(std::fs::File::open(lab.work.join("b.tfshim")).unwrap()).unwrap());
     let entries = archive.entries().unwrap().map(Result::unwrap).map(|mut entry| {
@@ -27,7 +27,7 @@ fn unpack(lab: &Lab) -> Vec<(String, String)> {
 }
 
 #[track_caller]
-fn assert_holds(lab: &Lab, words: &str, expected: bool) {
+pub fn assert_holds(lab: &Lab, words: &str, expected: bool) {
     let holders: Vec<_> =
         unpack(lab).into_iter().filter(|(_, content)| content.contains(words)).map(|(name, _)| name).collect();
     assert_eq!(!holders.is_empty(), expected, "`{words}` is in {holders:?}");

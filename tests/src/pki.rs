@@ -10,7 +10,7 @@ use rustls::server::{NoClientAuth, WebPkiClientVerifier};
 use rustls::{ClientConfig, ConfigBuilder, RootCertStore, ServerConfig, WantsVerifier};
 use tokio_rustls::TlsAcceptor;
 
-use crate::server::API_HOST;
+use crate::server::{API_HOST, OTHER_HOST};
 
 /// An authority, and one certificate of its making that serves a server or a client. All are in PEM.
 pub struct Pki {
@@ -26,7 +26,7 @@ impl Pki {
         parameters.distinguished_name.push(DnType::CommonName, "test authority");
         let authority = CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap();
         let key = KeyPair::generate().unwrap();
-        let names = CertificateParams::new([API_HOST, "127.0.0.1"].map(String::from)).unwrap();
+        let names = CertificateParams::new([API_HOST, OTHER_HOST, "127.0.0.1"].map(String::from)).unwrap();
         let certificate = names.signed_by(&key, &authority).unwrap().pem();
         Self { authority: authority.pem(), certificate, key: key.serialize_pem() }
     }

@@ -18,6 +18,7 @@ use crate::pki::Pki;
 
 /// Go never sends a loopback address through a proxy, so the tests give their API a name.
 pub const API_HOST: &str = "api.example.test";
+pub const OTHER_HOST: &str = "other.example.test";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Speaks {
@@ -40,6 +41,8 @@ pub struct Seen {
 pub enum Reply {
     With(u16, String),
     WithHeader(u16, (&'static str, String), String),
+    /// Status 200, with these headers.
+    Exactly(Vec<(&'static str, &'static str)>, Vec<u8>),
     /// Status 429, with `Retry-After` in seconds.
     Busy(u32),
     /// Status 200, with a protobuf message.
@@ -149,6 +152,10 @@ async fn answer(request: Request<Incoming>, handler: Handler) -> Result<Response
         Reply::WithHeader(status, (name, value), body) => {
             response = response.header(name, value);
             (status, "application/json", whole(body.into()))
+        }
+        Reply::Exactly(headers, body) => {
+            let response = headers.into_iter().fold(response, |response, (name, value)| response.header(name, value));
+            return Ok(response.body(whole(body)).unwrap());
         }
         Reply::Busy(seconds) => {
             response = response.header("retry-after", seconds);

@@ -39,6 +39,7 @@ pub const GRPC: &[&str] = &[
     "UNAUTHENTICATED",
 ];
 
+pub const RESOURCE_EXHAUSTED: u32 = 8;
 pub const FAILED_PRECONDITION: u32 = 9;
 pub const UNIMPLEMENTED: u32 = 12;
 

@@ -21,6 +21,26 @@ pub fn server(error: &str) -> Option<String> {
     }
 }
 
+/// The frame and the code of a reset, in the words of Go's HTTP/2 client or of its gRPC client.
+pub fn reset(error: &str) -> Option<String> {
+    for words in ["stream error: stream ID ", "RST_STREAM with error code: "] {
+        if let Some(code) = code_after(error, words) {
+            return Some(format!("RST_STREAM {code}"));
+        }
+    }
+    if error.contains("http2: ") && error.contains("GOAWAY") {
+        return Some(format!("GOAWAY {}", code_after(error, "ErrCode=").unwrap_or("NO_ERROR")));
+    }
+    None
+}
+
+/// The stream's number may come between the words and the code.
+fn code_after<'a>(text: &'a str, words: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(words)?;
+    let rest = rest.trim_start_matches(|c: char| c.is_ascii_digit() || "; ".contains(c));
+    rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
+}
+
 pub fn speaks_of_open_files(error: &str) -> bool {
     error.to_lowercase().contains("too many open files")
 }

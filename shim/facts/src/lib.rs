@@ -5,6 +5,7 @@
 
 pub mod address;
 pub mod api_answer;
+pub mod api_exchange;
 pub mod archive;
 pub mod checks;
 pub mod cli;

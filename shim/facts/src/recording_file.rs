@@ -1,13 +1,13 @@
 //! The stored form of one launch's bodies: a header, then blocks that each stand alone.
 //!
-//! A block is its length in four bytes, then one zstd frame. That holds pieces: the call's number in four bytes, the
-//! side in one, the length in four, and the bytes. Numbers are little-endian.
+//! A block is its length in four bytes, then one zstd frame. That holds pieces: the number of the call or API request
+//! in four bytes, the side in one, the length in four, and the bytes. Numbers are little-endian.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
-use crate::ids::{CallNumber, LaunchNumber, RunId};
+use crate::ids::{LaunchNumber, RunId};
 use crate::protocol::message::Side;
 
 pub const FORMAT: u32 = 1;
@@ -33,9 +33,15 @@ pub fn file_name(launch: LaunchNumber) -> String {
     format!("launch-{}.rec", launch.0)
 }
 
+/// That of the launch's API exchanges.
+pub fn api_file_name(launch: LaunchNumber) -> String {
+    format!("launch-{}.api.rec", launch.0)
+}
+
 pub fn is_file_name(name: &str) -> bool {
-    let digits = name.trim_start_matches("launch-").trim_end_matches(".rec");
-    digits.parse().is_ok_and(|number| file_name(LaunchNumber(number)) == name)
+    let digits = name.trim_start_matches("launch-").trim_end_matches(".rec").trim_end_matches(".api");
+    let Ok(launch) = digits.parse().map(LaunchNumber) else { return false };
+    file_name(launch) == name || api_file_name(launch) == name
 }
 
 pub struct Encoder<W> {
@@ -52,9 +58,9 @@ impl<W: Write> Encoder<W> {
         Ok(Self { out, compressor, block: Vec::new() })
     }
 
-    pub fn add(&mut self, call: CallNumber, side: Side, bytes: &[u8]) -> io::Result<()> {
+    pub fn add(&mut self, number: u32, side: Side, bytes: &[u8]) -> io::Result<()> {
         for piece in bytes.chunks(BLOCK) {
-            self.block.extend(call.0.to_le_bytes());
+            self.block.extend(number.to_le_bytes());
             self.block.push(u8::from(side == Side::Response));
             self.block.extend((piece.len() as u32).to_le_bytes());
             self.block.extend_from_slice(piece);
@@ -76,17 +82,13 @@ impl<W: Write> Encoder<W> {
 }
 
 /// Reads up to the end, a cut, or the first damaged block. A file that is missing or empty holds nothing.
-pub fn read(
-    path: &Path,
-    budget: &mut u64,
-    mut each: impl FnMut(CallNumber, Side, &[u8]),
-) -> Result<(), RecordingError> {
+pub fn read(path: &Path, budget: &mut u64, mut each: impl FnMut(u32, Side, &[u8])) -> Result<(), RecordingError> {
     *budget = budget.checked_sub(unpacked_bytes(path)?).ok_or_else(|| RecordingError::TooLarge(path.to_owned()))?;
     for frame in frames(path)? {
         let Some(block) = decompress(&frame) else { break };
         let mut rest = &block[..];
-        while let Some((call, side, bytes)) = next_piece(&mut rest) {
-            each(call, side, bytes);
+        while let Some((number, side, bytes)) = next_piece(&mut rest) {
+            each(number, side, bytes);
         }
         if !rest.is_empty() {
             break;
@@ -109,14 +111,14 @@ fn decompress(frame: &[u8]) -> Option<Vec<u8>> {
     zstd::bulk::decompress(frame, size as usize).ok()
 }
 
-fn next_piece<'a>(block: &mut &'a [u8]) -> Option<(CallNumber, Side, &'a [u8])> {
-    let (call, rest) = block.split_first_chunk()?;
+fn next_piece<'a>(block: &mut &'a [u8]) -> Option<(u32, Side, &'a [u8])> {
+    let (number, rest) = block.split_first_chunk()?;
     let (side, rest) = rest.split_first()?;
     let (length, rest) = rest.split_first_chunk()?;
     let (bytes, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
     *block = rest;
     let side = if *side == 0 { Side::Request } else { Side::Response };
-    Some((CallNumber(u32::from_le_bytes(*call)), side, bytes))
+    Some((u32::from_le_bytes(*number), side, bytes))
 }
 
 fn frames(path: &Path) -> Result<impl Iterator<Item = Vec<u8>>, RecordingError> {
@@ -154,7 +156,7 @@ mod tests {
         let mut ends = Vec::new();
         let mut encoder = Encoder::new(&mut written).unwrap();
         for call in 1..=3 {
-            encoder.add(CallNumber(call), Side::Response, b"abc").and_then(|()| encoder.flush()).unwrap();
+            encoder.add(call, Side::Response, b"abc").and_then(|()| encoder.flush()).unwrap();
             ends.push(encoder.out.len());
         }
         let file = tempfile::NamedTempFile::new().unwrap();

@@ -26,6 +26,14 @@ pub fn size(bytes: u64) -> String {
     format!("{bytes} B")
 }
 
+/// With its thousands marked: `16,384`.
+pub fn exact(number: usize) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", exact(number / 1000), number % 1000),
+    }
+}
+
 /// A number with its noun: `1 launch`, `2 launches`.
 pub fn count(number: usize, noun: &str) -> String {
     match noun {

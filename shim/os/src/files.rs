@@ -38,6 +38,16 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// Like [`replace`], and the content is on the disk when this returns.
+pub fn replace_durably(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
+    temporary.as_file_mut().write_all(content)?;
+    temporary.as_file().sync_all()?;
+    temporary.persist(path)?;
+    File::open(folder)?.sync_all()
+}
+
 /// Makes a link to this program. An earlier link is swapped out, because someone may be starting it right now.
 pub fn link_to_own_program(link: &Path) -> io::Result<()> {
     let temporary = link.with_file_name(format!(".link-{}", std::process::id()));

@@ -13,6 +13,7 @@ pub mod go_program;
 pub mod group_signals;
 pub mod inspect;
 pub mod memory_file;
+pub mod network;
 pub mod pipe;
 pub mod platform;
 pub mod process;

@@ -9,6 +9,7 @@ mod checks;
 pub mod fault;
 pub mod launch;
 pub mod provider;
+mod recorder;
 pub mod relay;
 mod stack;
 mod tls;

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
+use analysis::bundle::WriteOptions;
 use facts::units;
 
 use super::{CliError, Context, RUN_HELP, output};
 use crate::messages::say;
+use crate::replay::bundle_check::BundleCheck;
 
 #[derive(clap::Args)]
 #[command(before_help = "Example:\n  tfshim bundle -o crash.tfshim --keep aws_instance.instance_type")]
@@ -15,14 +17,19 @@ pub struct Arguments {
     /// The file to write
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
-    /// Leave this attribute's values as they are: NAME, BLOCK.NAME or TYPE.NAME, with * for any text. Repeatable
+    /// Leave this attribute's values as they are: NAME, BLOCK.NAME, TYPE.NAME or api.FIELD, with * for any text.
+    /// Repeatable
     #[arg(long, value_name = "ATTRIBUTE")]
     keep: Vec<String>,
+    /// Do not start the provider to see whether the redacted copy still fails
+    #[arg(long)]
+    no_check: bool,
 }
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
     let opened = context.open_original(arguments.run.as_deref())?;
-    let (bundle, contents) = analysis::bundle::write(&opened.run, &opened.folder, &arguments.keep)?;
+    let options = WriteOptions { keep: &arguments.keep, may_read_programs: !opened.is_bundle() };
+    let (bundle, contents) = analysis::bundle::write(&opened.run, &opened.folder, &options)?;
     output::write(Some(&arguments.output), |out| out.write_all(&bundle))?;
     say(format!(
         "wrote run {} to {} ({})\n  {}",
@@ -31,5 +38,17 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
         units::size(bundle.len() as u64),
         contents.join("\n  ")
     ));
+    // The path of a provider in a stranger's bundle is not to be run.
+    if arguments.no_check || opened.is_bundle() || !arguments.output.is_file() {
+        return Ok(());
+    }
+    match BundleCheck::of(&opened.run) {
+        Some(Ok(check)) => {
+            say("checking that the redacted copy still fails");
+            say(check.perform(&arguments.output));
+        }
+        Some(Err(reason)) => say(format!("the failure was not checked in the redacted copy, since {reason}")),
+        None => {}
+    }
     Ok(())
 }

@@ -15,6 +15,7 @@ mod report;
 pub mod run;
 mod runs;
 mod show;
+mod shrink;
 mod stacks;
 
 use std::ffi::OsString;
@@ -86,6 +87,8 @@ enum Command {
     Stacks(stacks::Arguments),
     /// Answer Terraform from a recording, or send a recording's requests to a provider
     Replay(replay::Arguments),
+    /// Find the smallest request with which a recorded call fails the same way
+    Shrink(shrink::Arguments),
     /// Write one redacted file to attach to a bug report
     Bundle(bundle::Arguments),
     /// Print a completion script for a shell
@@ -103,6 +106,9 @@ struct Passed {
 enum CliError {
     #[error("{0}")]
     Usage(String),
+    /// A provider's binary is missing, or does not start.
+    #[error("{0}")]
+    CannotStart(String),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
@@ -119,6 +125,8 @@ enum CliError {
     Recording(#[from] facts::recording_file::RecordingError),
     #[error(transparent)]
     ScratchCopy(#[from] crate::replay::scratch_copy::CopyError),
+    #[error(transparent)]
+    Shrink(#[from] crate::shrink::ShrinkError),
     #[error(transparent)]
     Spawn(#[from] os::supervise::SpawnError),
     #[error(transparent)]
@@ -179,6 +187,7 @@ fn dispatch(context: &Context, command: Command, cli_command: Vec<OsString>) -> 
         Command::Calls(arguments) => calls::run(context, &arguments),
         Command::Diff(arguments) => return diff::run(context, &arguments),
         Command::Replay(arguments) => return replay::run(context, &arguments),
+        Command::Shrink(arguments) => return shrink::run(context, &arguments),
         Command::Show(arguments) => show::run(context, &arguments),
         Command::Stacks(arguments) => stacks::run(context, &arguments),
         Command::Bundle(arguments) => bundle::run(context, &arguments),

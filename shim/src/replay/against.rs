@@ -4,23 +4,22 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use analysis::findings::stack;
 use analysis::model::{Call, Launch, Run};
 use analysis::recording::Recording;
-use facts::event::Abort;
-use facts::ids::CallId;
-use facts::protocol::message::{self, Kind, Part, Shapes, Side};
+use facts::ids::{ApiSource, CallId};
+use facts::protocol::message::{self, Kind, Part, Side};
 use facts::protocol::rpc::Effect;
 use facts::protocol::schema::Schemas;
 use facts::protocol::{Outcome, Rpc, content, framing, value};
 use facts::{codes, units};
-use os::clock::Micros;
-use proxy::provider::{Client, Provider, Reply, StandaloneProvider, StartError};
+use os::clock::{self, Micros};
+use proxy::provider::{Network, Provider, Reply, StandaloneSettings, StartError};
 use serde::Serialize;
 
-/// For the process to be reaped and its last words read, once its connection has gone.
-const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
-const SCHEMA_PATH: &str = "/tfplugin6.Provider/GetProviderSchema";
+use super::connection::{self, Answer, Connection};
+use super::failure::Failure;
+use super::reproduction::Replayed;
+use super::wording::Wording;
 
 pub enum Target {
     Binary(PathBuf),
@@ -47,6 +46,8 @@ pub struct Verdict<'a> {
     pub differences: Vec<String>,
     pub detail: Option<String>,
     pub crash: Option<String>,
+    /// Under `--offline`, a sentence for each API request that had no match.
+    pub unanswered: Vec<String>,
 }
 
 impl<'a> Verdict<'a> {
@@ -59,6 +60,7 @@ impl<'a> Verdict<'a> {
             differences: Vec::new(),
             detail,
             crash: None,
+            unanswered: Vec::new(),
         }
     }
 }
@@ -69,58 +71,97 @@ impl Agreement {
     }
 }
 
-pub struct Comparison<'a> {
+/// Which of the calls that can change things are sent.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Changes {
+    None,
+    /// Those that worked through an API, for a provider that can reach only the recording of it.
+    ThroughRecordedApi,
+    All,
+}
+
+/// The replay of one launch.
+pub struct Comparison<'a, 'b> {
     pub run: &'a Run,
-    pub recording: &'a Recording,
-    pub target: &'a Target,
-    pub allow_changes: bool,
-    /// For each call. A provider in a debugger has all the time that it wants.
+    pub launch: &'a Launch,
+    pub recording: &'b Recording,
+    pub target: &'b Target,
+    pub settings: StandaloneSettings,
+    pub changes: Changes,
+    /// Only this call is sent, after the provider's configuration.
+    pub only: Option<&'a Call>,
+    pub has_stand_ins: bool,
+    /// For each call.
     pub timeout: Micros,
 }
 
+/// Both lists have an item for each call.
+#[derive(Default)]
+pub struct Results<'a> {
+    pub verdicts: Vec<Verdict<'a>>,
+    pub calls: Vec<Replayed>,
+}
+
 struct Connected {
-    /// Absent for one in a debugger.
-    process: Option<StandaloneProvider>,
-    client: Client,
+    connection: Connection,
     schemas: Schemas,
 }
 
-impl<'a> Comparison<'a> {
-    /// Each recorded launch gets a process of its own, and a new one after a crash.
-    pub async fn replay(&self, launch: &'a Launch, verdicts: &mut Vec<Verdict<'a>>) -> Result<(), StartError> {
+impl<'a> Comparison<'a, '_> {
+    /// The launch gets a process of its own, and a new one after a crash.
+    pub async fn replay(&self, results: &mut Results<'a>) -> Result<(), StartError> {
         let mut connected: Option<Connected> = None;
         let mut configuration = None;
-        for call in self.run.calls_of(launch) {
-            if matches!(call.rpc.effect(), Effect::Describes | Effect::Controls) {
-                continue;
-            }
+        for call in self.run.calls_of(self.launch).filter(|call| self.is_wanted(call)) {
             if let Some(reason) = self.reason_to_skip(call) {
-                verdicts.push(Verdict::new(call, Agreement::Skipped, Some(reason.to_owned())));
+                results.verdicts.push(Verdict::new(call, Agreement::Skipped, Some(reason.to_owned())));
+                results.calls.push(Replayed {
+                    obstacle: Some(format!("it was skipped, as {reason}")),
+                    ..self.as_recorded(call)
+                });
                 continue;
             }
             let provider = match connected.take() {
                 Some(provider) => provider,
                 None => self.connect(configuration).await?,
             };
-            let verdict;
-            (verdict, connected) = self.try_call(provider, call).await;
-            verdicts.push(verdict);
-            if connected.is_none() && matches!(self.target, Target::Attached(_)) {
-                break;
+            let started = clock::now();
+            let answer = self.send(&provider, call).await;
+            self.judge(call, &answer, clock::now().saturating_sub(started), results);
+            if !answer.leaves_provider_usable() {
+                provider.connection.close().await;
+                if matches!(self.target, Target::Attached(_)) {
+                    break;
+                }
+                continue;
             }
+            connected = Some(provider);
             // A configuration that ended the provider is not given to the next one.
-            if connected.is_some() && call.rpc == Rpc::ConfigureProvider {
+            if call.rpc == Rpc::ConfigureProvider {
                 configuration.get_or_insert(call);
             }
         }
         if let Some(provider) = connected {
-            provider.stop().await;
+            provider.connection.close().await;
         }
         Ok(())
     }
 
+    fn is_wanted(&self, call: &Call) -> bool {
+        match self.only {
+            _ if matches!(call.rpc.effect(), Effect::Describes | Effect::Controls) => false,
+            Some(only) => call.index == only.index || (call.rpc == Rpc::ConfigureProvider && call.from < only.from),
+            None => true,
+        }
+    }
+
     fn reason_to_skip(&self, call: &Call) -> Option<&'static str> {
-        if matches!(call.rpc.effect(), Effect::Changes | Effect::Leases) && !self.allow_changes {
+        let is_allowed = match self.changes {
+            Changes::None => false,
+            Changes::ThroughRecordedApi => self.used_api(call),
+            Changes::All => true,
+        };
+        if matches!(call.rpc.effect(), Effect::Changes | Effect::Leases) && !is_allowed {
             return Some("it can change infrastructure; --allow-changes sends it");
         }
         if framing::messages(self.recording.request(call)).next().is_none() {
@@ -129,53 +170,92 @@ impl<'a> Comparison<'a> {
         None
     }
 
+    /// A call that did not may work on this machine's files, which no recording stands in for.
+    fn used_api(&self, call: &Call) -> bool {
+        let mut intercepted = self.run.api().filter(|request| request.id.source == ApiSource::Proxy);
+        intercepted.any(|request| match request.call {
+            Some(owner) => owner == call.index,
+            None => request.launch == call.launch && call.was_open_at(request.from),
+        })
+    }
+
     async fn connect(&self, configuration: Option<&Call>) -> Result<Connected, StartError> {
-        let (provider, process) = match self.target {
-            Target::Binary(path) => {
-                let process = StandaloneProvider::start(path).await?;
-                (process.provider.clone(), Some(process))
-            }
-            Target::Attached(provider) => (provider.clone(), None),
+        let connection = match self.target {
+            Target::Binary(path) => Connection::start(path, &self.settings).await?,
+            Target::Attached(provider) => Connection::attach(provider).await?,
         };
-        let client = Client::connect(&provider).await?;
-        let schema = client.call(SCHEMA_PATH, framing::frame(&[])).await.map(|reply| reply.body).unwrap_or_default();
-        let schemas = Schemas::read(framing::messages(&schema).next().unwrap_or_default(), provider.protocol);
-        let connected = Connected { process, client, schemas };
+        let schemas = Schemas::read(&connection.schema().await, connection.protocol);
+        let connected = Connected { connection, schemas };
         if let Some(call) = configuration {
-            let _ = self.send(&connected, call).await;
+            self.send(&connected, call).await;
         }
         Ok(connected)
     }
 
-    /// Gives the provider back if it can take another call.
-    async fn try_call(&self, provider: Connected, call: &'a Call) -> (Verdict<'a>, Option<Connected>) {
-        let timeout = if provider.process.is_some() { Duration::from_micros(self.timeout) } else { Duration::MAX };
-        match tokio::time::timeout(timeout, self.send(&provider, call)).await {
-            Ok(Ok(reply)) => (self.compare(call, &reply), Some(provider)),
-            Ok(Err(abort @ Abort::Reset { .. })) => {
-                let result = Agreement::same_if(call.abort() == Some(abort));
-                (Verdict::new(call, result, Some(abort.to_string())), Some(provider))
-            }
-            Ok(Err(abort)) => (crash_verdict(call, provider.process, abort).await, None),
-            Err(_) => {
-                provider.stop().await;
-                let detail = format!("no answer within {}", units::duration(self.timeout));
-                (Verdict::new(call, Agreement::same_if(call.outcome == Outcome::Open), Some(detail)), None)
-            }
+    async fn send(&self, provider: &Connected, call: &Call) -> Answer {
+        if let Network::Recorded(api) = &self.settings.network {
+            api.begin_call(call.id);
+        }
+        let body = connection::fitted_request(self.recording, call, &provider.schemas);
+        provider.connection.ask_at(&call.method, body, Duration::from_micros(self.timeout)).await
+    }
+
+    fn as_recorded(&self, call: &Call) -> Replayed {
+        Replayed {
+            title: format!("{} {}", call.id, call.title()),
+            rpc: call.rpc,
+            then: Failure::of_recorded(self.run, self.recording, call),
+            now: None,
+            wording: Wording::new(self.has_stand_ins),
+            obstacle: None,
+            took_longer: false,
+            quoted_attribute: None,
         }
     }
 
-    /// The values are fitted to this build's schema, or it would refuse them before its own code saw them.
-    async fn send(&self, provider: &Connected, call: &Call) -> Result<Reply, Abort> {
-        let recorded = self.recording.request(call);
-        let shapes = Shapes::new(&provider.schemas, call.rpc, call.type_name());
-        let fit = |part: &mut Part| {
-            if part.kind == Kind::Value && part.label != "raw_state" {
-                value::conform(&mut part.value, &part.shape);
+    fn judge(&self, call: &'a Call, answer: &Answer, took: Micros, results: &mut Results<'a>) {
+        let unanswered = match &self.settings.network {
+            Network::Recorded(api) => api.take_unanswered(),
+            _ => Vec::new(),
+        };
+        let now = Failure::of_answer(call.rpc, answer);
+        let replayed = Replayed {
+            quoted_attribute: now.as_ref().and_then(|failure| self.attribute_quoted_by(failure, call)),
+            now,
+            obstacle: unanswered.first().cloned(),
+            took_longer: took > call.duration(),
+            ..self.as_recorded(call)
+        };
+        let detail = replayed.now.as_ref().map(Failure::to_string);
+        let verdict = match answer {
+            Answer::Reply(reply) => self.compare(call, reply),
+            Answer::Reset(abort) => Verdict::new(call, Agreement::same_if(call.abort() == Some(*abort)), detail),
+            Answer::Lost(_) => Verdict::new(call, Agreement::Crashed, detail),
+            Answer::Ended { crash, .. } => {
+                Verdict { crash: crash.clone(), ..Verdict::new(call, Agreement::Crashed, detail) }
+            }
+            Answer::Silence => {
+                let never_answered = call.outcome == Outcome::Open || matches!(replayed.then, Some(Failure::Hang));
+                let detail = format!("no answer within {}", units::duration(self.timeout));
+                Verdict::new(call, Agreement::same_if(never_answered), Some(detail))
             }
         };
-        let fitted = message::rewrite(call.rpc, Side::Request, recorded, &shapes, false, fit);
-        provider.client.call(&call.method, fitted.unwrap_or_else(|| recorded.to_vec())).await
+        results.verdicts.push(Verdict { unanswered, ..verdict });
+        results.calls.push(replayed);
+    }
+
+    /// It tells a bundle's author what to keep.
+    fn attribute_quoted_by(&self, failure: &Failure, call: &Call) -> Option<String> {
+        const SHORTEST_TELLING: usize = 4;
+        if !self.has_stand_ins {
+            return None;
+        }
+        let words = failure.to_string();
+        let parts = self.recording.parts(self.run, call, Side::Request);
+        let config = parts.iter().find(|part| part.label == "config")?;
+        let is_quoted = |text: &str| text.len() >= SHORTEST_TELLING && words.contains(text);
+        let leaves = value::leaves(&config.value, &config.shape, true);
+        leaves.into_iter().find(|leaf| leaf.value.as_str().is_some_and(is_quoted)).map(|leaf| leaf.path)
     }
 
     fn compare(&self, call: &'a Call, reply: &Reply) -> Verdict<'a> {
@@ -202,30 +282,7 @@ impl<'a> Comparison<'a> {
     }
 }
 
-impl Connected {
-    async fn stop(self) {
-        if let Some(process) = self.process {
-            process.stop().await;
-        }
-    }
-}
-
 fn comparable(mut parts: Vec<Part>) -> Vec<Part> {
     parts.retain(|part| matches!(part.kind, Kind::Value | Kind::Prose) && part.label != "prepared_config");
     parts
-}
-
-async fn crash_verdict(call: &Call, process: Option<StandaloneProvider>, abort: Abort) -> Verdict<'_> {
-    let crashed = |detail| Verdict::new(call, Agreement::Crashed, Some(detail));
-    let Some(standalone) = process else { return crashed(abort.to_string()) };
-    let Ok(ended) = tokio::time::timeout(EXIT_TIMEOUT, standalone.process.ended()).await else {
-        standalone.stop().await;
-        return crashed(abort.to_string());
-    };
-    let Some(crash) = ended.crash else { return crashed(format!("it ended with {}", ended.exit)) };
-    let mut detail = stack::message(&crash).to_owned();
-    if let Some(frame) = stack::first_own(&stack::frames(&crash)) {
-        detail += &format!(", in {frame}");
-    }
-    Verdict { crash: Some(crash), ..crashed(detail) }
 }

@@ -1,7 +1,12 @@
 //! A recording put to use: in place of the providers under a real CLI, or as the client of a real provider.
 
 pub mod against;
+pub mod bundle_check;
+pub mod connection;
+pub mod failure;
 pub mod report;
+pub mod reproduction;
 pub mod scratch_copy;
 pub mod script;
 mod side_effects;
+pub mod wording;

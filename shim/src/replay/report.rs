@@ -3,17 +3,35 @@
 use analysis::model::stats::group_by;
 use analysis::report::table::Table;
 use analysis::report::text;
-use facts::text::printable_lines;
+use facts::text::{printable, printable_lines};
 
 use super::against::{Agreement, Verdict};
+use super::reproduction::Reproduction;
 
-pub fn text(verdicts: &[Verdict]) -> String {
+pub fn text(verdicts: &[Verdict], reproduction: &Reproduction) -> String {
     let table = Table::new(&["Call", "Result", "Request"], &[], verdicts.iter().map(row));
     let mut page = text::with_tables(&opening(verdicts), [table]);
     if let Some(crash) = verdicts.iter().find_map(|verdict| verdict.crash.as_ref()) {
         page += &format!("\n{}\n", printable_lines(crash));
     }
-    page
+    for verdict in verdicts {
+        for sentence in &verdict.unanswered {
+            page += &format!("\nDuring {}, {}.\n", verdict.call, printable(sentence));
+        }
+    }
+    page + &format!("\n{}\n", printable(&reproduction.to_string()))
+}
+
+#[derive(serde::Serialize)]
+pub struct Json<'a> {
+    format: u32,
+    #[serde(flatten)]
+    reproduction: &'a Reproduction,
+    calls: &'a [Verdict<'a>],
+}
+
+pub fn json<'a>(verdicts: &'a [Verdict], reproduction: &'a Reproduction) -> Json<'a> {
+    Json { format: 1, reproduction, calls: verdicts }
 }
 
 fn opening(verdicts: &[Verdict]) -> String {

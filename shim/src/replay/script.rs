@@ -8,7 +8,6 @@ use analysis::recording::Recording;
 use facts::address::Address;
 use facts::ids::{CallId, CallNumber, LaunchNumber};
 use facts::journal::ReadError;
-use facts::protocol::Outcome;
 use facts::protocol::message::Shapes;
 use facts::recording_file::RecordingError;
 use os::threads::lock;
@@ -73,6 +72,7 @@ pub fn needs_addresses(run: &Run, recording: &Recording) -> bool {
 }
 
 fn recorded_call(run: &Run, recording: &Recording, call: &Call) -> RecordedCall {
+    let launch = run.launch_of(call);
     RecordedCall {
         id: call.id,
         title: call.title(),
@@ -87,15 +87,8 @@ fn recorded_call(run: &Run, recording: &Recording, call: &Call) -> RecordedCall 
         is_whole: recording.is_whole(run, call),
         is_of_replayed_command: false,
         is_of_same_launch: false,
-        death: death(run.launch_of(call), call),
+        death: launch.exit_during(call).map(|exit| Death { exit, crash: launch.crash.clone() }),
     }
-}
-
-fn death(launch: &Launch, call: &Call) -> Option<Death> {
-    let exit = launch.provider_exit()?;
-    let died_by_itself = exit.killed_because.is_none() && launch.shutdown_at.is_none();
-    let was_cut_off = matches!(call.outcome, Outcome::Open | Outcome::Lost);
-    (died_by_itself && was_cut_off).then(|| Death { exit: exit.exit, crash: launch.crash.clone() })
 }
 
 struct RunLookups {

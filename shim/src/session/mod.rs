@@ -101,7 +101,10 @@ impl Session {
 
     fn run_start(&self, command: String, direct: bool) -> RunStart {
         let (trace_id, parent_span_id) = trace_context::incoming_ids().unzip();
+        let routes = self.settings.api().filter(|_| self.settings.record).unwrap_or_default();
         RunStart {
+            connect_to: routes.connect_to,
+            tunnelled: routes.tunnelled,
             tfshim_version: env!("CARGO_PKG_VERSION").to_owned(),
             platform: os::platform::go_platform(),
             trace_id: TraceId(trace_id.unwrap_or_else(|| random_hex(16))),

@@ -3,7 +3,8 @@
 //! Files keep their absolute paths under `root/`, so that a module at `../shared` is still found there.
 
 mod references;
-mod starting_state;
+pub mod sensitive;
+pub mod starting_state;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;

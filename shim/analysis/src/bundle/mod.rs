@@ -1,11 +1,16 @@
 //! One file to attach to a bug report: a tar archive, compressed with zstd, whose first entry is its manifest.
 
 mod escapes;
+mod forms;
+mod kept;
 mod limits;
 mod long_values;
 mod open;
+mod public_words;
+mod recorded;
 mod redact;
 mod redact_event;
+mod redact_exchange;
 mod source_paths;
 mod stand_ins;
 mod write;
@@ -15,7 +20,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use open::{OpenError, Unpacked, is_bundle, open};
-pub use write::{WriteError, write};
+pub use write::{WriteError, WriteOptions, write};
 
 const FORMAT: u32 = 1;
 const MANIFEST: &str = "manifest.json";

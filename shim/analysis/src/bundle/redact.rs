@@ -1,7 +1,6 @@
 //! Decides what in a recorded value may leave the machine.
 
-use std::collections::BTreeSet;
-
+use facts::api_exchange::Message;
 use facts::event::Event;
 use facts::protocol::message::{Kind, Part};
 use facts::protocol::schema::Shape;
@@ -9,31 +8,42 @@ use facts::protocol::summary::LONGEST_DETAIL;
 use facts::protocol::value::{self, Value};
 use facts::text;
 use serde_json::Value as Json;
-use wildmatch::WildMatch;
 
-use super::redact_event;
+use super::forms::Forms;
+use super::kept::Kept;
+use super::public_words::PublicWords;
 use super::source_paths::without_folders;
 use super::stand_ins::StandIns;
+use super::{redact_event, redact_exchange};
 use crate::model::Run;
 
 pub struct Redactor<'a> {
-    keep: &'a [String],
-    /// Each pattern of `keep` with an attribute that it matched.
-    kept: BTreeSet<(&'a str, String)>,
+    pub kept: Kept<'a>,
+    /// Present for a run with API exchanges, whose replay needs stand-ins that keep their forms.
+    pub words: Option<PublicWords>,
     stand_ins: StandIns,
 }
 
 impl<'a> Redactor<'a> {
-    pub fn new(keep: &'a [String]) -> Self {
-        Self { keep, kept: BTreeSet::new(), stand_ins: StandIns::default() }
+    pub fn new(keep: &'a [String], words: Option<PublicWords>) -> Self {
+        Self { kept: Kept::new(keep), words, stand_ins: StandIns::default() }
     }
 
-    pub fn kept(&self) -> Vec<String> {
-        BTreeSet::from_iter(self.kept.iter().map(|(_, path)| path.clone())).into_iter().collect()
+    fn forms(&mut self) -> Option<Forms<'_, 'a>> {
+        Some(Forms { words: self.words.as_mut()?, stand_ins: &mut self.stand_ins, kept: &mut self.kept })
     }
 
-    pub fn unused_keep(&self) -> Option<&str> {
-        self.keep.iter().map(String::as_str).find(|pattern| !self.kept.iter().any(|(used, _)| used == pattern))
+    pub fn api_message(&mut self, message: &Message) -> Message {
+        self.forms().map(|mut forms| redact_exchange::message(message, &mut forms)).unwrap_or_default()
+    }
+
+    fn text(&mut self, original: &str, secret: bool) -> String {
+        if let Some(mut forms) = self.forms() {
+            forms.text(original);
+        }
+        let fresh = self.stand_ins.hide(original);
+        // That a password is a word which the bundle has elsewhere is a secret too.
+        if secret && fresh == original { "x".repeat(original.len()) } else { fresh }
     }
 
     pub fn part(&mut self, type_name: Option<&str>, part: &mut Part) {
@@ -44,8 +54,22 @@ impl<'a> Redactor<'a> {
                 let shown = text::error_for_journal(part.value.as_str().unwrap_or_default(), LONGEST_DETAIL);
                 part.value = self.stand_ins.clear(&without_folders(&shown)).into();
             }
+            Kind::Value if part.label.ends_with("identity") => {
+                self.identity(&mut part.value, type_name.unwrap_or_default());
+            }
             Kind::Value => self.value(&mut part.value, &part.shape, type_name.unwrap_or("provider"), false),
             Kind::Blob => part.value = Value::Binary(self.blob(part.value.as_slice().unwrap_or_default()).into_bytes()),
+        }
+    }
+
+    /// It is always an object, so its keys are the provider's own names, without which that would refuse it.
+    fn identity(&mut self, identity: &mut Value, type_name: &str) {
+        let Value::Map(members) = identity else { return self.value(identity, &Shape::Unknown, type_name, false) };
+        for (name, member) in members {
+            let path = format!("{type_name}.{}", name.as_str().unwrap_or_default());
+            if !self.kept.keeps_attribute(&path, member) {
+                self.value(member, &Shape::Unknown, &path, false);
+            }
         }
     }
 
@@ -89,7 +113,7 @@ impl<'a> Redactor<'a> {
                 }
                 _ => *bytes = self.stand_ins.of(bytes).into_bytes(),
             },
-            _ => *value = self.stand_ins.hide(&String::from_utf8_lossy(value.as_slice().unwrap_or_default())).into(),
+            _ => *value = self.text(&String::from_utf8_lossy(value.as_slice().unwrap_or_default()), secret).into(),
         }
     }
 
@@ -110,14 +134,8 @@ impl<'a> Redactor<'a> {
             return self.value(member, inner, path, secret);
         }
         let path = format!("{path}.{name}");
-        let (_type_name, within_type) = path.split_once('.').unwrap_or_default();
-        let is_meant = |pattern: &&String| {
-            let pattern = WildMatch::new(pattern);
-            pattern.matches(&path) || pattern.matches(within_type)
-        };
-        match self.keep.iter().find(is_meant) {
-            Some(pattern) => drop(self.kept.insert((pattern, path))),
-            None => self.value(member, inner, &path, secret || is_marked),
+        if !self.kept.keeps_attribute(&path, member) {
+            self.value(member, inner, &path, secret || is_marked);
         }
     }
 
@@ -196,7 +214,7 @@ mod tests {
 
         let keep = ["region".to_owned()];
         let mut part = Part { label: "config".into(), kind: Kind::Value, value, shape };
-        let mut redactor = Redactor::new(&keep);
+        let mut redactor = Redactor::new(&keep, None);
         redactor.part(Some("t"), &mut part);
         assert!(!String::from_utf8_lossy(&value::encode(&part.value)).contains("SECRET"));
         assert!(!value::to_json(&part.value).to_string().contains("4321"));
@@ -211,6 +229,15 @@ mod tests {
         let mut prose = Part { kind: Kind::Prose, value: "Get https://h.test/a?token=FROM-ENVIRONMENT".into(), ..part };
         redactor.part(None, &mut prose);
         assert_eq!(prose.value.as_str(), Some("Get https://h.test/a?token=***"));
-        assert_eq!(redactor.kept(), ["t.region"]);
+        assert_eq!(redactor.kept.paths(), ["t.region"]);
+    }
+
+    #[test]
+    fn an_identity_keeps_its_names_and_no_value() {
+        let value = value::from_json(&json!({ "name": "SECRET", "account_id": 4321 }));
+        let mut part = Part { label: "planned_identity".into(), kind: Kind::Value, value, shape: Shape::Unknown };
+        let mut redactor = Redactor::new(&[], None);
+        redactor.part(Some("t"), &mut part);
+        assert_eq!(value::to_json(&part.value), json!({ "name": redactor.stand_ins.of(b"SECRET"), "account_id": 0 }));
     }
 }

@@ -89,6 +89,8 @@ fn run_start(start: &mut RunStart) {
         command,
         directory,
         watched,
+        connect_to,
+        tunnelled,
         tfshim_version: _,
         platform: _,
         trace_id: _,
@@ -105,6 +107,8 @@ fn run_start(start: &mut RunStart) {
     *command = without_paths(command);
     *directory = "(withheld)".into();
     *watched = None;
+    connect_to.clear();
+    tunnelled.clear();
 }
 
 fn command_start(start: &mut CommandStart, stand_ins: &mut StandIns) {

@@ -9,7 +9,7 @@ use super::escapes::Reading;
 use super::long_values::LongValues;
 
 /// A shorter value is cleared from prose only where it is a word of its own.
-const DISTINCTIVE: usize = 6;
+pub const DISTINCTIVE: usize = 6;
 /// Prose may quote any part of a longer value, so there the search is the other way round.
 const LONGEST_SOUGHT: usize = 256;
 
@@ -33,6 +33,16 @@ impl StandIns {
         self.taken.insert(fresh.clone());
         self.given.insert(original.to_vec(), fresh.clone());
         fresh
+    }
+
+    pub fn has_one_for(&self, original: &str) -> bool {
+        self.given.contains_key(original.as_bytes())
+    }
+
+    /// For a text that has no stand-in yet. `fresh` must be as long.
+    pub fn assign(&mut self, original: &str, fresh: String) {
+        self.taken.insert(fresh.clone());
+        self.given.insert(original.into(), fresh);
     }
 
     fn draw(&self, original: &[u8]) -> String {

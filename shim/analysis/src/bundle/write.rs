@@ -5,20 +5,18 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use facts::journal::{self, ReadError, Reader};
-use facts::protocol::message::{self, Side};
-use facts::protocol::{self};
-use facts::recording_file::{self, Encoder, RecordingError};
+use facts::recording_file::RecordingError;
 use facts::units::count;
 use facts::{archive, escaped_json};
 use os::files;
 use os::scratch::Scratch;
 
 use super::limits::{Excess, Totals};
+use super::recorded::{Copied, Recorded};
 use super::redact::Redactor;
 use super::{FORMAT, MANIFEST, Manifest};
-use crate::model::{Call, Run, RunReader};
-use crate::recording::{self, Recording};
-use crate::{findings, report};
+use crate::model::{Run, RunReader};
+use crate::{findings, recording, report};
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -34,19 +32,35 @@ pub enum WriteError {
     TooLarge(#[from] Excess),
 }
 
+pub struct WriteOptions<'a> {
+    /// Patterns of what is to be left in clear.
+    pub keep: &'a [String],
+    /// The paths in a stranger's bundle are not to be followed.
+    pub may_read_programs: bool,
+}
+
 /// Gives the bundle, and what it holds in words.
-pub fn write(run: &Run, folder: &Path, keep: &[String]) -> Result<(Vec<u8>, Vec<String>), WriteError> {
+pub fn write(run: &Run, folder: &Path, options: &WriteOptions) -> Result<(Vec<u8>, Vec<String>), WriteError> {
     let scratch = Scratch::new()?;
-    let mut redactor = Redactor::new(keep);
     let copy = scratch.path().join(&run.id.0);
     files::create_folder(&copy)?;
-    redactor.learn_places(run);
-    let mut calls = None;
-    if run.start.recorded {
-        let recording = Recording::read(folder, run, |_| true)?;
-        calls = Some(copy_recording(run, &recording, &mut redactor, &copy)?);
+    let recorded = run.start.recorded.then(|| Recorded::read(folder, run)).transpose()?;
+    let mut words = recorded.as_ref().and_then(Recorded::public_words);
+    let mut warnings = Vec::new();
+    if let (Some(recorded), Some(words)) = (&recorded, &mut words) {
+        for program in recorded.programs() {
+            if !options.may_read_programs || words.search(program).is_err() {
+                warnings.push(format!(
+                    "The names of the API's fields are replaced too, since {} is not at hand to tell them from values.",
+                    files::name(program)
+                ));
+            }
+        }
     }
-    if let Some(unused) = redactor.unused_keep() {
+    let mut redactor = Redactor::new(options.keep, words);
+    redactor.learn_places(run);
+    let copied = recorded.map(|recorded| recorded.copy(&mut redactor, &copy)).transpose()?;
+    if let Some(unused) = redactor.kept.unused_pattern() {
         return Err(WriteError::NothingToKeep(unused.to_owned()));
     }
     copy_journals(folder, &mut redactor, &copy)?;
@@ -64,58 +78,10 @@ pub fn write(run: &Run, folder: &Path, keep: &[String]) -> Result<(Vec<u8>, Vec<
         format: FORMAT,
         run: run.id.to_string(),
         versions: run.versions(),
-        kept: redactor.kept(),
+        kept: redactor.kept.paths(),
         files: sizes.collect::<io::Result<_>>()?,
     };
-    Ok((pack(&manifest, &copy)?, describe(&manifest, calls)))
-}
-
-/// Gives the number of calls whose values are in the copy.
-fn copy_recording(run: &Run, recording: &Recording, redactor: &mut Redactor, copy: &Path) -> io::Result<usize> {
-    // Every value must be known before any diagnostic is cleared of them.
-    for call in &run.calls {
-        let parts = [Side::Request, Side::Response].into_iter().flat_map(|side| recording.parts(run, call, side));
-        for mut part in parts.filter(|part| part.kind != message::Kind::Prose) {
-            redactor.part(call.type_name(), &mut part);
-        }
-    }
-    redactor.prepare_for_prose(run);
-    let mut calls = 0;
-    for launch in &run.launches {
-        let mut encoder = Encoder::new(files::create(&copy.join(recording_file::file_name(launch.number)))?)?;
-        for call in run.calls_of(launch) {
-            let Bodies { request, response } = redacted_bodies(run, recording, call, redactor);
-            if !request.is_empty() {
-                calls += 1;
-            }
-            encoder.add(call.id.number, Side::Request, &request)?;
-            encoder.add(call.id.number, Side::Response, &response)?;
-        }
-        encoder.flush()?;
-    }
-    Ok(calls)
-}
-
-struct Bodies {
-    request: Vec<u8>,
-    response: Vec<u8>,
-}
-
-/// A side that cannot be read is left empty, since it cannot be shown to be safe.
-fn redacted_bodies(run: &Run, recording: &Recording, call: &Call, redactor: &mut Redactor) -> Bodies {
-    let response = recording.response(run, call);
-    if call.rpc.describes_provider() {
-        let is_kept = recording.holds_description(call) && call.diagnostics().is_empty();
-        let response = if is_kept { response.to_vec() } else { Vec::new() };
-        return Bodies { request: protocol::framing::frame(&[]), response };
-    }
-    let shapes = recording.shapes(run, call);
-    let mut redact = |side, body: &[u8]| {
-        let redacted =
-            message::rewrite(call.rpc, side, body, &shapes, true, |part| redactor.part(call.type_name(), part));
-        redacted.unwrap_or_default()
-    };
-    Bodies { request: redact(Side::Request, recording.request(call)), response: redact(Side::Response, response) }
+    Ok((pack(&manifest, &copy)?, [describe(&manifest, copied), warnings].concat()))
 }
 
 fn copy_journals(folder: &Path, redactor: &mut Redactor, copy: &Path) -> Result<(), WriteError> {
@@ -146,7 +112,7 @@ fn pack(manifest: &Manifest, copy: &Path) -> Result<Vec<u8>, WriteError> {
     Ok(compressed.finish()?)
 }
 
-fn describe(manifest: &Manifest, calls: Option<usize>) -> Vec<String> {
+fn describe(manifest: &Manifest, copied: Option<Copied>) -> Vec<String> {
     const KEPT: &str =
         "Kept: timings, sizes, versions, resource addresses without their keys, API hosts, findings and the timeline.";
     const REPLACED: &str = "Replaced: every string, map key, private blob and raw state, and those values in \
@@ -154,11 +120,18 @@ fn describe(manifest: &Manifest, calls: Option<usize>) -> Vec<String> {
     const NO_RECORDING: &str = "The run has no recording, so its values are not known, and diagnostics and crash text \
         are kept as they are.";
     let mut lines = vec![KEPT.to_owned()];
-    if let Some(calls) = calls {
+    if let Some(Copied { calls, exchanges }) = copied {
         let calls = count(calls, "call");
         lines
             .push(format!("Kept of {calls}: schemas, structure, booleans, and numbers that are not marked sensitive."));
         lines.push(REPLACED.to_owned());
+        if exchanges > 0 {
+            lines.push(format!(
+                "Kept of {}: sizes, statuses, endings, structure, and the names and codes that are in the provider's \
+                 own program. Every other header, path, query and value is replaced.",
+                count(exchanges, "API exchange")
+            ));
+        }
     } else {
         lines.push(NO_RECORDING.to_owned());
     }

@@ -1,5 +1,6 @@
 //! A stream on the provider's connection to its API was cut short. Seen by the proxy, or inferred from Go's wording.
 
+use facts::error_text;
 use facts::units::{count, size};
 
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, sizes};
@@ -72,25 +73,8 @@ fn explain_seen(run: &Run, requests: &[&ApiRequest], failed: &[&Call]) -> Option
     Some(finding.about_requests(requests).explaining(failed))
 }
 
-/// The frame and the code, in the words of Go's HTTP/2 client or of its gRPC client.
 fn quoted_reset(call: &Call) -> Option<String> {
-    let text = evidence::on_one_line(&evidence::error_text(call));
-    for words in ["stream error: stream ID ", "RST_STREAM with error code: "] {
-        if let Some(code) = code_after(&text, words) {
-            return Some(format!("RST_STREAM {code}"));
-        }
-    }
-    if text.contains("http2: ") && text.contains("GOAWAY") {
-        return Some(format!("GOAWAY {}", code_after(&text, "ErrCode=").unwrap_or("NO_ERROR")));
-    }
-    None
-}
-
-/// The stream's number may come between the words and the code.
-fn code_after<'a>(text: &'a str, words: &str) -> Option<&'a str> {
-    let (_, rest) = text.split_once(words)?;
-    let rest = rest.trim_start_matches(|c: char| c.is_ascii_digit() || "; ".contains(c));
-    rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
+    error_text::reset(&evidence::on_one_line(&evidence::error_text(call)))
 }
 
 fn explain_inferred(run: &Run, reset: &str, calls: &[&Call]) -> Finding {

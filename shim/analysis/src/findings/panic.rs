@@ -33,8 +33,9 @@ fn explain(run: &Run, launch: &Launch) -> Option<Finding> {
             .because(evidence::died_with_it(&others))
             .because(memory_was_fine(launch))
             .advising(format!(
-                "this is a bug in the provider. Check the arguments of that block for a missing or extreme value, try \
-             another version, and report it with the stack from `tfshim report {} --format markdown`.",
+                "this is a bug in the provider. Check the arguments of that block for a missing or extreme value, as \
+                 `tfshim shrink` does for a recorded run. Try another version, and report it with the stack from \
+                 `tfshim report {} --format markdown`.",
                 run.id
             ))
             .explaining_end(run, launch);

@@ -16,7 +16,7 @@ use crate::model::{ApiRequest, Call, Run};
 pub(super) const RULE: Rule = Rule { name: "size-threshold", severity: Level::Error, rank: 155, find, cause };
 
 const ADVICE: &str =
-    "keep the request below the failing size, or halve the gap between the two sizes to find the limit.";
+    "keep the request below the failing size. For the exact limit, run with --record, and then `tfshim shrink`.";
 const WORDS_OF_SIZE: [&str; 9] = [
     "too large",
     "toolarge",

@@ -5,13 +5,15 @@ use std::collections::HashMap;
 use facts::dial_failure::DialFailure;
 use facts::event::{FilesHeld, LaunchStart, Party, ProviderExit, ProxySetting, Sample, StartFailure, TrustStore};
 use facts::ids::{LaunchNumber, RuleIndex};
+use facts::protocol::Outcome;
 use os::cgroup::Limits;
 use os::clock::Micros;
+use os::exit::Exit;
 
-use super::Lifetime;
 use super::index::{CallIndex, LaunchIndex, PhaseIndex};
 use super::inspection::Inspected;
 use super::stats::Interval;
+use super::{Call, Lifetime};
 
 #[derive(Debug, Default)]
 pub struct Launch {
@@ -108,6 +110,14 @@ impl Launch {
 
     pub fn provider_exit(&self) -> Option<ProviderExit> {
         self.exit.map(|(_, exit)| exit)
+    }
+
+    /// How the provider ended, if it did so by itself and that cut this call off.
+    pub fn exit_during(&self, call: &Call) -> Option<Exit> {
+        let exit = self.provider_exit()?;
+        let died_by_itself = exit.killed_because.is_none() && self.shutdown_at.is_none();
+        let was_cut_off = matches!(call.outcome, Outcome::Open | Outcome::Lost);
+        (died_by_itself && was_cut_off).then_some(exit.exit)
     }
 
     /// When the provider exited, or else the launch's last moment.

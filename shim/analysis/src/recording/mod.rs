@@ -1,5 +1,6 @@
 //! The bodies of a run's calls. They hold secrets.
 
+pub mod api;
 mod attributes;
 
 use std::collections::HashMap;
@@ -40,7 +41,7 @@ impl Recording {
         let mut budget = recording_file::MOST_BYTES;
         for launch in &run.launches {
             let calls = run.calls_of(launch).filter(|call| wanted(call) || call.rpc.describes_provider());
-            let indexes: HashMap<_, _> = calls.map(|call| (call.id.number, call.index)).collect();
+            let indexes: HashMap<_, _> = calls.map(|call| (call.id.number.0, call.index)).collect();
             if indexes.is_empty() {
                 continue;
             }

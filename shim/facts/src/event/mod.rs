@@ -182,6 +182,11 @@ pub struct RunStart {
     pub faults: Vec<String>,
     pub seed: Option<u64>,
     pub intercepts_api: bool,
+    /// These two are kept with a recording, so that its calls can be sent again by the same routes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub connect_to: Vec<(String, String)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tunnelled: Vec<String>,
     pub is_fast: bool,
     pub thresholds: Thresholds,
     pub recorded: bool,

@@ -81,6 +81,11 @@ impl Home {
         self.0.join("installs")
     }
 
+    /// Where `shrink` lists the objects that it has created and not yet destroyed.
+    pub fn shrink_lists(&self) -> PathBuf {
+        self.0.join("shrink")
+    }
+
     pub fn run_folder(&self, id: &RunId) -> PathBuf {
         self.0.join("runs").join(&id.0)
     }

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use prost::Message as _;
-use prost_reflect::{DescriptorPool, DynamicMessage, ReflectMessage as _, Value as Field};
+use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, ReflectMessage as _, Value as Field};
 
 use super::schema::{Schemas, Shape};
 use super::value::{self, Value};
@@ -80,9 +80,13 @@ pub fn rewrite(
     Some(rewritten.collect())
 }
 
-fn decode(rpc: Rpc, side: Side, body: &[u8]) -> Option<Vec<DynamicMessage>> {
+pub(super) fn descriptor(rpc: Rpc, side: Side) -> Option<MessageDescriptor> {
     let method = DECLARED.services().next()?.methods().find(|method| Some(method.name()) == rpc.name())?;
-    let descriptor = if side == Side::Request { method.input() } else { method.output() };
+    Some(if side == Side::Request { method.input() } else { method.output() })
+}
+
+pub(super) fn decode(rpc: Rpc, side: Side, body: &[u8]) -> Option<Vec<DynamicMessage>> {
+    let descriptor = descriptor(rpc, side)?;
     framing::messages(body).map(|message| DynamicMessage::decode(descriptor.clone(), message).ok()).collect()
 }
 

@@ -1,6 +1,7 @@
 //! Reading copies of what crosses the wire: gRPC framing, the provider protocol's fields, and its values.
 
 pub mod content;
+pub mod editable;
 pub mod field_picker;
 pub mod framing;
 pub mod message;

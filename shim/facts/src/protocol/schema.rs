@@ -12,6 +12,9 @@ mod declared {
     include!(concat!(env!("OUT_DIR"), "/schema.rs"));
 }
 
+/// The nesting of a block that is never null.
+const GROUP: i32 = 5;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Shape {
     /// No schema says. Anything in it may be a secret, its keys too.
@@ -35,6 +38,8 @@ pub struct Attribute {
     /// Sensitive or write-only.
     pub secret: bool,
     pub is_write_only: bool,
+    /// A configuration must have it.
+    pub is_required: bool,
     /// The provider may give it a value where the configuration has none.
     pub is_computed: bool,
     /// A nested block that is absent is empty, where an attribute is null.
@@ -89,6 +94,7 @@ impl Schemas {
             5 => declared::Attribute5::decode(&bytes[..]).ok().map(|old| declared::Attribute6 {
                 name: old.name,
                 r#type: old.r#type,
+                required: old.required,
                 computed: old.computed,
                 sensitive: old.sensitive,
                 nested_type: None,
@@ -98,7 +104,8 @@ impl Schemas {
         });
         let blocks = block.block_types.iter().map(|nested| {
             let shape = nest(nested.nesting, nested.block.as_ref().map(|block| self.block(block)).unwrap_or_default());
-            (nested.type_name.clone(), Attribute { shape, is_block: true, ..Attribute::default() })
+            let is_required = nested.min_items > 0 || nested.nesting == GROUP;
+            (nested.type_name.clone(), Attribute { shape, is_required, is_block: true, ..Attribute::default() })
         });
         Shape::Object(attributes.map(attribute).chain(blocks).collect())
     }
@@ -113,6 +120,7 @@ fn attribute(declared: declared::Attribute6) -> (String, Attribute) {
         shape,
         secret: declared.sensitive || declared.write_only,
         is_write_only: declared.write_only,
+        is_required: declared.required,
         is_computed: declared.computed,
         is_block: false,
     };
@@ -171,7 +179,7 @@ pub mod testing {
     use super::*;
 
     /// An object from a type as Terraform writes it. Attributes whose names begin with `secret` are marked,
-    /// and those whose names begin with `computed` too.
+    /// and those whose names begin with `computed` or `required` too.
     pub fn shape(members: Json) -> Shape {
         fn mark(shape: &mut Shape) {
             match shape {
@@ -179,6 +187,7 @@ pub mod testing {
                 Shape::Object(attributes) => attributes.iter_mut().for_each(|(name, attribute)| {
                     attribute.secret = name.starts_with("secret");
                     attribute.is_computed = name.starts_with("computed");
+                    attribute.is_required = name.starts_with("required");
                     mark(&mut attribute.shape);
                 }),
                 _ => {}

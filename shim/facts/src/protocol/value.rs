@@ -50,7 +50,7 @@ pub fn to_json(value: &Value) -> Json {
 }
 
 /// A value of a dynamic type comes as a pair: the type, then the value.
-pub(crate) fn untyped(value: &Value) -> &Value {
+pub fn untyped(value: &Value) -> &Value {
     match value.as_array().map(Vec::as_slice) {
         Some([Value::Binary(_), inner]) => inner,
         _ => value,

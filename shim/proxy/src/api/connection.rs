@@ -18,9 +18,9 @@ use crate::relay::{self, Relay, Socket, Target, Upstream};
 /// A client that says nothing for this long speaks a protocol in which the server begins.
 const HELLO_TIMEOUT: Duration = Duration::from_secs(3);
 
-struct Hello {
-    name: Option<String>,
-    protocols: Vec<Vec<u8>>,
+pub struct Hello {
+    pub name: Option<String>,
+    pub protocols: Vec<Vec<u8>>,
 }
 
 pub async fn intercept_or_tunnel(proxy: &Proxy, target: &Target, provider: Socket, server: Socket, connect: Micros) {
@@ -72,7 +72,7 @@ pub async fn intercept_or_tunnel(proxy: &Proxy, target: &Target, provider: Socke
 }
 
 /// Gives the socket back as if nothing had been read from it.
-async fn read_hello(mut socket: Socket) -> (Socket, Option<Hello>) {
+pub async fn read_hello(mut socket: Socket) -> (Socket, Option<Hello>) {
     let mut read = Vec::new();
     let mut acceptor = Acceptor::default();
     let reading = async {

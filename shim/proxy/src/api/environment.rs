@@ -1,7 +1,6 @@
 //! The variables that send a provider through the proxy and make it trust the proxy's certificates.
 
 use std::io;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use os::environment::variable;
@@ -40,15 +39,18 @@ impl Exemptions {
     }
 }
 
-pub fn proxy_variables(proxy: SocketAddr, password: &str, settings: &ApiSettings, read: Read) -> Vec<(String, String)> {
-    let url = format!("http://tfshim:{password}@{proxy}");
+/// The `NO_PROXY` that the provider gets.
+pub fn direct_hosts(settings: &ApiSettings, read: Read) -> String {
     let mut exempt = Exemptions::read(settings, read).passed_on;
     exempt.extend(NEVER_PROXIED.map(String::from));
-    let direct = exempt.join(",");
+    exempt.join(",")
+}
+
+pub fn proxy_variables(url: &str, direct_hosts: &str) -> Vec<(String, String)> {
     let mut variables = Vec::new();
-    for (name, value) in [("HTTPS_PROXY", &url), ("HTTP_PROXY", &url), ("NO_PROXY", &direct)] {
-        variables.push((name.to_owned(), value.clone()));
-        variables.push((name.to_lowercase(), value.clone()));
+    for (name, value) in [("HTTPS_PROXY", url), ("HTTP_PROXY", url), ("NO_PROXY", direct_hosts)] {
+        variables.push((name.to_owned(), value.to_owned()));
+        variables.push((name.to_lowercase(), value.to_owned()));
     }
     variables
 }
@@ -81,8 +83,7 @@ mod tests {
         let settings =
             ApiSettings { connect_to: vec![("api.moved.test".into(), "127.0.0.1:1".into())], ..ApiSettings::default() };
         let read = |name: &str| (name == "no_proxy").then(|| "corp.test, .moved.test".to_owned());
-        let variables = proxy_variables("127.0.0.1:9".parse().unwrap(), "pw", &settings, &read);
-        let direct = &variables.iter().find(|(name, _)| name == "NO_PROXY").unwrap().1;
+        let direct = direct_hosts(&settings, &read);
         let proxied = |host: &str| {
             let target = Target::of(&format!("http://{host}").parse().unwrap(), 80).unwrap();
             !direct.split(',').any(|entry| no_proxy::exempts(entry, &target))

@@ -4,9 +4,11 @@ mod authority;
 mod connection;
 mod dial;
 mod environment;
+mod forward;
 mod http1;
 mod no_proxy;
 mod observer;
+pub mod offline;
 mod port;
 mod proxy_argument;
 mod trust;
@@ -23,11 +25,13 @@ use dial::Dialer;
 use facts::address::Address;
 use facts::journal::Journal;
 use observer::ApiJournal;
-use tokio::net::TcpListener;
+use port::Port;
+use tokio::task::AbortHandle;
 use tower::ServiceBuilder;
 use trust::Trust;
 
 use crate::fault::FaultLayer;
+use crate::relay::observe::ObserveLayer;
 use crate::relay::{Relay, Target};
 use crate::tls::TlsError;
 pub(crate) use user_proxy::UserProxy;
@@ -51,8 +55,6 @@ pub enum ProxyError {
 }
 
 struct Proxy {
-    /// What the provider must send as `Proxy-Authorization`.
-    credentials: String,
     authority: Authority,
     trust: Arc<Trust>,
     dialer: Dialer,
@@ -60,6 +62,7 @@ struct Proxy {
     /// Hosts that turned out not to be interceptable.
     rejected: Mutex<HashSet<String>>,
     api_journal: ApiJournal,
+    record: Option<ObserveLayer>,
     faults: Option<FaultLayer>,
 }
 
@@ -70,38 +73,39 @@ pub(crate) struct Setup<'a> {
     pub folder: &'a Path,
     pub journal: &'a Journal,
     pub proxy_argument: ProxyArgument,
+    pub record: Option<ObserveLayer>,
     pub faults: Option<FaultLayer>,
 }
 
-/// Starts the proxy on the current runtime, and points the provider's command at it.
-pub(crate) async fn start(setup: Setup<'_>, provider: &mut Command) -> Result<(), ProxyError> {
-    let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let address = listener.local_addr()?;
-    tracing::debug!(%address, "the API proxy is listening");
-    let password = os::random::secret()?;
+/// Starts the proxy on the current runtime, and points the provider's command at it. Gives the task that listens.
+pub(crate) async fn start(setup: Setup<'_>, provider: &mut Command) -> Result<AbortHandle, ProxyError> {
+    let port = Port::open().await?;
     let authority = Authority::generate()?;
     let trust = Arc::new(Trust::load(setup.provider));
-    provider.envs(environment::proxy_variables(address, &password, setup.settings, &os::environment::text_variable));
+    let direct = environment::direct_hosts(setup.settings, &os::environment::text_variable);
+    provider.envs(environment::proxy_variables(&port.url()?, &direct));
     provider.envs(environment::write_bundles(setup.folder, &trust.system_pem(), &authority.pem())?);
-    let proxy = Proxy {
-        credentials: user_proxy::basic_credentials("tfshim", &password),
+    let proxy = Arc::new(Proxy {
         authority,
         dialer: Dialer::new(setup.settings, setup.proxy_argument, trust.clone()),
         trust,
         tunnelled: setup.settings.tunnelled.clone(),
         rejected: Mutex::default(),
         api_journal: ApiJournal::new(setup.journal),
+        record: setup.record,
         faults: setup.faults,
-    };
-    tokio::spawn(port::accept(listener, Arc::new(proxy)));
-    Ok(())
+    });
+    Ok(port.serve(move |target, request| forward::answer(proxy.clone(), target, request)))
 }
 
 impl Proxy {
     /// The same order as on Terraform's connection, for the same reasons.
     fn layers(&self, target: &Target, timings: observer::Timings, server: Relay) -> Relay {
-        let stack =
-            ServiceBuilder::new().layer(self.api_journal.layer(target, timings)).option_layer(self.faults.clone());
+        let stack = ServiceBuilder::new()
+            .layer(self.api_journal.layer(target, timings))
+            .option_layer(self.record.clone())
+            .layer_fn(Relay::new)
+            .option_layer(self.faults.clone());
         Relay::new(stack.service(server))
     }
 }

@@ -1,23 +1,57 @@
-//! The proxy's own port: who may use it, CONNECT, and plain HTTP.
+//! The proxy's own port, and who may use it.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use facts::event::Abort;
 use http::header::{PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
-use http::{HeaderValue, Method, Request, Response, StatusCode};
+use http::{HeaderValue, Request, Response, StatusCode};
 use hyper::ext::ReasonPhrase;
-use hyper_util::rt::TokioIo;
-use os::clock;
 use tokio::net::TcpListener;
-use tower::{ServiceExt as _, service_fn};
-use tracing::Instrument as _;
+use tokio::task::AbortHandle;
+use tower::service_fn;
 
-use super::observer::Timings;
-use super::{Proxy, connection, http1};
-use crate::relay::{Body, Relay, Target};
+use super::{http1, user_proxy};
+use crate::relay::{Answer, Body, Relay, Target};
 
-pub async fn accept(listener: TcpListener, proxy: Arc<Proxy>) {
+const USER: &str = "tfshim";
+
+pub struct Port {
+    listener: TcpListener,
+    password: String,
+}
+
+impl Port {
+    pub async fn open() -> io::Result<Self> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        tracing::debug!(address = %listener.local_addr()?, "the API proxy is listening");
+        Ok(Self { listener, password: os::random::secret()? })
+    }
+
+    /// With the password.
+    pub fn url(&self) -> io::Result<String> {
+        Ok(format!("http://{USER}:{}@{}", self.password, self.listener.local_addr()?))
+    }
+
+    /// `answer` gets each request that has the password, and the server that it is for.
+    pub fn serve<F>(self, answer: impl Fn(Target, Request<Body>) -> F + Send + Sync + 'static) -> AbortHandle
+    where
+        F: Future<Output = Result<Response<Body>, Abort>> + Send + 'static,
+    {
+        let credentials = user_proxy::basic_credentials(USER, &self.password);
+        let answer = Arc::new(answer);
+        let service = service_fn(move |mut request: Request<Body>| -> Answer {
+            match admit(&mut request, &credentials) {
+                Ok(target) => Box::pin(answer(target, request)),
+                Err(status) => Box::pin(std::future::ready(Ok(refusal(status)))),
+            }
+        });
+        tokio::spawn(accept(self.listener, Relay::new(service))).abort_handle()
+    }
+}
+
+async fn accept(listener: TcpListener, service: Relay) {
     loop {
         let Ok((socket, _)) = listener.accept().await else {
             // Out of descriptors, most likely. Trying again at once would spin.
@@ -25,72 +59,32 @@ pub async fn accept(listener: TcpListener, proxy: Arc<Proxy>) {
             continue;
         };
         let _ = socket.set_nodelay(true);
-        let proxy = proxy.clone();
-        let service = Relay::new(service_fn(move |request| answer(proxy.clone(), request)));
-        tokio::spawn(http1::serve(Box::new(socket), service, std::future::pending()));
+        tokio::spawn(http1::serve(Box::new(socket), service.clone(), std::future::pending()));
     }
 }
 
-async fn answer(proxy: Arc<Proxy>, mut request: Request<Body>) -> Result<Response<Body>, Abort> {
+fn admit(request: &mut Request<Body>, credentials: &str) -> Result<Target, StatusCode> {
     let offered = request.headers_mut().remove(PROXY_AUTHORIZATION).unwrap_or(HeaderValue::from_static(""));
-    if aws_lc_rs::constant_time::verify_slices_are_equal(offered.as_bytes(), proxy.credentials.as_bytes()).is_err() {
-        let mut refusal = with_status(StatusCode::PROXY_AUTHENTICATION_REQUIRED);
-        refusal.headers_mut().insert(PROXY_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"tfshim\""));
-        return Ok(refusal);
+    if aws_lc_rs::constant_time::verify_slices_are_equal(offered.as_bytes(), credentials.as_bytes()).is_err() {
+        return Err(StatusCode::PROXY_AUTHENTICATION_REQUIRED);
     }
-    let Some(target) = Target::of(request.uri(), 80) else { return Ok(with_status(StatusCode::BAD_REQUEST)) };
-    if request.method() == Method::CONNECT {
-        Ok(open_tunnel(proxy, target, request).await)
-    } else {
-        forward_plain(&proxy, &target, request).await
-    }
+    Target::of(request.uri(), 80).ok_or(StatusCode::BAD_REQUEST)
 }
 
-async fn open_tunnel(proxy: Arc<Proxy>, target: Target, request: Request<Body>) -> Response<Body> {
-    let started = clock::now();
-    let server = match proxy.api_journal.connect(&target, "CONNECT", proxy.dialer.tunnel(&target, "https")).await {
-        Ok(server) => server,
-        Err(reason) => {
-            // Go shows the user a proxy's reason phrase, and nothing else.
-            let mut failure = with_status(StatusCode::BAD_GATEWAY);
-            if let Ok(reason) = ReasonPhrase::try_from(format!("tfshim cannot reach {target}: {reason}")) {
-                failure.extensions_mut().insert(reason);
-            }
-            return failure;
-        }
-    };
-    let connect = clock::now() - started;
-    let span = tracing::debug_span!("api connection", %target);
-    let tunnel = async move {
-        if let Ok(provider) = hyper::upgrade::on(request).await {
-            connection::intercept_or_tunnel(&proxy, &target, Box::new(TokioIo::new(provider)), server, connect).await;
-        }
-    };
-    tokio::spawn(tunnel.instrument(span));
-    with_status(StatusCode::OK)
-}
-
-/// Each request gets a connection of its own, since the next may be for another host.
-async fn forward_plain(proxy: &Proxy, target: &Target, mut request: Request<Body>) -> Result<Response<Body>, Abort> {
-    let started = clock::now();
-    let method = request.method().clone();
-    let connected = proxy.api_journal.connect(target, method.as_str(), proxy.dialer.plain(target)).await;
-    let (socket, next_proxy) = connected.map_err(|_| http1::SERVER_GONE)?;
-    request.headers_mut().remove("proxy-connection");
-    match next_proxy {
-        Some(next) => {
-            if let Some(credentials) = next.authorization() {
-                request.headers_mut().insert(PROXY_AUTHORIZATION, credentials);
-            }
-        }
-        None => *request.uri_mut() = request.uri().path_and_query().cloned().map(Into::into).unwrap_or_default(),
+/// The answer to a CONNECT that failed. Go shows the user its reason phrase, and nothing else.
+pub fn unreachable(target: &Target, reason: &str) -> Response<Body> {
+    let mut failure = refusal(StatusCode::BAD_GATEWAY);
+    if let Ok(reason) = ReasonPhrase::try_from(format!("tfshim cannot reach {target}: {reason}")) {
+        failure.extensions_mut().insert(reason);
     }
-    let (server, _closed) = http1::connect(socket).await?;
-    proxy.layers(target, Timings { connect: clock::now() - started, tls: None }, server).oneshot(request).await
+    failure
 }
 
-fn with_status(status: StatusCode) -> Response<Body> {
+fn refusal(status: StatusCode) -> Response<Body> {
     let mut response = Response::new(Body::default());
     *response.status_mut() = status;
+    if status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+        response.headers_mut().insert(PROXY_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"tfshim\""));
+    }
     response
 }

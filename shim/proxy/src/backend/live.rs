@@ -19,6 +19,7 @@ use crate::provider::inspector::{CallAges, Inspector, InspectorSettings};
 use crate::provider::process::Process;
 use crate::provider::signals::Signals;
 use crate::provider::{self, Provider, Receipts, START_TIMEOUT, StartError};
+use crate::relay::observe::ObserveLayer;
 use crate::relay::{Notices, Relay};
 use crate::tls::Identity;
 
@@ -33,6 +34,7 @@ pub struct LiveProvider<'a> {
     pub signals: Signals,
     /// Present if its own requests are to be intercepted.
     pub api: Option<&'a ApiSettings>,
+    pub api_record: Option<ObserveLayer>,
     pub api_faults: Option<FaultLayer>,
     pub proxy_argument: ProxyArgument,
     /// Set once it has been spawned. A fault that kills finds it here.
@@ -102,6 +104,7 @@ impl LiveProvider<'_> {
                 folder: self.socket_folder,
                 journal: self.journal,
                 proxy_argument: self.proxy_argument.clone(),
+                record: self.api_record.clone(),
                 faults: self.api_faults.clone(),
             };
             api::start(setup, &mut command).await?;

@@ -13,11 +13,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Faults;
 use crate::relay::Body;
-use crate::relay::bodies::{self, Item};
+use crate::relay::bodies::{self, Item, TIME_TO_READ_HEADERS};
 
 const MESSAGE: &str = "injected by tfshim";
-/// Go's client reports a reset that arrives with the headers as if there had been none.
-const TIME_TO_READ_HEADERS: Duration = Duration::from_millis(50);
 
 pub async fn in_place_of_response(faults: &Arc<Faults>, rule: &Rule, is_form: bool) -> Result<Response<Body>, Abort> {
     let success = |body| if rule.on == Connection::Rpc { bodies::grpc_response(body) } else { Response::new(body) };

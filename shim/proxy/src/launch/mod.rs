@@ -21,16 +21,17 @@ use crate::api::{ApiSettings, ProxyArgument};
 use crate::backend::script::Script;
 use crate::backend::{Backend, CacheSettings, CachedProvider, LiveProvider, Player, Refusal};
 use crate::checks::Checks;
-use crate::fault::{FaultSettings, Faults, Killer};
-use crate::provider::process::Process;
+use crate::fault::{FaultSettings, Faults};
 use crate::provider::signals::Signals;
 use crate::provider::{self, Receipts, StartError};
-use crate::stack::{PacingLayer, Recorder, Stack, TurnTakingLayer};
+use crate::recorder::Recorder;
+use crate::stack::{PacingLayer, Stack, TurnTakingLayer};
 use crate::tls::Identity;
 
 pub use crate::checks::CheckSettings;
 pub use crate::provider::inspector::InspectorSettings;
-pub use crate::stack::{Naming, RecordingPlace};
+pub use crate::recorder::RecordingPlace;
+pub use crate::stack::Naming;
 
 pub struct Launch<'a> {
     pub provider: &'a Address,
@@ -71,7 +72,7 @@ impl Launch<'_> {
         let journal = self.journal;
         let signals = watch_signals(self.terraform)?;
         let process = Arc::new(OnceLock::new());
-        let faults = Faults::new(&self.faults, self.provider, journal, killer(process.clone()));
+        let faults = Faults::new(&self.faults, self.provider, journal, provider::killer(process.clone()));
         tokio::select! {
             biased;
             () = faults.delay_start() => {}
@@ -80,13 +81,13 @@ impl Launch<'_> {
 
         let identity = identity_if_asked_for()?;
         let listener = Listener::bind(self.socket_folder, identity.as_ref(), journal)?;
-        let recorder = self.recording.map(|place| Recorder::start(place, journal));
+        let mut recorder = self.recording.map(|place| Recorder::new(place, journal));
         let log = self.command_folder.and_then(open_cli_log);
         let mut stack = Stack::new(journal, self.id_key, log.clone());
         if let (Some(log), Some(folder)) = (log, self.command_folder) {
             stack.turn_taking = TurnTakingLayer::start(self.naming, log, folder, journal).ok();
         }
-        stack.record = recorder.as_ref().map(Recorder::layer);
+        stack.record = recorder.as_mut().map(Recorder::record_calls);
         let checks = Checks::start(self.checks, process.clone(), journal);
         stack.checks = Some(checks.layer());
         stack.faults = faults.layer(Connection::Rpc);
@@ -97,7 +98,9 @@ impl Launch<'_> {
             }
             Answers::Provider { command, api, cache } => {
                 let proxy_argument = ProxyArgument::default();
+                let mut api_record = None;
                 if api.is_some() {
+                    api_record = recorder.as_mut().map(Recorder::record_api_exchanges);
                     stack.proxy_argument = proxy_argument.layer(self.provider, journal);
                 }
                 let receipts = Receipts::default();
@@ -111,6 +114,7 @@ impl Launch<'_> {
                     journal,
                     signals,
                     api,
+                    api_record,
                     api_faults: faults.layer(Connection::Api),
                     proxy_argument,
                     process,
@@ -193,16 +197,4 @@ fn identity_if_asked_for() -> Result<Option<Identity>, StartError> {
         Some(_) => Ok(Some(Identity::generate()?)),
         None => Ok(None),
     }
-}
-
-fn killer(process: Arc<OnceLock<Process>>) -> Killer {
-    Box::new(move |signal| {
-        let process = process.get().cloned();
-        Box::pin(async move {
-            if let Some(process) = process {
-                process.signal(signal, None);
-                process.ended().await;
-            }
-        })
-    })
 }

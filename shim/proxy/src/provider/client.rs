@@ -1,20 +1,24 @@
 //! Puts calls to a provider with no Terraform.
 
-use facts::event::{Abort, Party};
+use facts::event::{Abort, Exchange, Party};
+use facts::ids::CallNumber;
 use http_body_util::BodyExt as _;
-use tower::ServiceExt as _;
+use tower::{Layer as _, ServiceExt as _};
 
 use super::{Provider, StartError};
-use crate::relay::{Upstream, bodies};
+use crate::fault::FaultLayer;
+use crate::relay::{Relay, Upstream, bodies};
 
 pub struct Client {
-    upstream: Upstream,
+    service: Relay,
     protocol: u32,
 }
 
 pub struct Reply {
     pub body: bytes::Bytes,
     pub status: Option<u32>,
+    /// That of the status.
+    pub message: String,
 }
 
 impl Client {
@@ -23,18 +27,24 @@ impl Client {
         let socket = provider.dial().await.map_err(failed)?;
         let (notices, _unread) = tokio::sync::mpsc::unbounded_channel();
         let upstream = Upstream::connect(socket, Party::Provider, notices).await;
-        Ok(Self {
-            upstream: upstream.map_err(|abort| failed(std::io::Error::other(abort)))?,
-            protocol: provider.protocol,
-        })
+        let upstream = upstream.map_err(|abort| failed(std::io::Error::other(abort)))?;
+        Ok(Self { service: Relay::new(upstream), protocol: provider.protocol })
+    }
+
+    pub(super) fn behind(self, faults: &FaultLayer) -> Self {
+        Self { service: faults.layer(self.service), ..self }
     }
 
     /// `path` may be that of either protocol.
     pub async fn call(&self, path: &str, body: Vec<u8>) -> Result<Reply, Abort> {
-        let request = bodies::grpc_request(&facts::protocol::rpc::path_in(self.protocol, path), body)?;
-        let (head, body) = self.upstream.clone().oneshot(request).await?.into_parts();
+        let mut request = bodies::grpc_request(&facts::protocol::rpc::path_in(self.protocol, path), body)?;
+        // A fault can select API requests by the call that is open, and there is one at a time.
+        request.extensions_mut().insert(Exchange::Call(CallNumber(1)));
+        let (head, body) = self.service.clone().oneshot(request).await?.into_parts();
         let body = body.collect().await?;
-        let status = bodies::grpc_status(body.trailers().unwrap_or(&head.headers));
-        Ok(Reply { body: body.to_bytes(), status })
+        let trailers = body.trailers().unwrap_or(&head.headers);
+        let status = bodies::grpc_status(trailers);
+        let message = bodies::grpc_message(trailers);
+        Ok(Reply { body: body.to_bytes(), status, message })
     }
 }

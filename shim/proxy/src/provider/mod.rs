@@ -18,7 +18,7 @@ pub mod stderr;
 use std::io;
 use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use handshake::{Endpoint, Handshake};
 use os::environment::{text_variable, variable};
@@ -29,13 +29,14 @@ use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
+use crate::fault::Killer;
 use crate::relay::Socket;
 use crate::tls::{Identity, SERVER_NAME};
 
 pub use client::{Client, Reply};
 pub use receipts::Receipts;
 pub use signals::survive_what_go_ignores;
-pub use standalone::{StandaloneProvider, start_once};
+pub use standalone::{Network, StandaloneProvider, StandaloneSettings, start_once};
 pub use start_error::StartError;
 
 pub(crate) const CLIENT_CERTIFICATE: &str = "PLUGIN_CLIENT_CERT";
@@ -120,4 +121,17 @@ impl Provider {
 pub(crate) async fn abandon(process: &Process) {
     process.signal(Signal::SIGKILL, Some(facts::event::KillReason::StartFailed));
     process.ended().await;
+}
+
+/// For a fault that kills the process, once there is one.
+pub(crate) fn killer(process: Arc<OnceLock<Process>>) -> Killer {
+    Box::new(move |signal| {
+        let process = process.get().cloned();
+        Box::pin(async move {
+            if let Some(process) = process {
+                process.signal(signal, None);
+                process.ended().await;
+            }
+        })
+    })
 }

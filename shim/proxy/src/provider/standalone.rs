@@ -1,38 +1,113 @@
 //! Starting a provider with no Terraform, in the way that Terraform would.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
 
+use facts::address::Address;
+use facts::cli::Cli;
+use facts::fault_rule::{Connection, Rule};
 use facts::journal::Journal;
 use os::clock::{self, Micros};
 use os::scratch::Scratch;
 use os::threads;
+use tokio::task::AbortHandle;
 
 use super::process::{Logs, Process};
 use super::start_error::StartError;
-use super::{Provider, START_TIMEOUT};
+use super::{Client, Provider, START_TIMEOUT};
+use crate::api::offline::{self, RecordedApi};
+use crate::api::{self, ApiSettings, ProxyArgument};
+use crate::fault::{FaultLayer, FaultSettings, Faults};
 use crate::tls::Identity;
 
 /// Not a secret: a provider only checks it to tell that a person has not started it by hand.
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 
+/// Where a provider's own requests go.
+#[derive(Clone, Default)]
+pub enum Network {
+    #[default]
+    Direct,
+    /// Through the proxy of `--api`.
+    Proxied(ApiSettings),
+    Recorded(Arc<RecordedApi>),
+}
+
+#[derive(Clone)]
+pub struct StandaloneSettings {
+    pub address: Address,
+    pub network: Network,
+    pub faults: Vec<Rule>,
+    /// Absent for our own.
+    pub directory: Option<PathBuf>,
+    /// Keeps the terminal's signals from it, for a caller that handles those.
+    pub has_own_group: bool,
+}
+
+impl StandaloneSettings {
+    /// `address` is as a journal has it.
+    pub fn new(address: &str, network: Network) -> Self {
+        let address = Address::parse(address, Cli::Terraform).unwrap_or_default();
+        Self { address, network, faults: Vec::new(), directory: None, has_own_group: false }
+    }
+}
+
 pub struct StandaloneProvider {
     pub provider: Provider,
     pub process: Process,
+    rpc_faults: Option<FaultLayer>,
+    api_port: Option<AbortHandle>,
     _sockets: Scratch,
 }
 
 impl StandaloneProvider {
-    pub async fn start(binary: &Path) -> Result<Self, StartError> {
+    pub async fn start(binary: &Path, settings: &StandaloneSettings) -> Result<Self, StartError> {
+        let sockets = socket_folder()?;
+        let mut command = Command::new(binary);
+        if let Some(directory) = &settings.directory {
+            command.current_dir(directory);
+        }
+        if settings.has_own_group {
+            os::spawn::in_own_group(&mut command);
+        }
+        let unwritten = Journal::default();
+        let process = Arc::new(OnceLock::new());
+        let rules =
+            FaultSettings { rules: &settings.faults, seed: 0, allows_lost_state: true, run_folder: sockets.path() };
+        let faults = Faults::new(&rules, &settings.address, &unwritten, super::killer(process.clone()));
+        let api_port = match &settings.network {
+            Network::Direct => None,
+            Network::Proxied(api) => {
+                let setup = api::Setup {
+                    settings: api,
+                    provider: &settings.address,
+                    folder: sockets.path(),
+                    journal: &unwritten,
+                    proxy_argument: ProxyArgument::default(),
+                    record: None,
+                    faults: faults.layer(Connection::Api),
+                };
+                Some(api::start(setup, &mut command).await?)
+            }
+            Network::Recorded(api) => Some(offline::start(api.clone(), sockets.path(), &mut command).await?),
+        };
+        let mut standalone = Self::spawn(command, sockets).await?;
+        process.get_or_init(|| standalone.process.clone());
+        standalone.rpc_faults = faults.layer(Connection::Rpc);
+        standalone.api_port = api_port;
+        Ok(standalone)
+    }
+
+    async fn spawn(mut command: Command, sockets: Scratch) -> Result<Self, StartError> {
         let identity = Identity::generate()?;
-        let sockets = Scratch::new().map_err(StartError::system("make a folder for the socket"))?;
-        let mut command = std::process::Command::new(binary);
         super::set_up(&mut command, Some(&identity), sockets.path());
         command.env("TF_PLUGIN_MAGIC_COOKIE", COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
         let (process, first_line) = Process::spawn(command, &Journal::default(), Logs::Discarded, Default::default())?;
         let handshake = tokio::time::timeout(START_TIMEOUT, process.handshake(first_line)).await;
         let handshake = handshake.unwrap_or(Err(StartError::Timeout));
         match handshake.and_then(|handshake| Provider::new(handshake, Some(&identity))) {
-            Ok(provider) => Ok(Self { provider, process, _sockets: sockets }),
+            Ok(provider) => Ok(Self { provider, process, rpc_faults: None, api_port: None, _sockets: sockets }),
             Err(error) => {
                 super::abandon(&process).await;
                 Err(error)
@@ -40,9 +115,24 @@ impl StandaloneProvider {
         }
     }
 
+    pub async fn connect(&self) -> Result<Client, StartError> {
+        let client = Client::connect(&self.provider).await?;
+        Ok(match &self.rpc_faults {
+            Some(faults) => client.behind(faults),
+            None => client,
+        })
+    }
+
     pub async fn stop(self) {
         super::abandon(&self.process).await;
+        if let Some(port) = self.api_port {
+            port.abort();
+        }
     }
+}
+
+fn socket_folder() -> Result<Scratch, StartError> {
+    Scratch::new().map_err(StartError::system("make a folder for the socket"))
 }
 
 /// Gives the provider's protocol and its time to the handshake.
@@ -50,7 +140,7 @@ pub fn start_once(binary: &Path) -> Result<(u32, Micros), StartError> {
     let runtime = threads::runtime().map_err(StartError::system("start the runtime"))?;
     runtime.block_on(async {
         let started = clock::now();
-        let standalone = StandaloneProvider::start(binary).await?;
+        let standalone = StandaloneProvider::spawn(Command::new(binary), socket_folder()?).await?;
         let time = clock::now() - started;
         let protocol = standalone.provider.protocol;
         let connected = standalone.provider.dial().await;

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytes::Bytes;
 use facts::event::{Abort, Party};
@@ -11,6 +12,9 @@ use http_body::Frame;
 use http_body_util::BodyExt as _;
 
 use super::Body;
+
+/// Go's client reports a reset that arrives with the headers as if there had been none.
+pub const TIME_TO_READ_HEADERS: Duration = Duration::from_millis(50);
 
 pub type Item = Result<Frame<Bytes>, Abort>;
 
@@ -101,6 +105,11 @@ pub fn grpc_failure(status: u32, message: &str) -> Response<Body> {
 
 pub fn grpc_answer(body: impl Into<Bytes>, status: u32, message: &str) -> Response<Body> {
     grpc_response(whole(body, Some(Ok(Frame::trailers(grpc_trailers(status, message))))))
+}
+
+pub fn grpc_message(headers: &HeaderMap) -> String {
+    let written = headers.get("grpc-message").map_or(&[][..], HeaderValue::as_bytes);
+    percent_encoding::percent_decode(written).decode_utf8_lossy().into_owned()
 }
 
 pub fn grpc_status(headers: &HeaderMap) -> Option<u32> {

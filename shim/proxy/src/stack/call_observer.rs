@@ -89,8 +89,7 @@ impl CallObserver {
             return;
         }
         self.end.grpc_status = bodies::grpc_status(headers);
-        let message = headers.get("grpc-message").map_or(&[][..], |message| message.as_bytes());
-        let message = percent_encoding::percent_decode(message).decode_utf8_lossy();
+        let message = bodies::grpc_message(headers);
         self.end.grpc_message =
             (!message.is_empty()).then(|| text::error_for_journal(&message, LONGEST_STATUS_MESSAGE));
     }

@@ -3,7 +3,6 @@
 mod call_observer;
 mod crash_delay;
 mod pacing;
-mod recorder;
 #[cfg(test)]
 mod tests;
 mod turn_taking;
@@ -17,12 +16,12 @@ use tower::ServiceBuilder;
 
 use crate::fault::FaultLayer;
 use crate::provider::inspector::CallAges;
+use crate::recorder::RefusedRequestLayer;
 use crate::relay::Relay;
 use crate::relay::observe::ObserveLayer;
 
 pub use crash_delay::CrashDelay;
 pub use pacing::PacingLayer;
-pub use recorder::{Recorder, RecordingPlace};
 pub use turn_taking::{Naming, TurnTakingLayer};
 
 /// A layer that was not asked for is absent, and costs nothing.
@@ -65,6 +64,9 @@ impl Stack {
             .layer_fn(Relay::new)
             // Before the faults, so that a replay has them too.
             .option_layer(self.record.clone())
+            .layer_fn(Relay::new)
+            // Just after the recorder, which is to see what it reads.
+            .option_layer(self.record.is_some().then_some(RefusedRequestLayer))
             .layer_fn(Relay::new)
             // Before the faults, so that it has the request of a call that one cuts off.
             .option_layer(self.checks.clone())

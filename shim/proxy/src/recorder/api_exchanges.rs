@@ -1,0 +1,71 @@
+//! Copies the heads and bodies of each API exchange to the recording. Its times and its ending are in the journal.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use facts::api_exchange::{Head, Headers, stored};
+use facts::event::{Exchange, Party};
+use facts::ids::RequestNumber;
+use facts::journal::Journal;
+use facts::protocol::message::Side;
+use http::{HeaderMap, request, response};
+
+use super::writer::Queue;
+use crate::relay::CallStreams;
+use crate::relay::observe::{Ending, ObserveLayer, Observer};
+
+/// No replay compares these, and they may hold credentials that are in no configuration.
+const CREDENTIAL_HEADERS: [&str; 7] = ["auth", "cookie", "token", "secret", "password", "api-key", "apikey"];
+
+pub fn layer(queue: Arc<Queue>, journal: &Journal) -> ObserveLayer {
+    ObserveLayer::for_some(Party::Provider, journal.clone(), move |head| {
+        let Some(&Exchange::ApiRequest(request)) = head.extensions.get() else { return None };
+        queue.add(request.0, Side::Request, &stored::head(&head_of_request(head)));
+        Some(ExchangeRecorder { queue: queue.clone(), request })
+    })
+}
+
+pub fn head_of_request(head: &request::Parts) -> Head {
+    let mut headers = listed(&head.headers);
+    for (name, value) in &mut headers {
+        if CREDENTIAL_HEADERS.iter().any(|part| name.contains(part)) {
+            *value = "*".repeat(value.len());
+        }
+    }
+    let target = head.uri.path_and_query().map_or("/", |target| target.as_str()).to_owned();
+    Head { method: head.method.to_string(), target, status: None, headers }
+}
+
+fn listed(headers: &HeaderMap) -> Headers {
+    let pairs =
+        headers.iter().map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
+    pairs.collect()
+}
+
+struct ExchangeRecorder {
+    queue: Arc<Queue>,
+    request: RequestNumber,
+}
+
+impl Observer for ExchangeRecorder {
+    fn request_data(&mut self, data: &Bytes) {
+        self.queue.add(self.request.0, Side::Request, &stored::data(data));
+    }
+
+    fn response_head(&mut self, head: &response::Parts) {
+        let head = Head { status: Some(head.status.as_u16()), headers: listed(&head.headers), ..Head::default() };
+        self.queue.add(self.request.0, Side::Response, &stored::head(&head));
+    }
+
+    fn response_data(&mut self, data: &Bytes) {
+        self.queue.add(self.request.0, Side::Response, &stored::data(data));
+    }
+
+    fn ended(&mut self, ending: Ending, _: &CallStreams) {
+        let trailers = match ending {
+            Ending::Complete { trailers: Some(trailers) } => listed(trailers),
+            _ => Headers::new(),
+        };
+        self.queue.add(self.request.0, Side::Response, &stored::end(&trailers));
+    }
+}

@@ -1,0 +1,62 @@
+//! What `--record` keeps of a launch: its calls' bodies and, with `--api`, its API exchanges.
+
+mod api_exchanges;
+mod calls;
+mod refused_request;
+mod writer;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use facts::ids::LaunchNumber;
+use facts::journal::Journal;
+use facts::recording_file::{api_file_name, file_name};
+use writer::Writer;
+
+use crate::relay::observe::ObserveLayer;
+
+pub use api_exchanges::head_of_request;
+pub use refused_request::RefusedRequestLayer;
+
+/// Terraform allows a plugin 2 s to exit.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub struct RecordingPlace {
+    pub run_folder: PathBuf,
+    pub launch: LaunchNumber,
+    /// Launches for which this is the same have the same schema.
+    pub provider_identity: String,
+}
+
+pub struct Recorder {
+    place: RecordingPlace,
+    journal: Journal,
+    writers: Vec<Writer>,
+}
+
+impl Recorder {
+    pub fn new(place: RecordingPlace, journal: &Journal) -> Self {
+        Self { place, journal: journal.clone(), writers: Vec::new() }
+    }
+
+    pub fn record_calls(&mut self) -> ObserveLayer {
+        let writer = Writer::start(self.place.run_folder.join(file_name(self.place.launch)), &self.journal);
+        let layer = calls::layer(writer.queue(), &self.place, &self.journal);
+        self.writers.push(writer);
+        layer
+    }
+
+    pub fn record_api_exchanges(&mut self) -> ObserveLayer {
+        let writer = Writer::start(self.place.run_folder.join(api_file_name(self.place.launch)), &self.journal);
+        let layer = api_exchanges::layer(writer.queue(), &self.journal);
+        self.writers.push(writer);
+        layer
+    }
+
+    pub fn finish(self) {
+        let deadline = Instant::now() + CLOSE_TIMEOUT;
+        for writer in self.writers {
+            writer.finish(deadline);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! `tfshim replay --against` and `--attach`.
+
+use std::sync::Arc;
+
+use analysis::model::{Launch, Run};
+use analysis::recording::{self, Recording};
+use facts::ids::ApiSource;
+use facts::text::describe;
+use os::exit::Exit;
+use os::threads;
+use proxy::api::offline::RecordedApi;
+use proxy::provider::{Network, StandaloneSettings};
+
+use super::{Arguments, target};
+use crate::cli::show::find_call;
+use crate::cli::{CliError, Context, Opened, export, output};
+use crate::messages::say;
+use crate::replay::against::{Agreement, Changes, Comparison, Results, Target};
+use crate::replay::reproduction::Reproduction;
+use crate::replay::{connection, failure, report};
+
+/// A status from here on makes `git bisect run` stop.
+const STOP_BISECTING: i32 = 128;
+
+pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
+    match replay(context, arguments) {
+        Err(CliError::CannotStart(reason)) if arguments.bisect => {
+            let reproduction = Reproduction::CannotTell(reason);
+            print(arguments, &Results::default(), &reproduction)?;
+            Ok(Exit::code(reproduction.bisect_status()))
+        }
+        Err(error) if arguments.bisect => {
+            say(describe(&error));
+            Ok(Exit::code(STOP_BISECTING))
+        }
+        other => other,
+    }
+}
+
+fn replay(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
+    if arguments.timing && !arguments.offline {
+        return Err(CliError::Usage("with --against, --timing is for the API's answers; add --offline".to_owned()));
+    }
+    // This must come before any thread, and opening a bundle starts one.
+    let is_isolated = arguments.offline && leave_network();
+    let opened = context.open_original(arguments.run.as_deref())?;
+    let run = &opened.run;
+    let (target, name) = target::choose(arguments).map_err(CliError::CannotStart)?;
+    let only = arguments.call.as_deref().map(|id| find_call(run, id)).transpose()?;
+    let launches = match only {
+        Some(call) => vec![run.launch_of(call)],
+        None => target::launches(&run.launches, arguments.provider.as_deref(), &name).map_err(CliError::Usage)?,
+    };
+    let recording =
+        Recording::read(&opened.folder, run, |call| launches.iter().any(|launch| launch.index == call.launch))?;
+    if arguments.offline {
+        warn_of_unrecorded_requests(run, &launches);
+    }
+    let changes = match (arguments.allow_changes, is_isolated) {
+        (true, _) => Changes::All,
+        (false, true) => Changes::ThroughRecordedApi,
+        (false, false) => Changes::None,
+    };
+    let has_failure = |launch: &&Launch| run.calls_of(launch).any(|call| failure::has_failed(run, call));
+    if arguments.bisect && !launches.iter().any(has_failure) {
+        return Err(CliError::Usage(
+            "no call of this provider failed in the run, so --bisect has nothing to seek".into(),
+        ));
+    }
+
+    let runtime = threads::runtime().map_err(export::Error::Runtime)?;
+    let mut results = Results::default();
+    let mut started = Ok(());
+    for launch in launches {
+        let comparison = Comparison {
+            run,
+            launch,
+            recording: &recording,
+            target: &target,
+            settings: StandaloneSettings::new(&launch.start.provider, network(arguments, &opened, launch)?),
+            changes,
+            only,
+            has_stand_ins: opened.is_bundle(),
+            timeout: arguments.timeout,
+        };
+        started = runtime.block_on(comparison.replay(&mut results)).map_err(|error| error.to_failure().message);
+        let debugger_is_gone = matches!(target, Target::Attached(_)) && has(&results, Agreement::Crashed);
+        if started.is_err() || debugger_is_gone {
+            break;
+        }
+    }
+    conclude(arguments, &opened, &results, started)
+}
+
+fn conclude(
+    arguments: &Arguments,
+    opened: &Opened,
+    results: &Results,
+    started: Result<(), String>,
+) -> Result<Exit, CliError> {
+    let reproduction = match (Reproduction::of(&results.calls), &started) {
+        (_, Err(reason)) if results.verdicts.is_empty() => return Err(CliError::CannotStart(reason.clone())),
+        (Reproduction::Passes(_), Err(reason)) => Reproduction::CannotTell(reason.clone()),
+        (reproduction, _) => reproduction,
+    };
+    let is_reproduced = matches!(reproduction, Reproduction::FailsAsRecorded(_));
+    if opened.is_bundle() && has(results, Agreement::Different) && !is_reproduced {
+        say("a bundle's strings are stand-ins, which can cause a difference by themselves; its author can keep the \
+             real ones with `bundle --keep ATTRIBUTE`");
+    }
+    print(arguments, results, &reproduction)?;
+    if arguments.bisect {
+        return Ok(Exit::code(reproduction.bisect_status()));
+    }
+    started.map_err(CliError::CannotStart)?;
+    Ok(Exit::code(has(results, Agreement::Crashed).into()))
+}
+
+fn print(arguments: &Arguments, results: &Results, reproduction: &Reproduction) -> Result<(), CliError> {
+    Ok(match arguments.format {
+        output::Format::Text => output::write_styled(None, &report::text(&results.verdicts, reproduction)),
+        output::Format::Json => output::write_json(None, &report::json(&results.verdicts, reproduction)),
+    }?)
+}
+
+fn has(results: &Results, result: Agreement) -> bool {
+    results.verdicts.iter().any(|verdict| verdict.result == result)
+}
+
+fn leave_network() -> bool {
+    let Err(error) = os::network::leave() else { return true };
+    say(format!(
+        "the provider cannot be cut off from the network, as {error}. Its proxy variables point at the recording, \
+         but a connection that ignores them would be a real one"
+    ));
+    false
+}
+
+fn network(arguments: &Arguments, opened: &Opened, launch: &Launch) -> Result<Network, CliError> {
+    if !arguments.offline {
+        let has_routes = !opened.run.start.connect_to.is_empty();
+        return Ok(if has_routes { connection::recorded_proxy(&opened.run) } else { Network::Direct });
+    }
+    let exchanges = recording::api::exchanges(&opened.folder, &opened.run, launch)?;
+    Ok(Network::Recorded(Arc::new(RecordedApi::new(exchanges, opened.is_bundle(), arguments.timing))))
+}
+
+fn warn_of_unrecorded_requests(run: &Run, launches: &[&Launch]) {
+    let mut requests = run.api().filter(|request| launches.iter().any(|launch| launch.index == request.launch));
+    let Some(missed) = requests.find(|request| request.id.source != ApiSource::Proxy) else { return };
+    let remedy = if run.start.intercepts_api {
+        "they did not pass the proxy; give the server a name with --connect-to, and record again"
+    } else {
+        "the run had no --api; record it again with --record --api"
+    };
+    say(format!("the requests to {} are not in the recording, since {remedy}", missed.server()));
+}

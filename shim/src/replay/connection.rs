@@ -1,0 +1,111 @@
+//! A real provider to which calls are put with no Terraform, and the ways in which it can answer one.
+
+use std::path::Path;
+use std::time::Duration;
+
+use analysis::model::{Call, Run};
+use analysis::recording::Recording;
+use facts::event::Abort;
+use facts::protocol::message::{self, Kind, Part, Shapes, Side};
+use facts::protocol::schema::Schemas;
+use facts::protocol::{Rpc, framing, value};
+use os::exit::Exit;
+use proxy::api::ApiSettings;
+use proxy::provider::{Client, Network, Provider, Reply, StandaloneProvider, StandaloneSettings, StartError};
+
+/// For the process to be reaped and its last words read, once its connection has gone.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
+const SCHEMA_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub struct Connection {
+    /// Absent for one in a debugger.
+    process: Option<StandaloneProvider>,
+    client: Client,
+    pub protocol: u32,
+}
+
+pub enum Answer {
+    Reply(Reply),
+    /// The provider can still take other calls.
+    Reset(Abort),
+    /// The connection has gone, and no process was seen to end.
+    Lost(Abort),
+    Ended {
+        exit: Exit,
+        crash: Option<String>,
+    },
+    /// None came in time.
+    Silence,
+}
+
+impl Answer {
+    pub fn leaves_provider_usable(&self) -> bool {
+        matches!(self, Self::Reply(_) | Self::Reset(_))
+    }
+}
+
+impl Connection {
+    pub async fn start(binary: &Path, settings: &StandaloneSettings) -> Result<Self, StartError> {
+        let process = StandaloneProvider::start(binary, settings).await?;
+        let client = process.connect().await?;
+        Ok(Self { protocol: process.provider.protocol, process: Some(process), client })
+    }
+
+    pub async fn attach(provider: &Provider) -> Result<Self, StartError> {
+        Ok(Self { process: None, client: Client::connect(provider).await?, protocol: provider.protocol })
+    }
+
+    /// Its schema's message, which is empty if it gives none.
+    pub async fn schema(&self) -> Vec<u8> {
+        let Answer::Reply(reply) = self.ask(Rpc::GetProviderSchema, framing::frame(&[]), SCHEMA_TIMEOUT).await else {
+            return Vec::new();
+        };
+        framing::messages(&reply.body).next().unwrap_or_default().to_vec()
+    }
+
+    pub async fn ask(&self, rpc: Rpc, body: Vec<u8>, timeout: Duration) -> Answer {
+        self.ask_at(&format!("/tfplugin6.Provider/{}", rpc.name().unwrap_or_default()), body, timeout).await
+    }
+
+    /// A provider in a debugger has all the time that it wants.
+    pub async fn ask_at(&self, path: &str, body: Vec<u8>, timeout: Duration) -> Answer {
+        let timeout = if self.process.is_some() { timeout } else { Duration::MAX };
+        match tokio::time::timeout(timeout, self.client.call(path, body)).await {
+            Ok(Ok(reply)) => Answer::Reply(reply),
+            Ok(Err(abort @ Abort::Reset { .. })) => Answer::Reset(abort),
+            Ok(Err(abort)) => self.after_loss(abort).await,
+            Err(_) => Answer::Silence,
+        }
+    }
+
+    async fn after_loss(&self, abort: Abort) -> Answer {
+        let Some(standalone) = &self.process else { return Answer::Lost(abort) };
+        match tokio::time::timeout(EXIT_TIMEOUT, standalone.process.ended()).await {
+            Ok(ended) => Answer::Ended { exit: ended.exit, crash: ended.crash },
+            Err(_) => Answer::Lost(abort),
+        }
+    }
+
+    pub async fn close(self) {
+        if let Some(process) = self.process {
+            process.stop().await;
+        }
+    }
+}
+
+/// The proxy of `--api`, with the routes that it had in the run.
+pub fn recorded_proxy(run: &Run) -> Network {
+    Network::Proxied(ApiSettings { connect_to: run.start.connect_to.clone(), tunnelled: run.start.tunnelled.clone() })
+}
+
+/// The values are fitted to a build's schema, or it would refuse them before its own code saw them.
+pub fn fitted_request(recording: &Recording, call: &Call, schemas: &Schemas) -> Vec<u8> {
+    let recorded = recording.request(call);
+    let shapes = Shapes::new(schemas, call.rpc, call.type_name());
+    let fit = |part: &mut Part| {
+        if part.kind == Kind::Value && part.label != "raw_state" {
+            value::conform(&mut part.value, &part.shape);
+        }
+    };
+    message::rewrite(call.rpc, Side::Request, recorded, &shapes, false, fit).unwrap_or_else(|| recorded.to_vec())
+}

@@ -1,0 +1,172 @@
+//! Values in Terraform's language, with variables in place of those that are secret.
+
+use facts::protocol::schema::Shape;
+use facts::protocol::value::{self, Value};
+use facts::text::is_unprintable;
+
+use super::secrets::Secrets;
+use crate::shrink::place::Place;
+
+/// A longer run of filler is written as an expression.
+const LONGEST_WRITTEN_FILLER: usize = 64;
+const UNKNOWN: &str = "jsondecode(terraform_data.unknown.id)";
+
+pub struct Writer {
+    secrets: Secrets,
+    /// Each name with its declaration.
+    variables: Vec<(String, String)>,
+    has_unknown: bool,
+}
+
+impl Writer {
+    pub fn new(secrets: Secrets) -> Self {
+        Self { secrets, variables: Vec::new(), has_unknown: false }
+    }
+
+    pub fn variable_names(&self) -> Vec<String> {
+        self.variables.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Of what the values so far refer to.
+    pub fn declarations(&self) -> Vec<String> {
+        let mut all: Vec<_> = self.variables.iter().map(|(_, declaration)| declaration.clone()).collect();
+        if self.has_unknown {
+            all.push(
+                "# Gives a value that is not known during the plan.\nresource \"terraform_data\" \"unknown\" {}\n"
+                    .into(),
+            );
+        }
+        all
+    }
+
+    /// The lines within a block's braces.
+    pub fn body(&mut self, block: &Place, root: &Value, depth: usize) -> String {
+        let indent = "  ".repeat(depth);
+        let (blocks, attributes): (Vec<_>, Vec<_>) = block.children(root).into_iter().partition(Place::is_block);
+        let width = attributes.iter().map(|attribute| attribute.name().len()).max().unwrap_or_default();
+        let mut lines = String::new();
+        for attribute in &attributes {
+            lines += &format!("{indent}{:width$} = {}\n", attribute.name(), self.expression(attribute, root));
+        }
+        for nested in &blocks {
+            let elements = if nested.is_collection() { nested.children(root) } else { vec![nested.clone()] };
+            for element in elements {
+                let has_label = matches!(nested.shape, Shape::Map(_));
+                let label = if has_label { format!(" {}", quoted(element.name())) } else { String::new() };
+                let body = self.body(&element, root, depth + 1);
+                lines += &format!("{indent}{}{label} {{\n{body}{indent}}}\n", nested.name());
+            }
+        }
+        lines
+    }
+
+    fn expression(&mut self, place: &Place, root: &Value) -> String {
+        match place.get(root) {
+            Value::Nil => "null".to_owned(),
+            Value::Ext(..) => {
+                self.has_unknown = true;
+                UNKNOWN.to_owned()
+            }
+            _ if self.secrets.include(place, root) => self.variable(place, root),
+            Value::String(text) => quoted(text.as_str().unwrap_or_default()),
+            Value::Array(_) => {
+                let items: Vec<_> = place.children(root).iter().map(|item| self.expression(item, root)).collect();
+                format!("[{}]", items.join(", "))
+            }
+            Value::Map(_) => self.object(place, root),
+            other => value::to_json(other).to_string(),
+        }
+    }
+
+    fn object(&mut self, place: &Place, root: &Value) -> String {
+        let mut members = Vec::new();
+        let set = place.children(root);
+        for member in &set {
+            members.push(format!("{} = {}", quoted(member.name()), self.expression(member, root)));
+        }
+        // An object's type asks for each of its attributes.
+        if let Shape::Object(attributes) = place.shape {
+            let unset = attributes.keys().filter(|&name| !set.iter().any(|member| member.name() == name));
+            members.extend(unset.map(|name| format!("{} = null", quoted(name))));
+        }
+        format!("{{ {} }}", members.join(", "))
+    }
+
+    fn variable(&mut self, place: &Place, root: &Value) -> String {
+        let words = place.path.split(|character: char| !character.is_ascii_alphanumeric());
+        let mut name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase();
+        let is_reserved = ["source", "version", "providers", "count", "lifecycle", "locals"].contains(&name.as_str());
+        if is_reserved || self.variables.iter().any(|(taken, _)| *taken == name) {
+            name = format!("{name}_{}", self.variables.len() + 1);
+        }
+        let (kind, description) = match place.get(root).as_str() {
+            Some(text) => ("string", format!("{}, of {} bytes", place.path, text.len())),
+            None => ("any", place.path.clone()),
+        };
+        let settings =
+            format!("  description = {}\n  type        = {kind}\n  sensitive   = true\n", quoted(&description));
+        self.variables.push((name.clone(), format!("variable \"{name}\" {{\n{settings}}}\n")));
+        format!("var.{name}")
+    }
+}
+
+/// A string that Terraform reads back unchanged.
+pub fn quoted(text: &str) -> String {
+    let long_filler = "x".repeat(LONGEST_WRITTEN_FILLER + 1);
+    let mut written = String::new();
+    let mut rest = text;
+    while let Some(start) = rest.find(&long_filler) {
+        let after = rest[start..].trim_start_matches('x');
+        let length = rest.len() - start - after.len();
+        let filler = format!(r#"replace(format("%{length}s", ""), " ", "x")"#);
+        if length == text.len() {
+            return filler;
+        }
+        written += &format!("{}${{{filler}}}", escaped(&rest[..start]));
+        rest = after;
+    }
+    format!("\"{written}{}\"", escaped(rest))
+}
+
+fn escaped(text: &str) -> String {
+    let mut written = String::new();
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        let may_begin_template =
+            matches!(character, '$' | '%') && matches!(characters.peek(), None | Some('{' | '$' | '%'));
+        match character {
+            '"' | '\\' | '\n' | '\r' | '\t' => written.extend(character.escape_default()),
+            _ if may_begin_template || is_unprintable(character) => {
+                written += &format!("\\u{:04x}", u32::from(character))
+            }
+            _ => written.push(character),
+        }
+    }
+    written
+}
+
+#[cfg(test)]
+mod tests {
+    use facts::protocol::schema::testing::shape;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_secret_is_a_variable_whether_the_schema_marks_it_or_not() {
+        let shape = shape(json!({
+            "secret_map": ["map", "string"], "access_key": "string", "headers": ["map", "string"], "url": "string",
+            "secret_filler": "string", "name": "string",
+        }));
+        let value = value::from_json(&json!({
+            "secret_map": { "HIDDEN": "HIDDEN" }, "access_key": "HIDDEN", "url": "https://a.test/?X-Signature=HIDDEN",
+            "headers": { "Authorization": "HIDDEN", "Accept": "a/b", "X-Team": "a HIDDEN-variable" }, "secret_filler": "x".repeat(99), "name": "n",
+        }));
+        let mut writer = Writer::new(Secrets(["HIDDEN-variable".to_owned()].into()));
+        let text = writer.body(&Place::root(&shape), &value, 0) + &writer.declarations().concat();
+        assert!(!text.contains("HIDDEN") && text.contains(r#""Accept" = "a/b""#) && text.contains("%99s"), "{text}");
+        let mut names = writer.variable_names();
+        names.sort();
+        assert_eq!(names, ["access_key", "headers_authorization", "headers_x_team", "secret_map", "url"]);
+    }
+}

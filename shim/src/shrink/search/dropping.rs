@@ -1,0 +1,118 @@
+//! Takes attributes, blocks and elements out of the request, many at a time where it can.
+
+use std::sync::LazyLock;
+
+use facts::protocol::schema::Shape;
+use facts::text::pattern;
+use facts::units::{count, exact};
+use regex_lite::Regex;
+
+use super::{Limit, Search};
+use crate::shrink::Stop;
+use crate::shrink::needs::Reason;
+use crate::shrink::place::{Place, without};
+
+/// A longer collection is cut short first, and its length may be the cause.
+const FEW: usize = 8;
+
+impl<'a> Search<'a> {
+    /// It goes round again, because one attribute may have been needed only for another's sake.
+    pub(super) fn drop_all(&mut self) -> Result<(), Stop> {
+        let mut in_groups = true;
+        loop {
+            let before = self.smallest.clone();
+            self.limits.clear();
+            self.drop_within(&self.root.clone(), in_groups)?;
+            if self.smallest == before {
+                return Ok(());
+            }
+            in_groups = false;
+        }
+    }
+
+    fn drop_within(&mut self, parent: &Place<'a>, in_groups: bool) -> Result<(), Stop> {
+        if parent.is_collection() && self.cut_to_limit(parent)? {
+            return Ok(());
+        }
+        let mut children = parent.children(&self.smallest);
+        children.retain(|child| self.can_drop(parent, child));
+        let group_size = if in_groups { children.len().max(1) } else { 1 };
+        // From the back, so that the other indexes stay right.
+        for group in children.rchunks(group_size) {
+            self.drop_group(parent, group)?;
+        }
+        for child in parent.children(&self.smallest) {
+            if !self.is_destination(&child) {
+                self.drop_within(&child, in_groups)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn drop_group(&mut self, parent: &Place, group: &[Place]) -> Result<(), Stop> {
+        let change = match group {
+            [] => return Ok(()),
+            [only] => format!("without `{}`", only.path),
+            [first, rest @ ..] => format!("without `{}` and {}", first.path, count(rest.len(), "other")),
+        };
+        let may_go = parent.children(&self.smallest).len() - group.len() >= fewest_elements(parent);
+        if may_go && self.adopt(without(&self.smallest, group), &change)? {
+            return Ok(());
+        }
+        if group.len() > 1 {
+            let (front, back) = group.split_at(group.len() / 2);
+            self.drop_group(parent, back)?;
+            self.drop_group(parent, front)?;
+        }
+        Ok(())
+    }
+
+    /// Cuts a long collection to its shortest start that fails. Says whether its length is the cause.
+    fn cut_to_limit(&mut self, collection: &Place) -> Result<bool, Stop> {
+        let elements = collection.children(&self.smallest);
+        if elements.len() <= FEW {
+            return Ok(false);
+        }
+        let whole = self.smallest.clone();
+        let request = |length: usize| {
+            (without(&whole, &elements[length..]), format!("`{}` with {} elements", collection.path, exact(length)))
+        };
+        let mut fails = elements.len();
+        let (one_less, change) = request(fails - 1);
+        if self.adopt(one_less, &change)? {
+            fails = self.bisect(fewest_elements(collection)..fails - 1, 1, &request)?;
+        }
+        if fails <= FEW {
+            return Ok(false);
+        }
+        // If the last element is the cause by itself, one from the middle can go.
+        let middle = &elements[fails / 2..=fails / 2];
+        if self.adopt(without(&self.smallest, middle), &format!("without `{}`", middle[0].path))? {
+            return Ok(false);
+        }
+        let (below, _) = request(fails - 1);
+        let Some(boundary) = self.boundary(&below, fails - 1, fails) else { return Ok(false) };
+        self.limits.push(Limit { steps: collection.steps.clone(), reason: Reason::Count(boundary), below });
+        Ok(true)
+    }
+
+    pub(super) fn can_drop(&self, parent: &Place, child: &Place) -> bool {
+        // A dynamic value brings its type, which would no longer match.
+        let is_typed_by_schema = !matches!(parent.shape, Shape::Dynamic | Shape::Unknown);
+        let is_last_block = fewest_elements(parent) == 1 && parent.children(&self.smallest).len() == 1;
+        is_typed_by_schema && !is_last_block && !child.is_required() && !self.is_destination(child)
+    }
+
+    /// Without it, a provider would connect to its default server, which the recorded run never touched.
+    pub(super) fn is_destination(&self, place: &Place) -> bool {
+        static NAME: LazyLock<Regex> = LazyLock::new(|| {
+            pattern("(^|_)(url|uri|endpoints?|host|hostname|server)$|^(address|region|profile|project|config_context)$")
+        });
+        self.caution.keeps_destinations && place.steps.len() == 1 && NAME.is_match(place.name())
+    }
+}
+
+/// Terraform checks this for a block, and the provider may not.
+fn fewest_elements(place: &Place) -> usize {
+    usize::from(place.is_collection() && place.is_block() && place.is_required())
+}

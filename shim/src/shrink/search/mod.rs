@@ -1,0 +1,206 @@
+//! Decides which requests to try: first with less in them, and then with shorter strings.
+
+mod dropping;
+mod shortening;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+
+use facts::protocol::schema::Shape;
+use facts::protocol::value::{self, Value};
+use facts::token::fingerprint;
+
+use super::needs::{Boundary, Need, Reason};
+use super::place::{self, Place, Step};
+use super::{Conclusion, Stop};
+
+/// How often a request must fail to count as failing each time.
+const REPEATS: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Same,
+    Passes,
+    FailsOtherwise,
+    /// It did not get as far as the call that failed.
+    Rejected,
+}
+
+pub trait Test {
+    /// `change` says in words what is being tried.
+    fn test(&mut self, value: &Value, change: &str) -> Result<Verdict, Stop>;
+}
+
+/// What a try must not vary.
+#[derive(Clone, Copy)]
+pub struct Caution {
+    /// A string up to this length may be the name of something, and a part of it the name of something else.
+    pub longest_name: usize,
+    pub keeps_destinations: bool,
+}
+
+pub struct Search<'a> {
+    root: Place<'a>,
+    caution: Caution,
+    tester: &'a mut dyn Test,
+    smallest: Value,
+    has_failed: bool,
+    /// What `smallest` was when nothing more could be dropped.
+    before_shortening: Option<Value>,
+    /// By a fingerprint of the value, so that none is sent twice.
+    verdicts: HashMap<String, Verdict>,
+    limits: Vec<Limit>,
+}
+
+struct Limit {
+    steps: Vec<Step>,
+    /// A size or a count.
+    reason: Reason,
+    /// The request just under it.
+    below: Value,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(shape: &'a Shape, recorded: Value, caution: Caution, tester: &'a mut dyn Test) -> Self {
+        Self {
+            root: Place::root(shape),
+            caution,
+            tester,
+            smallest: recorded,
+            has_failed: false,
+            before_shortening: None,
+            verdicts: HashMap::new(),
+            limits: Vec::new(),
+        }
+    }
+
+    pub fn run(&mut self, may_lie_outside: bool) -> Conclusion {
+        self.conclude(may_lie_outside).unwrap_or_else(Conclusion::Stopped)
+    }
+
+    pub fn into_smallest(self) -> Option<Value> {
+        self.has_failed.then_some(self.smallest)
+    }
+
+    fn conclude(&mut self, may_lie_outside: bool) -> Result<Conclusion, Stop> {
+        if !self.smallest_repeats("the recorded request")? {
+            return Ok(Conclusion::DoesNotRepeat);
+        }
+        let recorded = self.smallest.clone();
+        self.verdicts.insert(key(&recorded), Verdict::Same);
+        self.drop_all()?;
+        self.before_shortening = Some(self.smallest.clone());
+        self.shorten_all()?;
+        if self.smallest != recorded && !self.smallest_repeats("the smallest request")? {
+            return Ok(Conclusion::Unsteady);
+        }
+        for limit in &self.limits {
+            if self.tester.test(&limit.below, "the request just under the limit")? == Verdict::Same {
+                return Ok(Conclusion::Unsteady);
+            }
+        }
+        let is_empty = self.root.children(&self.smallest).is_empty();
+        let always_failed = self.verdicts.values().all(|verdict| matches!(verdict, Verdict::Same | Verdict::Rejected));
+        Ok(if always_failed && (is_empty || may_lie_outside) { Conclusion::NotTheRequest } else { Conclusion::Shrunk })
+    }
+
+    fn smallest_repeats(&mut self, words: &str) -> Result<bool, Stop> {
+        for _ in 0..REPEATS {
+            if self.tester.test(&self.smallest, words)? != Verdict::Same {
+                return Ok(false);
+            }
+            self.has_failed = true;
+        }
+        Ok(true)
+    }
+
+    /// Makes the value the smallest so far if it fails the same way, and says whether it does.
+    fn adopt(&mut self, value: Value, change: &str) -> Result<bool, Stop> {
+        let verdict = match self.known(&value) {
+            Some(verdict) => verdict,
+            None => self.tester.test(&value, change)?,
+        };
+        self.verdicts.insert(key(&value), verdict);
+        if verdict == Verdict::Same {
+            self.smallest = value;
+        }
+        Ok(verdict == Verdict::Same)
+    }
+
+    fn known(&self, value: &Value) -> Option<Verdict> {
+        self.verdicts.get(&key(value)).copied()
+    }
+
+    /// The least size that fails, of `failing` and the multiples of `step` from `least` up to it.
+    fn bisect(
+        &mut self,
+        sizes: std::ops::Range<usize>,
+        step: usize,
+        request: &dyn Fn(usize) -> (Value, String),
+    ) -> Result<usize, Stop> {
+        let mut failing = sizes.end;
+        let mut low = sizes.start.div_ceil(step);
+        let mut high = sizes.end.div_ceil(step);
+        while low < high {
+            let middle = low.midpoint(high);
+            let (value, change) = request(middle * step);
+            if self.adopt(value, &change)? {
+                failing = middle * step;
+                high = middle;
+            } else {
+                low = middle + 1;
+            }
+        }
+        Ok(failing)
+    }
+
+    /// Absent unless `below` has been tried, and got as far as the call without this failure.
+    fn boundary(&self, below: &Value, passes: usize, fails: usize) -> Option<Boundary> {
+        let verdict =
+            self.known(below).filter(|verdict| matches!(verdict, Verdict::Passes | Verdict::FailsOtherwise))?;
+        Some(Boundary { passes, fails, fails_otherwise_below: verdict == Verdict::FailsOtherwise })
+    }
+
+    fn limit_at(&self, place: &Place) -> Option<&Limit> {
+        self.limits.iter().find(|limit| limit.steps == place.steps)
+    }
+
+    /// Limits come first.
+    pub fn needs(&self) -> Vec<Need> {
+        let mut needs = Vec::new();
+        if self.has_failed {
+            self.list_needs(&self.root, Reason::Required, &mut needs);
+        }
+        needs.sort_by_key(|need| !matches!(need.reason, Reason::Size(_) | Reason::Count(_)));
+        needs
+    }
+
+    /// `outer` is why `parent` is there.
+    fn list_needs(&self, parent: &Place, outer: Reason, needs: &mut Vec<Need>) {
+        let value = self.before_shortening.as_ref().unwrap_or(&self.smallest);
+        for place in parent.children(value) {
+            let reason = match self.known(&place::without(value, std::slice::from_ref(&place))) {
+                _ if self.is_destination(&place) && !place.is_required() => Reason::Destination,
+                Some(Verdict::Passes | Verdict::FailsOtherwise) => Reason::Needed,
+                // What a needed block requires is needed.
+                Some(Verdict::Rejected) => outer,
+                None if !self.can_drop(parent, &place) => outer,
+                _ => Reason::Untested,
+            };
+            let holds_limit = self.limits.iter().any(|limit| limit.steps.starts_with(&place.steps));
+            let is_divided = *place.shape != Shape::Dynamic && reason != Reason::Destination;
+            match self.limit_at(&place) {
+                Some(limit) => needs.push(Need { path: place.path, reason: limit.reason }),
+                None if (is_divided || holds_limit) && !place.children(value).is_empty() => {
+                    self.list_needs(&place, reason, needs);
+                }
+                None => needs.push(Need { path: place.path, reason }),
+            }
+        }
+    }
+}
+
+fn key(value: &Value) -> String {
+    fingerprint(value::encode(value), 16)
+}

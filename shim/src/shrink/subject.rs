@@ -1,0 +1,140 @@
+//! The recorded call that is to be shrunk, with its values fitted to the provider at hand.
+
+use analysis::model::{Call, Run};
+use analysis::recording::Recording;
+use facts::event::Change;
+use facts::protocol::Rpc;
+use facts::protocol::editable::EditableMessage;
+use facts::protocol::message::Side;
+use facts::protocol::rpc::{Carries, Effect};
+use facts::protocol::schema::{Schemas, Shape};
+use facts::protocol::value::Value;
+
+use super::search::Caution;
+use super::{Job, ShrinkError};
+use crate::replay::connection::fitted_request;
+use crate::replay::failure::{self, Failure};
+
+pub struct Subject<'a> {
+    pub call: &'a Call,
+    pub failure: Failure,
+    pub request: EditableMessage,
+    /// The configuration in it, or for a refresh the state.
+    pub value: Value,
+    pub shape: Shape,
+    /// The body of the call that configured the provider.
+    pub configure: Option<Vec<u8>>,
+    pub provider: Option<Block>,
+    /// For a failure in the provider's own configuration: a block for which Terraform would start the provider.
+    pub companion: Option<Block>,
+}
+
+/// What a configuration would need to make a call.
+pub struct Block {
+    pub carries: Carries,
+    pub type_name: String,
+    pub value: Value,
+    pub shape: Shape,
+}
+
+/// What can be told with no provider started.
+pub fn check(run: &Run, call: &Call, allows_changes: bool) -> Result<(), ShrinkError> {
+    let reason = match (call.rpc, call.subject.change) {
+        _ if !failure::has_failed(run, call) => "it did not fail; `tfshim calls --failed` lists those that did",
+        (Rpc::ApplyResourceChange, Some(Change::Update | Change::Delete)) => {
+            "it updates or deletes an object that exists, and shrink changes only what it has created. Record a \
+             create with the same arguments and another name"
+        }
+        (rpc, _) if field_of(rpc).is_none() => {
+            "shrink takes a validation, a provider's configuration, a read, a plan or a create"
+        }
+        (Rpc::ApplyResourceChange, _) if !allows_changes => {
+            "each try may create a real object, which is then destroyed; add --allow-changes if that is safe"
+        }
+        (rpc, _) if rpc.reaches_outside() && !allows_changes => {
+            "each try can reach the outside, with your credentials; add --allow-changes if that is safe"
+        }
+        _ => return Ok(()),
+    };
+    Err(ShrinkError::refused(call, reason))
+}
+
+/// The field of a request that is shrunk.
+pub fn field_of(rpc: Rpc) -> Option<&'static str> {
+    match rpc {
+        Rpc::ReadResource => Some("current_state"),
+        Rpc::ValidateProviderConfig
+        | Rpc::ConfigureProvider
+        | Rpc::ValidateResourceConfig
+        | Rpc::ValidateDataResourceConfig
+        | Rpc::ValidateEphemeralResourceConfig
+        | Rpc::ReadDataSource
+        | Rpc::PlanResourceChange
+        | Rpc::ApplyResourceChange => Some("config"),
+        _ => None,
+    }
+}
+
+impl<'a> Subject<'a> {
+    pub fn read(job: &Job<'a>, recording: &Recording, schemas: &Schemas) -> Result<Self, ShrinkError> {
+        let Job { run, call, .. } = *job;
+        let refuse = |reason| ShrinkError::refused(call, reason);
+        let failure = Failure::of_recorded(run, recording, call).ok_or_else(|| refuse("it did not fail"))?;
+        let read = |call: &Call| {
+            let request = EditableMessage::read(call.rpc, Side::Request, &fitted_request(recording, call, schemas))?;
+            let type_name = call.type_name().unwrap_or_default().to_owned();
+            let value = request.value(field_of(call.rpc)?)?;
+            let shape = schemas.of(call.rpc, &type_name);
+            Some((request, Block { carries: call.rpc.carries(), type_name, value, shape }))
+        };
+        let (request, own) = read(call).ok_or_else(|| refuse("the recording does not have all of its request"))?;
+        if own.shape == Shape::Unknown {
+            return Err(refuse("that provider's schema does not have its type; name the right binary with --against"));
+        }
+        if !own.value.is_map() {
+            return Err(refuse("it plans a deletion, so it has no configuration"));
+        }
+        if call.rpc == Rpc::ApplyResourceChange && !request.value("prior_state").is_some_and(|prior| prior.is_nil()) {
+            return Err(refuse("it is not known to be a create"));
+        }
+        if call.rpc == Rpc::ApplyResourceChange && matches!(failure, Failure::Hang) {
+            return Err(refuse("it is a create that never ended, and each one that is cut off could leave an object"));
+        }
+
+        let launch = run.launch_of(call);
+        let first_of = |rpc| run.calls_of(launch).find(|other| other.rpc == rpc);
+        let configure = first_of(Rpc::ConfigureProvider);
+        let provider = configure.or(first_of(Rpc::ValidateProviderConfig)).and_then(read);
+        let of_provider = run.calls.iter().filter(|other| run.launch_of(other).start.provider == launch.start.provider);
+        let mut validations = of_provider.filter(|other| other.rpc.effect() == Effect::Validates);
+        let companion = validations.find(|other| other.type_name().is_some()).and_then(read);
+        Ok(Self {
+            call,
+            failure,
+            request,
+            value: own.value,
+            shape: own.shape,
+            configure: configure.map(|call| fitted_request(recording, call, schemas)),
+            provider: provider.map(|(_, block)| block),
+            companion: companion.map(|(_, block)| block),
+        })
+    }
+
+    pub fn creates(&self) -> bool {
+        self.call.rpc == Rpc::ApplyResourceChange
+    }
+
+    /// Whether the request also holds an object's state, which no configuration can give.
+    pub fn depends_on_state(&self) -> bool {
+        self.call.rpc == Rpc::ReadResource || self.request.value("prior_state").is_some_and(|prior| !prior.is_nil())
+    }
+
+    pub fn caution(&self) -> Caution {
+        let longest_name = match self.call.rpc.effect() {
+            Effect::Validates => 8,
+            Effect::Reads => 64,
+            _ => 256,
+        };
+        Caution { longest_name, keeps_destinations: self.call.rpc.reaches_outside() }
+    }
+}

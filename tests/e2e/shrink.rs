@@ -1,0 +1,342 @@
+//! The smallest request with which a real provider still fails.
+
+use std::collections::BTreeSet;
+use std::os::unix::process::ExitStatusExt as _;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+use tfshim_tests::lab::Lab;
+use tfshim_tests::process::Run as _;
+use tfshim_tests::server::{API_HOST, Reply, Seen, Server, Speaks};
+use tfshim_tests::{eventually, files_under, list, scenarios};
+
+use crate::api::{FAULT, echo, resets_large};
+use crate::findings::BAD_KEY;
+use crate::{lab, pet};
+
+const SHRINK: &str = "shrink --allow-changes";
+
+fn shrunk(lab: &Lab, options: &str, code: i32) -> Value {
+    lab.tfshim(&format!("{SHRINK} {options} --format json")).run().exits(code).json()
+}
+
+/// Each attribute that is left, with its reason.
+fn reasons(shrunk: &Value) -> Vec<String> {
+    let describe = |it: &Value| format!("{} {}", it["path"].as_str().unwrap(), it["reason"].as_str().unwrap());
+    list(&shrunk["attributes"]).iter().map(describe).collect()
+}
+
+fn use_written_configuration(lab: &mut Lab) {
+    lab.work = lab.work.join("repro");
+    lab.plain("init").ok();
+}
+
+/// A lab in which an upload with these further arguments has failed, and has been recorded.
+fn failed_upload(api: &Server, options: &str, arguments: &str, body: &str) -> Lab {
+    let upload = format!(
+        "data \"http\" \"a\" {{\n url = \"https://{API_HOST}/scripts\"\n method = \"POST\"\n \
+         request_body = file(\"script\")\n{arguments}\n}}"
+    );
+    let mut lab = lab().with(&["http"], &upload);
+    lab.write("script", body);
+    let route = lab.use_api(api);
+    lab.traced(&format!("--record {route} {options}"), "plan").run().exits(1);
+    lab
+}
+
+fn script(bytes: usize) -> String {
+    "echo \"one ${line}\"\n".repeat(bytes)[..bytes].to_owned()
+}
+
+#[test]
+fn the_limit_of_an_api_is_exact_within_40_tries() {
+    let api = Server::start(Speaks::Http2, resets_large);
+    let arguments = "request_timeout_ms = 60000\nrequest_headers = { Accept = \"a/b\", X-Team = \"a\" }";
+    let mut lab = failed_upload(&api, "", arguments, &script(50_000));
+    let sent = api.seen().len();
+    lab.tfshim("shrink").run().exits(2).says("add --allow-changes");
+    assert_eq!(api.seen().len(), sent);
+
+    let ran = lab.tfshim(&format!("{SHRINK} -o repro/main.tf")).ok();
+    let ran = ran.says("`request_body` passes at 16,384 bytes and fails at 16,385").says("try 3, without");
+    assert!(!ran.stdout.contains("request_headers") && !ran.stdout.contains("try 3"), "{}", ran.stdout);
+    let tries = api.seen().len() - sent;
+    assert!(tries <= 40 && ran.stdout.contains(&format!("After {tries} tries")), "{tries}: {}", ran.stdout);
+    lab.assert_nothing_is_left();
+
+    use_written_configuration(&mut lab);
+    lab.write("main.tf", lab.read("main.tf").replace(&format!("//{API_HOST}"), &format!("//{}", api.address)));
+    lab.plain("plan").run().exits(1).says("INTERNAL_ERROR");
+    assert_eq!(api.seen().pop().unwrap().body.len(), 16_385);
+}
+
+#[test]
+fn a_panic_is_cut_down_to_the_attributes_that_cause_it() {
+    let resource = "resource \"random_integer\" \"a\" {\n min = 0\n max = 9223372036854775807\n seed = \"a\"\n \
+                    keepers = { a = \"1\", b = \"2\" }\n}";
+    let mut lab = lab().with(&["random"], resource);
+    lab.apply("--record").exits(1);
+    let found = shrunk(&lab, "-o repro/main.tf", 0);
+    assert_eq!(reasons(&found), ["max required", "min required"]);
+    assert!(found["failure"].as_str().unwrap().starts_with("panic: invalid argument to Intn"), "{found}");
+    // A create that crashes gives no answer, so each may have left something.
+    assert_eq!(list(&found["left"]).len(), found["tries"]);
+    assert!(list(&found["left"]).iter().all(|entry| entry["status"] == "may_exist"));
+    use_written_configuration(&mut lab);
+    lab.plain("apply -auto-approve").run().exits(1).says("panic: invalid argument to Intn");
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_sensitive_value_becomes_a_variable_and_a_bundle_needs_a_binary() {
+    let mut lab = lab().with(&["tls@2.0.1"], &BAD_KEY.replace("nope", "CANARY"));
+    lab.apply("--record").exits(1);
+    lab.tfshim("bundle -o b.tfshim").ok();
+    lab.tfshim(&format!("{SHRINK} b.tfshim")).run().exits(2).says("name the provider's binary with --against");
+    let from_bundle = shrunk(&lab, &format!("b.tfshim {}", crate::replay::against("tls@2.0.1")), 0);
+    assert_eq!(reasons(&from_bundle), ["private_key_pem required"]);
+    assert_eq!(shrunk(&lab, &crate::replay::against("tls"), 1)["result"], "does_not_repeat");
+
+    lab.tfshim(&format!("{SHRINK} -o main.tf")).run().exits(2).says("shrink did not write it");
+    lab.tfshim(&format!("{SHRINK} -o repro/main.tf")).ok().says("variables: private_key_pem").never_says("CANARY");
+    use_written_configuration(&mut lab);
+    assert!(!lab.read("main.tf").contains("CANARY"));
+    lab.plain("plan -var private_key_pem=CANARY").run().exits(1).says("data_source_public_key.go:52");
+}
+
+#[test]
+#[ignore = "heavy"]
+fn what_only_terraform_knew_to_be_sensitive_becomes_a_variable_too() {
+    let api = Server::start(Speaks::Http2, |seen| {
+        let has_both = seen.headers.contains_key("x-team") && seen.headers.contains_key("x-user");
+        if has_both { resets_large(seen) } else { echo(seen) }
+    });
+    let sources = "variable \"team\" { sensitive = true }\nresource \"random_password\" \"a\" { length = 20 }\n";
+    let headers = "request_headers = { X-Team = \"of ${var.team}\", X-User = random_password.a.result }\n  method";
+    let upload = scenarios::uploads(&[("a", 18_432)]).replace("  method", headers);
+    let mut lab = lab().with(&["http", "random"], &format!("{sources}{upload}"));
+    lab.write("terraform.tfvars", "team = \"CANARY-team\"");
+    let route = lab.use_api(&api);
+    lab.apply(&format!("--record {route}")).exits(1);
+    let ran = lab.tfshim(&format!("{SHRINK} -o repro/main.tf")).ok().never_says("CANARY");
+    ran.says("variables: request_headers_x_team, request_headers_x_user, url");
+    let written = lab.read("repro/main.tf");
+    let password = api.seen()[0].headers["x-user"].to_str().unwrap().to_owned();
+    assert!(!written.contains("CANARY") && !written.contains(&password) && written.contains("%16385s"), "{written}");
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_message_limit_is_exact_under_plain_terraform() {
+    let file = "resource \"local_file\" \"a\" {\n filename = \"a\"\n content = file(\"script\")\n file_permission = \"0600\"\n}";
+    let mut lab = lab().with(&["local@2.1.0"], file);
+    lab.write("script", script(3_000_000));
+    lab.apply("--record").exits(1).says("larger than max");
+    let found = shrunk(&lab, "-o repro/main.tf", 0);
+    assert_eq!(reasons(&found), ["content size", "filename required"]);
+    let [passes, fails] = ["passes_bytes", "fails_bytes"].map(|key| found["attributes"][0][key].as_u64().unwrap());
+    assert_eq!(fails, passes + 1);
+
+    use_written_configuration(&mut lab);
+    lab.plain("plan").run().exits(1).says("larger than max");
+    lab.write("main.tf", lab.read("main.tf").replace(&format!("%{fails}s"), &format!("%{passes}s")));
+    lab.plain("plan").ok();
+}
+
+#[test]
+#[ignore = "heavy"]
+fn an_injected_limit_is_found_too() {
+    let api = Server::start(Speaks::Http2, echo);
+    let lab = failed_upload(&api, FAULT, "", &script(18_432));
+    let found = shrunk(&lab, "-o repro/main.tf", 0);
+    assert_eq!(
+        json!([found["attributes"][0]["passes_bytes"], found["attributes"][0]["fails_bytes"]]),
+        json!([16_384, 16_385])
+    );
+    assert!(lab.read("repro/main.tf").contains("--fault reset=INTERNAL_ERROR,on=api,over=16KiB,at=headers"));
+}
+
+#[test]
+#[ignore = "heavy"]
+fn text_that_causes_a_failure_is_found_and_written_as_text() {
+    const CAUSE: &str = "${a}%{b}$${c}\"\\\n\té\u{1b}";
+    let is_hit = |seen: &Seen| String::from_utf8_lossy(&seen.body).contains(CAUSE);
+    let api = Server::start(Speaks::Http2, move |seen| if is_hit(seen) { Reply::Reset } else { echo(seen) });
+    let mut lab = failed_upload(&api, "", "", &format!("{0}{CAUSE}{0}", script(900)));
+    assert!(reasons(&shrunk(&lab, "-o repro/main.tf", 0)).contains(&"request_body needed".to_owned()));
+    use_written_configuration(&mut lab);
+    lab.write("main.tf", lab.read("main.tf").replace(&format!("//{API_HOST}"), &format!("//{}", api.address)));
+    lab.plain("plan").run().exits(1).says("INTERNAL_ERROR");
+    assert_eq!(api.seen().pop().unwrap().body, CAUSE);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_failure_that_passes_or_always_comes_is_not_blamed_on_the_request() {
+    for (failures, result, words) in
+        [(1, "does_not_repeat", "try 1 passes"), (usize::MAX, "not_the_request", "not a matter of the request")]
+    {
+        let requests = AtomicUsize::new(0);
+        let api = Server::start(Speaks::Http2, move |seen| {
+            if requests.fetch_add(1, Ordering::Relaxed) < failures { Reply::Reset } else { echo(seen) }
+        });
+        let lab = failed_upload(&api, "", "", &script(2000));
+        let found = shrunk(&lab, "-o repro/main.tf", 1);
+        assert!(found["result"] == result && found["summary"].as_str().unwrap().contains(words), "{found}");
+        assert!(reasons(&found).is_empty() && !lab.work.join("repro/main.tf").exists());
+    }
+}
+
+#[test]
+#[ignore = "heavy"]
+fn ctrl_c_gives_the_best_so_far() {
+    let api = Server::start(Speaks::Http2, |seen| match seen.body.len() {
+        1..30_000 => Reply::Never,
+        _ => resets_large(seen),
+    });
+    let lab = failed_upload(&api, "", "request_timeout_ms = 600000", &script(50_000));
+    let search = lab.tfshim(&format!("{SHRINK} -o repro/main.tf")).start();
+    eventually("a shorter body", || api.seen().iter().any(|seen| (1..30_000).contains(&seen.body.len())).then_some(()));
+    search.signal_group(Signal::SIGINT);
+    let ran = search.wait().says("it was interrupted. The smallest request so far has: `request_body`");
+    assert_eq!(ran.status.signal(), Some(Signal::SIGINT as i32));
+    let written = lab.read("repro/main.tf");
+    assert!(written.contains("%50000s") && !written.contains("request_timeout_ms"), "{written}");
+    lab.assert_nothing_is_left();
+}
+
+/// An API that keeps objects by their ids, and closes the connection on a large one.
+#[derive(Default)]
+struct Store {
+    objects: Mutex<BTreeSet<String>>,
+    refuses_deletes: AtomicBool,
+    /// Held by a test to keep an answer to a create back.
+    gate: Mutex<()>,
+}
+
+impl Store {
+    fn serve(self: &Arc<Self>) -> Server {
+        let store = self.clone();
+        Server::start(Speaks::Http2, move |seen| store.answer(seen))
+    }
+
+    fn answer(&self, seen: &Seen) -> Reply {
+        let id = seen.target.rsplit('/').next().unwrap();
+        match &*seen.method {
+            "POST" if seen.body.len() > 16_384 => Reply::Reset,
+            "POST" => {
+                let object: Value = serde_json::from_slice(&seen.body).unwrap_or_default();
+                let Some(id) = object["id"].as_str() else { return Reply::With(400, "{}".into()) };
+                assert!(self.objects.lock().unwrap().insert(id.to_owned()), "{id} was created twice");
+                drop(self.gate.lock());
+                echo(seen)
+            }
+            "DELETE" if self.refuses_deletes.load(Ordering::Relaxed) => Reply::With(403, "{}".into()),
+            "DELETE" if self.objects.lock().unwrap().remove(id) => Reply::With(200, "{}".into()),
+            _ => Reply::With(404, "{}".into()),
+        }
+    }
+
+    fn ids(&self) -> Vec<String> {
+        self.objects.lock().unwrap().iter().cloned().collect()
+    }
+}
+
+fn failed_create(api: &Server) -> Lab {
+    let mut lab = lab().with(&["restapi"], &scenarios::objects(&[("small", 100), ("large", 50_000)]));
+    let route = lab.use_api(api);
+    lab.traced(&format!("--record {route}"), "apply -auto-approve -parallelism=1").run().exits(1);
+    lab
+}
+
+/// The objects in the lists on disk that are known to exist.
+fn listed(lab: &Lab, status: &str) -> Vec<Value> {
+    let lists = files_under(&lab.path("store/shrink")).into_iter();
+    let lists: Vec<Value> = lists.map(|(_, content)| serde_json::from_slice(&content).unwrap()).collect();
+    lists.iter().flat_map(|it| list(&it["objects"])).filter(|it| it["status"] == status).cloned().collect()
+}
+
+#[test]
+#[ignore = "heavy"]
+fn what_a_try_creates_is_destroyed_and_nothing_else_is_touched() {
+    let store = Arc::<Store>::default();
+    let api = store.serve();
+    let lab = failed_create(&api);
+    let earlier = api.seen().len();
+    let found = shrunk(&lab, "", 0);
+    assert_eq!(reasons(&found), ["data size", "path required"]);
+    assert!(found["attributes"][0]["fails_bytes"] == 16_385 && found["tries"].as_u64() <= Some(40), "{found:#}");
+    assert_eq!(store.ids(), ["small"]);
+    let others: Vec<_> = api.seen().split_off(earlier).into_iter().filter(|seen| seen.method != "POST").collect();
+    assert!(!others.is_empty() && others.iter().all(|seen| seen.target.ends_with("/large")), "{others:?}");
+    assert!(listed(&lab, "exists").is_empty());
+    lab.assert_nothing_is_left();
+}
+
+#[test]
+#[ignore = "heavy"]
+fn an_object_that_cannot_be_destroyed_stops_the_search_and_is_listed() {
+    let store = Arc::<Store>::default();
+    let api = store.serve();
+    let lab = failed_create(&api);
+    store.refuses_deletes.store(true, Ordering::Relaxed);
+    let ran = lab.tfshim(SHRINK).run().exits(1).says("Not destroyed: the restapi_object with the id large");
+    ran.says("403").says("an object could not be destroyed");
+    assert_eq!((store.ids().len(), &listed(&lab, "exists")[0]["id"]), (2, &json!("large")));
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_create_that_is_under_way_is_listed_on_a_kill_and_destroyed_on_ctrl_c() {
+    for signal in [Signal::SIGKILL, Signal::SIGINT] {
+        let store = Arc::<Store>::default();
+        let api = store.serve();
+        let lab = failed_create(&api);
+        let gate = store.gate.lock().unwrap();
+        let search = lab.tfshim(SHRINK).start();
+        eventually("a create", || (store.ids().len() == 2).then_some(()));
+        let next_try = search.stderr().matches("tfshim: try ").count() + 1;
+        assert_eq!(listed(&lab, "may_exist").last().unwrap()["try"], next_try);
+        search.signal_group(signal);
+        if signal == Signal::SIGINT {
+            search.wait_for("stopping once this try's object is destroyed");
+        }
+        drop(gate);
+        search.wait();
+        lab.wait_for_every_process();
+        let is_listed = listed(&lab, "may_exist").iter().any(|entry| entry["try"] == next_try);
+        assert_eq!((store.ids().len(), is_listed), if signal == Signal::SIGINT { (1, false) } else { (2, true) });
+    }
+}
+
+#[test]
+#[ignore = "heavy"]
+fn an_object_that_exists_is_never_the_subject_of_a_try() {
+    let lab = lab().with(&["local"], &scenarios::files(&[("a", 18_000)]));
+    let fault = "--record --fault reset=INTERNAL_ERROR,rpc=ApplyResourceChange";
+    lab.apply(fault).exits(1);
+    let failed_create = lab.report()["run"]["id"].as_str().unwrap().to_owned();
+    lab.plain("apply -auto-approve").ok();
+    lab.tfshim(&format!("{SHRINK} {failed_create}")).run().exits(2).says("local_file.a exists now");
+    lab.traced(fault, "destroy -auto-approve").run().exits(1);
+    lab.tfshim(SHRINK).run().exits(2).says("it updates or deletes an object that exists");
+    assert_eq!(lab.read("a.txt").len(), 18_000);
+
+    let outside = lab.write("../outside.txt", "mine");
+    lab.write("main.tf", format!("resource \"local_file\" \"b\" {{\n filename = {outside:?}\n content = \"b\"\n}}"));
+    lab.traced(fault, "apply -auto-approve -target local_file.b").run().exits(1);
+    lab.tfshim(SHRINK).run().exits(2).says("names a file outside the working directory");
+    assert_eq!(lab.read(outside), "mine");
+}
+
+#[test]
+fn a_run_with_no_recorded_failure_is_refused() {
+    let lab = pet();
+    lab.traced("", "plan").ok();
+    lab.tfshim(SHRINK).run().exits(2).says("has no recording");
+    lab.traced("--record", "plan").ok();
+    lab.tfshim(SHRINK).run().exits(2).says("no call failed");
+    lab.tfshim(&format!("{SHRINK} --call L1.1")).run().exits(2).says("it did not fail");
+}
