@@ -1,5 +1,6 @@
-//! A real apply under the shim.
+//! Real runs under the shim, and one failure followed from its first sight to a reproduction with no server.
 
+use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
 use tfshim_tests::programs::{self, TERRAFORM};
 use tfshim_tests::scenarios;
-use tfshim_tests::server::{Reply, Server, Speaks};
+use tfshim_tests::server::{Reply, Seen, Server, Speaks};
 
 /// The runs outlast the demo, so that there is something to explore afterwards.
 fn lab(tfshim: &Path) -> Lab {
@@ -35,16 +36,31 @@ pub fn show(tfshim: &Path) {
     let fault = "--fault reset=INTERNAL_ERROR,rpc=ApplyResourceChange,over=16KiB";
     perform("INTERNAL_ERROR between Terraform and the provider", files.traced(fault, "apply -auto-approve"), 1);
 
-    let api = Server::start(Speaks::Http2, |_| Reply::With(200, "{}".into()));
-    let mut uploads = lab(tfshim)
-        .with(&["http"], &scenarios::uploads(&[("small", 7_680), ("large", 18_432)]).replace("?key=CANARY", ""));
-    let fault = format!("{} --fault reset=INTERNAL_ERROR,on=api,over=16KiB,at=headers", uploads.use_api(&api));
-    perform("INTERNAL_ERROR between the provider and its API", uploads.traced(&fault, "plan"), 1);
-
+    let uploads = follow_a_reset(tfshim);
     let page = programs::cache().join("demo/timeline.html");
     uploads.tfshim("report --format html -o").arg(&page).ok();
     println!("\nThe timeline of the last run: {}", page.display());
     println!("To explore these runs: {} --home {} runs", tfshim.display(), programs::cache().join("demo").display());
+}
+
+fn follow_a_reset(tfshim: &Path) -> Lab {
+    const LIMIT: usize = 16 * 1024;
+    let answer = |seen: &Seen| if seen.body.len() > LIMIT { Reply::Reset } else { Reply::With(200, "{}".into()) };
+    let api = Server::start(Speaks::Http2, answer);
+    let configuration = scenarios::uploads(&[("small", 7_680), ("large", 18_432)]).replace("?key=CANARY", "");
+    let mut lab = lab(tfshim).with(&["http"], &configuration);
+    let options = format!("--record --api {}", lab.use_api(&api));
+
+    perform("Fail and explain: the API resets a large upload", lab.traced(&options, "plan"), 1);
+    perform("Shrink: the smallest request that fails", lab.tfshim("shrink --allow-changes -o repro/main.tf"), 0);
+    println!("\n$ cat repro/main.tf\n{}", lab.read("repro/main.tf"));
+    perform("Bundle: one redacted file for the maintainers", lab.tfshim("bundle -o reset.tfshim"), 0);
+
+    drop(api);
+    symlink(programs::provider("http"), lab.work.join("terraform-provider-http")).unwrap();
+    let replay = lab.tfshim("replay reset.tfshim --against ./terraform-provider-http --offline --bisect");
+    perform("Reproduce: from the bundle alone, with the API stopped", replay, 1);
+    lab
 }
 
 pub fn in_jaeger(tfshim: &Path) {
