@@ -234,4 +234,11 @@ fn git_bisect_finds_the_commit_that_brought_the_crash() {
     ran.says("Cannot tell: ").says("Passes: ").says("Fails as recorded: ");
     git("log -1 refs/bisect/bad").says("build-4");
     lab.tfshim("replay missing.tfshim --against ./terraform-provider-tls --bisect").run().exits(128);
+    lab.tfshim("replay --against ./terraform-provider-tls --bisect --ofline").run().exits(128).says("--offline");
+    let other_provider = format!("replay {} {} --provider tls --bisect", bundle.display(), against("http"));
+    lab.tfshim(&other_provider).run().exits(125).says("this build has no tls_public_key");
+    lab.tfshim(&format!("{} --call L1.1", replay.trim_start_matches("tfshim ")))
+        .run()
+        .exits(128)
+        .says("nothing to seek");
 }

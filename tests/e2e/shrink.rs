@@ -277,6 +277,41 @@ fn what_a_try_creates_is_destroyed_and_nothing_else_is_touched() {
 
 #[test]
 #[ignore = "heavy"]
+fn a_try_keeps_the_way_to_its_delete_and_leaves_a_name_in_a_document_alone() {
+    let store = Arc::<Store>::default();
+    let api = store.serve();
+    let objects = scenarios::objects(&[("small", 100), ("large", 50_000)]);
+    let mut lab = lab().with(&["restapi"], &objects.replace("  path", "  destroy_path = \"/remove/{id}\"\n  path"));
+    let options = format!("--record {}", lab.use_api(&api));
+    lab.apply(&options).exits(1);
+    let found = shrunk(&lab, "", 0);
+    assert_eq!(reasons(&found), ["data size", "destroy_path destination", "path required"]);
+    assert!(list(&found["left"]).iter().all(|entry| entry["arguments"].is_null()), "{found}");
+    assert!(api.seen().iter().all(|seen| seen.method != "DELETE" || seen.target == "/remove/large"));
+
+    lab.write("main.tf", objects.replace("id = \"large\"", "id = \"small\""));
+    lab.traced(&options, "apply -auto-approve -target restapi_object.large").run().exits(1);
+    lab.tfshim(SHRINK).run().exits(2).says("it has the name of restapi_object.small");
+    assert_eq!(store.ids(), ["small"]);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_create_that_gives_an_existing_object_is_not_followed_by_its_delete() {
+    let api = Server::start(Speaks::Http2, |seen| match seen.body.len() {
+        ..=16_384 => Reply::With(200, r#"{"id": "the-only-one"}"#.into()),
+        _ => Reply::Reset,
+    });
+    let mut lab = lab()
+        .with(&["restapi"], &scenarios::objects(&[("small", 100), ("large", 50_000)]).replace("{ id =", "{ title ="));
+    let options = format!("--record {}", lab.use_api(&api));
+    lab.apply(&options).exits(1);
+    lab.tfshim(SHRINK).run().exits(1).says("it is restapi_object.small, which was there before");
+    assert!(api.seen().iter().all(|seen| seen.method != "DELETE"));
+}
+
+#[test]
+#[ignore = "heavy"]
 fn an_object_that_cannot_be_destroyed_stops_the_search_and_is_listed() {
     let store = Arc::<Store>::default();
     let api = store.serve();
@@ -323,6 +358,9 @@ fn an_object_that_exists_is_never_the_subject_of_a_try() {
     lab.traced(fault, "destroy -auto-approve").run().exits(1);
     lab.tfshim(SHRINK).run().exits(2).says("it updates or deletes an object that exists");
     assert_eq!(lab.read("a.txt").len(), 18_000);
+
+    lab.plain("workspace new other").ok();
+    lab.tfshim(&format!("{SHRINK} {failed_create}")).run().exits(2).says("local_file.a exists now");
 
     let outside = lab.write("../outside.txt", "mine");
     lab.write("main.tf", format!("resource \"local_file\" \"b\" {{\n filename = {outside:?}\n content = \"b\"\n}}"));

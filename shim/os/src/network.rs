@@ -6,11 +6,14 @@ use std::process::Stdio;
 /// The name under which this program only tries [`leave_unchecked`], and exits with 0 if that worked.
 pub const PROBE_ROLE: &str = "network-probe";
 
+/// Some systems allow a namespace and then refuse to set it up, and there is no way back from one. So a child tries.
+pub fn can_leave() -> io::Result<bool> {
+    Ok(crate::spawn::own_program_as(PROBE_ROLE)?.stdin(Stdio::null()).status()?.success())
+}
+
 /// Call it before any thread has been started. If it fails, the process is as it was.
 pub fn leave() -> io::Result<()> {
-    // Some systems allow a namespace and then refuse to set it up, and there is no way back from one.
-    let mut probe = crate::spawn::own_program_as(PROBE_ROLE)?;
-    if !probe.stdin(Stdio::null()).status()?.success() {
+    if !can_leave()? {
         return Err(io::Error::other("this system gives it no network namespace"));
     }
     leave_unchecked()

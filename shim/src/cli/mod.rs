@@ -149,6 +149,11 @@ pub fn main() -> Exit {
     let theirs = cli_position.map(|position| words[position..].to_vec()).unwrap_or_default();
     let Arguments { home, command } = match Arguments::try_parse_from(ours) {
         Ok(arguments) => arguments,
+        // Git would take the usual status for a bad commit.
+        Err(error) if error.use_stderr() && ours.iter().any(|word| word == "--bisect") => {
+            let _ = error.print();
+            return Exit::code(replay::STOP_BISECTING);
+        }
         Err(error) => {
             say(hints::instead_of(&error).unwrap_or_else(|| error.exit()));
             return Exit::code(TROUBLE);

@@ -12,8 +12,7 @@ use super::show::find_call;
 use super::{CliError, Context, Opened, RUN_HELP, output};
 use crate::messages::say;
 use crate::replay::failure;
-use crate::shrink::ledger::{self, Status};
-use crate::shrink::{self, Conclusion, Job, Shrunk, Stop, configuration, report, subject};
+use crate::shrink::{self, Conclusion, Job, Shrunk, Stop, configuration, ledger, report, subject};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -65,7 +64,7 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
             timeout: arguments.timeout,
         })?;
         // Of the calls that one crash cut off, most only happened to be open.
-        let is_bystander = matches!(shrunk.conclusion, Conclusion::DoesNotRepeat) && shrunk.ledger.entries().is_empty();
+        let is_bystander = matches!(shrunk.conclusion, Conclusion::DoesNotRepeat) && shrunk.ledger.fates().is_empty();
         if is_bystander && position + 1 < calls.len() {
             continue;
         }
@@ -148,11 +147,10 @@ fn write_configuration(opened: &Opened, shrunk: &Shrunk, file: &Path) -> Result<
 }
 
 fn status(shrunk: &Shrunk) -> Exit {
-    let has_leftover = shrunk.ledger.entries().iter().any(|entry| entry.status == Status::Exists);
     match shrunk.conclusion {
         Conclusion::Stopped(Stop::Interrupted(signal)) => Exit::signal(signal),
         Conclusion::Stopped(Stop::Trouble(_)) => Exit::code(super::TROUBLE),
-        Conclusion::Shrunk if !has_leftover => Exit::code(0),
+        Conclusion::Shrunk if !shrunk.ledger.has_leftover() => Exit::code(0),
         _ => Exit::code(1),
     }
 }

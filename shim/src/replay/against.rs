@@ -9,7 +9,7 @@ use analysis::recording::Recording;
 use facts::ids::{ApiSource, CallId};
 use facts::protocol::message::{self, Kind, Part, Side};
 use facts::protocol::rpc::Effect;
-use facts::protocol::schema::Schemas;
+use facts::protocol::schema::{Schemas, Shape};
 use facts::protocol::{Outcome, Rpc, content, framing, value};
 use facts::{codes, units};
 use os::clock::{self, Micros};
@@ -127,7 +127,7 @@ impl<'a> Comparison<'a, '_> {
             };
             let started = clock::now();
             let answer = self.send(&provider, call).await;
-            self.judge(call, &answer, clock::now().saturating_sub(started), results);
+            self.judge(call, &answer, clock::now().saturating_sub(started), &provider.schemas, results);
             if !answer.leaves_provider_usable() {
                 provider.connection.close().await;
                 if matches!(self.target, Target::Attached(_)) {
@@ -213,7 +213,7 @@ impl<'a> Comparison<'a, '_> {
         }
     }
 
-    fn judge(&self, call: &'a Call, answer: &Answer, took: Micros, results: &mut Results<'a>) {
+    fn judge(&self, call: &'a Call, answer: &Answer, took: Micros, schemas: &Schemas, results: &mut Results<'a>) {
         let unanswered = match &self.settings.network {
             Network::Recorded(api) => api.take_unanswered(),
             _ => Vec::new(),
@@ -222,13 +222,23 @@ impl<'a> Comparison<'a, '_> {
         let replayed = Replayed {
             quoted_attribute: now.as_ref().and_then(|failure| self.attribute_quoted_by(failure, call)),
             now,
-            obstacle: unanswered.first().cloned(),
+            obstacle: self.missing_type(call, schemas).or(unanswered.first().cloned()),
             took_longer: took > call.duration(),
             ..self.as_recorded(call)
         };
         let detail = replayed.now.as_ref().map(Failure::to_string);
         let verdict = match answer {
-            Answer::Reply(reply) => self.compare(call, reply),
+            Answer::Reply(reply) => match self.compare(call, reply) {
+                // Stand-ins make the words of one error differ.
+                verdict
+                    if self.has_stand_ins
+                        && verdict.differences == ["diagnostics"]
+                        && replayed.repeated().is_some() =>
+                {
+                    Verdict::new(call, Agreement::Same, None)
+                }
+                verdict => verdict,
+            },
             Answer::Reset(abort) => Verdict::new(call, Agreement::same_if(call.abort() == Some(*abort)), detail),
             Answer::Lost(_) => Verdict::new(call, Agreement::Crashed, detail),
             Answer::Ended { crash, .. } => {
@@ -242,6 +252,13 @@ impl<'a> Comparison<'a, '_> {
         };
         results.verdicts.push(Verdict { unanswered, ..verdict });
         results.calls.push(replayed);
+    }
+
+    /// The error for an unknown type must not pass for a fix.
+    fn missing_type(&self, call: &Call, schemas: &Schemas) -> Option<String> {
+        let name = call.type_name()?;
+        let was_there = self.recording.shapes(self.run, call).own != Shape::Unknown;
+        (was_there && schemas.of(call.rpc, name) == Shape::Unknown).then(|| format!("this build has no {name}"))
     }
 
     /// It tells a bundle's author what to keep.

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use analysis::model::{Call, Run};
+use facts::ids::ApiSource;
 use facts::protocol::Outcome;
 use facts::text::shell_word;
 use os::clock::{Micros, SECOND};
@@ -30,6 +31,7 @@ impl<'a> BundleCheck<'a> {
         Some(match binary {
             _ if !run.start.recorded => Err("the run has no recording"),
             _ if !first.faults.is_empty() => Err("it was injected between Terraform and the provider"),
+            _ if could_reach_a_server(run, first) => Err("this system cannot keep the provider from the network"),
             None => Err("the provider's binary is gone"),
             Some(binary) => Ok(Self { run, calls, binary }),
         })
@@ -80,4 +82,10 @@ impl<'a> BundleCheck<'a> {
         serde_json::from_slice(&output.stdout)
             .map_err(|_| std::io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()))
     }
+}
+
+/// With no namespace, only a provider that was seen to use the proxy is kept from the real server.
+fn could_reach_a_server(run: &Run, call: &Call) -> bool {
+    let used_proxy = run.api().any(|request| request.launch == call.launch && request.id.source == ApiSource::Proxy);
+    call.rpc.reaches_outside() && !used_proxy && !os::network::can_leave().unwrap_or(false)
 }

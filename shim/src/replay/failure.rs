@@ -105,12 +105,20 @@ impl Failure {
     }
 
     /// Whether an exchange with the provider or its API broke down, so that what came of it is not known.
-    pub fn is_breakdown(&self) -> bool {
+    fn is_breakdown(&self) -> bool {
         const SIGNS: [&str; 6] = ["eof", "timeout", "timed out", "deadline", "connection reset", "broken pipe"];
         let Self::Error(words) = self else { return !self.is_orderly() };
         let has_server_error = wording::http_statuses(words).iter().any(|status| status.starts_with('5'));
         let has_sign = SIGNS.iter().any(|sign| words.to_lowercase().contains(sign));
         has_server_error || has_sign || error_text::reset(words).is_some()
+    }
+
+    /// Whether a request may have been carried out all the same. A status from 400 to 499 says that it was not.
+    pub fn leaves_outcome_open(&self) -> bool {
+        const SIGNS_OF_A_REQUEST: [&str; 5] = ["://", "attempt", "response", "server", "been created"];
+        let Self::Error(words) = self else { return self.is_breakdown() };
+        let was_sent = SIGNS_OF_A_REQUEST.iter().any(|sign| words.to_lowercase().contains(sign));
+        self.is_breakdown() || (was_sent && wording::http_statuses(words).is_empty())
     }
 
     /// Whether its cause could as well be a connection, a server or the caller's rights as what was asked.
@@ -198,5 +206,18 @@ mod tests {
         let reset = |words: &str, code: &str| Failure::Error(format!("{words}: stream error: stream ID 3; {code}"));
         assert!(reset("Error reading", "INTERNAL_ERROR").is_same(&reset("Post", "INTERNAL_ERROR"), &wording));
         assert!(!reset("Post", "INTERNAL_ERROR").is_same(&reset("Post", "CANCEL"), &wording));
+    }
+
+    #[test]
+    fn only_a_refusal_shows_that_nothing_was_created() {
+        for (words, is_open) in [
+            ("POST https://a.test/b giving up after 1 attempt(s)", true),
+            ("unexpected response code '502'", true),
+            ("unexpected EOF", true),
+            ("POST https://a.test/b: unexpected response code '413'", false),
+            ("open /a/b: not a directory", false),
+        ] {
+            assert_eq!(Failure::Error(words.into()).leaves_outcome_open(), is_open, "{words}");
+        }
     }
 }

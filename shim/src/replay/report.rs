@@ -9,6 +9,9 @@ use super::against::{Agreement, Verdict};
 use super::reproduction::Reproduction;
 
 pub fn text(verdicts: &[Verdict], reproduction: &Reproduction) -> String {
+    if verdicts.is_empty() && matches!(reproduction, Reproduction::CannotTell(_)) {
+        return printable_lines(&reproduction.to_string()) + "\n";
+    }
     let table = Table::new(&["Call", "Result", "Request"], &[], verdicts.iter().map(row));
     let mut page = text::with_tables(&opening(verdicts), [table]);
     if let Some(crash) = verdicts.iter().find_map(|verdict| verdict.crash.as_ref()) {

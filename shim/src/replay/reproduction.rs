@@ -60,7 +60,7 @@ impl Reproduction {
 }
 
 impl Replayed {
-    fn repeated(&self) -> Option<&Failure> {
+    pub fn repeated(&self) -> Option<&Failure> {
         let then = self.then.as_ref()?;
         self.now.as_ref().filter(|now| then.is_like(now, &self.wording))
     }

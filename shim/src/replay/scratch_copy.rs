@@ -249,13 +249,11 @@ fn check_command(program: &OsStr, invocation: &Invocation) -> Result<Cli, CopyEr
 fn choose_command<'a>(run: &'a Run, folder: &Path, invocation: &Invocation) -> Result<&'a model::Command, CopyError> {
     let here = invocation.directory(std::env::current_dir().unwrap_or_default());
     let kept = run.commands.iter().filter(|command| snapshot::path(folder, command.number).exists());
-    // Its variables are in the snapshot of the plan that made it.
-    let applied_saved_plan =
-        |command: &model::Command| command.start.subcommand == "apply" && command.start.line.ends_with(" ***");
     let chosen = kept.min_by_key(|command| {
         (
             command.start.directory != here.display().to_string(),
-            applied_saved_plan(command),
+            // Its variables are in the snapshot of the plan that made it.
+            command.applies_saved_plan(),
             command.start.subcommand != invocation.subcommand,
             command.number,
         )

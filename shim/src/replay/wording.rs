@@ -43,17 +43,16 @@ impl Wording {
         if http_statuses(earlier) != http_statuses(later) {
             return false;
         }
-        let earlier = self.own_words(earlier);
-        let later = self.own_words(later);
+        let then = self.own_words(earlier);
+        let now = self.own_words(later);
         if !self.has_stand_ins {
-            return earlier == later;
+            return then == now && error_codes(earlier) == error_codes(later);
         }
-        let could_be_stand_in = |word: &String| {
-            *word == word.to_lowercase() && earlier.difference(&later).any(|original| original.len() == word.len())
-        };
-        let common = 2 * earlier.intersection(&later).count();
-        later.difference(&earlier).all(could_be_stand_in)
-            && 10 * common >= COMMON_TENTHS * (earlier.len() + later.len())
+        let gone: Vec<_> = pieces(earlier).filter(|piece| !now.contains(*piece)).collect();
+        let could_be_stand_in =
+            |word: &String| *word == word.to_lowercase() && gone.iter().any(|original| original.len() == word.len());
+        let common = 2 * then.intersection(&now).count();
+        now.difference(&then).all(could_be_stand_in) && 10 * common >= COMMON_TENTHS * (then.len() + now.len())
     }
 
     fn own_words(&self, message: &str) -> BTreeSet<String> {
@@ -70,8 +69,7 @@ impl Wording {
 
 /// Without URLs, and without whatever looks like a number, a path, an id or filler.
 fn words(text: &str) -> Vec<String> {
-    static URL_OR_ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"://[^\s"]*|\\(u[0-9a-fA-F]{4}|.)"#));
-    let is_separator = |character: char| character.is_whitespace() || "\"'`,:;()[]{}=<>".contains(character);
+    static URL_OR_ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(https?)?://[^\s"]*|\\(u[0-9a-fA-F]{4}|.)"#));
     let is_word = |word: &&str| {
         let is_letters = word.chars().all(|character| character.is_alphabetic() || "_-.".contains(character));
         let is_filler = word.bytes().all(|byte| word.as_bytes().first() == Some(&byte));
@@ -80,7 +78,20 @@ fn words(text: &str) -> Vec<String> {
     // A value can have megabytes with neither, and the search for them is slow.
     let plain =
         if text.contains("://") || text.contains('\\') { URL_OR_ESCAPE.replace_all(text, " ") } else { text.into() };
-    plain.split(is_separator).map(|word| word.trim_matches('.')).filter(is_word).map(String::from).collect()
+    pieces(&plain).filter(is_word).map(String::from).collect()
+}
+
+fn pieces(text: &str) -> impl Iterator<Item = &str> {
+    let is_separator = |character: char| character.is_whitespace() || "\"'`,:;()[]{}=<>".contains(character);
+    text.split(is_separator).map(|piece| piece.trim_matches('.'))
+}
+
+/// Those with digits, which are not among the words.
+fn error_codes(message: &str) -> BTreeSet<&str> {
+    static CODE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i:code|errno)\W{1,6}(\w{0,8}-?\d{1,6})\b|[\s\x22'(\[]([A-Z]{1,8}-?\d{3,6})[\s\x22':)\]]")
+    });
+    CODE.captures_iter(message).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str())).collect()
 }
 
 pub fn http_statuses(message: &str) -> BTreeSet<String> {
@@ -104,6 +115,8 @@ mod tests {
             (r#"cannot run "echo hello\nexit when""#, r#"cannot run """#, true),
             ("Post \"https://a.test/b?name=one\": EOF", "Post \"https://a.test/\": EOF", true),
             ("unexpected response code '413'", "unexpected response code '500'", false),
+            (r#"refused: {"code":"E1001"}"#, r#"refused: {"code":"E2002"}"#, false),
+            ("refused: ORA-00942: see the manual", "refused: ORA-01017: see the manual", false),
             ("the script is required", "the script is empty", false),
             ("the script is not", "the script is required", false),
         ] {

@@ -1,7 +1,6 @@
 //! Keeps a try from creating what is already there. Many a create overwrites, and the try would then destroy it.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use analysis::recording::Recording;
 use facts::cli::Cli;
@@ -11,14 +10,12 @@ use facts::protocol::message::Side;
 use facts::protocol::value::{self, Value};
 use serde_json::Value as Json;
 
-use super::Job;
 use super::place::Place;
 use super::setting::Setting;
 use super::subject::Subject;
+use super::{Job, ShrinkError, naming};
 use crate::messages::say;
 use crate::session::wrapper;
-use crate::snapshot::starting_state;
-use crate::terraform::invocation::Invocation;
 
 const LONGEST_PATH: usize = 4096;
 
@@ -35,18 +32,29 @@ struct Object {
 }
 
 impl<'a> Existing<'a> {
-    pub fn find(job: &Job, recording: &Recording, subject: &'a Subject, setting: &'a Setting) -> Self {
+    pub fn find(
+        job: &Job,
+        recording: &Recording,
+        subject: &'a Subject,
+        setting: &'a Setting,
+    ) -> Result<Self, ShrinkError> {
         if !subject.creates() {
-            return Self { subject, setting, objects: Vec::new() };
+            return Ok(Self { subject, setting, objects: Vec::new() });
         }
-        let objects = match current_state(job, setting) {
+        let objects = match current_state(job, setting)? {
             Some(state) => in_state(&state, job.call.type_name().unwrap_or_default()),
             None => {
-                say("the current state cannot be read, so only the objects in the recording are known to exist");
+                say("the recorded directory is not here, so only the objects in the recording are known to exist");
                 in_recording(job, recording)
             }
         };
-        Self { subject, setting, objects }
+        Ok(Self { subject, setting, objects })
+    }
+
+    /// The address of the object that a create has given in place of a new one.
+    pub fn address_of(&self, created: &Value) -> Option<&str> {
+        let id = created["id"].as_str().filter(|id| !id.is_empty())?;
+        Some(&self.objects.iter().find(|object| object.state["id"].as_str() == Some(id))?.address)
     }
 
     pub fn conflict_of_recorded(&self) -> Option<String> {
@@ -69,7 +77,7 @@ impl<'a> Existing<'a> {
             return None;
         }
         let root = Place::root(&self.subject.shape);
-        if let Some(object) = self.objects.iter().find(|object| may_be_the_same(&root, config, &object.state)) {
+        if let Some(object) = self.objects.iter().find(|object| naming::may_be_the_same(&root, config, &object.state)) {
             return Some(format!("it has the name of {}, which exists and could be overwritten", object.address));
         }
         let names_file =
@@ -94,31 +102,25 @@ impl<'a> Existing<'a> {
     }
 }
 
-/// No schema says which attributes name an object, so it goes by those that are required or called like a name.
-fn may_be_the_same(root: &Place, config: &Value, state: &Value) -> bool {
-    const NAMING_WORDS: [&str; 6] = ["name", "filename", "id", "identifier", "key", "bucket"];
-    let is_naming = |place: &Place| place.name().rsplit('_').next().is_some_and(|word| NAMING_WORDS.contains(&word));
-    let children = root.children(config);
-    let leaves: Vec<_> = children.iter().flat_map(|child| child.leaves(config)).collect();
-    let is_equal = |leaf: &Place| leaf.get(config) == leaf.get(state);
-    let names: Vec<_> = leaves.iter().filter(|leaf| is_naming(leaf)).collect();
-    if !names.is_empty() {
-        return names.into_iter().all(is_equal);
-    }
-    let required: Vec<_> =
-        children.iter().filter(|child| child.is_required()).flat_map(|it| it.leaves(config)).collect();
-    !required.is_empty() && required.iter().all(is_equal)
-}
-
-fn current_state(job: &Job, setting: &Setting) -> Option<Json> {
-    // Neither a program nor a directory is taken from a stranger's bundle.
-    let command = job.run.command_of(job.run.launch_of(job.call)).filter(|_| !job.is_bundle)?;
-    let cli = Cli::named(command.start.program.as_ref())?;
-    let program = wrapper::find_real(cli.program().as_ref())?;
+/// Absent where there is none to ask for. A bundle has no starting point, so no path of a stranger's is followed.
+fn current_state(job: &Job, setting: &Setting) -> Result<Option<Json>, ShrinkError> {
+    let Some(start) = setting.start.as_ref().filter(|start| !job.is_bundle && start.directory.is_dir()) else {
+        return Ok(None);
+    };
+    let unreadable = |cause: &dyn std::fmt::Display| {
+        let directory = start.directory.display();
+        let reason = format!("what exists is not known, since {cause}; make `state pull` work in {directory}");
+        ShrinkError::refused(job.call, reason)
+    };
+    let command = job.run.command_of(job.run.launch_of(job.call));
+    let cli = command.and_then(|command| Cli::named(command.start.program.as_ref())).unwrap_or(Cli::Terraform);
+    let program = wrapper::find_real(cli.program().as_ref()).ok_or_else(|| unreadable(&"the CLI is not on PATH"))?;
     let buffer = setting.scratch.path().join("state");
-    let directory = Path::new(&command.start.directory);
-    let text = starting_state::read(program.as_os_str(), &Invocation::parse(&[]), directory, &buffer).ok()?;
-    if text.is_empty() { Some(Json::Null) } else { serde_json::from_str(&text).ok() }
+    let text = start.current_state(program.as_os_str(), &buffer).map_err(|error| unreadable(&error))?;
+    if text.is_empty() {
+        return Ok(Some(Json::Null));
+    }
+    serde_json::from_str(&text).map_err(|_| unreadable(&"the state is not JSON"))
 }
 
 fn in_state(state: &Json, type_name: &str) -> Vec<Object> {
@@ -144,28 +146,4 @@ fn in_recording(job: &Job, recording: &Recording) -> Vec<Object> {
         Some(Object { address: call.target()?.to_owned(), state })
     };
     of_type.filter(|call| matches!(call.rpc, Rpc::ReadResource | Rpc::ApplyResourceChange)).filter_map(object).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use facts::protocol::schema::testing::shape;
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn an_object_is_known_by_its_names_or_else_by_what_is_required() {
-        let shape =
-            shape(json!({ "name": "string", "zone_id": "string", "required_path": "string", "text": "string" }));
-        let state = value::from_json(&json!({ "name": "a", "zone_id": "z", "required_path": "/p", "text": "old" }));
-        for (config, is_same) in [
-            (json!({ "name": "a", "zone_id": "z", "required_path": "/other", "text": "new" }), true),
-            (json!({ "name": "a", "zone_id": "y", "required_path": "/p" }), false),
-            (json!({ "name": "a" }), true),
-            (json!({ "required_path": "/p", "text": "new" }), true),
-            (json!({ "text": "old" }), false),
-        ] {
-            assert_eq!(may_be_the_same(&Place::root(&shape), &value::from_json(&config), &state), is_same, "{config}");
-        }
-    }
 }

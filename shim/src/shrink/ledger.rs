@@ -30,13 +30,20 @@ struct Content {
 }
 
 #[derive(Serialize)]
-pub struct Entry {
+struct Entry {
+    #[serde(flatten)]
+    fate: Fate,
+    /// Only those that the schema calls sensitive are masked, so they stay in the file.
+    arguments: BTreeMap<String, String>,
+}
+
+/// What became of one try's object.
+#[derive(Serialize)]
+pub struct Fate {
     #[serde(rename = "try")]
     pub try_number: usize,
     pub status: Status,
     pub id: Option<String>,
-    /// Cut short, and with what is sensitive masked.
-    pub arguments: BTreeMap<String, String>,
     pub error: Option<String>,
 }
 
@@ -68,15 +75,21 @@ impl Ledger {
         Self { path: job.home.shrink_lists().join(name), content }
     }
 
-    pub fn entries(&self) -> &[Entry] {
-        &self.content.objects
+    pub fn fates(&self) -> Vec<&Fate> {
+        self.content.objects.iter().map(|entry| &entry.fate).collect()
+    }
+
+    pub fn has_leftover(&self) -> bool {
+        self.fates().iter().any(|fate| fate.status == Status::Exists)
     }
 
     /// Before a create is sent. The other changes are to this entry.
     pub fn begin(&mut self, try_number: usize, subject: &Subject, config: &Value) -> Result<(), ShrinkError> {
         let leaves = value::leaves(config, &subject.shape, false).into_iter().filter(|leaf| !leaf.value.is_nil());
         let arguments = leaves.map(|leaf| (leaf.path.clone(), leaf.show(false, LONGEST_SHOWN))).collect();
-        self.content.objects.push(Entry { try_number, status: Status::MayExist, id: None, arguments, error: None });
+        self.content
+            .objects
+            .push(Entry { fate: Fate { try_number, status: Status::MayExist, id: None, error: None }, arguments });
         self.write().inspect_err(|_| drop(self.content.objects.pop()))
     }
 
@@ -84,15 +97,15 @@ impl Ledger {
         // An id can be the secret itself, as that of a random string is. The file is private, like the recording.
         let is_secret = subject.shape.child(Some("id")).1;
         if let Some(entry) = self.content.objects.last_mut() {
-            entry.status = Status::Exists;
-            entry.id = state["id"].as_str().filter(|_| !is_secret).map(String::from);
+            entry.fate.status = Status::Exists;
+            entry.fate.id = state["id"].as_str().filter(|_| !is_secret).map(String::from);
         }
         self.write()
     }
 
     pub fn note_error(&mut self, error: String) -> Result<(), ShrinkError> {
         if let Some(entry) = self.content.objects.last_mut() {
-            entry.error = Some(error);
+            entry.fate.error = Some(error);
         }
         self.write()
     }

@@ -6,6 +6,7 @@ pub mod configuration;
 mod existing;
 mod interrupts;
 pub mod ledger;
+mod naming;
 mod needs;
 mod place;
 pub mod report;
@@ -76,7 +77,7 @@ impl ShrinkError {
 pub enum Stop {
     Interrupted(Signal),
     TooManyTries,
-    /// An object could not be destroyed.
+    /// An object could not be destroyed, or was one that had been there before.
     Leftover,
     Trouble(ShrinkError),
 }
@@ -120,18 +121,23 @@ pub fn shrink<'a>(job: &Job<'a>) -> Result<Shrunk<'a>, ShrinkError> {
     let runtime = os::threads::runtime()?;
     let (schemas, needs_schema_call) = runtime.block_on(read_schemas(job, &setting))?;
     let subject = Subject::read(job, &recording, &schemas)?;
-    let existing = Existing::find(job, &recording, &subject, &setting);
+    let existing = Existing::find(job, &recording, &subject, &setting)?;
     if let Some(conflict) = existing.conflict_of_recorded() {
         return Err(ShrinkError::refused(job.call, conflict));
     }
 
     let mut ledger = Ledger::new(job);
     say(format!("shrinking {} {}, which failed with: {}", job.call.id, job.call.title(), subject.failure));
+    if job.is_bundle {
+        say(
+            "a bundle's strings are stand-ins unless its author kept them with --keep, and the tries send them as they are",
+        );
+    }
     if subject.creates() {
         say(format!("what a try creates is destroyed at once, and is listed in {} until then", ledger.path.display()));
     }
-    let trial = Trial::new(job, &subject, &setting, needs_schema_call);
-    let mut tester = Tester::new(&runtime, trial, &existing, &mut ledger, job.is_bundle)?;
+    let trial = Trial::new(job, &subject, &setting, &existing, needs_schema_call);
+    let mut tester = Tester::new(&runtime, trial, &mut ledger, job.is_bundle)?;
     let mut search = Search::new(&subject.shape, subject.value.clone(), subject.caution(), &mut tester);
     let conclusion = search.run(subject.failure.may_lie_outside());
     let needs = search.needs();

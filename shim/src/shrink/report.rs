@@ -5,7 +5,7 @@ use std::path::Path;
 use facts::text::{describe, printable, printable_lines};
 use serde::Serialize;
 
-use super::ledger::{Entry, Status};
+use super::ledger::{Fate, Status};
 use super::needs::{Need, NeedJson};
 use super::tester::MOST_TRIES;
 use super::{Conclusion, Shrunk, Stop};
@@ -20,12 +20,12 @@ pub struct Json<'a> {
     tries: usize,
     attributes: Vec<NeedJson<'a>>,
     /// What was or may have been created, and was not destroyed.
-    left: &'a [Entry],
+    left: Vec<&'a Fate>,
     left_file: Option<&'a Path>,
 }
 
 pub fn json<'a>(shrunk: &'a Shrunk) -> Json<'a> {
-    let left = shrunk.ledger.entries();
+    let left = shrunk.ledger.fates();
     Json {
         format: 1,
         call: shrunk.subject.call.id.to_string(),
@@ -39,8 +39,8 @@ pub fn json<'a>(shrunk: &'a Shrunk) -> Json<'a> {
         summary: summary(shrunk),
         tries: shrunk.tries,
         attributes: causes(shrunk).iter().map(Need::json).collect(),
-        left,
         left_file: (!left.is_empty()).then_some(&shrunk.ledger.path),
+        left,
     }
 }
 
@@ -73,10 +73,13 @@ fn summary(shrunk: &Shrunk) -> String {
         ),
         Conclusion::NotTheRequest => {
             let left: Vec<_> = shrunk.needs.iter().map(|need| format!("`{}`", need.path)).collect();
-            let least = if left.is_empty() { "no attribute".to_owned() } else { format!("only {}", left.join(", ")) };
+            let doubt = match left.join(" or ") {
+                none if none.is_empty() => none,
+                paths => format!(", unless of {paths}, which no try could leave out"),
+            };
             format!(
-                "The failure is not a matter of the request. It was the same in {tries}, also with {least} set. Look \
-                 at the server, the network and the credentials."
+                "The failure is not a matter of the request{doubt}. It was the same in {tries}. Look at the server, the \
+                 network and the credentials."
             )
         }
         Conclusion::Stopped(stop) if shrunk.has_request() => {
@@ -98,17 +101,17 @@ fn cause(stop: &Stop) -> String {
 fn leftovers(shrunk: &Shrunk) -> Vec<String> {
     let type_name = shrunk.subject.call.type_name().unwrap_or_default();
     let (existing, uncertain): (Vec<_>, Vec<_>) =
-        shrunk.ledger.entries().iter().partition(|it| it.status == Status::Exists);
+        shrunk.ledger.fates().into_iter().partition(|it| it.status == Status::Exists);
     let mut lines = Vec::new();
     for entry in existing {
         let id = entry.id.as_ref().map(|id| format!(" with the id {id}")).unwrap_or_default();
         let reason = entry.error.as_deref().unwrap_or("tfshim was stopped first");
-        lines.push(format!("Not destroyed: the {type_name}{id}, which try {} created: {reason}", entry.try_number));
+        lines.push(format!("Not destroyed: the {type_name}{id} of try {}: {reason}", entry.try_number));
     }
     if !uncertain.is_empty() {
         let numbers: Vec<_> = uncertain.iter().map(|entry| entry.try_number.to_string()).collect();
         lines.push(format!(
-            "Not known: whether a {type_name} was created by these tries, which broke down with no object to \
+            "Not known: whether a {type_name} was created by these tries, which failed with no object to \
              destroy: {}.",
             numbers.join(", ")
         ));

@@ -1,6 +1,6 @@
 //! Where the provider runs during a search, and through what it reaches its API.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use facts::fault_rule::{self, Connection, Rule};
 use facts::protocol::Rpc;
@@ -10,7 +10,7 @@ use proxy::provider::{Network, StandaloneSettings};
 
 use super::{Job, ShrinkError};
 use crate::replay::connection::recorded_proxy;
-use crate::snapshot;
+use crate::snapshot::{self, StartingPoint};
 
 pub struct Setting {
     /// For a try.
@@ -20,6 +20,8 @@ pub struct Setting {
     /// Within `scratch`: a copy of the recorded working directory, so that a relative path touches no real file.
     pub directory: PathBuf,
     pub scratch: Scratch,
+    /// Absent for a bundle.
+    pub start: Option<StartingPoint>,
 }
 
 impl Setting {
@@ -30,12 +32,8 @@ impl Setting {
         }
         let launch = job.run.launch_of(job.call);
         let scratch = Scratch::new()?;
-        let mut directory = scratch.path().join("root");
-        if let Some(archive) = launch.start.command.map(|command| snapshot::path(job.folder, command))
-            && archive.exists()
-        {
-            directory = snapshot::within(scratch.path(), &snapshot::unpack(&archive, scratch.path())?.directory);
-        }
+        let start = snapshot::of_launch(job.folder, launch, scratch.path())?;
+        let directory = snapshot::within(scratch.path(), start.as_ref().map_or(Path::new("/"), |it| &it.directory));
         files::ensure_folder(&directory)?;
 
         let needs_proxy = !job.run.start.connect_to.is_empty() || faults.iter().any(|rule| rule.on == Connection::Api);
@@ -50,6 +48,7 @@ impl Setting {
             without_faults,
             directory,
             scratch,
+            start,
         })
     }
 }

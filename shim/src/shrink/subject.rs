@@ -10,6 +10,8 @@ use facts::protocol::rpc::{Carries, Effect};
 use facts::protocol::schema::{Schemas, Shape};
 use facts::protocol::value::Value;
 
+use super::naming::{self, Reach};
+use super::place::Place;
 use super::search::Caution;
 use super::{Job, ShrinkError};
 use crate::replay::connection::fitted_request;
@@ -100,6 +102,12 @@ impl<'a> Subject<'a> {
         if call.rpc == Rpc::ApplyResourceChange && matches!(failure, Failure::Hang) {
             return Err(refuse("it is a create that never ended, and each one that is cut off could leave an object"));
         }
+        if call.rpc == Rpc::ApplyResourceChange
+            && let Some(switch) = naming::keeps_object(&Place::root(&own.shape), &own.value)
+        {
+            let reason = format!("`{switch}` would keep each try's object from being destroyed; record it without");
+            return Err(ShrinkError::refused(call, reason));
+        }
 
         let launch = run.launch_of(call);
         let first_of = |rpc| run.calls_of(launch).find(|other| other.rpc == rpc);
@@ -135,6 +143,12 @@ impl<'a> Subject<'a> {
             Effect::Reads => 64,
             _ => 256,
         };
-        Caution { longest_name, keeps_destinations: self.call.rpc.reaches_outside() }
+        let reach = match self.call.rpc {
+            Rpc::ApplyResourceChange => Reach::Create,
+            Rpc::ConfigureProvider => Reach::Account,
+            rpc if rpc.reaches_outside() => Reach::Read,
+            _ => Reach::Nothing,
+        };
+        Caution { longest_name, reach }
     }
 }

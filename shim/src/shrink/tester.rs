@@ -4,9 +4,8 @@ use facts::protocol::rpc::Effect;
 use facts::protocol::value::Value;
 use tokio::runtime::Runtime;
 
-use super::existing::Existing;
 use super::interrupts::Interrupts;
-use super::ledger::{Ledger, Status};
+use super::ledger::Ledger;
 use super::search::{Test, Verdict};
 use super::trial::{Failed, Trial};
 use super::{ShrinkError, Stop};
@@ -19,7 +18,6 @@ pub const MOST_TRIES: usize = 300;
 pub struct Tester<'a> {
     runtime: &'a Runtime,
     trial: Trial<'a>,
-    existing: &'a Existing<'a>,
     ledger: &'a mut Ledger,
     interrupts: Interrupts,
     /// For an error that quotes the recorded request.
@@ -34,24 +32,13 @@ impl<'a> Tester<'a> {
     pub fn new(
         runtime: &'a Runtime,
         trial: Trial<'a>,
-        existing: &'a Existing<'a>,
         ledger: &'a mut Ledger,
         is_bundle: bool,
     ) -> Result<Self, ShrinkError> {
         let interrupts = runtime.block_on(async { Interrupts::watch() })?;
         let mut wording = Wording::new(is_bundle);
         wording.may_quote(&trial.subject.value);
-        Ok(Self {
-            runtime,
-            trial,
-            existing,
-            ledger,
-            interrupts,
-            wording,
-            own_failure: None,
-            tries: 0,
-            last_try: String::new(),
-        })
+        Ok(Self { runtime, trial, ledger, interrupts, wording, own_failure: None, tries: 0, last_try: String::new() })
     }
 
     /// Gives the number of tries, and what came of the last.
@@ -98,13 +85,13 @@ impl<'a> Tester<'a> {
 
 impl Test for Tester<'_> {
     fn test(&mut self, value: &Value, change: &str) -> Result<Verdict, Stop> {
-        if self.ledger.entries().iter().any(|entry| entry.status == Status::Exists) {
+        if self.ledger.has_leftover() {
             return Err(Stop::Leftover);
         }
         if self.tries >= MOST_TRIES {
             return Err(Stop::TooManyTries);
         }
-        if let Some(conflict) = self.existing.conflict(value) {
+        if let Some(conflict) = self.trial.existing.conflict(value) {
             say(format!("not trying it {change}: {conflict}"));
             return Ok(Verdict::Rejected);
         }

@@ -11,6 +11,7 @@ use facts::protocol::rpc::Carries;
 use facts::protocol::value::Value;
 use proxy::provider::{StandaloneSettings, StartError};
 
+use super::existing::Existing;
 use super::ledger::Ledger;
 use super::setting::Setting;
 use super::subject::Subject;
@@ -32,6 +33,7 @@ pub struct Failed {
 
 pub struct Trial<'a> {
     pub subject: &'a Subject<'a>,
+    pub existing: &'a Existing<'a>,
     /// Off for a recorded request that this build's validation refuses, as it may a bundle's stand-ins.
     pub validates: bool,
     /// From when a create is sent until its object is destroyed.
@@ -43,9 +45,16 @@ pub struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(job: &Job<'a>, subject: &'a Subject<'a>, setting: &'a Setting, needs_schema_call: bool) -> Self {
+    pub fn new(
+        job: &Job<'a>,
+        subject: &'a Subject<'a>,
+        setting: &'a Setting,
+        existing: &'a Existing<'a>,
+        needs_schema_call: bool,
+    ) -> Self {
         Self {
             subject,
+            existing,
             validates: true,
             has_object: Cell::new(false),
             binary: job.binary,
@@ -133,13 +142,17 @@ impl<'a> Trial<'a> {
             (Some((state, response)), _) => {
                 // The object is destroyed even if the list cannot be written.
                 let noted = ledger.note_created(self.subject, &state);
-                match self.destroy(requests::delete(self.subject, &response, &state)).await {
+                let destroyed = match self.existing.address_of(&state) {
+                    Some(address) => Err(format!("it is {address}, which was there before; check that with a plan")),
+                    None => self.destroy(requests::delete(self.subject, &response, &state)).await,
+                };
+                match destroyed {
                     Ok(()) => ledger.strike()?,
                     Err(reason) => ledger.note_error(reason)?,
                 }
                 noted?;
             }
-            (None, Some(failure)) if !failure.is_breakdown() => ledger.strike()?,
+            (None, Some(failure)) if !failure.leaves_outcome_open() => ledger.strike()?,
             (None, Some(failure)) => ledger.note_error(failure.to_string())?,
             (None, None) => ledger.note_error("the provider gave no object".to_owned())?,
         }

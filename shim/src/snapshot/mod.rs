@@ -4,13 +4,14 @@
 
 mod references;
 pub mod sensitive;
-pub mod starting_state;
+mod starting_state;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use analysis::model::Launch;
 use facts::archive;
 use facts::ids::CommandNumber;
 use os::environment::text_variable;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::terraform::invocation::Invocation;
 use crate::terraform::workdir;
+use starting_state::{PullError, Source};
 
 const FORMAT: u32 = 1;
 const LARGEST_FILE: u64 = 64 * 1024 * 1024;
@@ -38,6 +40,8 @@ pub struct StartingPoint {
     pub options: Vec<(String, String)>,
     /// Empty if there was none yet, and absent if it could not be read.
     pub state: Option<String>,
+    /// The value of `-state`.
+    state_file: Option<String>,
     pub module_manifest: Option<serde_json::Value>,
 }
 
@@ -50,7 +54,8 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
     let data = workdir::data_folder(directory);
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let state = starting_state::read(cli, invocation, directory, &archive.with_extension("state"));
+    let source = Source { directory, file: invocation.effective.value_of("state"), workspace: None };
+    let state = starting_state::read(cli, &source, &archive.with_extension("state"));
     let manifest = files::read_text(&data.join("modules/modules.json")).unwrap_or_default();
     let start = StartingPoint {
         format: FORMAT,
@@ -59,6 +64,7 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
         variables: variables.filter(|(name, _)| name.starts_with("TF_VAR_")).collect(),
         options: invocation.effective.variable_options(),
         state: state.as_ref().ok().cloned(),
+        state_file: source.file.map(String::from),
         module_manifest: serde_json::from_str(&manifest).ok(),
     };
     let mut walk = Walk { found: BTreeSet::new(), bytes: 0, left_out: Vec::new(), skipped: data.join("providers") };
@@ -150,7 +156,24 @@ pub fn unpack(archive: &Path, into: &Path) -> io::Result<StartingPoint> {
     if start.format > FORMAT { Err(io::Error::other("a newer tfshim wrote it; upgrade")) } else { Ok(start) }
 }
 
+/// Unpacks that of the launch's command, if the run has it.
+pub fn of_launch(run_folder: &Path, launch: &Launch, into: &Path) -> io::Result<Option<StartingPoint>> {
+    let archive = launch.start.command.map(|command| path(run_folder, command));
+    archive.filter(|archive| archive.exists()).map(|archive| unpack(&archive, into)).transpose()
+}
+
 impl StartingPoint {
+    /// What the command's own state holds by now, whichever workspace has been selected since.
+    pub fn current_state(&self, cli: &OsStr, buffer: &Path) -> Result<String, PullError> {
+        let is_selected = workspace(&workdir::data_folder(&self.directory)) == self.workspace;
+        let workspace = (!is_selected).then_some(self.workspace.as_str());
+        starting_state::read(
+            cli,
+            &Source { directory: &self.directory, file: self.state_file.as_deref(), workspace },
+            buffer,
+        )
+    }
+
     /// As the manifest has them: relative to the directory, or absolute.
     pub fn module_folders(&self) -> Vec<&str> {
         let Some(modules) = self.module_manifest.as_ref().and_then(|manifest| manifest["Modules"].as_array()) else {

@@ -15,8 +15,15 @@ use serde_json::Value as Json;
 use super::{StartingPoint, within};
 use crate::terraform::parse_hcl2;
 
-/// The strings in the values of sensitive variables, and those that are written within `sensitive(…)`.
-pub fn texts(start: &StartingPoint, unpacked: &Path) -> Vec<String> {
+pub struct Sensitive {
+    /// The strings in the values of sensitive variables, and those that are written within `sensitive(…)`.
+    pub texts: Vec<String>,
+    /// Present if the value of a sensitive variable is not known. Only these strings, which are written out, are safe.
+    pub only_public: Option<HashSet<String>>,
+}
+
+/// A saved plan brings values of its own.
+pub fn find(start: &StartingPoint, unpacked: &Path, applies_saved_plan: bool) -> Sensitive {
     let place = |path: &str| within(unpacked, &start.directory.join(path));
     let mut found = Found::default();
     for folder in ["."].into_iter().chain(start.module_folders()) {
@@ -37,9 +44,11 @@ pub fn texts(start: &StartingPoint, unpacked: &Path) -> Vec<String> {
     for (name, value) in &start.variables {
         found.add_given(name.trim_start_matches("TF_VAR_"), value);
     }
-    let Found { sensitive_names, assignments, marked } = found;
+    let Found { sensitive_names, assignments, marked, written } = found;
+    let is_known = |name: &String| !applies_saved_plan && assignments.iter().any(|(assigned, _)| assigned == name);
+    let only_public = (!sensitive_names.iter().all(is_known)).then_some(written);
     let assigned = assignments.into_iter().filter(|(name, _)| sensitive_names.contains(name));
-    assigned.flat_map(|(_, texts)| texts).chain(marked).collect()
+    Sensitive { texts: assigned.flat_map(|(_, texts)| texts).chain(marked).collect(), only_public }
 }
 
 #[derive(Default)]
@@ -49,6 +58,7 @@ struct Found {
     /// A variable's name, and the strings in a value that it may have.
     assignments: Vec<(String, Vec<String>)>,
     marked: Vec<String>,
+    written: HashSet<String>,
 }
 
 impl Found {
@@ -80,7 +90,7 @@ impl Found {
             self.assignments.push((name.clone(), strings_in_json(value)));
         }
         for (name, declaration) in file["variable"].as_object().into_iter().flatten() {
-            self.assignments.push((name.clone(), strings_in_json(&declaration["default"])));
+            self.assignments.extend(declaration.get("default").map(|value| (name.clone(), strings_in_json(value))));
             if declaration["sensitive"] == true {
                 self.sensitive_names.insert(name.clone());
             }
@@ -103,6 +113,10 @@ impl Visit for Found {
             _ => {}
         }
         visit::visit_block(self, block);
+    }
+
+    fn visit_string(&mut self, text: &Decorated<String>) {
+        self.written.insert(text.as_str().to_owned());
     }
 
     fn visit_func_call(&mut self, call: &FuncCall) {
@@ -170,7 +184,10 @@ mod tests {
             "options": [["var", r#"secret=["option"]"#], ["var-file", "production"]],
             "module_manifest": { "Modules": [{ "Dir": "child" }] },
         });
-        let mut found = texts(&serde_json::from_value(start).unwrap(), unpacked.path());
+        let start = serde_json::from_value(start).unwrap();
+        assert!(find(&start, unpacked.path(), true).only_public.unwrap().contains("PLAIN"));
+        let Sensitive { texts: mut found, only_public } = find(&start, unpacked.path(), false);
+        assert!(only_public.is_none());
         found.sort();
         assert_eq!(found, [r#"["option"]"#, "argument", "default", "environment", "file", "json", "marked", "option"]);
     }

@@ -11,7 +11,6 @@ use os::signal::{self, Signal};
 use os::{files, spawn};
 
 use crate::terraform::cli_config;
-use crate::terraform::invocation::Invocation;
 
 /// The user's command waits for us meanwhile.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -27,15 +26,24 @@ pub enum PullError {
     Timeout,
 }
 
+pub struct Source<'a> {
+    pub directory: &'a Path,
+    /// The value of `-state`.
+    pub file: Option<&'a str>,
+    /// Absent for the one that is selected.
+    pub workspace: Option<&'a str>,
+}
+
 /// `buffer` is a path at which a file may be made for a moment.
-pub fn read(cli: &OsStr, invocation: &Invocation, directory: &Path, buffer: &Path) -> Result<String, PullError> {
-    if let Some(path) = invocation.effective.value_of("state") {
-        return Ok(files::read_text(&directory.join(path)).unwrap_or_default());
+pub fn read(cli: &OsStr, source: &Source, buffer: &Path) -> Result<String, PullError> {
+    if let Some(path) = source.file {
+        return Ok(files::read_text(&source.directory.join(path)).unwrap_or_default());
     }
     // Unlike a pipe, a file cannot be held open by a credential helper that the CLI leaves running.
     let mut output = files::private().read(true).create_new(true).open(buffer)?;
     std::fs::remove_file(buffer)?;
-    let mut command = pull_command(cli, directory, output.try_clone()?)?;
+    let mut command = pull_command(cli, source.directory, output.try_clone()?)?;
+    command.envs(source.workspace.map(|name| ("TF_WORKSPACE", name)));
     let (child, _tie) = spawn::tied(&mut command)?;
     wait(child)?;
     output.rewind()?;

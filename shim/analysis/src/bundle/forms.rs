@@ -16,7 +16,17 @@ use super::stand_ins::{DISTINCTIVE, StandIns};
 const TIME_DIGITS: &str = "20990101";
 const HTTP_TIME: &str = "Thu, 01 Jan 2099 00:00:00 GMT";
 
+/// Who chose a text.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Configuration,
+    ApiRequest,
+    /// An API's answer, or a state, which repeats one.
+    Answer,
+}
+
 pub struct Forms<'a, 'b> {
+    pub origin: Origin,
     pub stand_ins: &'a mut StandIns,
     pub words: &'a mut PublicWords,
     pub kept: &'a mut Kept<'b>,
@@ -25,6 +35,9 @@ pub struct Forms<'a, 'b> {
 impl Forms<'_, '_> {
     /// Of the same length, and the same for the same text.
     pub fn text(&mut self, original: &str) -> String {
+        if self.origin == Origin::Configuration {
+            self.words.note_users(original);
+        }
         if !self.stand_ins.has_one_for(original)
             && let Some(formed) = self.whole(original).or_else(|| self.composed(original))
         {
@@ -117,15 +130,41 @@ impl Forms<'_, '_> {
     }
 
     pub fn field(&mut self, name: &str, text: &str) -> String {
-        let is_kept = self.kept.keeps_api_field(name, text) || (holds_constants(name) && self.is_constant(text));
-        if is_kept { text.to_owned() } else { self.text(text) }
+        if self.kept.keeps_api_field(name, text) {
+            return text.to_owned();
+        }
+        let is_decisive = match self.origin {
+            Origin::Configuration => false,
+            Origin::ApiRequest => names_operation(name),
+            Origin::Answer => holds_constants(name),
+        };
+        if self.origin == Origin::ApiRequest && !is_decisive {
+            self.words.note_users(text);
+        }
+        if is_decisive && self.is_constant(text) {
+            return text.to_owned();
+        }
+        // Such as `com.amazonaws.dynamodb.v20120810#ResourceNotFoundException`, of which a client reads the end.
+        if let Some((_, code)) = text.split_once('#').filter(|&(_, code)| is_decisive && self.is_constant(code)) {
+            return format!("{}#{code}", self.text(&text[..text.len() - code.len() - 1]));
+        }
+        self.text(text)
     }
 
-    /// Such as `AmazonSSM.PutParameter` or `com.amazonaws.ssm#ParameterNotFound`.
+    /// The provider's own words stay, so that its requests for different things can be told apart.
+    pub fn path(&mut self, path: &str) -> String {
+        self.parts(path, "/:", |forms, segment| {
+            let is_kept = forms.kept.keeps_text(segment) || forms.is_constant(segment);
+            if is_kept { segment.to_owned() } else { forms.text(segment) }
+        })
+    }
+
+    /// Such as `AmazonSSM.PutParameter` or `InvalidVpcID.NotFound`.
     fn is_constant(&mut self, text: &str) -> bool {
-        let words = text.split(['.', '#', ':', ';']).filter(|word| !word.is_empty());
-        let unknown = words.filter(|word| !self.words.is_in_program(word)).count();
-        text.len() >= 4 && unknown == 0
+        const SHORTEST_WORD: usize = 3;
+        let words = text.split(['.', ':', ';']).filter(|word| !word.is_empty());
+        let unknown = words.filter(|word| word.len() < SHORTEST_WORD || !self.words.is_in_program(word)).count();
+        text.len() > SHORTEST_WORD && unknown == 0 && !self.words.is_users(text)
     }
 }
 
@@ -133,7 +172,7 @@ impl Forms<'_, '_> {
 fn holds_constants(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let endings = ["status", "state", "errorcode", "error_code", "errortype", "query-error"];
-    names_operation(&name) || matches!(&*name, "code" | "__type") || endings.iter().any(|end| name.ends_with(end))
+    matches!(&*name, "code" | "__type") || endings.iter().any(|end| name.ends_with(end))
 }
 
 /// It begins with 1, so that it fits the type that the original did. An exponent stays.

@@ -10,7 +10,7 @@ pub struct Kept<'a> {
     patterns: &'a [String],
     /// Each pattern with a path that it matched.
     matches: BTreeSet<(&'a str, String)>,
-    /// The strings of the kept attributes, which stay the same where an API repeats them.
+    /// The strings of the kept attributes, and the parts of their URLs, which stay the same where an API repeats them.
     texts: HashSet<String>,
 }
 
@@ -33,7 +33,12 @@ impl<'a> Kept<'a> {
         let is_kept = self.note_match(path, |pattern| pattern.matches(path) || pattern.matches(within_type));
         if is_kept {
             let leaves = value::leaves(value, &Shape::Dynamic, true);
-            self.texts.extend(leaves.iter().filter_map(|leaf| leaf.value.as_str().map(String::from)));
+            for text in leaves.iter().filter_map(|leaf| leaf.value.as_str()) {
+                self.texts.insert(text.to_owned());
+                if text.starts_with('/') || text.starts_with("http") {
+                    self.texts.extend(text.split(['/', ':', '?', '&', '=']).map(String::from));
+                }
+            }
         }
         is_kept
     }
@@ -42,7 +47,11 @@ impl<'a> Kept<'a> {
     pub fn keeps_api_field(&mut self, name: &str, text: &str) -> bool {
         let path = format!("api.{name}");
         let is_named = |pattern: &WildMatch| pattern.pattern().starts_with("api.") && pattern.matches(&path);
-        self.note_match(&path, is_named) || self.texts.contains(text)
+        self.note_match(&path, is_named) || self.keeps_text(text)
+    }
+
+    pub fn keeps_text(&self, text: &str) -> bool {
+        self.texts.contains(text)
     }
 
     fn note_match(&mut self, path: &str, is_meant: impl Fn(&WildMatch) -> bool) -> bool {

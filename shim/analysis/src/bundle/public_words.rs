@@ -18,6 +18,8 @@ pub struct PublicWords {
     /// What the bundle's journal has in clear anyway.
     in_journal: HashSet<String>,
     asked_for: HashMap<String, Found>,
+    /// Values that the user gave. That a program has the same word does not make one public.
+    users: HashSet<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -45,6 +47,16 @@ impl PublicWords {
 
     pub fn is_in_journal(&self, text: &str) -> bool {
         self.in_journal.contains(text)
+    }
+
+    pub fn note_users(&mut self, value: &str) {
+        if value.len() <= LONGEST_WORD {
+            self.users.insert(value.to_owned());
+        }
+    }
+
+    pub fn is_users(&self, value: &str) -> bool {
+        value.len() > LONGEST_WORD || self.users.contains(value)
     }
 
     /// A provider's program holds the names of its API's fields, and none that its user made up.

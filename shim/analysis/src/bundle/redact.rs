@@ -9,7 +9,7 @@ use facts::protocol::value::{self, Value};
 use facts::text;
 use serde_json::Value as Json;
 
-use super::forms::Forms;
+use super::forms::{Forms, Origin};
 use super::kept::Kept;
 use super::public_words::PublicWords;
 use super::source_paths::without_folders;
@@ -22,18 +22,26 @@ pub struct Redactor<'a> {
     /// Present for a run with API exchanges, whose replay needs stand-ins that keep their forms.
     pub words: Option<PublicWords>,
     stand_ins: StandIns,
+    /// Of what is being redacted.
+    origin: Origin,
 }
 
 impl<'a> Redactor<'a> {
     pub fn new(keep: &'a [String], words: Option<PublicWords>) -> Self {
-        Self { kept: Kept::new(keep), words, stand_ins: StandIns::default() }
+        Self { kept: Kept::new(keep), words, stand_ins: StandIns::default(), origin: Origin::Answer }
     }
 
     fn forms(&mut self) -> Option<Forms<'_, 'a>> {
-        Some(Forms { words: self.words.as_mut()?, stand_ins: &mut self.stand_ins, kept: &mut self.kept })
+        Some(Forms {
+            origin: self.origin,
+            words: self.words.as_mut()?,
+            stand_ins: &mut self.stand_ins,
+            kept: &mut self.kept,
+        })
     }
 
     pub fn api_message(&mut self, message: &Message) -> Message {
+        self.origin = if message.head.status.is_some() { Origin::Answer } else { Origin::ApiRequest };
         self.forms().map(|mut forms| redact_exchange::message(message, &mut forms)).unwrap_or_default()
     }
 
@@ -47,6 +55,7 @@ impl<'a> Redactor<'a> {
     }
 
     pub fn part(&mut self, type_name: Option<&str>, part: &mut Part) {
+        self.origin = if part.label == "config" { Origin::Configuration } else { Origin::Answer };
         match part.kind {
             Kind::Name | Kind::Flag => {}
             Kind::Prose => {

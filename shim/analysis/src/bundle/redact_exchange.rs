@@ -1,7 +1,11 @@
 //! Decides what in an API exchange may leave the machine.
 
+use std::sync::LazyLock;
+
 use facts::api_exchange::tokens::Syntax;
 use facts::api_exchange::{Head, Headers, Message};
+use facts::text::pattern;
+use regex_lite::Regex;
 
 use super::forms::Forms;
 
@@ -35,7 +39,7 @@ pub fn message(message: &Message, forms: &mut Forms) -> Message {
 
 fn target(head: &Head, forms: &mut Forms) -> String {
     let (path, query) = head.path_and_query();
-    let path = forms.text(path);
+    let path = forms.path(path);
     if query.is_empty() {
         return path;
     }
@@ -46,12 +50,23 @@ fn headers(headers: &Headers, forms: &mut Forms) -> Headers {
     let mut redacted = Headers::new();
     for (name, value) in headers.iter().filter(|(name, _)| !DROPPED_HEADERS.iter().any(|part| name.contains(part))) {
         redacted.push(match name.as_str() {
-            known if KEPT_HEADERS.contains(&known) => (name.clone(), value.clone()),
+            known if KEPT_HEADERS.contains(&known) && is_standard(value) => (name.clone(), value.clone()),
             "content-type" => (name.clone(), content_type(value, forms)),
             _ => (forms.header_name(name), forms.field(name, value)),
         });
     }
     redacted
+}
+
+/// A number, a date or HTTP's own words, which is all that such a header should hold.
+fn is_standard(value: &str) -> bool {
+    static STANDARD: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i)^(\d+|\w{3}, \d\d \w{3} \d{4} \d\d:\d\d:\d\d GMT",
+            r"|((gzip|deflate|br|zstd|identity|chunked|close|keep-alive|100-continue)(, ?|$))+)$",
+        ))
+    });
+    STANDARD.is_match(value)
 }
 
 /// The type stays, and of its parameters only the character set.
@@ -75,6 +90,7 @@ fn body(message: &Message, forms: &mut Forms) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::forms::Origin;
     use super::super::kept::Kept;
     use super::super::public_words::PublicWords;
     use super::super::stand_ins::StandIns;
@@ -83,21 +99,32 @@ mod tests {
 
     fn redacted(original: &Message, keep: &[String]) -> Message {
         let program = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&program, "Items Status AVAILABLE Action GetThing Tags member Key when link size region")
-            .unwrap();
+        std::fs::write(
+            &program,
+            "Items Status AVAILABLE Action GetThing Tags member Key when link size region GivenWord things",
+        )
+        .unwrap();
         let mut words = PublicWords::of(&Run::default());
+        let origin = if original.head.status.is_some() { Origin::Answer } else { Origin::ApiRequest };
         let redact = |words: &mut PublicWords| {
-            message(original, &mut Forms { stand_ins: &mut StandIns::default(), words, kept: &mut Kept::new(keep) })
+            let kept = &mut Kept::new(keep);
+            message(original, &mut Forms { origin, stand_ins: &mut StandIns::default(), words, kept })
         };
+        words.note_users("GivenWord");
         redact(&mut words);
         words.search(program.path()).unwrap();
         redact(&mut words)
     }
 
     fn with_body(content_type: &str, body: &str) -> Message {
-        let headers = vec![("content-type".into(), content_type.into()), ("x-secret".into(), "a=SECRET".into())];
+        let headers = vec![
+            ("content-type".into(), content_type.into()),
+            ("x-secret".into(), "a=SECRET".into()),
+            ("retry-after".into(), "SECRET".into()),
+        ];
         let target = "/SECRET/a%20SECRET?SECRET&Key=SECRET%2F".into();
-        Message { head: Head { target, headers, ..Head::default() }, body: body.into(), trailers: Vec::new() }
+        let status = (!body.starts_with("Action")).then_some(200);
+        Message { head: Head { target, headers, status, ..Head::default() }, body: body.into(), trailers: Vec::new() }
     }
 
     #[test]
@@ -126,6 +153,18 @@ mod tests {
         assert_eq!(copy["when"], "2099-01-01T00:00:00Z");
         assert!(copy["link"].as_str().unwrap().starts_with("https://") && copy["Items"][0]["size"].is_u64());
         assert_ne!(copy["Items"][0]["Key"], "AVAILABLE");
+    }
+
+    #[test]
+    fn a_word_of_the_program_stays_only_where_the_provider_or_its_api_chose_it() {
+        let body = |message: &Message| String::from_utf8(redacted(message, &[]).body).unwrap();
+        let answer = body(&with_body("", r#"{"state": "GivenWord", "status": "de:ad:be", "__type": "a.v2#GetThing"}"#));
+        assert!(!answer.contains("GivenWord") && !answer.contains("de:ad") && answer.contains("#GetThing"), "{answer}");
+        let mut request = with_body("application/x-www-form-urlencoded", "Action=GetThing&Status=AVAILABLE");
+        assert!(!body(&request).contains("AVAILABLE"));
+        request.head.target = "/things/GivenWord".into();
+        let target = redacted(&request, &[]).head.target;
+        assert!(target.starts_with("/things/") && !target.contains("GivenWord"), "{target}");
     }
 
     #[test]

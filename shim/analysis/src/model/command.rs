@@ -45,6 +45,11 @@ pub struct ProviderStart {
 }
 
 impl Command {
+    /// The plan's path is the only operand that an apply takes, and the journal has it masked.
+    pub fn applies_saved_plan(&self) -> bool {
+        self.start.subcommand == "apply" && self.start.line.ends_with(" ***")
+    }
+
     pub fn is_at_prompt(&self) -> bool {
         matches!(self.prompts.last(), Some((_, None)))
     }

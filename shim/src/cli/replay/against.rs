@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use analysis::model::{Launch, Run};
+use analysis::model::{Call, Launch, Run};
 use analysis::recording::{self, Recording};
 use facts::ids::ApiSource;
 use facts::text::describe;
@@ -11,16 +11,13 @@ use os::threads;
 use proxy::api::offline::RecordedApi;
 use proxy::provider::{Network, StandaloneSettings};
 
-use super::{Arguments, target};
+use super::{Arguments, STOP_BISECTING, target};
 use crate::cli::show::find_call;
 use crate::cli::{CliError, Context, Opened, export, output};
 use crate::messages::say;
 use crate::replay::against::{Agreement, Changes, Comparison, Results, Target};
 use crate::replay::reproduction::Reproduction;
 use crate::replay::{connection, failure, report};
-
-/// A status from here on makes `git bisect run` stop.
-const STOP_BISECTING: i32 = 128;
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
     match replay(context, arguments) {
@@ -61,11 +58,11 @@ fn replay(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
         (false, true) => Changes::ThroughRecordedApi,
         (false, false) => Changes::None,
     };
-    let has_failure = |launch: &&Launch| run.calls_of(launch).any(|call| failure::has_failed(run, call));
-    if arguments.bisect && !launches.iter().any(has_failure) {
-        return Err(CliError::Usage(
-            "no call of this provider failed in the run, so --bisect has nothing to seek".into(),
-        ));
+    let mut sent = launches.iter().flat_map(|launch| run.calls_of(launch));
+    let seeks_failure =
+        |call: &Call| failure::has_failed(run, call) && only.is_none_or(|only| only.index == call.index);
+    if arguments.bisect && !sent.any(seeks_failure) {
+        return Err(CliError::Usage("no call that would be sent had failed, so --bisect has nothing to seek".into()));
     }
 
     let runtime = threads::runtime().map_err(export::Error::Runtime)?;

@@ -16,6 +16,9 @@ use crate::replay::scratch_copy::ScratchCopy;
 use crate::session::settings::{ReplaySettings, Settings};
 use crate::session::{command, wrapper};
 
+/// A status from here on makes `git bisect run` stop.
+pub const STOP_BISECTING: i32 = 128;
+
 const EXAMPLES: &str = "\
 Examples:
   tfshim replay -- terraform apply -auto-approve

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use analysis::model::{Call, Run};
+use analysis::model::{Call, Command, Run};
 use analysis::recording::Recording;
+use facts::api_exchange::tokens::{Role, Syntax, Token};
 use facts::protocol::message::Side;
 use facts::protocol::schema::Shape;
 use facts::protocol::value::{self, Value};
@@ -17,42 +18,74 @@ use crate::shrink::ShrinkError;
 use crate::shrink::place::Place;
 use crate::snapshot;
 
-/// A shorter text is a part of many others by chance.
-const SHORTEST_PART: usize = 8;
+const WORDS: &str = concat!(
+    "password|passwd|secret|token|credential|cookie|signature",
+    r"|authorization|(\b|_)auth(\b|_)|(private|api|access).?key|-key",
+);
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("(?i){WORDS}")));
+static SECRET_IN_URL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r"(?i)^\w+://([^/]*@|\S*[?&][\w-]*({WORDS}|sig=|key=))")));
+
+/// A shorter secret is a part of many a text by chance.
+const SHORTEST_HELD: usize = 4;
+/// A shorter text is a part of many a secret by chance.
+const SHORTEST_PIECE: usize = 8;
 
 /// What Terraform knew to be sensitive, wherever it was then put.
 #[derive(Default)]
-pub struct Secrets(pub(super) HashSet<String>);
+pub struct Secrets {
+    pub(super) texts: HashSet<String>,
+    /// Present if not all of them are known. Any other string then counts as one.
+    pub(super) only_public: Option<HashSet<String>>,
+}
 
 impl Secrets {
     pub fn of(run: &Run, folder: &Path, call: &Call) -> Result<Self, ShrinkError> {
         let mut texts = in_states(run, &Recording::read(folder, run, |_| true)?);
-        let archive = run.launch_of(call).start.command.map(|command| snapshot::path(folder, command));
-        if let Some(archive) = archive.filter(|archive| archive.exists()) {
-            let scratch = Scratch::new()?;
-            texts.extend(snapshot::sensitive::texts(&snapshot::unpack(&archive, scratch.path())?, scratch.path()));
-        }
-        Ok(Self(texts))
+        let launch = run.launch_of(call);
+        let scratch = Scratch::new()?;
+        let Some(start) = snapshot::of_launch(folder, launch, scratch.path())? else {
+            return Ok(Self { texts, only_public: None });
+        };
+        let applies_saved_plan = run.command_of(launch).is_some_and(Command::applies_saved_plan);
+        let sensitive = snapshot::sensitive::find(&start, scratch.path(), applies_saved_plan);
+        texts.extend(sensitive.texts);
+        Ok(Self { texts, only_public: sensitive.only_public })
     }
 
-    /// Many a schema leaves a credential unmarked, so its name counts too. Filler is no secret.
+    /// Whether all of it is one. Many a schema leaves a credential unmarked, so its name counts too.
     pub fn include(&self, place: &Place, root: &Value) -> bool {
-        const WORDS: &str =
-            "password|passwd|secret|token|credential|authorization|cookie|signature|(private|api|access).?key";
-        static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("(?i){WORDS}")));
-        static IN_URL: LazyLock<Regex> =
-            LazyLock::new(|| pattern(&format!(r"(?i)^\w+://([^/]*@|\S*[?&][\w-]*({WORDS}|sig=|key=))")));
-        match place.get(root).as_str() {
-            Some(text) if text.bytes().all(|byte| byte == b'x') => false,
-            Some(text) => place.is_secret || NAME.is_match(place.name()) || IN_URL.is_match(text) || self.overlap(text),
-            None => place.is_secret,
+        let Some(text) = place.get(root).as_str() else { return place.is_secret };
+        if Syntax::Json.tokens(text).is_none() {
+            return !is_filler(text) && (place.is_secret || self.include_text(&place.path, text));
         }
+        let holds_document = self.texts.iter().any(|secret| secret.contains('"') && text.contains(secret));
+        place.is_secret || SECRET_NAME.is_match(&place.path) || holds_document
     }
 
-    fn overlap(&self, text: &str) -> bool {
-        let holds = |whole: &str, part: &str| part.len() >= SHORTEST_PART && whole.contains(part);
-        self.0.contains(text) || self.0.iter().any(|secret| holds(text, secret) || holds(secret, text))
+    /// The members of a JSON document that are secrets.
+    pub fn within(&self, document: &str) -> Vec<Token> {
+        let tokens = Syntax::Json.tokens(document).unwrap_or_default().into_iter();
+        tokens
+            .filter(|it| it.role == Role::Text && !is_filler(&it.text) && self.include_text(&it.name, &it.text))
+            .collect()
     }
+
+    fn include_text(&self, name: &str, text: &str) -> bool {
+        SECRET_NAME.is_match(name) || SECRET_IN_URL.is_match(text) || self.may_show(text)
+    }
+
+    /// Whether the text may show all or a part of a secret.
+    fn may_show(&self, text: &str) -> bool {
+        let holds = |secret: &str| secret.len() >= SHORTEST_HELD && text.contains(secret);
+        let is_piece_of = |secret: &str| text.len() >= SHORTEST_PIECE && secret.contains(text);
+        let is_of_unknown_origin = self.only_public.as_ref().is_some_and(|public| !public.contains(text));
+        is_of_unknown_origin || self.texts.iter().any(|secret| secret == text || holds(secret) || is_piece_of(secret))
+    }
+}
+
+fn is_filler(text: &str) -> bool {
+    text.bytes().all(|byte| byte == b'x')
 }
 
 /// The sensitive attributes of each resource and data source, such as a generated password.

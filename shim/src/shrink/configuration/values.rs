@@ -67,8 +67,8 @@ impl Writer {
                 self.has_unknown = true;
                 UNKNOWN.to_owned()
             }
-            _ if self.secrets.include(place, root) => self.variable(place, root),
-            Value::String(text) => quoted(text.as_str().unwrap_or_default()),
+            _ if self.secrets.include(place, root) => self.variable(&place.path, place.get(root).as_str()),
+            Value::String(text) => self.string(&place.path, text.as_str().unwrap_or_default()),
             Value::Array(_) => {
                 let items: Vec<_> = place.children(root).iter().map(|item| self.expression(item, root)).collect();
                 format!("[{}]", items.join(", "))
@@ -92,16 +92,29 @@ impl Writer {
         format!("{{ {} }}", members.join(", "))
     }
 
-    fn variable(&mut self, place: &Place, root: &Value) -> String {
-        let words = place.path.split(|character: char| !character.is_ascii_alphanumeric());
+    /// A JSON document is written out around its secrets.
+    fn string(&mut self, path: &str, text: &str) -> String {
+        let mut written = String::new();
+        let mut done = 0;
+        for secret in self.secrets.within(text) {
+            let variable = self.variable(&format!("{path}.{}", secret.name), Some(&text[secret.place.clone()]));
+            written += &format!("{}${{{variable}}}", template(&text[done..secret.place.start]));
+            done = secret.place.end;
+        }
+        if done == 0 { quoted(text) } else { format!("\"{written}{}\"", template(&text[done..])) }
+    }
+
+    /// `text` is absent for a value of another type.
+    fn variable(&mut self, path: &str, text: Option<&str>) -> String {
+        let words = path.split(|character: char| !character.is_ascii_alphanumeric());
         let mut name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase();
         let is_reserved = ["source", "version", "providers", "count", "lifecycle", "locals"].contains(&name.as_str());
         if is_reserved || self.variables.iter().any(|(taken, _)| *taken == name) {
             name = format!("{name}_{}", self.variables.len() + 1);
         }
-        let (kind, description) = match place.get(root).as_str() {
-            Some(text) => ("string", format!("{}, of {} bytes", place.path, text.len())),
-            None => ("any", place.path.clone()),
+        let (kind, description) = match text {
+            Some(text) => ("string", format!("{path}, of {} bytes", text.len())),
+            None => ("any", path.to_owned()),
         };
         let settings =
             format!("  description = {}\n  type        = {kind}\n  sensitive   = true\n", quoted(&description));
@@ -112,20 +125,25 @@ impl Writer {
 
 /// A string that Terraform reads back unchanged.
 pub fn quoted(text: &str) -> String {
+    let is_all_filler = text.len() > LONGEST_WRITTEN_FILLER && text.bytes().all(|byte| byte == b'x');
+    if is_all_filler { filler(text.len()) } else { format!("\"{}\"", template(text)) }
+}
+
+/// What goes between the quotes.
+fn template(text: &str) -> String {
     let long_filler = "x".repeat(LONGEST_WRITTEN_FILLER + 1);
     let mut written = String::new();
     let mut rest = text;
     while let Some(start) = rest.find(&long_filler) {
         let after = rest[start..].trim_start_matches('x');
-        let length = rest.len() - start - after.len();
-        let filler = format!(r#"replace(format("%{length}s", ""), " ", "x")"#);
-        if length == text.len() {
-            return filler;
-        }
-        written += &format!("{}${{{filler}}}", escaped(&rest[..start]));
+        written += &format!("{}${{{}}}", escaped(&rest[..start]), filler(rest.len() - start - after.len()));
         rest = after;
     }
-    format!("\"{written}{}\"", escaped(rest))
+    written + &escaped(rest)
+}
+
+fn filler(length: usize) -> String {
+    format!(r#"replace(format("%{length}s", ""), " ", "x")"#)
 }
 
 fn escaped(text: &str) -> String {
@@ -160,13 +178,26 @@ mod tests {
         }));
         let value = value::from_json(&json!({
             "secret_map": { "HIDDEN": "HIDDEN" }, "access_key": "HIDDEN", "url": "https://a.test/?X-Signature=HIDDEN",
-            "headers": { "Authorization": "HIDDEN", "Accept": "a/b", "X-Team": "a HIDDEN-variable" }, "secret_filler": "x".repeat(99), "name": "n",
+            "headers": { "Authorization": "HIDDEN", "Accept": "a/b", "X-Team": "a HIDDEN7", "X-Auth-Key": "HIDDEN" }, "secret_filler": "x".repeat(99),
+            "name": r#"{"id": "a", "password": "HIDDEN"}"#,
         }));
-        let mut writer = Writer::new(Secrets(["HIDDEN-variable".to_owned()].into()));
+        let mut writer = Writer::new(Secrets { texts: ["HIDDEN7".to_owned()].into(), only_public: None });
         let text = writer.body(&Place::root(&shape), &value, 0) + &writer.declarations().concat();
         assert!(!text.contains("HIDDEN") && text.contains(r#""Accept" = "a/b""#) && text.contains("%99s"), "{text}");
+        assert!(text.contains(r#""{\"id\": \"a\", \"password\": \"${var.name_password}\"}""#), "{text}");
         let mut names = writer.variable_names();
         names.sort();
-        assert_eq!(names, ["access_key", "headers_authorization", "headers_x_team", "secret_map", "url"]);
+        assert_eq!(
+            names,
+            [
+                "access_key",
+                "headers_authorization",
+                "headers_x_auth_key",
+                "headers_x_team",
+                "name_password",
+                "secret_map",
+                "url"
+            ]
+        );
     }
 }

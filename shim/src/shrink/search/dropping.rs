@@ -1,19 +1,15 @@
 //! Takes attributes, blocks and elements out of the request, many at a time where it can.
 
-use std::sync::LazyLock;
-
 use facts::protocol::schema::Shape;
-use facts::text::pattern;
 use facts::units::{count, exact};
-use regex_lite::Regex;
 
 use super::{Limit, Search};
-use crate::shrink::Stop;
 use crate::shrink::needs::Reason;
 use crate::shrink::place::{Place, without};
+use crate::shrink::{Stop, naming};
 
 /// A longer collection is cut short first, and its length may be the cause.
-const FEW: usize = 8;
+pub(super) const FEW: usize = 3;
 
 impl<'a> Search<'a> {
     /// It goes round again, because one attribute may have been needed only for another's sake.
@@ -31,7 +27,7 @@ impl<'a> Search<'a> {
     }
 
     fn drop_within(&mut self, parent: &Place<'a>, in_groups: bool) -> Result<(), Stop> {
-        if parent.is_collection() && self.cut_to_limit(parent)? {
+        if parent.is_collection() && !self.holds_destination(parent) && self.cut_to_limit(parent)? {
             return Ok(());
         }
         let mut children = parent.children(&self.smallest);
@@ -100,15 +96,15 @@ impl<'a> Search<'a> {
         // A dynamic value brings its type, which would no longer match.
         let is_typed_by_schema = !matches!(parent.shape, Shape::Dynamic | Shape::Unknown);
         let is_last_block = fewest_elements(parent) == 1 && parent.children(&self.smallest).len() == 1;
-        is_typed_by_schema && !is_last_block && !child.is_required() && !self.is_destination(child)
+        is_typed_by_schema && !is_last_block && !child.is_required() && !self.holds_destination(child)
     }
 
-    /// Without it, a provider would connect to its default server, which the recorded run never touched.
     pub(super) fn is_destination(&self, place: &Place) -> bool {
-        static NAME: LazyLock<Regex> = LazyLock::new(|| {
-            pattern("(^|_)(url|uri|endpoints?|host|hostname|server)$|^(address|region|profile|project|config_context)$")
-        });
-        self.caution.keeps_destinations && place.steps.len() == 1 && NAME.is_match(place.name())
+        naming::is_destination(place, self.caution.reach)
+    }
+
+    fn holds_destination(&self, place: &Place) -> bool {
+        self.is_destination(place) || place.children(&self.smallest).iter().any(|child| self.holds_destination(child))
     }
 }
 

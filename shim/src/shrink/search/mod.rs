@@ -11,12 +11,15 @@ use facts::protocol::schema::Shape;
 use facts::protocol::value::{self, Value};
 use facts::token::fingerprint;
 
+use super::naming::Reach;
 use super::needs::{Boundary, Need, Reason};
 use super::place::{self, Place, Step};
 use super::{Conclusion, Stop};
 
 /// How often a request must fail to count as failing each time.
 const REPEATS: usize = 2;
+/// Of the result and of a request that passed. A failure that comes by chance gets through in under 1 of 100 searches.
+const CONFIRMATIONS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {
@@ -37,7 +40,7 @@ pub trait Test {
 pub struct Caution {
     /// A string up to this length may be the name of something, and a part of it the name of something else.
     pub longest_name: usize,
-    pub keeps_destinations: bool,
+    pub reach: Reach,
 }
 
 pub struct Search<'a> {
@@ -46,6 +49,8 @@ pub struct Search<'a> {
     tester: &'a mut dyn Test,
     smallest: Value,
     has_failed: bool,
+    /// The last value that got as far as the call, and did not fail the same way.
+    last_passing: Option<Value>,
     /// What `smallest` was when nothing more could be dropped.
     before_shortening: Option<Value>,
     /// By a fingerprint of the value, so that none is sent twice.
@@ -69,6 +74,7 @@ impl<'a> Search<'a> {
             tester,
             smallest: recorded,
             has_failed: false,
+            last_passing: None,
             before_shortening: None,
             verdicts: HashMap::new(),
             limits: Vec::new(),
@@ -84,33 +90,42 @@ impl<'a> Search<'a> {
     }
 
     fn conclude(&mut self, may_lie_outside: bool) -> Result<Conclusion, Stop> {
-        if !self.smallest_repeats("the recorded request")? {
-            return Ok(Conclusion::DoesNotRepeat);
+        for _ in 0..REPEATS {
+            if self.tester.test(&self.smallest, "the recorded request")? != Verdict::Same {
+                return Ok(Conclusion::DoesNotRepeat);
+            }
+            self.has_failed = true;
         }
-        let recorded = self.smallest.clone();
-        self.verdicts.insert(key(&recorded), Verdict::Same);
+        self.verdicts.insert(key(&self.smallest), Verdict::Same);
         self.drop_all()?;
         self.before_shortening = Some(self.smallest.clone());
         self.shorten_all()?;
-        if self.smallest != recorded && !self.smallest_repeats("the smallest request")? {
+        if !self.is_steady()? {
             return Ok(Conclusion::Unsteady);
-        }
-        for limit in &self.limits {
-            if self.tester.test(&limit.below, "the request just under the limit")? == Verdict::Same {
-                return Ok(Conclusion::Unsteady);
-            }
         }
         let is_empty = self.root.children(&self.smallest).is_empty();
         let always_failed = self.verdicts.values().all(|verdict| matches!(verdict, Verdict::Same | Verdict::Rejected));
         Ok(if always_failed && (is_empty || may_lie_outside) { Conclusion::NotTheRequest } else { Conclusion::Shrunk })
     }
 
-    fn smallest_repeats(&mut self, words: &str) -> Result<bool, Stop> {
-        for _ in 0..REPEATS {
-            if self.tester.test(&self.smallest, words)? != Verdict::Same {
+    /// Requests that must fail and that must not take turns, so that a change over time shows too.
+    fn is_steady(&mut self) -> Result<bool, Stop> {
+        let under_limits: Vec<_> = self.limits.iter().map(|limit| &limit.below).collect();
+        let (passing, words) = if under_limits.is_empty() {
+            (Vec::from_iter(&self.last_passing), "a request that did not fail so")
+        } else {
+            (under_limits, "the request just under the limit")
+        };
+        let mut passing = passing.iter().cycle();
+        for _ in 0..CONFIRMATIONS.max(self.limits.len()) {
+            if self.tester.test(&self.smallest, "the smallest request")? != Verdict::Same {
                 return Ok(false);
             }
-            self.has_failed = true;
+            if let Some(value) = passing.next()
+                && self.tester.test(value, words)? == Verdict::Same
+            {
+                return Ok(false);
+            }
         }
         Ok(true)
     }
@@ -122,8 +137,10 @@ impl<'a> Search<'a> {
             None => self.tester.test(&value, change)?,
         };
         self.verdicts.insert(key(&value), verdict);
-        if verdict == Verdict::Same {
-            self.smallest = value;
+        match verdict {
+            Verdict::Same => self.smallest = value,
+            Verdict::Passes | Verdict::FailsOtherwise => self.last_passing = Some(value),
+            Verdict::Rejected => {}
         }
         Ok(verdict == Verdict::Same)
     }

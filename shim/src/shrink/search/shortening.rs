@@ -4,9 +4,12 @@ use facts::api_exchange::tokens::{Role, Syntax};
 use facts::protocol::schema::Shape;
 use facts::protocol::value::Value;
 use facts::units::exact;
+use serde_json::Value as Json;
 
+use super::dropping::FEW;
 use super::{Limit, Search};
 use crate::shrink::Stop;
+use crate::shrink::naming::Reach;
 use crate::shrink::needs::Reason;
 use crate::shrink::place::Place;
 
@@ -29,6 +32,15 @@ impl Frame {
         let place = strings.map(|token| token.place).max_by_key(|place| place.len())?;
         let frame = Self { head: document[..place.start].to_owned(), tail: document[place.end..].to_owned() };
         (place.len() > longest_name).then_some(frame)
+    }
+
+    /// Around the longest value in its query, so that the server and the path stay.
+    fn in_url(url: &str, longest_name: usize) -> Option<Self> {
+        let (_, query) = url.split_once('?')?;
+        let values = Syntax::Form.tokens(query)?.into_iter().filter(|token| token.role != Role::Name);
+        let place = values.map(|token| token.place).max_by_key(|place| place.len())?;
+        let head = &url[..url.len() - query.len() + place.start];
+        (place.len() > longest_name).then(|| Self { head: head.to_owned(), tail: query[place.end..].to_owned() })
     }
 
     fn least(&self) -> usize {
@@ -57,27 +69,60 @@ impl Search<'_> {
     }
 
     fn may_shorten(&self, place: &Place) -> bool {
-        let text = self.text_at(place);
-        let is_url = text.contains("://") && !text.contains(|it: char| it.is_whitespace() || it == '"');
-        let is_destination = self.caution.keeps_destinations && is_url;
-        text.len() > self.caution.longest_name && *place.shape != Shape::Number && !is_destination
+        self.text_at(place).len() > self.caution.longest_name && *place.shape != Shape::Number
     }
 
     fn shorten(&mut self, place: &Place) -> Result<(), Stop> {
         if !self.may_shorten(place) {
             return Ok(());
         }
-        if let Some(frame) = Frame::in_json(&self.text_at(place), self.caution.longest_name) {
+        let text = self.text_at(place);
+        let is_url = text.contains("://") && !text.contains(|it: char| it.is_whitespace() || it == '"');
+        if is_url && self.caution.reach != Reach::Nothing {
+            let Some(frame) = Frame::in_url(&text, self.caution.longest_name) else { return Ok(()) };
+            return self.resize(place, &frame).map(drop);
+        }
+        if self.is_destination(place) {
+            return Ok(());
+        }
+        if let Some(frame) = Frame::in_json(&text, self.caution.longest_name) {
             self.resize(place, &frame)?;
         }
         if self.limit_at(place).is_some() || !self.may_shorten(place) || self.resize(place, &Frame::default())? {
             return Ok(());
         }
-        // No part of a JSON document is valid, and nobody could give a variable a part of a secret.
-        if place.is_secret || Syntax::Json.tokens(&self.text_at(place)).is_some() {
+        // Nobody could give a variable a part of a secret.
+        if place.is_secret {
             return Ok(());
         }
-        self.trim(place)
+        match serde_json::from_str(&self.text_at(place)) {
+            Ok(document) => self.cut_longest_list(place, &document),
+            Err(_) => self.trim(place),
+        }
+    }
+
+    /// No part of a JSON document is valid, but a list in it can lose elements.
+    fn cut_longest_list(&mut self, place: &Place, document: &Json) -> Result<(), Stop> {
+        let Some((length, pointer)) = longest_list(document, "").filter(|&(length, _)| length > FEW) else {
+            return Ok(());
+        };
+        let whole = self.smallest.clone();
+        let request = |length: usize| {
+            let mut copy = document.clone();
+            if let Some(Json::Array(list)) = copy.pointer_mut(&pointer) {
+                list.truncate(length);
+            }
+            (place.with_text(&whole, &copy.to_string()), format!("`{}` with {length} elements in a list", place.path))
+        };
+        let fails = self.bisect(0..length, 1, &request)?;
+        if fails <= FEW {
+            return Ok(());
+        }
+        let (below, _) = request(fails - 1);
+        if let Some(boundary) = self.boundary(&below, fails - 1, fails) {
+            self.limits.push(Limit { steps: place.steps.clone(), reason: Reason::Count(boundary), below });
+        }
+        Ok(())
     }
 
     /// Says whether the failure stays with filler in place of the content.
@@ -138,6 +183,19 @@ impl Search<'_> {
         }
         Ok(is_limit)
     }
+}
+
+/// Its length, and a JSON pointer to it. `pointer` is that of `json`.
+fn longest_list(json: &Json, pointer: &str) -> Option<(usize, String)> {
+    let members: Vec<_> = match json {
+        Json::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        Json::Object(members) => {
+            members.iter().map(|(key, it)| (key.replace('~', "~0").replace('/', "~1"), it)).collect()
+        }
+        _ => return None,
+    };
+    let own = json.is_array().then(|| (members.len(), pointer.to_owned()));
+    members.iter().filter_map(|(key, member)| longest_list(member, &format!("{pointer}/{key}"))).chain(own).max()
 }
 
 fn sized_request(place: &Place, whole: &Value, text: &str, kind: &str) -> (Value, String) {

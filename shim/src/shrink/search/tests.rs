@@ -29,7 +29,7 @@ fn search(request: Json, answer: impl FnMut(&Json) -> Verdict) -> Found {
         "rule": ["list", ["object", { "port": "number", "tags": ["map", "string"] }]],
     }));
     let mut tester = Scripted { answer, tries: 0 };
-    let caution = Caution { longest_name: 64, keeps_destinations: true };
+    let caution = Caution { longest_name: 64, reach: Reach::Read };
     let mut search = Search::new(&shape, value::from_json(&request), caution, &mut tester);
     let conclusion = format!("{:?}", search.run(true));
     let needs = search.needs().iter().map(Need::to_string).collect();
@@ -90,6 +90,17 @@ fn a_limit_is_found_in_base64_in_a_secret_and_across_two_strings() {
 }
 
 #[test]
+fn of_a_url_only_the_query_is_shortened() {
+    let url = format!("https://a.test/b?q={}&c=d", "q".repeat(5000));
+    let found = search(json!({ "endpoint": url }), |request| {
+        let url = text(request, "endpoint");
+        assert!(url.starts_with("https://a.test/b?q=") && url.ends_with("&c=d"));
+        fails_if(url.len() > 2000)
+    });
+    assert_eq!(found.needs, ["`endpoint` passes at 2,000 bytes and fails at 2,001"]);
+}
+
+#[test]
 fn only_the_attributes_elements_and_characters_that_the_failure_needs_are_left() {
     let rules: Vec<_> = (0..30).map(|port| json!({ "port": port, "tags": { "a": "1", "b": "2" } })).collect();
     let request = json!({ "endpoint": "e", "a": "1", "rule": rules, "body": format!("{0}<é>{0}", "é ".repeat(400)) });
@@ -125,4 +136,29 @@ fn a_failure_that_comes_and_goes_or_always_comes_has_no_cause_in_the_request() {
         });
         assert_eq!(found.conclusion, conclusion);
     }
+}
+
+#[test]
+fn a_failure_by_chance_is_hardly_ever_given_a_cause() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for chance in [0.4, 0.6, 0.8] {
+        let request = || json!({ "a": "1", "body": "a".repeat(100) });
+        let searches = (0..1000).map(|_| search(request(), |_| fails_if(random.f64() < chance)));
+        let mistaken = searches.filter(|found| found.conclusion == "Shrunk").count();
+        assert!(mistaken < 10, "{mistaken} of 1000 at {chance}");
+    }
+}
+
+#[test]
+fn a_count_is_found_among_few_elements_and_in_a_json_document() {
+    let request = json!({ "list": (0..20).map(|number| number.to_string()).collect::<Vec<_>>() });
+    let found = search(request, |request| fails_if(request["list"].as_array().map_or(0, Vec::len) > 5));
+    assert_eq!(found.needs, ["`list` passes at 5 elements and fails at 6"]);
+
+    let document = json!({ "id": "a", "tags": [1], "spec": { "rules": Vec::from_iter(0..40) } });
+    let found = search(json!({ "body": document.to_string() }), |request| {
+        let Ok(document) = serde_json::from_str::<Json>(text(request, "body")) else { return Verdict::Rejected };
+        fails_if(document["spec"]["rules"].as_array().unwrap().len() > 10)
+    });
+    assert_eq!(found.needs, ["`body` passes at 10 elements and fails at 11"]);
 }
