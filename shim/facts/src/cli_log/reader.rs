@@ -39,7 +39,8 @@ pub struct LogReader {
 /// Its size follows from the resources that are under way, and not from the length of the log.
 #[derive(Default)]
 struct Walk {
-    is_building: bool,
+    /// The graphs whose walks have not begun. Parallel tests build several at once.
+    graphs_being_built: usize,
     plans_removals_by_block: bool,
     reads_schema_of: Option<Address>,
     /// The names of the nodes that are being visited, each with how often. Parallel tests share names.
@@ -72,11 +73,14 @@ impl Walk {
         match message {
             Message::Prepares(preparation) => vec![LogLine::Prepares(preparation)],
             Message::BuildsGraph(kind) => {
-                self.is_building = true;
+                self.graphs_being_built += 1;
                 self.plans_removals_by_block = false;
                 vec![LogLine::PhaseStarted(kind)]
             }
-            Message::WalksGraph(_) if std::mem::take(&mut self.is_building) => Vec::new(),
+            Message::WalksGraph(_) if self.graphs_being_built > 0 => {
+                self.graphs_being_built -= 1;
+                Vec::new()
+            }
             Message::WalksGraph(kind) => vec![LogLine::PhaseStarted(kind)],
             Message::ReachedEnd => vec![LogLine::PhaseEnded],
             Message::ReadsSchemaOf(provider) => {
@@ -211,6 +215,14 @@ mod tests {
         r#"vertex "x_y.a (expand)": visit complete"#,
         "Starting graph walk: walkDestroy",
     ];
+
+    #[test]
+    fn two_graphs_that_are_built_at_once_start_two_phases() {
+        let mut walk = Walk::default();
+        let messages = [Message::BuildsGraph, Message::BuildsGraph, Message::WalksGraph, Message::WalksGraph];
+        let started = messages.map(|message| walk.lines_for(message(crate::event::PhaseKind::Plan)).len());
+        assert_eq!(started, [1, 1, 0, 0]);
+    }
 
     proptest! {
         #![proptest_config(seeded())]
