@@ -71,8 +71,18 @@ impl Forms<'_, '_> {
         if let Some(tokens) = Syntax::Json.tokens(original) {
             return Some(self.document(Syntax::Json, original, tokens)).filter(|fresh| fresh.len() == original.len());
         }
+        if original.starts_with("%7B") {
+            return self.encoded_document(original);
+        }
         let has_parts = ["http://", "https://", "arn:", "/"].iter().any(|start| original.starts_with(start));
         (has_parts && !original.contains(char::is_whitespace)).then(|| self.parts(original, "/?&=:@", Self::text))
+    }
+
+    /// JSON with a URL's escapes, as IAM gives a policy. A `+` is a space there, and keeps the length.
+    fn encoded_document(&mut self, original: &str) -> Option<String> {
+        let decoded = percent_encoding::percent_decode_str(original).decode_utf8().ok()?;
+        let fresh = Syntax::Form.escape(&self.document(Syntax::Json, &decoded, Syntax::Json.tokens(&decoded)?));
+        Some(format!("{fresh}{}", "+".repeat(original.len().checked_sub(fresh.len())?)))
     }
 
     /// Keeps the separators.

@@ -139,6 +139,7 @@ mod tests {
                 "Action=GetThing&Tags.member.1.Key=SECRET%21",
                 "=GetThing&Tags.member.1.",
             ),
+            ("text/xml", "<Key>%7B%22Status%22%3A%20%22SECRET%2F%22%7D</Key>", "<Key>%7B%22Status%22%3A+%22"),
             ("multipart/form-data; boundary=SECRET", "--SECRET\r\nSECRET", ""),
         ] {
             let original = with_body(content_type, body);
