@@ -126,6 +126,10 @@ pub fn pattern(constant: &str) -> Regex {
     Regex::new(constant).expect("a valid pattern")
 }
 
+pub fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

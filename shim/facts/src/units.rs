@@ -39,6 +39,7 @@ pub fn count(number: usize, noun: &str) -> String {
     match noun {
         _ if number == 1 => format!("1 {noun}"),
         _ if noun.ends_with("ch") || noun.ends_with('s') => format!("{number} {noun}es"),
+        _ if let Some(stem) = noun.strip_suffix("ry") => format!("{number} {stem}ries"),
         _ => format!("{number} {noun}s"),
     }
 }

@@ -32,20 +32,22 @@ pub fn create(path: &Path) -> io::Result<File> {
 
 /// Writes a file so that a reader sees the old content or the new, never a part.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut temporary = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-    temporary.as_file_mut().write_all(content)?;
-    temporary.persist(path)?;
+    draft_beside(path, content)?.persist(path)?;
     Ok(())
 }
 
 /// Like [`replace`], and the content is on the disk when this returns.
 pub fn replace_durably(path: &Path, content: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
-    temporary.as_file_mut().write_all(content)?;
-    temporary.as_file().sync_all()?;
-    temporary.persist(path)?;
-    File::open(folder)?.sync_all()
+    let draft = draft_beside(path, content)?;
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    File::open(path.parent().unwrap_or(Path::new(".")))?.sync_all()
+}
+
+fn draft_beside(path: &Path, content: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    draft.as_file_mut().write_all(content)?;
+    Ok(draft)
 }
 
 /// Makes a link to this program. An earlier link is swapped out, because someone may be starting it right now.

@@ -172,11 +172,7 @@ impl<'a> Comparison<'a, '_> {
 
     /// A call that did not may work on this machine's files, which no recording stands in for.
     fn used_api(&self, call: &Call) -> bool {
-        let mut intercepted = self.run.api().filter(|request| request.id.source == ApiSource::Proxy);
-        intercepted.any(|request| match request.call {
-            Some(owner) => owner == call.index,
-            None => request.launch == call.launch && call.was_open_at(request.from),
-        })
+        self.run.api().any(|request| request.id.source == ApiSource::Proxy && request.may_belong_to(call))
     }
 
     async fn connect(&self, configuration: Option<&Call>) -> Result<Connected, StartError> {
@@ -228,17 +224,13 @@ impl<'a> Comparison<'a, '_> {
         };
         let detail = replayed.now.as_ref().map(Failure::to_string);
         let verdict = match answer {
-            Answer::Reply(reply) => match self.compare(call, reply) {
+            Answer::Reply(reply) => {
+                let verdict = self.compare(call, reply);
                 // Stand-ins make the words of one error differ.
-                verdict
-                    if self.has_stand_ins
-                        && verdict.differences == ["diagnostics"]
-                        && replayed.repeated().is_some() =>
-                {
-                    Verdict::new(call, Agreement::Same, None)
-                }
-                verdict => verdict,
-            },
+                let is_same_error =
+                    self.has_stand_ins && verdict.differences == ["diagnostics"] && replayed.repeated().is_some();
+                if is_same_error { Verdict::new(call, Agreement::Same, None) } else { verdict }
+            }
             Answer::Reset(abort) => Verdict::new(call, Agreement::same_if(call.abort() == Some(*abort)), detail),
             Answer::Lost(_) => Verdict::new(call, Agreement::Crashed, detail),
             Answer::Ended { crash, .. } => {

@@ -5,7 +5,6 @@ use std::process::{Command, Stdio};
 
 use analysis::model::{Call, Run};
 use facts::ids::ApiSource;
-use facts::protocol::Outcome;
 use facts::text::shell_word;
 use os::clock::{Micros, SECOND};
 use os::scratch::Scratch;
@@ -39,24 +38,22 @@ impl<'a> BundleCheck<'a> {
 
     /// Gives sentences for the bundle's author.
     pub fn perform(&self, bundle: &Path) -> String {
-        let mut attempts = Vec::new();
-        for call in &self.calls {
-            match self.replay(bundle, call) {
-                Ok(Reproduction::FailsAsRecorded(_)) => return self.describe_success(bundle, call),
-                other => attempts.push(other),
-            }
-        }
         const REMEDY: &str = "If it depends on a value, keep that with --keep ATTRIBUTE";
-        match attempts.into_iter().next() {
-            Some(Ok(Reproduction::Passes(reason))) => {
-                format!("the redacted copy does not fail the same way: {reason}. {REMEDY}")
-            }
-            Some(Ok(Reproduction::CannotTell(reason))) => {
-                format!("the redacted copy was not seen to fail the same way: {reason}. {REMEDY}")
-            }
-            Some(Err(error)) => format!("the redacted copy could not be checked: {error}"),
-            _ => String::new(),
+        let mut about_likeliest = None;
+        for call in &self.calls {
+            let sentence = match self.replay(bundle, call) {
+                Ok(Reproduction::FailsAsRecorded(_)) => return self.describe_success(bundle, call),
+                Ok(Reproduction::Passes(reason)) => {
+                    format!("the redacted copy does not fail the same way: {reason}. {REMEDY}")
+                }
+                Ok(Reproduction::CannotTell(reason)) => {
+                    format!("the redacted copy was not seen to fail the same way: {reason}. {REMEDY}")
+                }
+                Err(error) => format!("the redacted copy could not be checked: {error}"),
+            };
+            about_likeliest.get_or_insert(sentence);
         }
+        about_likeliest.unwrap_or_default()
     }
 
     fn describe_success(&self, bundle: &Path, call: &Call) -> String {
@@ -71,7 +68,7 @@ impl<'a> BundleCheck<'a> {
 
     /// In a process of its own, because that one gives up its network.
     fn replay(&self, bundle: &Path, call: &Call) -> std::io::Result<Reproduction> {
-        let never_ended = matches!(call.outcome, Outcome::Open | Outcome::Cancelled) || self.run.was_interrupted(call);
+        let never_ended = failure::never_ended(self.run, call);
         let wait = if never_ended { SHORTEST_WAIT } else { LONGEST_WAIT.min(SHORTEST_WAIT + 3 * call.duration()) };
         let directory = Scratch::new()?;
         let mut command = Command::new(std::env::current_exe()?);

@@ -40,7 +40,7 @@ impl Failure {
         if let Some(exit) = launch.exit_during(call) {
             return Some(launch.crash.clone().map_or(Self::Exit(exit), Self::Crash));
         }
-        if matches!(call.outcome, Outcome::Open | Outcome::Cancelled) || run.was_interrupted(call) {
+        if never_ended(run, call) {
             return Some(Self::Hang);
         }
         if let Some(abort) = call.abort() {
@@ -141,6 +141,11 @@ pub fn has_failed(run: &Run, call: &Call) -> bool {
     went_wrong && !call.rpc.is_go_plugins()
 }
 
+/// By itself, that is.
+pub fn never_ended(run: &Run, call: &Call) -> bool {
+    matches!(call.outcome, Outcome::Open | Outcome::Cancelled) || run.was_interrupted(call)
+}
+
 /// The failed call that the first finding is about. For a crash, those that it cut off, any of which may have caused it.
 pub fn likeliest_calls(run: &Run) -> Vec<&Call> {
     const MOST: usize = 10;
@@ -178,7 +183,7 @@ impl fmt::Display for Failure {
             Self::CutOff(abort) => abort.to_string(),
             Self::Status(Some(code), message) => format!("{}: {message}", codes::grpc_name(*code)),
             Self::Status(None, _) => "the response ended with no gRPC status".to_owned(),
-            Self::Error(words) => words.split_whitespace().collect::<Vec<_>>().join(" "),
+            Self::Error(words) => text::on_one_line(words),
             Self::Hang => "no answer".to_owned(),
         };
         f.write_str(&text::printable(&text::error_for_journal(&words, LONGEST_SHOWN)))

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
-use facts::protocol::schema::Shape;
 use facts::protocol::value::{self, Value};
 use facts::text::pattern;
 use regex_lite::Regex;
@@ -28,8 +27,7 @@ impl Wording {
 
     /// For a value of the request.
     pub fn may_quote(&mut self, value: &Value) {
-        for leaf in value::leaves(value, &Shape::Dynamic, true) {
-            let text = leaf.value.as_str().unwrap_or_default();
+        for text in value::strings(value) {
             let words = words(text);
             if text.len() <= LONGEST_SHORT_VALUE {
                 self.quotable.extend(words);

@@ -94,7 +94,7 @@ impl Ledger {
     }
 
     pub fn note_created(&mut self, subject: &Subject, state: &Value) -> Result<(), ShrinkError> {
-        // An id can be the secret itself, as that of a random string is. The file is private, like the recording.
+        // An id can be the secret itself, and unlike the arguments it is printed.
         let is_secret = subject.shape.child(Some("id")).1;
         if let Some(entry) = self.content.objects.last_mut() {
             entry.fate.status = Status::Exists;

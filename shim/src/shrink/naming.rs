@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::place::Place;
 
-/// What a try must not vary.
+/// How far a call reaches, which decides what a try must keep.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
     /// The call stays within the provider.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use facts::text::{describe, printable, printable_lines};
+use facts::units::count;
 use serde::Serialize;
 
 use super::ledger::{Fate, Status};
@@ -59,7 +60,7 @@ fn causes<'a>(shrunk: &'a Shrunk) -> &'a [Need] {
 }
 
 fn summary(shrunk: &Shrunk) -> String {
-    let tries = if shrunk.tries == 1 { "1 try".to_owned() } else { format!("{} tries", shrunk.tries) };
+    let tries = count(shrunk.tries, "try");
     match &shrunk.conclusion {
         Conclusion::Shrunk if shrunk.needs.is_empty() => format!("After {tries}, it fails with no attribute set."),
         Conclusion::Shrunk => format!("After {tries}, the smallest request that fails the same way has:"),
@@ -73,9 +74,10 @@ fn summary(shrunk: &Shrunk) -> String {
         ),
         Conclusion::NotTheRequest => {
             let left: Vec<_> = shrunk.needs.iter().map(|need| format!("`{}`", need.path)).collect();
-            let doubt = match left.join(" or ") {
-                none if none.is_empty() => none,
-                paths => format!(", unless of {paths}, which no try could leave out"),
+            let doubt = if left.is_empty() {
+                String::new()
+            } else {
+                format!(", unless of {}, which no try could leave out", left.join(" or "))
             };
             format!(
                 "The failure is not a matter of the request{doubt}. It was the same in {tries}. Look at the server, the \

@@ -57,8 +57,8 @@ impl Setting {
 fn faults_of_call(job: &Job) -> Vec<Rule> {
     let Job { run, call, .. } = *job;
     let mut fired = call.faults.clone();
-    for request in run.api().filter(|request| request.launch == call.launch && call.was_open_at(request.from)) {
-        fired.extend(request.faults.iter().filter(|_| request.call.is_none_or(|owner| owner == call.index)));
+    for request in run.api().filter(|request| request.may_belong_to(call)) {
+        fired.extend(&request.faults);
     }
     let mut texts = run.rules(&fired);
     texts.sort_unstable();

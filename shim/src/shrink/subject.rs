@@ -96,16 +96,9 @@ impl<'a> Subject<'a> {
         if !own.value.is_map() {
             return Err(refuse("it plans a deletion, so it has no configuration"));
         }
-        if call.rpc == Rpc::ApplyResourceChange && !request.value("prior_state").is_some_and(|prior| prior.is_nil()) {
-            return Err(refuse("it is not known to be a create"));
-        }
-        if call.rpc == Rpc::ApplyResourceChange && matches!(failure, Failure::Hang) {
-            return Err(refuse("it is a create that never ended, and each one that is cut off could leave an object"));
-        }
         if call.rpc == Rpc::ApplyResourceChange
-            && let Some(switch) = naming::keeps_object(&Place::root(&own.shape), &own.value)
+            && let Some(reason) = danger_of_create(&request, &own, &failure)
         {
-            let reason = format!("`{switch}` would keep each try's object from being destroyed; record it without");
             return Err(ShrinkError::refused(call, reason));
         }
 
@@ -151,4 +144,16 @@ impl<'a> Subject<'a> {
         };
         Caution { longest_name, reach }
     }
+}
+
+/// Why a try could change an object that exists, or leave its own behind.
+fn danger_of_create(request: &EditableMessage, block: &Block, failure: &Failure) -> Option<String> {
+    if !request.value("prior_state").is_some_and(|prior| prior.is_nil()) {
+        return Some("it is not known to be a create".to_owned());
+    }
+    if matches!(failure, Failure::Hang) {
+        return Some("it is a create that never ended, and each one that is cut off could leave an object".to_owned());
+    }
+    let switch = naming::keeps_object(&Place::root(&block.shape), &block.value)?;
+    Some(format!("`{switch}` would keep each try's object from being destroyed; record it without"))
 }

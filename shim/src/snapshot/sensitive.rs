@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use facts::protocol::schema::Shape;
 use facts::protocol::value;
 use hcl_edit::expr::{Expression, FuncCall};
 use hcl_edit::structure::{Block, Body};
@@ -144,11 +143,7 @@ fn strings_in(expression: &Expression) -> Vec<String> {
 }
 
 fn strings_in_json(json: &Json) -> Vec<String> {
-    let whole = value::from_json(json);
-    value::leaves(&whole, &Shape::Dynamic, true)
-        .iter()
-        .filter_map(|leaf| leaf.value.as_str().map(String::from))
-        .collect()
+    value::strings(&value::from_json(json)).map(String::from).collect()
 }
 
 #[cfg(test)]

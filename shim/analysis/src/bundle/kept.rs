@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use facts::protocol::schema::Shape;
 use facts::protocol::value::{self, Value};
 use wildmatch::WildMatch;
 
@@ -32,8 +31,7 @@ impl<'a> Kept<'a> {
         let (_type_name, within_type) = path.split_once('.').unwrap_or_default();
         let is_kept = self.note_match(path, |pattern| pattern.matches(path) || pattern.matches(within_type));
         if is_kept {
-            let leaves = value::leaves(value, &Shape::Dynamic, true);
-            for text in leaves.iter().filter_map(|leaf| leaf.value.as_str()) {
+            for text in value::strings(value) {
                 self.texts.insert(text.to_owned());
                 if text.starts_with('/') || text.starts_with("http") {
                     self.texts.extend(text.split(['/', ':', '?', '&', '=']).map(String::from));

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use facts::protocol::value;
 
 use super::escapes::Reading;
 use super::long_values::LongValues;
@@ -137,16 +138,9 @@ fn merge_overlaps(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
 
 /// A provider may quote only a line of a value, a member of it if it is JSON, or a part of a URL or path.
 fn partial_quotes(original: &str) -> Vec<String> {
-    fn strings(json: &serde_json::Value) -> Vec<String> {
-        match json {
-            serde_json::Value::String(text) => vec![text.clone()],
-            serde_json::Value::Array(items) => items.iter().flat_map(strings).collect(),
-            serde_json::Value::Object(members) => members.values().flat_map(strings).collect(),
-            _ => Vec::new(),
-        }
-    }
     let mut quotes: Vec<String> = original.lines().map(|line| line.trim().to_owned()).collect();
-    quotes.extend(strings(&serde_json::from_str(original).unwrap_or_default()));
+    let document = value::from_json(&serde_json::from_str(original).unwrap_or_default());
+    quotes.extend(value::strings(&document).map(String::from));
     if !original.contains(char::is_whitespace) {
         quotes.extend(original.split(['/', '?', '&', '=', '@', ':']).map(String::from));
     }

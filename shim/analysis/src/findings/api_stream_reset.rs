@@ -39,10 +39,7 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
 }
 
 fn failed_of(call: &Call, request: &ApiRequest) -> bool {
-    match request.call {
-        Some(own) => own == call.index,
-        None => request.launch == call.launch && call.was_open_at(request.from) && quoted_reset(call).is_some(),
-    }
+    request.may_belong_to(call) && (request.call.is_some() || quoted_reset(call).is_some())
 }
 
 fn explain_seen(run: &Run, requests: &[&ApiRequest], failed: &[&Call]) -> Option<Finding> {
@@ -74,7 +71,7 @@ fn explain_seen(run: &Run, requests: &[&ApiRequest], failed: &[&Call]) -> Option
 }
 
 fn quoted_reset(call: &Call) -> Option<String> {
-    error_text::reset(&evidence::on_one_line(&evidence::error_text(call)))
+    error_text::reset(&facts::text::on_one_line(&evidence::error_text(call)))
 }
 
 fn explain_inferred(run: &Run, reset: &str, calls: &[&Call]) -> Finding {

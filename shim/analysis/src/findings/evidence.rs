@@ -153,16 +153,12 @@ pub fn complaint(call: &Call) -> String {
         Some(error) => format!("{}: {}", error.summary, error.detail),
         None => call.failure().unwrap_or_default(),
     };
-    clip_middle(on_one_line(&words).trim_end_matches(':'), 400).into_owned()
+    clip_middle(facts::text::on_one_line(&words).trim_end_matches(':'), 400).into_owned()
 }
 
 /// Many providers repeat an error's summary at the start of its detail.
 fn begins_alike(detail: &str, summary: &str) -> bool {
     detail.trim_start().to_lowercase().starts_with(&summary.trim().trim_end_matches(['.', ':']).to_lowercase())
-}
-
-pub fn on_one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// All the text of a call's errors, to search in.

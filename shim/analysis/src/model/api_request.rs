@@ -4,6 +4,7 @@ use facts::event::{Abort, ApiEnd, ApiStart, Page, Party};
 use facts::ids::{RequestId, RuleIndex};
 use os::clock::Micros;
 
+use super::Call;
 use super::index::{CallIndex, LaunchIndex, RequestIndex};
 use super::stats::Interval;
 
@@ -27,6 +28,14 @@ pub struct ApiRequest {
 impl ApiRequest {
     pub fn interval(&self) -> Interval {
         (self.from, self.until)
+    }
+
+    /// A request that is placed under no call could be that of any which was open.
+    pub fn may_belong_to(&self, call: &Call) -> bool {
+        match self.call {
+            Some(owner) => owner == call.index,
+            None => self.launch == call.launch && call.was_open_at(self.from),
+        }
     }
 
     pub fn duration(&self) -> Micros {

@@ -83,7 +83,7 @@ impl Head {
 
 impl Message {
     /// The body without its gzip compression, if it has that and is whole.
-    pub fn unpacked(&self) -> Option<Vec<u8>> {
+    fn unpacked(&self) -> Option<Vec<u8>> {
         self.head.header("content-encoding").filter(|encoding| encoding.eq_ignore_ascii_case("gzip"))?;
         let mut unpacked = Vec::new();
         flate2::read::MultiGzDecoder::new(&self.body[..]).take(LARGEST_UNPACKED).read_to_end(&mut unpacked).ok()?;

@@ -85,6 +85,11 @@ impl Leaf<'_> {
     }
 }
 
+/// Each string in a value, secret or not. A map's keys are not among them.
+pub fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    leaves(value, &Shape::Dynamic, true).into_iter().filter_map(|leaf| leaf.value.as_str())
+}
+
 /// What is secret stays one leaf unless `reveal` is set, since its keys may be secret too.
 pub fn leaves<'a>(value: &'a Value, shape: &Shape, reveal: bool) -> Vec<Leaf<'a>> {
     fn walk<'a>(leaf: Leaf<'a>, shape: &Shape, reveal: bool, found: &mut Vec<Leaf<'a>>) {

@@ -63,10 +63,8 @@ impl Stack {
             .option_layer(self.turn_taking.clone())
             .layer_fn(Relay::new)
             // Before the faults, so that a replay has them too.
-            .option_layer(self.record.clone())
-            .layer_fn(Relay::new)
-            // Just after the recorder, which is to see what it reads.
-            .option_layer(self.record.is_some().then_some(RefusedRequestLayer))
+            // The recorder is the outer of the two, so that it sees the rest of a refused request.
+            .option_layer(self.record.clone().map(|record| (record, RefusedRequestLayer)))
             .layer_fn(Relay::new)
             // Before the faults, so that it has the request of a call that one cuts off.
             .option_layer(self.checks.clone())

@@ -32,7 +32,6 @@ const SHORTEST_HELD: usize = 4;
 const SHORTEST_PIECE: usize = 8;
 
 /// What Terraform knew to be sensitive, wherever it was then put.
-#[derive(Default)]
 pub struct Secrets {
     pub(super) texts: HashSet<String>,
     /// Present if not all of them are known. Any other string then counts as one.
@@ -84,7 +83,7 @@ impl Secrets {
     }
 }
 
-fn is_filler(text: &str) -> bool {
+pub fn is_filler(text: &str) -> bool {
     text.bytes().all(|byte| byte == b'x')
 }
 

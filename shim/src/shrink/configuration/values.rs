@@ -4,7 +4,7 @@ use facts::protocol::schema::Shape;
 use facts::protocol::value::{self, Value};
 use facts::text::is_unprintable;
 
-use super::secrets::Secrets;
+use super::secrets::{Secrets, is_filler};
 use crate::shrink::place::Place;
 
 /// A longer run of filler is written as an expression.
@@ -125,7 +125,7 @@ impl Writer {
 
 /// A string that Terraform reads back unchanged.
 pub fn quoted(text: &str) -> String {
-    let is_all_filler = text.len() > LONGEST_WRITTEN_FILLER && text.bytes().all(|byte| byte == b'x');
+    let is_all_filler = text.len() > LONGEST_WRITTEN_FILLER && is_filler(text);
     if is_all_filler { filler(text.len()) } else { format!("\"{}\"", template(text)) }
 }
 
@@ -178,8 +178,8 @@ mod tests {
         }));
         let value = value::from_json(&json!({
             "secret_map": { "HIDDEN": "HIDDEN" }, "access_key": "HIDDEN", "url": "https://a.test/?X-Signature=HIDDEN",
-            "headers": { "Authorization": "HIDDEN", "Accept": "a/b", "X-Team": "a HIDDEN7", "X-Auth-Key": "HIDDEN" }, "secret_filler": "x".repeat(99),
-            "name": r#"{"id": "a", "password": "HIDDEN"}"#,
+            "headers": { "Authorization": "HIDDEN", "Accept": "a/b", "X-Team": "a HIDDEN7", "X-Auth-Key": "HIDDEN" },
+            "secret_filler": "x".repeat(99), "name": r#"{"id": "a", "password": "HIDDEN"}"#,
         }));
         let mut writer = Writer::new(Secrets { texts: ["HIDDEN7".to_owned()].into(), only_public: None });
         let text = writer.body(&Place::root(&shape), &value, 0) + &writer.declarations().concat();

@@ -3,8 +3,7 @@
 use facts::protocol::schema::Shape;
 use facts::units::{count, exact};
 
-use super::{Limit, Search};
-use crate::shrink::needs::Reason;
+use super::Search;
 use crate::shrink::place::{Place, without};
 use crate::shrink::{Stop, naming};
 
@@ -87,9 +86,7 @@ impl<'a> Search<'a> {
             return Ok(false);
         }
         let (below, _) = request(fails - 1);
-        let Some(boundary) = self.boundary(&below, fails - 1, fails) else { return Ok(false) };
-        self.limits.push(Limit { steps: collection.steps.clone(), reason: Reason::Count(boundary), below });
-        Ok(true)
+        Ok(self.note_count_limit(collection, below, fails))
     }
 
     pub(super) fn can_drop(&self, parent: &Place, child: &Place) -> bool {

@@ -108,7 +108,7 @@ impl<'a> Search<'a> {
         Ok(if always_failed && (is_empty || may_lie_outside) { Conclusion::NotTheRequest } else { Conclusion::Shrunk })
     }
 
-    /// Requests that must fail and that must not take turns, so that a change over time shows too.
+    /// The smallest request alternates with one that passed, so that a change over time shows too.
     fn is_steady(&mut self) -> Result<bool, Stop> {
         let under_limits: Vec<_> = self.limits.iter().map(|limit| &limit.below).collect();
         let (passing, words) = if under_limits.is_empty() {
@@ -132,11 +132,12 @@ impl<'a> Search<'a> {
 
     /// Makes the value the smallest so far if it fails the same way, and says whether it does.
     fn adopt(&mut self, value: Value, change: &str) -> Result<bool, Stop> {
-        let verdict = match self.known(&value) {
-            Some(verdict) => verdict,
+        let key = key(&value);
+        let verdict = match self.verdicts.get(&key) {
+            Some(&verdict) => verdict,
             None => self.tester.test(&value, change)?,
         };
-        self.verdicts.insert(key(&value), verdict);
+        self.verdicts.insert(key, verdict);
         match verdict {
             Verdict::Same => self.smallest = value,
             Verdict::Passes | Verdict::FailsOtherwise => self.last_passing = Some(value),
@@ -149,7 +150,7 @@ impl<'a> Search<'a> {
         self.verdicts.get(&key(value)).copied()
     }
 
-    /// The least size that fails, of `failing` and the multiples of `step` from `least` up to it.
+    /// The least size that fails, of the multiples of `step` in `sizes`. The end of that range is known to fail.
     fn bisect(
         &mut self,
         sizes: std::ops::Range<usize>,
@@ -177,6 +178,13 @@ impl<'a> Search<'a> {
         let verdict =
             self.known(below).filter(|verdict| matches!(verdict, Verdict::Passes | Verdict::FailsOtherwise))?;
         Some(Boundary { passes, fails, fails_otherwise_below: verdict == Verdict::FailsOtherwise })
+    }
+
+    /// `below` has one element fewer than `fails`. Says whether it was seen not to fail so.
+    fn note_count_limit(&mut self, place: &Place, below: Value, fails: usize) -> bool {
+        let Some(boundary) = self.boundary(&below, fails - 1, fails) else { return false };
+        self.limits.push(Limit { steps: place.steps.clone(), reason: Reason::Count(boundary), below });
+        true
     }
 
     fn limit_at(&self, place: &Place) -> Option<&Limit> {

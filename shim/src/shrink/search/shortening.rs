@@ -28,19 +28,21 @@ struct Frame {
 impl Frame {
     /// Around the longest string in a JSON document, so that the rest stays valid.
     fn in_json(document: &str, longest_name: usize) -> Option<Self> {
-        let strings = Syntax::Json.tokens(document)?.into_iter().filter(|token| token.role == Role::Text);
-        let place = strings.map(|token| token.place).max_by_key(|place| place.len())?;
-        let frame = Self { head: document[..place.start].to_owned(), tail: document[place.end..].to_owned() };
-        (place.len() > longest_name).then_some(frame)
+        Self::around_longest_text(document, Syntax::Json, longest_name)
     }
 
     /// Around the longest value in its query, so that the server and the path stay.
     fn in_url(url: &str, longest_name: usize) -> Option<Self> {
-        let (_, query) = url.split_once('?')?;
-        let values = Syntax::Form.tokens(query)?.into_iter().filter(|token| token.role != Role::Name);
-        let place = values.map(|token| token.place).max_by_key(|place| place.len())?;
-        let head = &url[..url.len() - query.len() + place.start];
-        (place.len() > longest_name).then(|| Self { head: head.to_owned(), tail: query[place.end..].to_owned() })
+        let (address, query) = url.split_once('?')?;
+        let Self { head, tail } = Self::around_longest_text(query, Syntax::Form, longest_name)?;
+        Some(Self { head: format!("{address}?{head}"), tail })
+    }
+
+    fn around_longest_text(document: &str, syntax: Syntax, longest_name: usize) -> Option<Self> {
+        let texts = syntax.tokens(document)?.into_iter().filter(|token| token.role == Role::Text);
+        let place = texts.map(|token| token.place).max_by_key(|place| place.len())?;
+        let frame = Self { head: document[..place.start].to_owned(), tail: document[place.end..].to_owned() };
+        (place.len() > longest_name).then_some(frame)
     }
 
     fn least(&self) -> usize {
@@ -115,12 +117,9 @@ impl Search<'_> {
             (place.with_text(&whole, &copy.to_string()), format!("`{}` with {length} elements in a list", place.path))
         };
         let fails = self.bisect(0..length, 1, &request)?;
-        if fails <= FEW {
-            return Ok(());
-        }
-        let (below, _) = request(fails - 1);
-        if let Some(boundary) = self.boundary(&below, fails - 1, fails) {
-            self.limits.push(Limit { steps: place.steps.clone(), reason: Reason::Count(boundary), below });
+        if fails > FEW {
+            let (below, _) = request(fails - 1);
+            self.note_count_limit(place, below, fails);
         }
         Ok(())
     }

@@ -20,7 +20,8 @@ impl<'a> Failure<'a> {
     pub fn of(run: &'a Run, call: &'a Call) -> Self {
         let last_request = run.requests_of(call).last().or_else(|| last_shared_request(run, call));
         let our_error = last_request.and_then(|request| request.end.as_ref()?.error.as_deref());
-        let text = evidence::on_one_line(&format!("{} {}", evidence::error_text(call), our_error.unwrap_or_default()));
+        let text =
+            facts::text::on_one_line(&format!("{} {}", evidence::error_text(call), our_error.unwrap_or_default()));
         Self { run, launch: run.launch_of(call), call, text, last_request }
     }
 
