@@ -115,6 +115,20 @@ fn a_request_with_no_match_names_the_nearest_and_reaches_no_server() {
 
 #[test]
 #[ignore = "heavy"]
+fn each_retry_gets_the_answer_that_it_got_then() {
+    let api = Server::start(Speaks::Http2, echo);
+    let retry = "  retry {\n attempts = 1\n min_delay_ms = 1\n}\n  method";
+    let (lab, options) = uploading(&api, &scenarios::uploads(&SIZES[..1]).replace("  method", retry));
+    // The error is that of the second attempt, which only the first one's status brings about.
+    let faults = "--fault status=429,on=api,nth=1 --fault reset=INTERNAL_ERROR,on=api,at=headers";
+    lab.traced(&format!("{options} {faults}"), "plan").run().exits(1).says("INTERNAL_ERROR");
+    assert_eq!(list(&lab.report()["api_requests"]).len(), 2);
+    let again = replayed(&lab, &format!("{} --bisect", against("http")), 1);
+    assert_eq!(calls(&again, "ReadDataSource")[0]["result"], "same", "{again:#}");
+}
+
+#[test]
+#[ignore = "heavy"]
 fn an_aws_create_and_its_retries_replay_with_moto_stopped() {
     let mut lab = lab();
     let (moto, (access, secret)) = Moto::checking_signatures(&mut lab);

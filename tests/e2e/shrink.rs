@@ -129,6 +129,32 @@ fn what_only_terraform_knew_to_be_sensitive_becomes_a_variable_too() {
 
 #[test]
 #[ignore = "heavy"]
+fn a_variable_from_a_saved_plan_is_not_written_though_its_value_is_unknown() {
+    let file = "resource \"local_file\" \"a\" {\n filename = \"/dev/null/${var.name}\"\n content = \"public\"\n}";
+    let lab = lab().with(&["local"], &format!("variable \"name\" {{ sensitive = true }}\n{file}"));
+    lab.plain("plan -var name=CANARY -out saved").ok();
+    lab.traced("--record", "apply saved").run().exits(1);
+    lab.tfshim(&format!("{SHRINK} -o repro/main.tf")).ok().says("variables: filename");
+    let written = lab.read("repro/main.tf");
+    assert!(!written.contains("CANARY") && written.contains("\"public\""), "{written}");
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_block_is_dropped_unless_the_failure_needs_it_and_a_validation_needs_no_permission() {
+    let api = Server::start(Speaks::Http2, resets_large);
+    let lab = failed_upload(&api, "", "retry { attempts = 0 }", &script(18_432));
+    assert_eq!(reasons(&shrunk(&lab, "", 0)), ["request_body size", "url required"]);
+
+    let mut lab = failed_upload(&api, "", "retry {\n attempts = -1\n min_delay_ms = 1\n}", "a");
+    let found = lab.tfshim("shrink -o repro/main.tf --format json").ok().json();
+    assert_eq!(reasons(&found), ["retry.attempts needed", "url required"]);
+    use_written_configuration(&mut lab);
+    lab.plain("validate").run().exits(1).says("retry.attempts value must be at least 0");
+}
+
+#[test]
+#[ignore = "heavy"]
 fn a_message_limit_is_exact_under_plain_terraform() {
     let file = "resource \"local_file\" \"a\" {\n filename = \"a\"\n content = file(\"script\")\n file_permission = \"0600\"\n}";
     let mut lab = lab().with(&["local@2.1.0"], file);
