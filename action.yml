@@ -14,8 +14,10 @@ inputs:
     description: Where the command starts.
     default: .
   artifact-name:
-    description: The name of the artifact with the page and the JSON report. It must differ for each use in a workflow.
-    default: tfshim-${{ github.job }}
+    description: >-
+      The name of the artifact with the page and the JSON report. It is `tfshim-JOB` by default, and `tfshim-JOB-INDEX`
+      in a matrix. If the name is taken, the run's id is added to it.
+    default: tfshim-${{ github.job }}${{ strategy.job-total > 1 && format('-{0}', strategy.job-index) || '' }}
   binary:
     description: >-
       A tfshim that is already on the runner. Without it, a tag of this action gets its release, and any other ref is
@@ -58,9 +60,19 @@ runs:
         TFSHIM_HOME: ${{ steps.run.outputs.home }}
         EARLIER_RUN: ${{ steps.run.outputs.earlier }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/report.sh"
+    # An upload that fails must not fail a job whose command succeeded.
     - name: Keep the page
+      id: upload
       if: always() && steps.report.outputs.folder != ''
+      continue-on-error: true
       uses: actions/upload-artifact@v4
       with:
         name: ${{ inputs.artifact-name }}
+        path: ${{ steps.report.outputs.folder }}
+    - name: Keep the page under a name of its own
+      if: always() && steps.upload.outcome == 'failure'
+      continue-on-error: true
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ inputs.artifact-name }}-${{ steps.report.outputs.run }}
         path: ${{ steps.report.outputs.folder }}

@@ -19,6 +19,7 @@ report --format markdown >>"$GITHUB_STEP_SUMMARY"
 report --output "$folder/timeline.html"
 report --output "$folder/report.json"
 {
+    echo "run=$run"
     echo "folder=$folder"
     echo "page=$folder/timeline.html"
     echo "json=$folder/report.json"

@@ -2,17 +2,29 @@
 # Becomes tfshim, with the action's command and options as its words.
 set -euo pipefail
 
-# Sets `words`. xargs reads quotes as a shell does, and expands nothing.
+# Sets `words`. Quotes and backslashes mean what they do to a shell, and nothing is expanded.
 split() {
-    local file
-    file=$(mktemp)
-    if ! printf '%s' "$2" | xargs -r printf '%s\0' >"$file"; then
+    local rest=$2 word="" quote="" is_in_word="" character
+    words=()
+    while [ -n "$rest" ]; do
+        character=${rest:0:1} rest=${rest:1}
+        case $quote:$character:${rest:0:1} in
+        :\\:$'\n' | \":\\:$'\n') rest=${rest:1} ;;
+        :\\:? | \":\\:[\"\\\$\`]) word+=${rest:0:1} rest=${rest:1} is_in_word=1 ;;
+        :[\"\']:*) quote=$character is_in_word=1 ;;
+        \":\":* | \':\':*) quote="" ;;
+        :[[:space:]]:*)
+            if [ -n "$is_in_word" ]; then words+=("$word"); fi
+            word="" is_in_word=""
+            ;;
+        *) word+=$character is_in_word=1 ;;
+        esac
+    done
+    if [ -n "$quote" ]; then
         echo "tfshim: the input \`$1\` has a quote that is not closed" >&2
         exit 2
     fi
-    words=()
-    while IFS= read -r -d '' word; do words+=("$word"); done <"$file"
-    rm "$file"
+    if [ -n "$is_in_word" ]; then words+=("$word"); fi
 }
 
 lines=$(printf '%s\n' "$TRACED_COMMAND" | grep -c '[^[:space:]\\][[:space:]]*$' || true)
@@ -22,7 +34,7 @@ if [ "$lines" != 1 ]; then
 fi
 split options "$TRACED_OPTIONS"
 arguments=(run "${words[@]}" --)
-split command "${TRACED_COMMAND//$'\\\n'/ }"
+split command "$TRACED_COMMAND"
 arguments+=("${words[@]}")
 unset TRACED_COMMAND TRACED_OPTIONS
 

@@ -16,3 +16,11 @@ pub fn say_on_terminal(message: String) {
         let _ = writeln!(terminal, "tfshim: {}", text::printable(&message));
     }
 }
+
+/// For a plugin, whose own stderr the CLI shows only in its log.
+pub fn say_beside(cli: u32, message: String) {
+    match os::platform::stderr_of(cli) {
+        Some(mut stderr) => drop(stderr.write_all(format!("tfshim: {}\n", text::printable(&message)).as_bytes())),
+        None => say_on_terminal(message),
+    }
+}

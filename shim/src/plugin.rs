@@ -1,5 +1,6 @@
 //! The role of a plugin: finds what one launch is to run, and hands that to the proxy.
 
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -8,14 +9,16 @@ use facts::journal::{self, Journal, Source, Writer};
 use facts::token::fingerprint;
 use os::clock::Micros;
 use os::exit::Exit;
+use os::files;
 use proxy::fault::FaultSettings;
-use proxy::launch::{Answers, CheckSettings, InspectorSettings, Launch, RecordingPlace};
+use proxy::launch::{Answers, CheckSettings, InspectorSettings, Launch, RecordingPlace, Waiting};
 use proxy::provider::StartError;
 
-use crate::messages::say;
+use crate::messages::{say, say_beside};
 use crate::replay::script;
-use crate::session::assignment::{Assignment, SHARED_SCHEMA};
-use crate::session::{Session, cache};
+use crate::session::assignment::{Assignment, SAID, SHARED_SCHEMA, SHARED_WAITS};
+use crate::session::known_locks::Recalled;
+use crate::session::{Session, cache, declared};
 use crate::terraform::workdir::{Binary, Verified};
 
 /// go-plugin sets this variable for each plugin that it starts.
@@ -40,8 +43,17 @@ pub fn run(assignment: &Assignment, session: &Session, terraform: u32, started: 
     let id = writer.launch().map(tracing::field::display);
     let _span = tracing::debug_span!("launch", id, provider = %assignment.provider).entered();
 
-    let verified = assignment.resolve(session, terraform);
+    let recalled = assignment.mend_lock_file(session, terraform);
+    let verified = assignment.resolve(session, terraform, recalled.as_ref().map(|recalled| &recalled.lock));
     record_start(writer.journal(), assignment, verified.as_ref().ok(), started);
+    if let Some(Recalled { outcome, .. }) = recalled {
+        // Each launch of a command that saves a plan comes to the same outcome.
+        let said = session.run_folder.join(format!("{SAID}{}", fingerprint(&outcome, 6)));
+        if !files::create(&said).is_err_and(|error| error.kind() == std::io::ErrorKind::AlreadyExists) {
+            say_beside(terraform, outcome.clone());
+        }
+        writer.journal().record(Event::LockFileMended { outcome });
+    }
     os::platform::keep_freed_buffers();
     let outcome = match verified {
         Ok(Verified { binary, .. }) => launch(assignment, session, &binary, &writer, terraform),
@@ -96,18 +108,21 @@ fn launch(
     };
     let launch = Launch {
         provider,
-        version: binary.version.as_deref(),
         journal: writer.journal(),
         terraform,
         socket_folder: sockets.path(),
         id_key: session.id_key.clone(),
         command_folder: assignment.command_folder(),
-        naming: assignment.naming(settings),
+        waiting: match settings.names_every_call() {
+            true => Waiting::AsNeeded,
+            false => Waiting::Briefly(shared_folder(assignment, session).join(SHARED_WAITS)),
+        },
         inspector: InspectorSettings {
             long_call: Duration::from_micros(settings.thresholds().long_call),
             request_file: session.run_folder.join(journal::INSPECTION_REQUEST),
         },
         checks: check_settings(assignment, session, binary),
+        declared: declared::reader(terraform, assignment.command_folder().is_some()),
         faults: FaultSettings {
             rules: &settings.faults,
             seed: session.seed(),
@@ -129,12 +144,22 @@ fn launch(
         command
     };
     let cache = || cache::settings(session, binary, &command(), terraform);
-    launch.run(Answers::Provider { command: &command, api: settings.api().as_ref(), cache: &cache })
+    launch.run(Answers::Provider {
+        command: &command,
+        raises_log: settings.raises_provider_log(),
+        api: settings.api().as_ref(),
+        cache: &cache,
+    })
+}
+
+/// Where the launches of one command leave files for each other.
+fn shared_folder<'a>(assignment: &'a Assignment, session: &'a Session) -> &'a Path {
+    assignment.command_folder().unwrap_or(&session.run_folder)
 }
 
 fn check_settings(assignment: &Assignment, session: &Session, binary: &Binary) -> CheckSettings {
     let provider = &assignment.provider;
-    let folder = assignment.command_folder().unwrap_or(&session.run_folder);
+    let folder = shared_folder(assignment, session);
     let directory = std::env::current_dir().ok().filter(|_| session.settings.replay.is_none());
     CheckSettings {
         schema_file: folder.join(format!("{SHARED_SCHEMA}{}", fingerprint(format!("{provider} {binary:?}"), 6))),

@@ -18,7 +18,7 @@ use crate::messages::{say, say_on_terminal};
 use crate::session::assignment::{Assignment, Scope};
 use crate::session::parent::Parent;
 use crate::session::running_cli::RunningCli;
-use crate::session::{Session, hand_made_link, joined_run, standby, wrapper};
+use crate::session::{Session, hand_made_link, install, joined_run, standby, wrapper};
 use crate::{cli, plugin};
 
 pub fn main() -> ExitCode {
@@ -80,7 +80,7 @@ fn prepare_launch(link: &Path, terraform: u32, started: Micros) -> Result<(Assig
             let session = (**session).clone();
             return Ok((assignment, session));
         }
-        Scope::Install { home, .. } => home.clone(),
+        Scope::Install { home } => home.clone(),
         Scope::HandMade => Home::locate(None).unwrap_or_else(|_| Home::unusable()),
     };
     let (chosen_home, settings) = cli::settings_from_variables()?;
@@ -104,6 +104,7 @@ fn be_follower() -> Exit {
     let Some(setup) = joined_run::FollowerSetup::received() else { return Exit::code(2) };
     setup.session.announcements().into_iter().for_each(say_on_terminal);
     let _in_use = setup.mark_in_use();
+    install::refresh_tokens(&setup.session.home);
     let follower = Follower::start(&setup.session, setup.trace_id(), say_on_terminal);
     setup.keep_journals();
     let followed = follower.finish();

@@ -13,6 +13,8 @@ use yaml_rust2::{Yaml, YamlLoader};
 
 use crate::{lab, pet, sleeper};
 
+const INDEX_IN_A_MATRIX: &str = "${{ strategy.job-total > 1 && format('-{0}', strategy.job-index) || '' }}";
+
 struct Job<'a> {
     lab: &'a Lab,
     /// What each expression stands for.
@@ -26,7 +28,8 @@ impl<'a> Job<'a> {
     fn run(lab: &'a Lab, given: &[(&str, &str)], meanwhile: impl Fn(&Running)) -> Self {
         let action = std::fs::read_to_string(repository().join("action.yml")).unwrap();
         let action = YamlLoader::load_from_str(&action).unwrap().remove(0);
-        let mut job = Self { lab, values: HashMap::new(), failure: None, artifact: None };
+        let values = given.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let mut job = Self { lab, values, failure: None, artifact: None };
         for (name, input) in action["inputs"].as_hash().unwrap() {
             let default = job.expand(input["default"].as_str().unwrap_or_default());
             job.values.insert(format!("inputs.{}", name.as_str().unwrap()), default);
@@ -45,23 +48,35 @@ impl<'a> Job<'a> {
     }
 
     fn expand(&self, text: &str) -> String {
+        let in_a_matrix = self.values.get("strategy.job-index").map(|index| format!("-{index}")).unwrap_or_default();
+        let text = &text.replace(INDEX_IN_A_MATRIX, &in_a_matrix);
         let value = |found: &Captures| self.values.get(&found[1]).cloned().unwrap_or_default();
         Regex::new(r"\$\{\{ (\S+) \}\}").unwrap().replace_all(text, value).into_owned()
     }
 
     fn is_due(&self, step: &Yaml) -> bool {
         let Some(condition) = step["if"].as_str() else { return self.failure.is_none() };
-        let name = condition.strip_prefix("always() && ").unwrap().strip_suffix(" != ''").unwrap();
-        self.values.get(name).is_some_and(|value| !value.is_empty())
+        let words: Vec<_> = condition.strip_prefix("always() && ").unwrap().split(' ').collect();
+        let [name, operator @ ("==" | "!="), other] = words[..] else { panic!("{condition}") };
+        (self.values.get(name).map_or("", String::as_str) == other.trim_matches('\'')) == (operator == "==")
+    }
+
+    /// A name can be taken only once, and a file in the place of the store makes it refuse all.
+    fn upload(&mut self, step: &Yaml) {
+        assert!(step["uses"].as_str().unwrap().starts_with("actions/upload-artifact@"));
+        let name = self.expand(step["with"]["name"].as_str().unwrap());
+        let _ = std::fs::create_dir(self.lab.path("artifacts"));
+        if std::fs::create_dir(self.lab.path("artifacts").join(name)).is_ok() {
+            self.artifact = Some(self.expand(step["with"]["path"].as_str().unwrap()).into());
+        } else {
+            assert_eq!(step["continue-on-error"].as_bool(), Some(true), "a failed upload fails the job");
+            self.values.insert(format!("steps.{}.outcome", step["id"].as_str().unwrap_or_default()), "failure".into());
+        }
     }
 
     fn take(&mut self, step: &Yaml, meanwhile: &impl Fn(&Running)) {
         let lab = self.lab;
-        let Some(script) = step["run"].as_str() else {
-            assert!(step["uses"].as_str().unwrap().starts_with("actions/upload-artifact@"));
-            self.artifact = Some(self.expand(step["with"]["path"].as_str().unwrap()).into());
-            return;
-        };
+        let Some(script) = step["run"].as_str() else { return self.upload(step) };
         assert!(!script.contains("${{"), "an input must not become a part of a script");
         let runner = lab.path("runner");
         let added_to_path = lab.read(runner.join("path")).replace('\n', ":");
@@ -123,6 +138,40 @@ fn a_command_is_traced_and_reported_and_its_words_stay_data() {
         job.failure.unwrap().exits(2).says(words);
         assert!(job.artifact.is_none(), "an earlier run must not be reported");
     }
+}
+
+#[test]
+fn words_are_split_as_a_shell_splits_them() {
+    let lab = lab();
+    let echo = lab.script("words", r#"printf '<%s>' "$@" > words.txt"#);
+    for words in
+        [r#"-target="a.b[\"k\"]" '' "" a\ b"#, r#"'a\"b'"c\d\\" \'e "\$x \` é:" ':'\:"#, "a\\\nb \"c\\\nd\"\t e"]
+    {
+        let command = format!("{} {words}", echo.display());
+        lab.command("sh").args(["-c", &command]).ok();
+        let by_shell = lab.read("words.txt");
+        lab.write("words.txt", "");
+        assert!(Job::run(&lab, &[("inputs.command", &command)], |_| {}).failure.is_none());
+        assert_eq!(lab.read("words.txt"), by_shell);
+    }
+}
+
+#[test]
+fn each_use_keeps_its_artifact_and_no_upload_fails_the_job() {
+    let lab = lab();
+    let run =
+        |more: &[_]| Job::run(&lab, &[&[("inputs.command", "true"), ("github.job", "deploy")], more].concat(), |_| {});
+    run(&[("strategy.job-index", "0")]);
+    run(&[("strategy.job-index", "1")]);
+    run(&[]);
+    let again = run(&[]);
+    for name in ["deploy-0", "deploy-1", "deploy", &format!("deploy-{}", again.values["steps.report.outputs.run"])] {
+        assert!(lab.path(&format!("artifacts/tfshim-{name}")).exists(), "{name}");
+    }
+    std::fs::remove_dir_all(lab.path("artifacts")).unwrap();
+    lab.write(lab.path("artifacts"), "");
+    let refused = run(&[]);
+    assert!(refused.failure.is_none() && refused.artifact.is_none());
 }
 
 #[test]

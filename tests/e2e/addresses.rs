@@ -57,27 +57,35 @@ const APPLY: &str = "ApplyResourceChange";
 const READ: &str = "ReadResource";
 const PLAN: &str = "PlanResourceChange";
 
-fn assert_whole_life_is_named(cli: Cli, format: &str, same_id: bool) {
+fn assert_whole_life_is_named(cli: Cli, format: &str, same_id: bool, [of_apply, of_destroy]: [&[&str]; 2]) {
     let lab = module_lab(cli, same_id);
     lab.traced("", &format!("apply -auto-approve {format}")).ok();
-    assert_named(&lab, &[APPLY]);
+    assert_named(&lab, of_apply);
     let id = lab.state()["resources"][0]["instances"][0]["attributes"]["id"].as_str().unwrap().to_owned();
     lab.traced("", &format!("destroy -auto-approve {format}")).ok();
-    assert_named(&lab, &[READ, APPLY]);
+    assert_named(&lab, of_destroy);
     crate::privacy::assert_absent(&lab, &id);
 }
 
+const BY_ID: [&[&str]; 2] = [&[APPLY], &[READ, APPLY]];
+
 #[test]
-fn applies_and_refreshes_are_named_even_if_all_share_an_id() {
-    assert_whole_life_is_named(TERRAFORM, "", true);
+fn applies_and_refreshes_are_named_by_their_ids() {
+    assert_whole_life_is_named(TERRAFORM, "", false, BY_ID);
+}
+
+#[test]
+fn resources_that_share_an_id_never_get_each_others_address() {
+    assert_whole_life_is_named(TERRAFORM, "", true, [&[], &[]]);
 }
 
 #[test]
 #[ignore = "heavy"]
-fn they_are_named_in_every_output_format_of_both_clis() {
-    for (cli, format) in [(TERRAFORM, ""), (TERRAFORM, "-json"), (TOFU, "-json"), (TOFU, "-concise")] {
-        assert_whole_life_is_named(cli, format, false);
-    }
+fn they_are_named_in_every_output_format_that_has_ids() {
+    assert_whole_life_is_named(TERRAFORM, "-json", false, BY_ID);
+    assert_whole_life_is_named(TOFU, "", false, BY_ID);
+    assert_whole_life_is_named(TOFU, "-json", false, BY_ID);
+    assert_whole_life_is_named(TOFU, "-concise", false, [&[], &[]]);
 }
 
 #[test]
@@ -89,6 +97,9 @@ fn they_are_named_in_a_test() {
         for provider in ["", "provider \"local\" {}\n"] {
             lab.write("a.tftest.hcl", format!("{provider}run \"first\" {{}}\nrun \"second\" {{ command = plan }}"));
             lab.traced("", "test").ok();
+            assert_named(&lab, &[]);
+            // A test prints no ids.
+            lab.traced("--exact-addresses", "test").ok();
             assert_named(&lab, &[READ, APPLY]);
             assert!(lab.report().calls(APPLY).iter().all(|call| call["phase"] == "apply"));
         }
@@ -116,9 +127,9 @@ fn turns_go_on_through_replacements_with_no_refresh_and_through_mocks() {
         let lab = lab_for(cli).with(&["random"], &ids(2));
         lab.plain("apply -auto-approve").ok();
         lab.write("main.tf", ids(3));
-        lab.traced("", "plan -refresh=false").ok().never_says(STOPPED);
+        lab.traced("--exact-addresses", "plan -refresh=false").ok().never_says(STOPPED);
         lab.write("a.tftest.hcl", "mock_provider \"random\" {}\nrun \"a\" {}\nrun \"b\" { command = plan }");
-        lab.traced("", "test").ok().never_says(STOPPED);
+        lab.traced("--exact-addresses", "test").ok().never_says(STOPPED);
     }
 }
 
@@ -188,24 +199,26 @@ fn exact_addresses_names_replacements_imports_data_sources_and_aliases() {
 }
 
 #[test]
-fn every_call_has_its_block_though_many_blocks_share_a_type() {
+fn no_call_gets_another_block_of_its_type() {
     let block = |n: usize| {
         format!("resource \"random_pet\" \"b{n:02}\" {{\n count = 2\n prefix = \"{}\"\n}}\n", "x".repeat(n * 50))
     };
     let lab = lab().with(&["random"], &(1..=12).map(block).collect::<String>());
-    lab.traced("", "plan").ok();
-    let report = lab.report().healthy();
-    for (rpc, calls_of_each) in [("ValidateResourceConfig", 3), (PLAN, 2)] {
-        let mut calls = report.calls(rpc);
-        calls.sort_by_key(|call| call["request"]["bytes"].as_u64());
-        for (n, call) in calls.into_iter().enumerate() {
-            assert_eq!(call["resource"], format!("random_pet.b{:02}", n / calls_of_each + 1), "{call:#}");
+    for (options, names_all) in [("", false), ("--exact-addresses", true)] {
+        lab.traced(options, "plan").ok();
+        let report = lab.report().healthy();
+        for (rpc, calls_of_each) in [("ValidateResourceConfig", 3), (PLAN, 2)] {
+            let mut calls = report.calls(rpc);
+            calls.sort_by_key(|call| call["request"]["bytes"].as_u64());
+            for (n, call) in calls.into_iter().enumerate().filter(|(_, call)| names_all || call["resource"].is_string())
+            {
+                assert_eq!(call["resource"], format!("random_pet.b{:02}", n / calls_of_each + 1), "{call:#}");
+            }
         }
     }
 }
 
-#[test]
-fn creates_that_hang_together_are_named_while_they_hang() {
+fn four_creates_that_hang() -> Lab {
     let configuration = r#"
         resource "local_file" "a" {
           count    = 4
@@ -214,7 +227,39 @@ fn creates_that_hang_together_are_named_while_they_hang() {
         }"#;
     let lab = lab().with(&["local"], configuration);
     lab.command("mkfifo").args(["gate0", "gate1", "gate2", "gate3"]).ok();
+    lab
+}
+
+#[test]
+fn creates_that_hang_together_list_the_addresses_that_they_may_have() {
+    let lab = four_creates_that_hang();
     let run = lab.traced("", "apply -auto-approve").start();
+    let may_be = |call: &Value, address: &str| {
+        call["address"] == address
+            || call["possible_addresses"].as_array().is_some_and(|all| all.contains(&address.into()))
+    };
+    let all = [2, 0, 3, 1].map(|n| (n, format!("local_file.a[{n}]")));
+    let hanging = lab.report_when(|report| {
+        let is_placed = |call: &&Value| all.iter().any(|(_, address)| may_be(call, address));
+        report.open(APPLY) == 4 && report.calls(APPLY).iter().all(is_placed)
+    });
+    let mut ended = Vec::new();
+    for (n, address) in &all {
+        lab.read(format!("gate{n}"));
+        let now = lab.report_when(|report| report.open(APPLY) == 3 - ended.len());
+        let has_just_ended = |call: &&Value| call["outcome"] == "ok" && !ended.contains(&call["id"]);
+        let id = now.calls(APPLY).into_iter().find(has_just_ended).unwrap()["id"].clone();
+        let while_open = hanging.calls(APPLY).into_iter().find(|call| call["id"] == id).unwrap();
+        assert!(may_be(while_open, address), "{while_open:#}");
+        ended.push(id);
+    }
+    run.wait().exits(0);
+}
+
+#[test]
+fn with_exact_addresses_they_are_named_while_they_hang() {
+    let lab = four_creates_that_hang();
+    let run = lab.traced("--exact-addresses", "apply -auto-approve").start();
     let named = |report: &Report| report.calls(APPLY).iter().filter(|call| call["address"].is_string()).count();
     let hanging = lab.report_when(|report| named(report) == 4);
     for n in [2, 0, 3, 1] {

@@ -146,10 +146,19 @@ fn a_size_limit_has_its_attribute_both_sizes_and_every_resource() {
     let sizes = [
         "because text is too large",
         "The smallest that failed has 12000 bytes",
-        r#"The largest that passed has 7000 bytes (6.8 KiB), in legacy_object.a["small"]"#,
+        "The largest that passed has 7000 bytes (6.8 KiB), in legacy_object.a",
     ];
     assert_fails_of(&lab, "", "size-threshold", &sizes);
     lab.report().finding("size-threshold", &[r#"a["one"]"#, r#"a["two"]"#, r#"a["three"]"#, r#"a["four"]"#]);
+
+    // This API gives every object the same id, so only turns tell those apart that passed.
+    let lab = using_api(TERRAFORM, &api, configuration);
+    assert_fails_of(
+        &lab,
+        "--exact-addresses",
+        "size-threshold",
+        &[r#"7000 bytes (6.8 KiB), in legacy_object.a["small"]"#],
+    );
 }
 
 #[test]

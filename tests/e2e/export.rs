@@ -45,6 +45,10 @@ fn assert_healthy_trace(spans: &[Span], root: &str) {
     let tags = ["rpc.system.name", "rpc.method", "rpc.response.status_code", "tfshim.request.messages"]
         .map(|key| apply.tag(key));
     assert_eq!(tags, ["grpc", "tfplugin5.Provider/ApplyResourceChange", "OK", "1"]);
+    for process in [root, "launch hashicorp/random"].map(|name| named(spans, name)) {
+        assert!(process.tag("process.pid").parse::<u32>().is_ok(), "{process:#?}");
+    }
+    assert_eq!(named(spans, root).tag("process.executable.name"), root.split(' ').next().unwrap());
     assert!(spans.iter().all(|span| !span.is_error() && lineage(spans, span).last() == Some(&root)), "{spans:#?}");
 }
 

@@ -49,6 +49,10 @@ fn compare(ours: (&Messages, &str), theirs: (&Messages, &str), seen: &mut Vec<St
         if real.is_none() && declared.name() == "prepared_config" && theirs.1.starts_with(".tfplugin6") {
             continue;
         }
+        // It came with Terraform 1.16, and no provider that the tests run declares it yet.
+        if real.is_none() && (ours.1, declared.name()) == (".schema.Block", "computed") {
+            continue;
+        }
         let real = real.unwrap_or_else(|| panic!("{} has no field {}", theirs.1, declared.number()));
         // On the wire an enum is a number, and a message is bytes.
         let real_type = match (real.r#type(), declared.r#type()) {

@@ -1,5 +1,7 @@
 //! Interrupts and kills.
 
+use std::time::Duration;
+
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tfshim_tests::lab::Lab;
@@ -43,6 +45,49 @@ fn one_interrupt_lets_the_apply_reply_and_saves_its_state() {
         send(&run);
         release(&lab, run).says("Creation complete").says("tfshim: 4 launches");
     }
+}
+
+fn pid_of_cli(lab: &Lab) -> Pid {
+    let cli = lab.path("bin").join(lab.cli.program).display().to_string();
+    Pid::from_raw(lab.processes().into_iter().find(|(_, line)| line.starts_with(&cli)).unwrap().0)
+}
+
+#[test]
+fn a_signal_to_both_tfshim_and_the_cli_is_one_interrupt() {
+    for (format, is_cli_first) in [("", false), ("-json", true)] {
+        let lab = held_apply();
+        let run = start_held(&lab, lab.traced("", &format!("apply -auto-approve {format}")));
+        let both = if is_cli_first { [pid_of_cli(&lab), run.pid()] } else { [run.pid(), pid_of_cli(&lab)] };
+        for pid in both {
+            kill(pid, Signal::SIGTERM).unwrap();
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        std::thread::sleep(Duration::from_secs(1));
+        release(&lab, run).says("Creation complete");
+    }
+}
+
+#[test]
+fn a_signal_to_tfshim_well_after_one_to_the_cli_is_the_second() {
+    let lab = held_apply();
+    let run = start_held(&lab, lab.traced("", "apply -auto-approve"));
+    kill(pid_of_cli(&lab), Signal::SIGTERM).unwrap();
+    run.wait_for("Interrupt received");
+    std::thread::sleep(Duration::from_secs(1));
+    run.signal(Signal::SIGTERM);
+    run.wait().exits(1).says("Two interrupts received");
+}
+
+#[test]
+fn a_provisioner_that_prints_the_clis_words_does_not_swallow_a_signal() {
+    let chatter = r#"resource "terraform_data" "a" {
+        provisioner "local-exec" { command = "while sleep 0.1; do echo; echo Interrupt received.; done" }
+    }"#;
+    let lab = lab().with(&["random"], &format!("{}\n{chatter}", crate::PET));
+    let run = lab.traced("", "apply -auto-approve").start();
+    run.wait_for("(local-exec): Interrupt received");
+    run.signal(Signal::SIGTERM);
+    run.wait().exits(1).says("Gracefully shutting down");
 }
 
 #[test]

@@ -50,6 +50,23 @@ fn a_server_that_never_answers_is_named_with_the_function_that_waits() {
 }
 
 #[test]
+#[ignore = "heavy"]
+fn a_provider_built_with_go_1_27_has_the_same_stack() {
+    let server = Server::start(Speaks::Plain, |_| Reply::Never);
+    let [usual, newest] = [None, Some("go1.27.3")].map(|toolchain| {
+        let lab = legacy(&server, r#"resource "legacy_relocking" "a" {}"#);
+        let program = tfshim_tests::programs::our_providers(toolchain).join("legacy");
+        stuck(&lab, &format!("--provider legacy={}", program.display()), "deadlock", "lock");
+        let readings = lab.tfshim("stacks --format json").ok().json();
+        let serving = list(&readings[0]["goroutines"]).iter().find(|stack| stack["rpc"] == "ApplyResourceChange");
+        list(&serving.unwrap()["frames"]).iter().map(|frame| frame["function"].to_string()).collect::<Vec<_>>()
+    });
+    // This one is inlined, and is known only through the field that has moved.
+    assert!(newest.iter().any(|function| function.contains("sync.(*Mutex).Lock")), "{newest:?}");
+    assert_eq!(newest, usual);
+}
+
+#[test]
 fn stacks_are_read_on_request_before_any_call_is_slow() {
     let lab = crate::sleeper("1h");
     let run = lab.traced("", "apply -auto-approve").start();
@@ -289,13 +306,13 @@ const LOGGED: [(&str, &str, u16, &str, &str, &str); 4] = [
 
 #[test]
 #[ignore = "heavy"]
-fn the_logs_of_the_large_providers_give_the_cause_with_no_flag() {
+fn the_logs_of_the_large_providers_give_the_cause_when_they_are_asked_for() {
     // Google's provider also asks who its user is, at a host that cannot be configured.
     let proxy = Server::start(Speaks::Plain, |_| Reply::With(403, String::new()));
     for (provider, configuration, status, answer, kind, notice) in LOGGED {
         let server = Server::start(Speaks::Plain, move |_| Reply::With(status, answer.into()));
         let mut lab = lab().with(&[provider], &configuration.replace("URL", &format!("http://{}", server.address)));
         lab.set("HTTPS_PROXY", format!("http://{}", proxy.address));
-        stuck(&lab, "", kind, notice);
+        stuck(&lab, "--provider-log", kind, notice);
     }
 }

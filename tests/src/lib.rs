@@ -11,6 +11,7 @@ pub mod programs;
 pub mod scenarios;
 pub mod scripted;
 pub mod server;
+pub mod shapes;
 pub mod synthetic;
 
 use std::net::TcpListener;

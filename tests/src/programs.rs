@@ -48,7 +48,7 @@ pub fn pinned(provider: &str) -> (&str, &str) {
 pub fn provider(provider: &str) -> PathBuf {
     let (name, version) = pinned(provider);
     if OUR_PROVIDERS.contains(&name) {
-        return our_providers().join(name);
+        return our_providers(None).join(name);
     }
     let program = format!("terraform-provider-{name}");
     let prefix = conda(&program, version);
@@ -56,14 +56,17 @@ pub fn provider(provider: &str) -> PathBuf {
     find(&prefix, &program).unwrap_or_else(|| panic!("no {program} in {}", prefix.display()))
 }
 
-fn our_providers() -> PathBuf {
+/// `toolchain` is such as `go1.27.3`. Without one, `go.mod` decides.
+pub fn our_providers(toolchain: Option<&str>) -> PathBuf {
     let source = crate::repository().join("tests/providers");
     let mut hasher = DefaultHasher::new();
     BTreeMap::from_iter(crate::files_under(&source)).values().for_each(|content| content.hash(&mut hasher));
+    toolchain.hash(&mut hasher);
     cached(&format!("our-providers-{:x}", hasher.finish()), |folder| {
         fs::create_dir(folder).unwrap();
         let mut go = Command::new(system("go"));
         go.args(["build", "-buildvcs=false", "-o"]).arg(folder).arg("./...");
+        go.envs(toolchain.map(|toolchain| ("GOTOOLCHAIN", toolchain)));
         succeed(go.env("CGO_ENABLED", "0").current_dir(&source));
     })
 }

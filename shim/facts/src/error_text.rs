@@ -41,6 +41,14 @@ fn code_after<'a>(text: &'a str, words: &str) -> Option<&'a str> {
     rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
 }
 
+/// Whether it gives the status of an HTTP answer, or says that a wait for one of an object's states ran out.
+pub fn speaks_of_an_answer(error: &str) -> bool {
+    static ANSWER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)\b(error|status|status ?code|code|http|response)\W{1,3}[45]\d\d\b|waiting for state to become")
+    });
+    ANSWER.is_match(error)
+}
+
 pub fn speaks_of_open_files(error: &str) -> bool {
     error.to_lowercase().contains("too many open files")
 }

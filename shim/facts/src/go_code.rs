@@ -31,3 +31,20 @@ pub fn is_in_a_module(function: &str) -> bool {
 pub fn short_name(function: &str) -> &str {
     function.rsplit('/').next().unwrap_or(function)
 }
+
+/// A crash report in which each stretch that is no frame is what `replace` makes of it. Frames hold only names from
+/// the provider's source, which a value such as `main` would garble.
+pub fn with_prose_of_crash(crash: &str, mut replace: impl FnMut(&str) -> String) -> String {
+    let is_place = |line: &str| line.starts_with('\t') && (line.contains(".go:") || line.contains(".s:"));
+    let lines: Vec<_> = crash.lines().collect();
+    let is_frame = |position: usize| {
+        let is_function = lines.get(position + 1).is_some_and(|next| is_place(next));
+        is_function || is_place(lines[position]) || lines[position].starts_with("goroutine ")
+    };
+    let marked: Vec<_> = lines.iter().enumerate().map(|(position, &line)| (is_frame(position), line)).collect();
+    let stretches = marked.chunk_by(|one, next| one.0 == next.0).map(|stretch| {
+        let text = stretch.iter().map(|&(_, line)| line).collect::<Vec<_>>().join("\n");
+        if stretch[0].0 { text } else { replace(&text) }
+    });
+    stretches.collect::<Vec<_>>().join("\n")
+}

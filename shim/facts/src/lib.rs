@@ -20,6 +20,7 @@ pub mod go_code;
 pub mod ids;
 pub mod journal;
 pub mod lines;
+pub mod masking;
 pub mod protocol;
 pub mod recording_file;
 pub mod resource;

@@ -1,9 +1,11 @@
 //! Making other people's text safe to store and to show.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex_lite::{Captures, Regex};
+use regex_lite::Regex;
+
+/// Of a longer text from a provider, only the start and the end are read. No more than half of this is ever kept.
+pub const LONGEST_READ: usize = 32 * 1024;
 
 /// Cuts text to at most `limit` bytes, and marks the cut.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
@@ -26,45 +28,6 @@ pub fn clip_middle(text: &str, limit: usize) -> Cow<'_, str> {
 fn last_words(text: &str, limit: usize) -> &str {
     let end = &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..];
     end.find(char::is_whitespace).map_or("", |space| &end[space..])
-}
-
-/// Like [`for_journal`], but it keeps the end.
-pub fn error_for_journal(text: &str, limit: usize) -> String {
-    if text.len() <= limit {
-        return for_journal(text, limit);
-    }
-    let end = for_journal(last_words(text, limit / 2), limit / 2);
-    for_journal(&text[..text.len() - last_words(text, limit / 2).len()], limit - end.len()) + &end
-}
-
-/// Provider text as the journal keeps it: bounded, and with the secrets that URLs carry masked.
-pub fn for_journal(text: &str, limit: usize) -> String {
-    // Masking comes before the final cut, which could take away the `@` that marks a password.
-    let masked = mask_urls(&text[..text.floor_char_boundary(limit.saturating_mul(2))]);
-    clip(&masked, limit).into_owned()
-}
-
-/// Replaces the credentials and the query values of each URL with `***`.
-fn mask_urls(text: &str) -> String {
-    static CREDENTIALS: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"://([^\s/"<>]*|[^\s/:"<>\[]*:\d*[^\s\d/"<>?][^\s"<>]*)@"#));
-    static PATH_AND_QUERY: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(/[^\s"<>?]*\?[^\s"<>,)}]|\?[\w.%\[\]-]+=)[^\s"<>]*"#));
-    if !text.contains(['@', '?']) {
-        return text.to_owned();
-    }
-    let text = CREDENTIALS.replace_all(text, "://***@");
-    PATH_AND_QUERY.replace_all(&text, |found: &Captures| mask_query(&found[0])).into_owned()
-}
-
-fn mask_query(path_and_query: &str) -> String {
-    let (path, query) = path_and_query.split_once('?').unwrap_or_default();
-    let pairs = query.split('&').map(|pair| match pair.split_once('=') {
-        Some((name, _)) => format!("{name}=***"),
-        None if pair.is_empty() => String::new(),
-        None => "***".to_owned(),
-    });
-    format!("{path}?{}", pairs.collect::<Vec<_>>().join("&"))
 }
 
 /// Whether the character can move the cursor, set a colour, break a line or reorder what is shown.
@@ -133,31 +96,6 @@ pub fn on_one_line(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn urls_lose_credentials_and_query_values() {
-        for (text, masked) in [
-            (
-                r#"Get "https://bob:p@ss@api.test/v1?key=s3&x=": EOF"#,
-                r#"Get "https://***@api.test/v1?key=***&x=***": EOF"#,
-            ),
-            ("dial postgres://u:pw@db/app failed", "dial postgres://***@db/app failed"),
-            ("GET /objects?token=abc 404", "GET /objects?token=*** 404"),
-            ("https://api.test?baretoken", "https://api.test?***"),
-            ("a/b.F(0x1?, {0x2?}, 0x3?)", "a/b.F(0x1?, {0x2?}, 0x3?)"),
-            ("parse postgres://u:ab/cd@db/app", "parse postgres://***@db/app"),
-            ("https://h.test:8443/a@v1", "https://h.test:8443/a@v1"),
-            ("api.test?sig=abc", "api.test?sig=***"),
-            ("Did you mean a/b? Write to me@example.test", "Did you mean a/b? Write to me@example.test"),
-        ] {
-            assert_eq!(for_journal(text, 200), masked);
-        }
-    }
-
-    #[test]
-    fn a_cut_does_not_expose_a_password() {
-        assert_eq!(for_journal("see https://bob:hunter2@api.test/a/long/path", 24), "see https://***@api.t…");
-    }
 
     #[test]
     fn control_characters_are_spelled_out() {

@@ -50,6 +50,11 @@ fn draft_beside(path: &Path, content: &[u8]) -> io::Result<tempfile::NamedTempFi
     Ok(draft)
 }
 
+/// Makes a symbolic link, and fails if something has that name.
+pub fn link(link: &Path, target: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
 /// Makes a link to this program. An earlier link is swapped out, because someone may be starting it right now.
 pub fn link_to_own_program(link: &Path) -> io::Result<()> {
     let temporary = link.with_file_name(format!(".link-{}", std::process::id()));

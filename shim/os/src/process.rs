@@ -11,7 +11,7 @@ use crate::signal::{self, Signal};
 /// One process, told apart from any other that has had its id. Journals store this type.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ProcessIdentity {
-    pid: u32,
+    pub pid: u32,
     start: String,
 }
 

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::process::{Child, Command};
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{Pid, getpgid, getpgrp};
@@ -19,6 +19,9 @@ use crate::spawn;
 
 /// A signal to a group reaches its members one after another. By this time our helper has had its own.
 pub const GROUP_DELIVERY: Duration = Duration::from_millis(25);
+
+/// How long a child has to show that it got an interrupt of its own, as from `pkill`, before it is given ours.
+pub const ACKNOWLEDGEMENT: Duration = Duration::from_millis(500);
 
 /// Read before our first handlers, which outlast the command that they were set for.
 static IGNORED_AT_START: LazyLock<SigSet> =
@@ -43,7 +46,7 @@ impl SpawnError {
 }
 
 pub fn run(command: Command) -> Result<Exit, SpawnError> {
-    Supervised::start(command)?.wait(|| true)
+    Supervised::start(command)?.wait(|| true, None)
 }
 
 pub struct Supervised {
@@ -86,15 +89,18 @@ impl Supervised {
     }
 
     /// `may_interrupt` is asked as soon as SIGINT or SIGTERM arrives, and can keep it from being passed on.
-    pub fn wait(mut self, may_interrupt: impl Fn() -> bool) -> Result<Exit, SpawnError> {
-        let relayed = |number: i32| Signal::try_from(number).ok().filter(|signal| RELAYED.contains(signal));
+    /// `has_just_had_one` is for a child that shows when it is interrupted.
+    pub fn wait(
+        mut self,
+        may_interrupt: impl Fn() -> bool,
+        mut has_just_had_one: Option<&dyn Fn() -> bool>,
+    ) -> Result<Exit, SpawnError> {
         let mut group = GroupSignals::start();
         loop {
             if let Some(status) = self.child.try_wait().map_err(|source| SpawnError::new(&self.program, source))? {
                 return Ok(status.into());
             }
             let mut arrived: BTreeSet<_> = self.signals.wait().filter_map(relayed).collect();
-            let is_interrupt = |signal: &Signal| matches!(signal, Signal::SIGINT | Signal::SIGTERM);
             if arrived.iter().any(is_interrupt) && !may_interrupt() {
                 arrived.retain(|signal| !is_interrupt(signal));
             }
@@ -102,23 +108,57 @@ impl Supervised {
                 std::thread::sleep(GROUP_DELIVERY);
                 arrived.extend(self.signals.pending().filter_map(relayed));
             }
-            for signal in arrived {
-                relay(signal, &self.child, group.as_mut());
+            // Only the first interrupt must not be doubled. A later one is an order to quit either way.
+            let has_had_one = has_just_had_one.take_if(|_| arrived.iter().any(is_interrupt));
+            arrived.retain(|&signal| !self.came_through_group(signal, group.as_mut()));
+            if let Some(has_had_one) = has_had_one
+                && arrived.iter().any(is_interrupt)
+            {
+                if self.ends_within(ACKNOWLEDGEMENT) {
+                    continue;
+                }
+                arrived.extend(self.signals.pending().filter_map(relayed));
+                let is_acknowledged = has_had_one();
+                arrived.retain(|&signal| {
+                    let came_late = group.as_mut().and_then(|group| group.has_had(signal)) == Some(true);
+                    !(came_late && self.is_in_our_group() || is_acknowledged && is_interrupt(&signal))
+                });
             }
+            arrived.into_iter().for_each(|signal| signal::send(self.child.id(), signal));
         }
+    }
+
+    /// A signal that the child has had must not be repeated: Terraform takes a second interrupt as the order to quit
+    /// without waiting for its state.
+    fn came_through_group(&self, signal: Signal, group: Option<&mut GroupSignals>) -> bool {
+        // With no helper to ask, an interrupt most likely came from the terminal, which signals the whole group.
+        let sent_to_group = group.and_then(|group| group.has_had(signal)).unwrap_or(signal == Signal::SIGINT);
+        tracing::debug!(%signal, sent_to_group, "a signal arrived");
+        sent_to_group && self.is_in_our_group()
+    }
+
+    fn is_in_our_group(&self) -> bool {
+        getpgid(Some(Pid::from_raw(self.child.id().cast_signed()))) == Ok(getpgrp())
+    }
+
+    fn ends_within(&mut self, time: Duration) -> bool {
+        let deadline = Instant::now() + time;
+        while Instant::now() < deadline {
+            if matches!(self.child.try_wait(), Ok(Some(_))) {
+                return true;
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        false
     }
 }
 
-/// Passes on a signal that was sent to us alone. One that the child has had already must not be repeated: Terraform
-/// takes a second interrupt as the order to quit without waiting for its state.
-fn relay(signal: Signal, child: &Child, group: Option<&mut GroupSignals>) {
-    // With no helper to ask, an interrupt most likely came from the terminal, which signals the whole group.
-    let sent_to_group = group.and_then(|group| group.has_had(signal)).unwrap_or(signal == Signal::SIGINT);
-    let is_in_our_group = getpgid(Some(Pid::from_raw(child.id().cast_signed()))) == Ok(getpgrp());
-    tracing::debug!(%signal, sent_to_group, is_in_our_group, "a signal arrived");
-    if !sent_to_group || !is_in_our_group {
-        signal::send(child.id(), signal);
-    }
+fn relayed(number: i32) -> Option<Signal> {
+    Signal::try_from(number).ok().filter(|signal| RELAYED.contains(signal))
+}
+
+fn is_interrupt(signal: &Signal) -> bool {
+    matches!(signal, Signal::SIGINT | Signal::SIGTERM)
 }
 
 fn remedy(error: &io::Error) -> &'static str {

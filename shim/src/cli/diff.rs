@@ -12,7 +12,7 @@ use os::exit::Exit;
 use os::files;
 use os::threads::side_by_side;
 
-use super::{CliError, Context, output};
+use super::{CliError, Context, gate, output};
 
 /// About ten times the report of 100,000 calls.
 const LARGEST_REPORT: u64 = 1 << 30;
@@ -27,7 +27,7 @@ Examples:
 pub struct Arguments {
     /// The run to compare with: an id, the start of one, a bundle, or a JSON report
     a: String,
-    /// The other run [default: the newest run]
+    /// The other run [default: the newest run; with --fail-on, the newest plan or apply in this directory]
     b: Option<String>,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
@@ -59,7 +59,11 @@ pub enum Error {
 }
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
-    let (a, b) = side_by_side(|| outline(context, Some(&arguments.a)), || outline(context, arguments.b.as_deref()));
+    let second = || match (&arguments.b, arguments.fail_on) {
+        (None, Some(_)) => gate::open_run_to_judge(context).map(|opened| Outline::of(&opened.run)),
+        (b, _) => outline(context, b.as_deref()),
+    };
+    let (a, b) = side_by_side(|| outline(context, Some(&arguments.a)), second);
     let [a, b] = [a?, b?];
     if arguments.b.is_none() && a.id == b.id {
         return Err(CliError::Usage(format!(

@@ -31,8 +31,8 @@ pub fn install(context: &Context, arguments: Install) -> Result<(), CliError> {
         say("this replaces the install that was made here before; repeat --provider to trace several");
     }
     if install::likely_cli(&working_directory()?) == facts::cli::Cli::Terraform {
-        say("while this is in use, run `tfshim terraform init` for `terraform init`: Terraform 1.15 drops overridden \
-             providers from the lock file");
+        say("while this is in use, put `tfshim` in front of `terraform init`, `login` and `logout`. Terraform 1.15's \
+             `init` does not install an overridden provider, and the install holds a copy of your tokens");
     }
     if std::io::stdout().is_terminal() {
         say("to use it: export TF_CLI_CONFIG_FILE=$(tfshim install)");

@@ -5,6 +5,7 @@ mod calls;
 mod diff;
 mod doctor;
 mod export;
+mod gate;
 mod hints;
 mod install;
 mod memory_limit;
@@ -109,6 +110,8 @@ enum CliError {
     /// A provider's binary is missing, or does not start.
     #[error("{0}")]
     CannotStart(String),
+    #[error("no run was started in {0}, so there is none to judge; name one from `tfshim runs`")]
+    NoRunHere(String),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
@@ -160,10 +163,14 @@ pub fn main() -> Exit {
         }
     };
     let context = Context { home: home.filter(|home| !home.is_empty()).map(PathBuf::from) };
-    dispatch(&context, command, theirs).unwrap_or_else(|error| {
+    let exit = dispatch(&context, command, theirs).unwrap_or_else(|error| {
         say(describe(&error));
         Exit::code(TROUBLE)
-    })
+    });
+    if let Ok(home) = context.home() {
+        crate::session::install::refresh_tokens(&home);
+    }
+    exit
 }
 
 /// Where `terraform` or `tofu` stands as our command. All that follows it is the CLI's, and clap must not see it.

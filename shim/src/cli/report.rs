@@ -10,7 +10,7 @@ use facts::ids::RunId;
 use os::exit::Exit;
 use os::files;
 
-use super::{CliError, Context, output};
+use super::{CliError, Context, gate, output};
 use crate::messages::say;
 
 #[derive(clap::Args)]
@@ -26,7 +26,8 @@ pub struct Arguments {
     /// Write to this file instead of standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Exit with 1 if there is a finding of this severity or worse
+    /// Exit with 1 if there is a finding of this severity or worse. With no RUN, judge the newest plan, apply or failure
+    /// that was started in this directory
     #[arg(long, value_enum, value_name = "SEVERITY")]
     fail_on: Option<FailOn>,
 }
@@ -51,7 +52,10 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
     if arguments.open && format != Format::Html {
         return Err(CliError::Usage("--open needs --format html".into()));
     }
-    let opened = context.open(arguments.run.as_deref())?;
+    let opened = match (&arguments.run, arguments.fail_on) {
+        (None, Some(_)) => gate::open_run_to_judge(context)?,
+        (run, _) => context.open(run.as_deref())?,
+    };
     let run = opened.run;
     let path = arguments.output.as_deref();
     let findings = findings::of(&run);

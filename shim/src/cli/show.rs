@@ -9,6 +9,7 @@ use facts::protocol::message::Side;
 use facts::text::shell_word;
 
 use super::{CliError, Context, Opened, RUN_HELP, output};
+use crate::replay::secrets::RecordedSecrets;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,7 +55,12 @@ fn show_call(opened: &Opened, call: &Call, arguments: &Arguments) -> Result<(), 
         let recording = Recording::read(&opened.folder, run, |other| other.index == call.index)?;
         parts = Some([Side::Request, Side::Response].map(|side| recording.parts(run, call, side)));
     }
-    let shown = Shown { run, call, parts, reveal: arguments.reveal };
+    let mut secrets = RecordedSecrets::default();
+    if run.start.recorded && !arguments.reveal {
+        secrets = RecordedSecrets::of(run, &opened.folder, opened.is_bundle())?;
+    }
+    let mask = secrets.for_call(run, call);
+    let shown = Shown { run, call, parts, reveal: arguments.reveal, mask: &|text| mask.secrets_in(text) };
     Ok(match arguments.format {
         output::Format::Text => output::write_styled(None, &shown.text()),
         output::Format::Json => output::write_json(None, &shown.json()),

@@ -12,6 +12,7 @@ use super::show::find_call;
 use super::{CliError, Context, Opened, RUN_HELP, output};
 use crate::messages::say;
 use crate::replay::failure;
+use crate::replay::secrets::RecordedSecrets;
 use crate::shrink::{self, Conclusion, Job, Shrunk, Stop, configuration, ledger, report, subject};
 
 const EXAMPLES: &str = "\
@@ -52,14 +53,17 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
         say(format!("an earlier shrink may have left the objects that {} lists", list.display()));
     }
     let mut exit = Exit::code(0);
+    let secrets = RecordedSecrets::of(&opened.run, &opened.folder, opened.is_bundle())?;
     for (position, &call) in calls.iter().enumerate() {
         let binary = binary(&opened, call, arguments)?;
+        let mask = secrets.for_call(&opened.run, call);
         let shrunk = shrink::shrink(&Job {
             run: &opened.run,
             folder: &opened.folder,
             call,
             binary: &binary,
             is_bundle: opened.is_bundle(),
+            mask: &mask,
             home: &home,
             timeout: arguments.timeout,
         })?;

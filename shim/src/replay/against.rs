@@ -19,6 +19,7 @@ use serde::Serialize;
 use super::connection::{self, Answer, Connection};
 use super::failure::Failure;
 use super::reproduction::Replayed;
+use super::secrets::{CallMask, RecordedSecrets};
 use super::wording::Wording;
 
 pub enum Target {
@@ -85,6 +86,7 @@ pub struct Comparison<'a, 'b> {
     pub run: &'a Run,
     pub launch: &'a Launch,
     pub recording: &'b Recording,
+    pub secrets: &'b RecordedSecrets,
     pub target: &'b Target,
     pub settings: StandaloneSettings,
     pub changes: Changes,
@@ -200,7 +202,7 @@ impl<'a> Comparison<'a, '_> {
         Replayed {
             title: format!("{} {}", call.id, call.title()),
             rpc: call.rpc,
-            then: Failure::of_recorded(self.run, self.recording, call),
+            then: Failure::of_recorded(self.run, self.recording, call, &self.secrets.for_call(self.run, call)),
             now: None,
             wording: Wording::new(self.has_stand_ins),
             obstacle: None,
@@ -210,11 +212,12 @@ impl<'a> Comparison<'a, '_> {
     }
 
     fn judge(&self, call: &'a Call, answer: &Answer, took: Micros, schemas: &Schemas, results: &mut Results<'a>) {
+        let mask = self.secrets.for_call(self.run, call);
         let unanswered = match &self.settings.network {
-            Network::Recorded(api) => api.take_unanswered(),
+            Network::Recorded(api) => api.take_unanswered().iter().map(|sentence| mask.text(sentence)).collect(),
             _ => Vec::new(),
         };
-        let now = Failure::of_answer(call.rpc, answer);
+        let now = Failure::of_answer(call.rpc, answer, &mask);
         let replayed = Replayed {
             quoted_attribute: now.as_ref().and_then(|failure| self.attribute_quoted_by(failure, call)),
             now,
@@ -225,7 +228,7 @@ impl<'a> Comparison<'a, '_> {
         let detail = replayed.now.as_ref().map(Failure::to_string);
         let verdict = match answer {
             Answer::Reply(reply) => {
-                let verdict = self.compare(call, reply);
+                let verdict = self.compare(call, reply, &mask);
                 // Stand-ins make the words of one error differ.
                 let is_same_error =
                     self.has_stand_ins && verdict.differences == ["diagnostics"] && replayed.repeated().is_some();
@@ -233,8 +236,9 @@ impl<'a> Comparison<'a, '_> {
             }
             Answer::Reset(abort) => Verdict::new(call, Agreement::same_if(call.abort() == Some(*abort)), detail),
             Answer::Lost(_) => Verdict::new(call, Agreement::Crashed, detail),
-            Answer::Ended { crash, .. } => {
-                Verdict { crash: crash.clone(), ..Verdict::new(call, Agreement::Crashed, detail) }
+            Answer::Ended { .. } => {
+                let crash = if let Some(Failure::Crash(crash)) = &replayed.now { Some(crash.clone()) } else { None };
+                Verdict { crash, ..Verdict::new(call, Agreement::Crashed, detail) }
             }
             Answer::Silence => {
                 let never_answered = call.outcome == Outcome::Open || matches!(replayed.then, Some(Failure::Hang));
@@ -267,11 +271,11 @@ impl<'a> Comparison<'a, '_> {
         leaves.into_iter().find(|leaf| leaf.value.as_str().is_some_and(is_quoted)).map(|leaf| leaf.path)
     }
 
-    fn compare(&self, call: &'a Call, reply: &Reply) -> Verdict<'a> {
+    fn compare(&self, call: &'a Call, reply: &Reply, mask: &CallMask) -> Verdict<'a> {
         let now =
             comparable(message::parts(call.rpc, Side::Response, &reply.body, &self.recording.shapes(self.run, call)));
         let words = now.iter().find(|part| part.kind == Kind::Prose).and_then(|part| part.value.as_str());
-        let says = words.map(|words| format!("it now says: {words}"));
+        let says = words.map(|words| format!("it now says: {}", mask.text(words)));
         if call.grpc_status() != reply.status {
             let then = call.grpc_status().map_or("no answer".into(), codes::grpc_name);
             let status = reply.status.map_or("with no status".into(), codes::grpc_name);

@@ -9,10 +9,11 @@ use facts::event::Abort;
 use facts::protocol::editable::EditableMessage;
 use facts::protocol::message::Side;
 use facts::protocol::{Outcome, Rpc};
-use facts::{codes, error_text, text};
+use facts::{codes, error_text, go_code, masking, text};
 use os::exit::Exit;
 
 use super::connection::Answer;
+use super::secrets::CallMask;
 use super::wording::{self, Wording};
 
 const LONGEST_SHOWN: usize = 300;
@@ -26,13 +27,38 @@ pub enum Failure {
     CutOff(Abort),
     Status(Option<u32>, String),
     /// The words of its diagnostics.
-    Error(String),
+    Error(Words),
     Hang,
+}
+
+/// They are judged as the provider gave them, and shown masked.
+#[derive(Clone, Debug)]
+pub struct Words {
+    given: String,
+    shown: String,
+}
+
+impl From<&str> for Words {
+    fn from(given: &str) -> Self {
+        Self { given: given.to_owned(), shown: masking::mask_alone(given) }
+    }
+}
+
+impl std::ops::Deref for Words {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.given
+    }
 }
 
 impl Failure {
     /// Absent if the call succeeded, or if Terraform expected its error.
-    pub fn of_recorded(run: &Run, recording: &Recording, call: &Call) -> Option<Self> {
+    pub fn of_recorded(run: &Run, recording: &Recording, call: &Call, mask: &CallMask) -> Option<Self> {
+        Some(Self::unmasked(run, recording, call)?.masked(mask))
+    }
+
+    fn unmasked(run: &Run, recording: &Recording, call: &Call) -> Option<Self> {
         if !has_failed(run, call) {
             return None;
         }
@@ -50,22 +76,34 @@ impl Failure {
             let message = call.end.as_ref()?.grpc_message.clone();
             return Some(Self::Status(call.grpc_status(), message.unwrap_or_default()));
         }
-        Self::in_response(call.rpc, recording.response(run, call)).or(call.failure().map(Self::Error))
+        Self::in_response(call.rpc, recording.response(run, call))
+            .or(call.failure().map(|words| Self::Error(words.as_str().into())))
     }
 
-    pub fn of_answer(rpc: Rpc, answer: &Answer) -> Option<Self> {
-        match answer {
-            Answer::Reply(reply) if reply.status == Some(0) => Self::in_response(rpc, &reply.body),
-            Answer::Reply(reply) => Some(Self::Status(reply.status, reply.message.clone())),
-            Answer::Reset(abort) | Answer::Lost(abort) => Some(Self::CutOff(*abort)),
-            Answer::Ended { exit, crash } => Some(crash.clone().map_or(Self::Exit(*exit), Self::Crash)),
-            Answer::Silence => Some(Self::Hang),
+    pub fn of_answer(rpc: Rpc, answer: &Answer, mask: &CallMask) -> Option<Self> {
+        let failure = match answer {
+            Answer::Reply(reply) if reply.status == Some(0) => Self::in_response(rpc, &reply.body)?,
+            Answer::Reply(reply) => Self::Status(reply.status, reply.message.clone()),
+            Answer::Reset(abort) | Answer::Lost(abort) => Self::CutOff(*abort),
+            Answer::Ended { exit, crash } => crash.clone().map_or(Self::Exit(*exit), Self::Crash),
+            Answer::Silence => Self::Hang,
+        };
+        Some(failure.masked(mask))
+    }
+
+    /// Of a crash and a status, a run has only the journal's masked copy, with which a new one is compared.
+    fn masked(self, mask: &CallMask) -> Self {
+        match self {
+            Self::Crash(crash) => Self::Crash(go_code::with_prose_of_crash(&crash, |prose| mask.text(prose))),
+            Self::Status(code, message) => Self::Status(code, mask.text(&message)),
+            Self::Error(Words { given, .. }) => Self::Error(Words { shown: mask.text(&given), given }),
+            other => other,
         }
     }
 
     fn in_response(rpc: Rpc, body: &[u8]) -> Option<Self> {
         let errors = EditableMessage::read(rpc, Side::Response, body)?.errors();
-        (!errors.is_empty()).then(|| Self::Error(errors.join("\n")))
+        (!errors.is_empty()).then(|| Self::Error(errors.join("\n").as_str().into()))
     }
 
     /// It holds across builds, in which a line can have another number.
@@ -183,10 +221,10 @@ impl fmt::Display for Failure {
             Self::CutOff(abort) => abort.to_string(),
             Self::Status(Some(code), message) => format!("{}: {message}", codes::grpc_name(*code)),
             Self::Status(None, _) => "the response ended with no gRPC status".to_owned(),
-            Self::Error(words) => text::on_one_line(words),
+            Self::Error(words) => text::on_one_line(&words.shown),
             Self::Hang => "no answer".to_owned(),
         };
-        f.write_str(&text::printable(&text::error_for_journal(&words, LONGEST_SHOWN)))
+        f.write_str(&text::printable(&text::clip_middle(&words, LONGEST_SHOWN)))
     }
 }
 
@@ -208,7 +246,9 @@ mod tests {
         assert!(!recorded.is_like(&crash("index out of range [5] with length 3", "read", 10), &wording));
         assert!(!recorded.is_like(&crash("nil map", "create", 10), &wording));
 
-        let reset = |words: &str, code: &str| Failure::Error(format!("{words}: stream error: stream ID 3; {code}"));
+        let reset = |words: &str, code: &str| {
+            Failure::Error(format!("{words}: stream error: stream ID 3; {code}").as_str().into())
+        };
         assert!(reset("Error reading", "INTERNAL_ERROR").is_same(&reset("Post", "INTERNAL_ERROR"), &wording));
         assert!(!reset("Post", "INTERNAL_ERROR").is_same(&reset("Post", "CANCEL"), &wording));
     }

@@ -8,5 +8,6 @@ pub mod report;
 pub mod reproduction;
 pub mod scratch_copy;
 pub mod script;
+pub mod secrets;
 mod side_effects;
 pub mod wording;

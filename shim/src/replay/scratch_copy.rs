@@ -153,7 +153,6 @@ impl ScratchCopy {
                 session: Box::new(session.clone()),
                 number: Some(CommandNumber::FIRST),
                 subcommand: self.subcommand.clone(),
-                output_has_ids: false,
                 scratch: self.scratch.path().to_owned(),
                 directory: self.directory.canonicalize()?,
                 binary,

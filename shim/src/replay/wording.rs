@@ -65,17 +65,21 @@ impl Wording {
     }
 }
 
-/// Without URLs, and without whatever looks like a number, a path, an id or filler.
+/// Without URLs and masks, and without whatever looks like a number, a path, an id or filler.
 fn words(text: &str) -> Vec<String> {
-    static URL_OR_ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(https?)?://[^\s"]*|\\(u[0-9a-fA-F]{4}|.)"#));
+    static URL_OR_ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(https?)?://[^\s"]*|\\(u[0-9a-fA-F]{4}|.)|<[\w.$]+>"#));
     let is_word = |word: &&str| {
         let is_letters = word.chars().all(|character| character.is_alphabetic() || "_-.".contains(character));
         let is_filler = word.bytes().all(|byte| word.as_bytes().first() == Some(&byte));
         (3..=60).contains(&word.len()) && is_letters && !is_filler
     };
     // A value can have megabytes with neither, and the search for them is slow.
-    let plain =
-        if text.contains("://") || text.contains('\\') { URL_OR_ESCAPE.replace_all(text, " ") } else { text.into() };
+    let plain = if text.contains("://") || text.contains(['\\', '<']) {
+        URL_OR_ESCAPE.replace_all(text, " ")
+    } else {
+        text.into()
+    };
     pieces(&plain).filter(is_word).map(String::from).collect()
 }
 

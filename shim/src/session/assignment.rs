@@ -9,11 +9,10 @@ use facts::ids::CommandNumber;
 use facts::journal::Home;
 use os::scratch::Scratch;
 use os::{files, stored_path};
-use proxy::launch::Naming;
 use serde::{Deserialize, Serialize};
 
+use super::known_locks::{KnownLocks, Recalled};
 use super::parent::Parent;
-use super::settings::Settings;
 use super::{Session, overrides};
 use crate::terraform::FileError;
 use crate::terraform::lock_file::Lock;
@@ -23,6 +22,10 @@ const NOTE: &str = "tfshim.json";
 pub const CHECKSUM_CACHE: &str = "checksums";
 /// How the name begins of the file in which the launches of a command share their provider's schema.
 pub const SHARED_SCHEMA: &str = "schema-";
+/// The file in which they count how long calls have waited.
+pub const SHARED_WAITS: &str = "waits";
+/// How the name begins of a file that tells them that one of them has said something to the user.
+pub const SAID: &str = "said-";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Assignment {
@@ -41,22 +44,14 @@ pub enum Scope {
         session: Box<Session>,
         number: Option<CommandNumber>,
         subcommand: String,
-        /// Whether its output, which we read, gives the id of each resource that it refreshes.
-        output_has_ids: bool,
         #[serde(with = "stored_path")]
         scratch: PathBuf,
         #[serde(with = "stored_path")]
         directory: PathBuf,
         binary: Binary,
     },
-    /// It serves any directory, and was made in `directory`.
-    Install {
-        home: Home,
-        #[serde(with = "stored_path")]
-        directory: PathBuf,
-        /// The provider's entry there at the time. Terraform 1.15's `init` drops those of overridden providers.
-        lock: Option<Lock>,
-    },
+    /// It serves any directory.
+    Install { home: Home },
     /// A link that the user made, which has no note.
     HandMade,
 }
@@ -68,9 +63,9 @@ pub enum ResolveError {
     #[error("{0}. Put `tfshim` in front of that, to switch the override off; or name a binary in TFSHIM_PROVIDER")]
     Refused(Refusal),
     #[error(
-        "it is not in the lock file of {}. A plain `init` drops an overridden provider from that file: if it was \
-         there, restore the file from version control, to keep its version. Otherwise run `tfshim {} init`, or name a \
-         binary in TFSHIM_PROVIDER",
+        "it is not in the lock file of {}. A plain `init` drops an overridden provider from that file. To mend it, \
+         restore the file from version control if it is there, with `git checkout -- .terraform.lock.hcl`, and then \
+         run `tfshim {} init`. Or name a binary in TFSHIM_PROVIDER",
         directory.display(),
         cli.program()
     )]
@@ -114,8 +109,25 @@ impl Assignment {
         }
     }
 
-    /// The binary to run for the directory that Terraform started us in.
-    pub fn resolve(&self, session: &Session, terraform: u32) -> Result<Verified, ResolveError> {
+    /// Puts the provider back into the lock file, if a plain `init` has dropped it.
+    pub fn mend_lock_file(&self, session: &Session, terraform: u32) -> Option<Recalled> {
+        let home = match &self.scope {
+            Scope::Command { .. } => return None,
+            Scope::Install { home } => home,
+            Scope::HandMade => &session.home,
+        };
+        KnownLocks::of(home, &std::env::current_dir().ok()?)
+            .mend_for_launch(&self.provider, &Parent::invocation(terraform))
+    }
+
+    /// The binary to run for the directory that Terraform started us in. `recalled` is an entry that the lock file may
+    /// still lack.
+    pub fn resolve(
+        &self,
+        session: &Session,
+        terraform: u32,
+        recalled: Option<&Lock>,
+    ) -> Result<Verified, ResolveError> {
         if let Some(path) = session.settings.binary_for(&self.provider).or_else(|| self.named.clone()) {
             if overrides::is_tfshim(&path) {
                 return Err(ResolveError::Circular(path));
@@ -130,11 +142,8 @@ impl Assignment {
         }
         let parent = Parent::inspect(terraform, &here);
         let mut workdir = Workdir::open(&here, parent.cli, parent.invocation.constraint_check())?;
-        if let Scope::Install { directory, lock: Some(lock), .. } = &self.scope
-            && let Some(locks) = &mut workdir.locks
-            && *directory == here
-        {
-            locks.entry(self.provider.clone()).or_insert_with(|| lock.clone());
+        if let Some((locks, lock)) = workdir.locks.as_mut().zip(recalled) {
+            locks.insert(self.provider.clone(), lock.clone());
         }
         workdir.verified(&self.provider, &session.home.cache(CHECKSUM_CACHE)).map_err(|refusal| match refusal {
             Refusal::NotLocked { .. } => ResolveError::NotLocked { directory: here, cli: parent.cli },
@@ -152,11 +161,6 @@ impl Assignment {
 
     pub fn plans_and_applies(&self) -> bool {
         matches!(&self.scope, Scope::Command { subcommand, .. } if subcommand == "apply" || subcommand == "test")
-    }
-
-    pub fn naming(&self, settings: &Settings) -> Naming {
-        let output_has_ids = matches!(self.scope, Scope::Command { output_has_ids: true, .. });
-        if settings.exact_addresses { Naming::Exact } else { Naming::Usual { output_has_ids } }
     }
 
     pub fn socket_folder(&self) -> io::Result<Scratch> {

@@ -15,6 +15,7 @@ use os::signal::Signal;
 use os::supervise::{self, SpawnError, Supervised};
 
 use super::Session;
+use super::known_locks::{self, KnownLocks};
 use super::log_watcher::{self, LogWatcher};
 use super::output::OutputWatcher;
 use super::preparation::{self, Preparation};
@@ -34,6 +35,11 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
     let _span = tracing::debug_span!("command", id = writer.command().map(tracing::field::display)).entered();
     writer.journal().record(Event::CommandStarted(Box::new(describe_command(cli, &invocation, &directory))));
     warn_of_exported_values(session, cli, &invocation);
+
+    let known_locks = KnownLocks::of(&session.home, &directory);
+    if invocation.starts_providers() || invocation.subcommand == "init" {
+        known_locks.mend_for_command(cli, &invocation, &directory);
+    }
 
     cli_config::restore(&mut command);
     log_watcher::restore(&mut command);
@@ -60,15 +66,17 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
     if is_traced && session.settings.record {
         keep_starting_point(session, &writer, &command, &invocation, &directory);
     }
-    let locks_before = if is_traced { lock_file::Saved::read(&directory) } else { None };
+    let locks_before = if is_traced { lock_file::Saved::read(&directory.join(lock_file::NAME)) } else { None };
     let log = match &folder {
         Ok(folder) if is_traced => watch_log(&mut command, folder.path(), &writer),
         _ => None,
     };
     let execution = Execution { session, invocation: &invocation, writer, warning, log };
     let outcome = execution.run(command, folder.ok());
-    if let Some(Err(error)) = locks_before.map(lock_file::Saved::restore_dropped_entries) {
-        say(format!("an `init` dropped a provider from the lock file ({error}); restore it from version control"));
+    if let Some(before) = &locks_before {
+        known_locks::mend_after_command(&directory, before);
+    } else if invocation.subcommand == "init" && outcome.as_ref().is_ok_and(|exit| exit.code == Some(0)) {
+        known_locks.replace();
     }
     outcome
 }
@@ -170,13 +178,18 @@ impl Execution<'_> {
         let watcher = self.watch_output(&mut command, folder.path());
         let standby = self.start_standby(folder.path(), watcher.as_ref());
 
+        let acknowledges = watcher.is_some() || (self.log.is_some() && self.invocation.may_apply());
+
         let started = if standby.is_some() { Supervised::start_untied(command) } else { Supervised::start(command) };
         let exit = started.and_then(|child| {
             cli.note_child(child.id());
-            child.wait(|| {
+            self.writer.journal().record(Event::Spawned { pid: child.id() });
+            let note_interrupt = || {
                 self.writer.journal().record(Event::Interrupted);
                 cli.note_users_interrupt()
-            })
+            };
+            let has_just_had_one: &dyn Fn() -> bool = &|| cli.has_just_acknowledged();
+            child.wait(note_interrupt, acknowledges.then_some(has_just_had_one))
         });
         let reader_has_left = watcher.is_some_and(OutputWatcher::finish);
 
@@ -187,10 +200,11 @@ impl Execution<'_> {
             Some(standby) => standby.dismiss(),
             None => {}
         }
-        if cli_may_live_on {
-            if cli.is_running() {
-                self.writer.journal().record(Event::LeftRunning);
-            }
+        if cli_may_live_on && cli.is_running() {
+            self.writer.journal().record(Event::LeftRunning);
+        }
+        // What a provisioner left running has inherited the path of the CLI configuration.
+        if cli_may_live_on || (self.invocation.may_apply() && folder.is_needed()) {
             folder.leave();
         }
         Ok((exit?, reader_has_left))

@@ -11,8 +11,9 @@ use os::supervise::GROUP_DELIVERY;
 use super::running_cli::RunningCli;
 use crate::messages::say;
 
-/// What both CLIs print at their first interrupt, also under `-json`.
-const INTERRUPT_WORDS: &[u8] = b"Interrupt received";
+/// What both CLIs print at their first interrupt, without and with `-json`. A value or a provisioner's output that has
+/// these words has something before them.
+const INTERRUPT_WORDS: [&str; 2] = ["\nInterrupt received.", r#""@message":"\nInterrupt received."#];
 
 pub struct Forwarder {
     cli: RunningCli,
@@ -34,9 +35,8 @@ impl pipe::Sink for Forwarder {
         if self.reader_has_left {
             return;
         }
-        // This is the only sign of an interrupt that was sent to the CLI alone.
-        if memchr::memmem::find(bytes, INTERRUPT_WORDS).is_some() {
-            self.cli.note_interrupt();
+        if INTERRUPT_WORDS.iter().any(|words| memchr::memmem::find(bytes, words.as_bytes()).is_some()) {
+            self.cli.note_acknowledgement();
         }
         if pipe::write_stdout(bytes).is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             self.reader_has_left = true;

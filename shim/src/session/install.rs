@@ -12,6 +12,7 @@ use os::environment::variable;
 use os::files;
 
 use super::assignment::{Assignment, Scope};
+use super::known_locks::KnownLocks;
 use super::overrides;
 use super::settings::Settings;
 use crate::messages::say;
@@ -65,18 +66,25 @@ pub fn install(home: &Home, settings: &Settings, directory: &Path) -> Result<Pat
     if root.to_str().is_none_or(|root| root.contains('$')) {
         return Err(InstallError::UnusableHome(home.path().to_owned()));
     }
+    if let Some(missing) = config.missing_file() {
+        say(format!(
+            "your CLI configuration {} does not exist, so the install has none of its settings",
+            missing.display()
+        ));
+    }
+    KnownLocks::of(home, directory).update();
     let write = || {
         let mut folders = BTreeMap::new();
         for (provider, named) in chosen {
             // No version in the link's name: it outlasts upgrades.
             let link = provider.program_name();
             let folder = root.join(provider.folder());
-            let lock = workdir.locks.as_ref().and_then(|locks| locks.get(&provider)).cloned();
-            let scope = Scope::Install { home: home.clone(), directory: directory.to_owned(), lock };
+            let scope = Scope::Install { home: home.clone() };
             Assignment { provider: provider.clone(), cli, named, scope }.write(&folder, &link)?;
             folders.insert(provider, folder);
         }
         config.add_overrides(&folders);
+        config.note_sources(&root)?;
         config.write(&root)
     };
     write().map_err(|source| InstallError::Write { path: root.clone(), source })
@@ -101,6 +109,15 @@ fn add_for_any_directory(chosen: &mut BTreeMap<Address, Option<PathBuf>>, settin
                 }
             }
         }
+    }
+}
+
+/// An install holds a copy of the user's tokens, and nothing of ours runs during a plain `login` or `logout`.
+pub fn refresh_tokens(home: &Home) {
+    let in_use = variable(cli_config::VARIABLE).and_then(|config| Some(Path::new(&config).parent()?.to_owned()));
+    for folder in files::entries(&home.installs()).into_iter().chain(in_use) {
+        // It fails for a folder that is no install, and while a file of the user's is half edited.
+        let _ = cli_config::refresh_tokens(&folder);
     }
 }
 

@@ -13,7 +13,7 @@ use os::{files, spawn};
 use serde::{Deserialize, Serialize};
 
 use super::Session;
-use super::assignment::SHARED_SCHEMA;
+use super::assignment::{SAID, SHARED_SCHEMA, SHARED_WAITS};
 use super::command::describe_command;
 use super::parent::Parent;
 use super::settings::Settings;
@@ -40,7 +40,8 @@ pub fn join(home: Home, settings: Settings, terraform: u32, started: Micros) -> 
         let directory = std::env::current_dir()?;
         let parent = Parent::inspect(terraform, &directory);
         let command = describe_command(parent.cli, &parent.invocation, &directory);
-        let run = RunStart { watched: Some(watched), ..session.run_start(command.line.clone(), true) };
+        let directory = parent.started_in(&directory).display().to_string();
+        let run = RunStart { watched: Some(watched), directory, ..session.run_start(command.line.clone(), true) };
         start_follower(&FollowerSetup { session: session.clone(), started, run, command })
     });
     let another_launch_was_first =
@@ -83,12 +84,16 @@ impl FollowerSetup {
         let command = Writer::open(folder, Source::command, None);
         let run = Writer::open(folder, |_| Source::Run, None);
         command.journal().record_at(self.started, Event::CommandStarted(Box::new(self.command.clone())));
+        if let Some(terraform) = &self.run.watched {
+            command.journal().record_at(self.started, Event::Spawned { pid: terraform.pid });
+        }
         run.journal().record_at(self.started, Event::RunStarted(Box::new(self.run.clone())));
         while self.run.watched.as_ref().is_some_and(ProcessIdentity::is_running) {
             std::thread::sleep(std::time::Duration::from_millis(20));
         }
         // With no temporary folder of the command's, its launches have used the run's.
-        for path in files::entries(folder).iter().filter(|path| files::name(path).starts_with(SHARED_SCHEMA)) {
+        let is_shared = |name: &str| name.starts_with(SHARED_SCHEMA) || name.starts_with(SAID) || name == SHARED_WAITS;
+        for path in files::entries(folder).iter().filter(|path| is_shared(files::name(path))) {
             let _ = std::fs::remove_file(path);
         }
         command.close(None);

@@ -19,6 +19,8 @@ use os::environment::variable;
 use os::memory_file::MemoryFile;
 use os::{files, threads};
 
+use super::running_cli::RunningCli;
+
 const READ_EVERY: Duration = Duration::from_millis(40);
 /// A command that is killed is known to have lasted only until its last event.
 const LONGEST_SILENCE: Duration = Duration::from_secs(1);
@@ -45,7 +47,12 @@ impl LogWatcher {
         let reading = Reading {
             log,
             reader: LogReader::starting_at(LogPosition(0)),
-            recorder: Recorder { journal: journal.clone(), newest: clock::now(), graph: Graph::default() },
+            recorder: Recorder {
+                journal: journal.clone(),
+                cli: RunningCli::in_folder(folder),
+                newest: clock::now(),
+                graph: Graph::default(),
+            },
             read: 0,
             last_recorded: Instant::now(),
             earlier_readings: VecDeque::from([0; READINGS_KEPT]),
@@ -138,6 +145,7 @@ impl Reading {
 
 struct Recorder {
     journal: Journal,
+    cli: RunningCli,
     /// The time of the last line.
     newest: Micros,
     graph: Graph,
@@ -159,6 +167,7 @@ impl Recorder {
                 self.newest = at.unwrap_or(now).min(now).max(self.newest);
                 self.journal.record_at(self.newest, Event::Logged(position, line));
             }
+            Fact::Interrupted => self.cli.note_acknowledgement(),
             Fact::Ordered(address, others) => {
                 let block = self.number_of(address);
                 let mut others: Vec<_> = others.into_iter().map(|other| self.number_of(other)).collect();

@@ -3,10 +3,12 @@
 pub mod assignment;
 pub mod cache;
 pub mod command;
+pub mod declared;
 mod forwarder;
 pub mod hand_made_link;
 pub mod install;
 pub mod joined_run;
+pub mod known_locks;
 mod log_watcher;
 mod output;
 pub mod overrides;
@@ -118,6 +120,7 @@ impl Session {
             recorded: self.settings.record,
             replay_of: self.settings.replay.as_ref().map(|replay| replay.run.clone()),
             intercepts_api: self.settings.api().is_some(),
+            raises_provider_log: self.settings.raises_provider_log(),
             is_fast: self.settings.fast,
             ..RunStart::default()
         }

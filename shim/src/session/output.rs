@@ -16,7 +16,7 @@ use os::pipe::{self, ReaderThread};
 use super::forwarder::Forwarder;
 use super::running_cli::RunningCli;
 use crate::terraform::override_warning::WarningFilter;
-use crate::terraform::progress;
+use crate::terraform::progress::{self, Progress, Stage};
 
 /// Too short to see, and long enough to pass on many lines at once.
 const GATHER: Duration = Duration::from_millis(5);
@@ -81,15 +81,20 @@ struct OutputReader {
 impl OutputReader {
     fn read(&mut self, bytes: &[u8]) {
         let Some(lines) = &mut self.lines else { return };
-        lines.feed(bytes, |line| {
+        lines.feed(bytes, |Progress { address, type_name, work, stage, id }| {
             // A provisioner may follow. A launch has usually said so already, but `terraform_data` needs no launch.
-            if matches!(line.work, Work::Create | Work::Delete)
+            if matches!(work, Work::Create | Work::Delete)
                 && let Some(cli) = self.cli.take()
             {
                 cli.note_config_is_read();
             }
-            let id = line.id.as_ref().map(|id| self.key.token(id.as_bytes()));
-            self.journal.record(Event::Progress(Box::new(ProgressLine { id, late: self.late, ..line })));
+            if stage != Stage::Going {
+                let id = id.map(|id| self.key.token(id.as_bytes()));
+                let line = ProgressLine { address, type_name, work, done: stage == Stage::Done, id, late: self.late };
+                self.journal.record(Event::Progress(Box::new(line)));
+            } else if !self.late {
+                self.journal.record(Event::StillGoing(address, work));
+            }
         });
         if lines.is_at_prompt() != self.at_prompt {
             self.at_prompt = !self.at_prompt;

@@ -49,6 +49,13 @@ pub fn spare_state_store(chosen: &mut BTreeMap<Address, Option<PathBuf>>, workdi
     Some(format!("{provider} is the state store, and Terraform would take an override of it for a change of store"))
 }
 
+/// The providers whose `dev_overrides` entries name a link to us.
+pub fn links_to_us(config: &CliConfig, directory: &Path) -> Vec<Address> {
+    let mut folders = config.dev_overrides(directory);
+    folders.retain(|provider, folder| program_in(folder, provider).is_some_and(|program| is_tfshim(&program)));
+    folders.into_keys().collect()
+}
+
 /// Whether the file is this program, a link to it or a copy of it.
 pub fn is_tfshim(path: &Path) -> bool {
     let Ok(own) = std::env::current_exe() else { return false };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use facts::address::Address;
 use facts::cli::Cli;
@@ -79,6 +79,9 @@ impl Preparation<'_> {
             return Ok(None);
         }
         config.write_for_descendants(folder)?;
+        if config.missing_file().is_some() {
+            repeat_complaints(command);
+        }
         config.add_overrides(&links);
         command.env(cli_config::VARIABLE, config.write(folder)?);
         Ok(Some(warning))
@@ -110,7 +113,6 @@ impl Preparation<'_> {
             session: Box::new(self.session.clone()),
             number: self.writer.command(),
             subcommand: self.invocation.subcommand.clone(),
-            output_has_ids: self.invocation.walks_resources() && !self.invocation.effective.has("concise"),
             scratch: folder.to_owned(),
             directory: self.directory.to_owned(),
             binary,
@@ -129,14 +131,30 @@ impl Preparation<'_> {
 /// skip them. A configuration that we cannot read or write stays as it is.
 pub fn hide_links_to_us(cli: Cli, directory: &Path, command: &mut Command, folder: &Path) {
     let Ok(mut config) = CliConfig::load(cli) else { return };
-    let mut has_link = false;
-    for (provider, link_folder) in config.dev_overrides(directory) {
-        if workdir::program_in(&link_folder, &provider).is_some_and(|program| overrides::is_tfshim(&program)) {
-            config.remove_override(&provider);
-            has_link = true;
-        }
-    }
-    if has_link && let Ok(path) = config.write(folder) {
+    let links = overrides::links_to_us(&config, directory);
+    links.iter().for_each(|provider| config.remove_override(provider));
+    if !links.is_empty()
+        && let Ok(path) = config.write(folder)
+    {
         command.env(cli_config::VARIABLE, path);
     }
+}
+
+/// The CLI warns of a configuration file that is missing, and ours is not. So it is asked for its words beforehand.
+fn repeat_complaints(command: &Command) {
+    let mut probe = Command::new(command.get_program());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => probe.env(name, value),
+            None => probe.env_remove(name),
+        };
+    }
+    for (name, _) in std::env::vars_os() {
+        if ["TF_LOG", "TF_CLI_ARGS", "OTEL_"].iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+        {
+            probe.env_remove(name);
+        }
+    }
+    probe.arg("version").env("CHECKPOINT_DISABLE", "1").stdin(Stdio::null()).stderr(Stdio::inherit());
+    let _ = probe.stdout(Stdio::null()).status();
 }

@@ -27,7 +27,7 @@ pub struct OpenRun {
     /// Why the run is only in the temporary folder, and will not be kept.
     pub not_kept: Option<String>,
     pub trace_id: TraceId,
-    direct: bool,
+    may_leave_jobs: bool,
     writer: Option<Writer>,
     scratch: Scratch,
     /// The summary is read from the run's folder after its journal has closed.
@@ -72,7 +72,8 @@ impl OpenRun {
         let trace_id = start.trace_id.clone();
         writer.journal().record(Event::RunStarted(Box::new(start)));
         let in_use = InUse::mark(&session.run_folder);
-        Ok(Self { session, not_kept, trace_id, direct, writer: Some(writer), scratch, _in_use: in_use })
+        let may_leave_jobs = !direct || Invocation::parse(arguments).may_apply();
+        Ok(Self { session, not_kept, trace_id, may_leave_jobs, writer: Some(writer), scratch, _in_use: in_use })
     }
 
     pub fn execute(&self, program: &OsStr, arguments: &[OsString]) -> Result<Exit, SpawnError> {
@@ -89,12 +90,18 @@ impl OpenRun {
             Some(cli) => command::trace(&self.session, cli, command),
             None => {
                 self.session.pass_trace_on(&mut command, None);
-                Supervised::start(command)?.wait(|| {
+                let record = |event| {
                     if let Some(writer) = &self.writer {
-                        writer.journal().record(Event::Interrupted);
+                        writer.journal().record(event);
                     }
+                };
+                let child = Supervised::start(command)?;
+                record(Event::Spawned { pid: child.id() });
+                let note_interrupt = || {
+                    record(Event::Interrupted);
                     true
-                })
+                };
+                child.wait(note_interrupt, None)
             }
         }
     }
@@ -106,9 +113,9 @@ impl OpenRun {
         }
     }
 
-    /// A job that a script left running may still call `terraform`, and its shell remembers where it found that.
+    /// A job that a script or a provisioner left running may still call `terraform`, and its shell remembers where it found that.
     pub fn tidy_up(self) {
-        if !self.direct && self.scratch.is_needed() {
+        if self.may_leave_jobs && self.scratch.is_needed() {
             self.scratch.leave();
         }
     }

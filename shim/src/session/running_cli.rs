@@ -10,6 +10,7 @@ use facts::cli_log;
 use os::files;
 use os::process::ProcessIdentity;
 use os::signal::Signal;
+use os::supervise::ACKNOWLEDGEMENT;
 
 use crate::terraform::cli_config;
 
@@ -17,6 +18,7 @@ const CHILD: &str = "child.json";
 const CLI: &str = "cli.json";
 const STOP_WANTED: &str = "stop-wanted";
 const INTERRUPTED: &str = "interrupted";
+const ACKNOWLEDGED: &str = "acknowledged";
 const INTERRUPTED_BY_US: &str = "interrupted-by-us";
 
 #[derive(Clone)]
@@ -49,8 +51,20 @@ impl RunningCli {
     }
 
     /// Says whether this is the first interrupt that we know of.
-    pub fn note_interrupt(&self) -> bool {
+    fn note_interrupt(&self) -> bool {
         !files::create(&self.folder.join(INTERRUPTED)).is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists)
+    }
+
+    /// The CLI has said that it was interrupted. This is the only sign of a signal that was sent to it alone.
+    pub fn note_acknowledgement(&self) {
+        self.note_interrupt();
+        let _ = files::create(&self.folder.join(ACKNOWLEDGED));
+    }
+
+    /// Whether it said so about when our own signal came. After an earlier one, ours is the user's second.
+    pub fn has_just_acknowledged(&self) -> bool {
+        let said = self.folder.join(ACKNOWLEDGED).metadata().and_then(|file| file.modified());
+        said.is_ok_and(|said| said.elapsed().unwrap_or_default() < 2 * ACKNOWLEDGEMENT)
     }
 
     /// False also while it is not known.

@@ -30,10 +30,11 @@ pub struct Settings {
     /// When a provider's start becomes a notice and a finding [default: 5s]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub slow_start: Option<Micros>,
-    /// Hold calls back for an instant where that is needed to name every one
+    /// Let answers take turns, so that every call gets its address. That can slow the run
     #[arg(long)]
     pub exact_addresses: bool,
-    /// Keep payloads, configuration and state, for `show`, `replay` and `bundle`. They hold secrets
+    /// Keep payloads, configuration and state, for `show`, `replay` and `bundle`. They hold secrets. Implies
+    /// --exact-addresses
     #[arg(long)]
     pub record: bool,
     /// Use every speed-up that leaves the plan identical. Includes --schema-cache
@@ -52,7 +53,10 @@ pub struct Settings {
     /// Allow a fault that can cut off a change that the provider has begun
     #[arg(long, help_heading = FAULTS)]
     pub allow_lost_state: bool,
-    /// Intercept the provider's own HTTP requests
+    /// Turn up the providers' logs, since some show their API requests only then. Terraform gets none of it
+    #[arg(long, help_heading = API)]
+    pub provider_log: bool,
+    /// Intercept the provider's own HTTP requests. Implies --provider-log
     #[arg(long, help_heading = API)]
     pub api: bool,
     /// Send one host name to a stand-in, such as api.example.com=127.0.0.1:8443. Implies --api. Repeatable
@@ -94,6 +98,15 @@ impl Settings {
     pub fn binary_for(&self, provider: &Address) -> Option<PathBuf> {
         let choices = self.providers.iter().filter(|choice| provider.is_meant_by(&choice.name));
         choices.rev().find_map(|choice| choice.binary.clone())
+    }
+
+    /// A replay must give each resource the answer that it got, also where two were sent the same request.
+    pub fn names_every_call(&self) -> bool {
+        self.exact_addresses || self.record
+    }
+
+    pub fn raises_provider_log(&self) -> bool {
+        self.provider_log || self.api().is_some()
     }
 
     pub fn thresholds(&self) -> Thresholds {

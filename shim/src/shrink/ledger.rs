@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::subject::Subject;
 use super::{Job, ShrinkError};
+use crate::replay::secrets::CallMask;
 
 const LONGEST_SHOWN: usize = 200;
 
@@ -84,9 +85,16 @@ impl Ledger {
     }
 
     /// Before a create is sent. The other changes are to this entry.
-    pub fn begin(&mut self, try_number: usize, subject: &Subject, config: &Value) -> Result<(), ShrinkError> {
+    pub fn begin(
+        &mut self,
+        try_number: usize,
+        subject: &Subject,
+        config: &Value,
+        mask: &CallMask,
+    ) -> Result<(), ShrinkError> {
         let leaves = value::leaves(config, &subject.shape, false).into_iter().filter(|leaf| !leaf.value.is_nil());
-        let arguments = leaves.map(|leaf| (leaf.path.clone(), leaf.show(false, LONGEST_SHOWN))).collect();
+        let arguments =
+            leaves.map(|leaf| (leaf.path.clone(), mask.secrets_in(&leaf.show(false, LONGEST_SHOWN)))).collect();
         self.content
             .objects
             .push(Entry { fate: Fate { try_number, status: Status::MayExist, id: None, error: None }, arguments });

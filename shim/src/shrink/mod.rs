@@ -32,6 +32,7 @@ use proxy::provider::StartError;
 
 use crate::messages::say;
 use crate::replay::connection::Connection;
+use crate::replay::secrets::CallMask;
 use existing::Existing;
 use ledger::Ledger;
 use needs::Need;
@@ -47,6 +48,7 @@ pub struct Job<'a> {
     pub call: &'a Call,
     pub binary: &'a Path,
     pub is_bundle: bool,
+    pub mask: &'a CallMask<'a>,
     pub home: &'a Home,
     /// For each answer.
     pub timeout: Option<Micros>,

@@ -81,7 +81,7 @@ impl<'a> Subject<'a> {
     pub fn read(job: &Job<'a>, recording: &Recording, schemas: &Schemas) -> Result<Self, ShrinkError> {
         let Job { run, call, .. } = *job;
         let refuse = |reason| ShrinkError::refused(call, reason);
-        let failure = Failure::of_recorded(run, recording, call).ok_or_else(|| refuse("it did not fail"))?;
+        let failure = Failure::of_recorded(run, recording, call, job.mask).ok_or_else(|| refuse("it did not fail"))?;
         let read = |call: &Call| {
             let request = EditableMessage::read(call.rpc, Side::Request, &fitted_request(recording, call, schemas))?;
             let type_name = call.type_name().unwrap_or_default().to_owned();

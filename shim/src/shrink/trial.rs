@@ -18,6 +18,7 @@ use super::subject::Subject;
 use super::{Job, ShrinkError, requests};
 use crate::replay::connection::{Answer, Connection};
 use crate::replay::failure::Failure;
+use crate::replay::secrets::CallMask;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 /// For a call that hung, where each failing try takes all of it.
@@ -39,6 +40,7 @@ pub struct Trial<'a> {
     /// From when a create is sent until its object is destroyed.
     pub has_object: Cell<bool>,
     binary: &'a Path,
+    mask: &'a CallMask<'a>,
     setting: &'a Setting,
     needs_schema_call: bool,
     timeout: Option<Duration>,
@@ -58,6 +60,7 @@ impl<'a> Trial<'a> {
             validates: true,
             has_object: Cell::new(false),
             binary: job.binary,
+            mask: job.mask,
             setting,
             needs_schema_call,
             timeout: job.timeout.map(Duration::from_micros),
@@ -98,7 +101,7 @@ impl<'a> Trial<'a> {
         }
         let rpc = Rpc::PlanResourceChange;
         let plan = self.ask(provider, rpc, requests::plan_of_create(subject, value).unwrap_or_default()).await?;
-        let unreadable = || Failed { rpc, failure: Failure::Error("its plan cannot be read".to_owned()) };
+        let unreadable = || Failed { rpc, failure: Failure::Error("its plan cannot be read".into()) };
         Ok(requests::create(subject, value, &plan.ok_or_else(unreadable)?))
     }
 
@@ -109,7 +112,7 @@ impl<'a> Trial<'a> {
 
     async fn ask(&self, provider: &Connection, rpc: Rpc, body: Vec<u8>) -> Result<Option<EditableMessage>, Failed> {
         let answer = provider.ask(rpc, body, self.timeout_of(rpc)).await;
-        match Failure::of_answer(rpc, &answer) {
+        match Failure::of_answer(rpc, &answer, self.mask) {
             Some(failure) => Err(Failed { rpc, failure }),
             None => Ok(response(rpc, &answer)),
         }
@@ -132,10 +135,10 @@ impl<'a> Trial<'a> {
         ledger: &mut Ledger,
     ) -> Result<Option<Failed>, ShrinkError> {
         let rpc = Rpc::ApplyResourceChange;
-        ledger.begin(number, self.subject, config)?;
+        ledger.begin(number, self.subject, config, self.mask)?;
         self.has_object.set(true);
         let answer = provider.ask(rpc, body, self.timeout_of(rpc)).await;
-        let failure = Failure::of_answer(rpc, &answer);
+        let failure = Failure::of_answer(rpc, &answer, self.mask);
         // A create that fails halfway gives its object too.
         let created = response(rpc, &answer).and_then(|it| Some((it.value("new_state").filter(Value::is_map)?, it)));
         match (created, &failure) {

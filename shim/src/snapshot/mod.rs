@@ -3,7 +3,6 @@
 //! Files keep their absolute paths under `root/`, so that a module at `../shared` is still found there.
 
 mod references;
-pub mod sensitive;
 mod starting_state;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,10 +14,12 @@ use analysis::model::Launch;
 use facts::archive;
 use facts::ids::CommandNumber;
 use os::environment::text_variable;
+use os::scratch::Scratch;
 use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 
 use crate::terraform::invocation::Invocation;
+use crate::terraform::sensitive::{Inputs, Sensitive};
 use crate::terraform::workdir;
 use starting_state::{PullError, Source};
 
@@ -160,6 +161,15 @@ pub fn unpack(archive: &Path, into: &Path) -> io::Result<StartingPoint> {
 pub fn of_launch(run_folder: &Path, launch: &Launch, into: &Path) -> io::Result<Option<StartingPoint>> {
     let archive = launch.start.command.map(|command| path(run_folder, command));
     archive.filter(|archive| archive.exists()).map(|archive| unpack(&archive, into)).transpose()
+}
+
+/// Absent if the run has no starting point for the launch's command.
+pub fn sensitive_for(run_folder: &Path, launch: &Launch) -> io::Result<Option<Sensitive>> {
+    let unpacked = Scratch::new()?;
+    let Some(start) = of_launch(run_folder, launch, unpacked.path())? else { return Ok(None) };
+    let folders = start.module_folders().into_iter().map(Path::new);
+    let place = |path: &Path| within(unpacked.path(), &start.directory.join(path));
+    Ok(Some(Sensitive::read(&Inputs::new(folders, &start.options, start.variables.clone(), place))))
 }
 
 impl StartingPoint {

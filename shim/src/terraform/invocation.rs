@@ -153,6 +153,11 @@ impl Invocation {
         }
     }
 
+    pub fn saves_or_shows_a_plan(&self) -> bool {
+        (self.subcommand == "plan" && self.effective.has("out"))
+            || (self.subcommand == "show" && self.effective.has_operands())
+    }
+
     pub fn names_saved_plan(&self) -> bool {
         self.subcommand == "apply" && self.typed.operands > 0
     }

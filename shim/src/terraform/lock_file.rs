@@ -1,14 +1,14 @@
 //! `.terraform.lock.hcl`: which version of each provider was chosen, and its checksums.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::io::{self, Write as _};
+use std::ops::Range;
+use std::path::Path;
 
 use facts::address::Address;
 use facts::cli::Cli;
 use hcl_edit::Span as _;
-use hcl_edit::structure::{Block, Body};
-use os::files;
+use hcl_edit::structure::Block;
 
 use super::{FileError, parse_hcl2, read_optional};
 
@@ -16,7 +16,7 @@ pub const NAME: &str = ".terraform.lock.hcl";
 
 pub type Locks = BTreeMap<Address, Lock>;
 
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Lock {
     pub version: String,
     pub hashes: Vec<String>,
@@ -57,43 +57,75 @@ fn entry(block: &Block) -> Result<(Address, Lock), &'static str> {
     Ok((address.ok_or("this block's label is not a provider's address")?, lock))
 }
 
-/// The lock file as it was before a command.
-///
-/// A script in the CLI's place may run `init` first, which sees our overrides. Terraform 1.15 then drops their entries.
+/// A lock file as it was saved, to the byte.
+#[derive(Clone, PartialEq)]
 pub struct Saved {
-    path: PathBuf,
     text: String,
+    entries: BTreeMap<Address, SavedEntry>,
+}
+
+#[derive(Clone, PartialEq)]
+struct SavedEntry {
+    lock: Lock,
+    constraints: Option<String>,
+    place: Range<usize>,
 }
 
 impl Saved {
-    pub fn read(directory: &Path) -> Option<Self> {
-        let path = directory.join(NAME);
-        let text = files::read_text(&path).ok()?;
-        Some(Self { path, text })
+    /// Absent for a file that is missing or cannot be parsed.
+    pub fn read(path: &Path) -> Option<Self> {
+        Self::parse(std::fs::read_to_string(path).ok()?)
     }
 
-    /// A file that cannot be parsed is left as it is.
-    pub fn restore_dropped_entries(self) -> io::Result<()> {
-        let Ok(text) = files::read_text(&self.path) else { return Ok(()) };
-        let Ok(before) = parse_hcl2(&self.path, &self.text) else { return Ok(()) };
-        let Ok(after) = parse_hcl2(&self.path, &text) else { return Ok(()) };
-        let mut entries = entry_texts(&before, &self.text);
-        let kept = entry_texts(&after, &text);
-        if entries.keys().all(|provider| kept.contains_key(provider)) {
-            return Ok(());
+    fn parse(text: String) -> Option<Self> {
+        // Spaces in the place of a byte-order mark keep the positions.
+        let body = parse_hcl2(Path::new(NAME), &text.replacen('\u{feff}', "   ", 1)).ok()?;
+        let saved_entry = |block: &Block| {
+            let (provider, lock) = entry(block).ok()?;
+            let constraints =
+                block.body.get_attribute("constraints").and_then(|it| it.value.as_str().map(String::from));
+            Some((provider, SavedEntry { lock, constraints, place: block.span()? }))
+        };
+        Some(Self { entries: body.get_blocks("provider").map(saved_entry).collect::<Option<_>>()?, text })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn lock(&self, provider: &Address) -> Option<&Lock> {
+        self.entries.get(provider).map(|entry| &entry.lock)
+    }
+
+    /// The providers that this has, and a later version of the file lacks.
+    pub fn dropped_from(&self, later: &Self) -> Vec<Address> {
+        self.entries.keys().filter(|provider| !later.entries.contains_key(provider)).cloned().collect()
+    }
+
+    /// The later version with our entries for `providers`. If nothing else has changed, that is this very file.
+    pub fn put_back(&self, providers: &[Address], later: &Self) -> String {
+        let is_unchanged = |provider: &Address, ours: &SavedEntry| match later.entries.get(provider) {
+            Some(theirs) => (&ours.lock, &ours.constraints) == (&theirs.lock, &theirs.constraints),
+            None => providers.contains(provider),
+        };
+        let kept = self.entries.iter().filter(|(provider, ours)| is_unchanged(provider, ours));
+        let kept: Vec<_> = kept.map(|(provider, ours)| (provider, &self.text[ours.place.clone()])).collect();
+        let mut texts: BTreeMap<_, _> =
+            later.entries.iter().map(|(provider, theirs)| (provider, &later.text[theirs.place.clone()])).collect();
+        texts.extend(kept.iter().copied());
+        if kept.len() == self.entries.len() && texts.len() == kept.len() {
+            return self.text.clone();
         }
-        entries.extend(kept);
-        let first_entry = before.blocks().find_map(Block::span).map_or(0, |span| span.start);
-        let entries: Vec<_> = entries.into_values().collect();
-        // In place, so that its permissions and any link to it stay.
-        std::fs::write(&self.path, format!("{}{}\n", &self.text[..first_entry], entries.join("\n\n")))
+        let first_entry = self.entries.values().map(|entry| entry.place.start).min().unwrap_or(self.text.len());
+        format!("{}{}\n", &self.text[..first_entry], Vec::from_iter(texts.into_values()).join("\n\n"))
     }
 }
 
-/// The text of each block, by its provider.
-fn entry_texts<'a>(body: &'a Body, text: &'a str) -> BTreeMap<&'a str, &'a str> {
-    let entry = |block: &'a Block| Some((block.labels.first()?.as_str(), text.get(block.span()?)?));
-    body.get_blocks("provider").filter_map(entry).collect()
+/// In place, so that its permissions and any link to it stay. It is never empty meanwhile, since other launches read it.
+pub fn overwrite(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = std::fs::OpenOptions::new().write(true).open(path)?;
+    file.write_all(text.as_bytes())?;
+    file.set_len(text.len() as u64)
 }
 
 #[cfg(test)]
@@ -111,6 +143,21 @@ mod tests {
             assert_eq!(parse(Path::new(NAME), &decode_text(saved.as_bytes())).unwrap(), expected, "{saved}");
         }
         assert_eq!(parse(Path::new(NAME), "provider \"h.test/a/b\" { version = \"1.2.3\" }").unwrap().len(), 1);
+    }
+
+    #[test]
+    fn dropped_entries_come_back_as_they_were_saved() {
+        let entry =
+            |name: &str, version: &str| format!("provider \"h.test/a/{name}\" {{\n  version = \"{version}\"\n}}");
+        let file = |entries: &[&str]| Saved::parse(format!("# head\n\n{}\n", entries.join("\n\n"))).unwrap();
+        let (a, b, newer_b) = (entry("a", "1.0.0"), entry("b", "1.0.0"), entry("b", "2.0.0"));
+        let odd = Saved::parse(format!("\u{feff}# mine\n{a}\n# why\n{b}").replace('\n', "\r\n")).unwrap();
+        assert_eq!(odd.put_back(&odd.dropped_from(&file(&[&b])), &file(&[&b])), odd.text);
+
+        let known = file(&[&a, &b]);
+        let only_a = known.dropped_from(&file(&[&b]));
+        assert_eq!(known.put_back(&only_a, &file(&[&newer_b])), file(&[&a, &newer_b]).text);
+        assert_eq!(known.put_back(&only_a, &file(&[])), file(&[&a]).text);
     }
 
     #[test]

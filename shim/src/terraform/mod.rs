@@ -3,16 +3,17 @@
 pub mod checksum;
 pub mod cli_config;
 mod constraint;
-mod declarations;
+pub mod declarations;
 mod extra_arguments;
 pub mod hcl1;
 pub mod invocation;
 pub mod lock_file;
 pub mod mirrors;
-mod modules;
+pub mod modules;
 pub mod override_warning;
 pub mod progress;
-mod requirements;
+pub mod requirements;
+pub mod sensitive;
 pub mod unused_types;
 pub mod workdir;
 

@@ -1,24 +1,44 @@
 //! Reads the lines in which the CLI says what it is doing to which resource, plain or as JSON.
 
-use facts::event::{ProgressLine, Work};
+use facts::event::Work;
 use facts::lines::Lines;
 use facts::resource::Resource;
 use serde::Deserialize;
 
 const LONGEST_LINE: usize = 16 * 1024;
 const PROMPT: &[u8] = b"Enter a value:";
-/// How a line goes on after the address, the work that it is about, and whether that is done.
-const PHRASES: [(&str, Work, bool); 9] = [
-    ("Refreshing state...", Work::Refresh, false),
-    ("Reading...", Work::Read, false),
-    ("Read complete after", Work::Read, true),
-    ("Creating...", Work::Create, false),
-    ("Creation complete after", Work::Create, true),
-    ("Modifying...", Work::Update, false),
-    ("Modifications complete after", Work::Update, true),
-    ("Destroying...", Work::Delete, false),
-    ("Destruction complete after", Work::Delete, true),
+/// How a line goes on after the address, the work that it is about, and how far that is.
+const PHRASES: [(&str, Work, Stage); 13] = [
+    ("Refreshing state...", Work::Refresh, Stage::Begun),
+    ("Reading...", Work::Read, Stage::Begun),
+    ("Still reading...", Work::Read, Stage::Going),
+    ("Read complete after", Work::Read, Stage::Done),
+    ("Creating...", Work::Create, Stage::Begun),
+    ("Still creating...", Work::Create, Stage::Going),
+    ("Creation complete after", Work::Create, Stage::Done),
+    ("Modifying...", Work::Update, Stage::Begun),
+    ("Still modifying...", Work::Update, Stage::Going),
+    ("Modifications complete after", Work::Update, Stage::Done),
+    ("Destroying...", Work::Delete, Stage::Begun),
+    ("Still destroying...", Work::Delete, Stage::Going),
+    ("Destruction complete after", Work::Delete, Stage::Done),
 ];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    Begun,
+    Going,
+    Done,
+}
+
+pub struct Progress {
+    pub address: String,
+    pub type_name: String,
+    pub work: Work,
+    pub stage: Stage,
+    /// In clear, so it must not be recorded as it is.
+    pub id: Option<String>,
+}
 
 pub struct Reader {
     lines: Lines,
@@ -33,8 +53,7 @@ impl Default for Reader {
 }
 
 impl Reader {
-    /// The id in what `each` gets is still in clear.
-    pub fn feed(&mut self, bytes: &[u8], mut each: impl FnMut(ProgressLine)) {
+    pub fn feed(&mut self, bytes: &[u8], mut each: impl FnMut(Progress)) {
         self.lines.feed(bytes, |line| {
             // Most of a plan is indented.
             let unstyled = anstream::adapter::strip_bytes(line);
@@ -55,26 +74,19 @@ impl Reader {
     }
 }
 
-fn from_text(line: &str) -> Option<ProgressLine> {
+fn from_text(line: &str) -> Option<Progress> {
     let (resource, rest) = Resource::at_start_of(line)?;
     let (remark, rest) = rest.split_once(": ")?;
     if !remark.is_empty() && !remark.starts_with(" (deposed object ") {
         return None;
     }
-    let &(_, work, done) = PHRASES.iter().find(|(phrase, ..)| rest.starts_with(phrase))?;
+    let &(_, work, stage) = PHRASES.iter().find(|(phrase, ..)| rest.starts_with(phrase))?;
     let id = rest.split_once(" [").and_then(|(_, id)| id.strip_suffix(']')?.split_once('='));
     let id = id.map(|(_, id)| id.to_owned());
-    Some(ProgressLine {
-        address: resource.address.to_owned(),
-        type_name: resource.type_name.to_owned(),
-        work,
-        done,
-        id,
-        late: false,
-    })
+    Some(Progress { address: resource.address.to_owned(), type_name: resource.type_name.to_owned(), work, stage, id })
 }
 
-fn from_json(line: &str) -> Option<ProgressLine> {
+fn from_json(line: &str) -> Option<Progress> {
     #[derive(Deserialize)]
     struct Line {
         r#type: String,
@@ -92,19 +104,22 @@ fn from_json(line: &str) -> Option<ProgressLine> {
         resource_type: String,
     }
     let Line { r#type, hook } = serde_json::from_str(line).ok()?;
-    let work = match (&*r#type, hook.action.as_deref()) {
-        ("refresh_start", _) => Work::Refresh,
-        ("apply_start" | "apply_complete", Some(action)) => match action {
-            "read" => Work::Read,
-            "create" => Work::Create,
-            "update" => Work::Update,
-            "delete" => Work::Delete,
-            _ => return None,
-        },
+    let stage = match r#type.as_str() {
+        "refresh_start" | "apply_start" => Stage::Begun,
+        "apply_progress" => Stage::Going,
+        "apply_complete" => Stage::Done,
+        _ => return None,
+    };
+    let work = match hook.action.as_deref() {
+        _ if r#type == "refresh_start" => Work::Refresh,
+        Some("read") => Work::Read,
+        Some("create") => Work::Create,
+        Some("update") => Work::Update,
+        Some("delete") => Work::Delete,
         _ => return None,
     };
     let Resource { addr: address, resource_type: type_name } = hook.resource;
-    Some(ProgressLine { address, type_name, work, done: r#type == "apply_complete", id: hook.id_value, late: false })
+    Some(Progress { address, type_name, work, stage, id: hook.id_value })
 }
 
 #[cfg(test)]
@@ -135,15 +150,16 @@ x_y.fake: Creating...
             let mut reader = Reader::default();
             let mut read = Vec::new();
             for piece in pieces(OUTPUT.as_bytes(), &cuts) {
-                reader.feed(piece, |ProgressLine { address, type_name, work, done, id, .. }| {
-                    read.push(format!("{address} {type_name} {work:?} {done} {}", id.unwrap()));
+                reader.feed(piece, |Progress { address, type_name, work, stage, id }| {
+                    read.push(format!("{address} {type_name} {work:?} {stage:?} {}", id.unwrap_or_default()));
                 });
             }
             prop_assert_eq!(read, [
-                r#"module.db["a.b: Creating..."].aws_x.web["q\"]"] aws_x Refresh false a [b]=c"#,
-                "data.http.é http Read true u",
-                "x_y.a[3] x_y Delete false n",
-                "x_y.j x_y Create true 7",
+                r#"module.db["a.b: Creating..."].aws_x.web["q\"]"] aws_x Refresh Begun a [b]=c"#,
+                "data.http.é http Read Done u",
+                "x_y.a[3] x_y Delete Begun n",
+                "x_y.a x_y Create Going ",
+                "x_y.j x_y Create Done 7",
             ]);
             prop_assert!(reader.is_at_prompt());
         }

@@ -89,6 +89,10 @@ impl Requirements {
         self.gap.get_or_insert(reason);
     }
 
+    pub fn needs(&self, provider: &Address) -> bool {
+        self.needed.contains(provider)
+    }
+
     pub fn verdict(&self, provider: &Address, version: &Version) -> Verdict {
         let mut doubt = self.gap.clone();
         let mut is_named = false;

@@ -1,5 +1,6 @@
 //! Ratios between contenders that take turns within one run.
 
+mod adverse;
 mod aws;
 mod cli_log;
 mod plans;
@@ -14,12 +15,14 @@ use nix::sys::time::TimeValLike as _;
 
 type Part = fn(&Path);
 
-const PARTS: [(&str, Part); 12] = [
+const PARTS: [(&str, Part); 14] = [
     ("calls", relay::calls),
     ("large", relay::large_messages),
     ("memory", relay::memory),
     ("plan", plans::small_and_large),
-    ("turns", plans::turns),
+    ("alike", plans::alike),
+    ("adverse", adverse::shapes),
+    ("naming", adverse::naming),
     ("log", cli_log::memory),
     ("estimate", cli_log::estimates),
     ("huge", plans::huge),

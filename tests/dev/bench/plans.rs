@@ -64,8 +64,8 @@ pub fn small_and_large(tfshim: &Path) {
     pets(tfshim, 1000, 11);
 }
 
-/// Here calls take turns by default.
-pub fn turns(tfshim: &Path) {
+/// Here many calls of one type are on their way at once.
+pub fn alike(tfshim: &Path) {
     let blocks: String = (0..1000).map(|number| format!("resource \"random_pet\" \"a{number}\" {{}}\n")).collect();
     let lab = Lab::new(tfshim, TERRAFORM).with(&["random"], &blocks);
     let plain = || time(&lab, untraced(&lab, "random", "plan"));

@@ -52,7 +52,7 @@ func (c *Client) Ask(ctx context.Context, method, path string, sent Fields) (Fie
 	case answer.StatusCode == http.StatusNotFound:
 		return nil, ErrMissing
 	case answer.StatusCode >= http.StatusBadRequest:
-		return nil, fmt.Errorf("the request was not accepted (%d)", answer.StatusCode)
+		return nil, fmt.Errorf("the request was not accepted (%d)%s", answer.StatusCode, answer.Header.Get("Reason"))
 	}
 	var received Fields
 	return received, json.NewDecoder(answer.Body).Decode(&received)

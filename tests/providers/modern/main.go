@@ -6,6 +6,7 @@ import (
 	"log"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -35,4 +36,8 @@ func (modern) DataSources(context.Context) []func() datasource.DataSource {
 
 func (modern) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{func() resource.Resource { return object{} }}
+}
+
+func (modern) Functions(context.Context) []func() function.Function {
+	return []func() function.Function{func() function.Function { return slow{} }}
 }

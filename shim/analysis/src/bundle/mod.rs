@@ -1,6 +1,5 @@
 //! One file to attach to a bug report: a tar archive, compressed with zstd, whose first entry is its manifest.
 
-mod escapes;
 mod forms;
 mod kept;
 mod limits;

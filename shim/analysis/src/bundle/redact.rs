@@ -1,10 +1,13 @@
 //! Decides what in a recorded value may leave the machine.
 
+use std::collections::HashSet;
+
 use facts::api_exchange::Message;
 use facts::event::Event;
+use facts::masking::events::LONGEST_DETAIL;
+use facts::masking::mask;
 use facts::protocol::message::{Kind, Part};
 use facts::protocol::schema::Shape;
-use facts::protocol::summary::LONGEST_DETAIL;
 use facts::protocol::value::{self, Value};
 use facts::text;
 use serde_json::Value as Json;
@@ -22,13 +25,21 @@ pub struct Redactor<'a> {
     /// Present for a run with API exchanges, whose replay needs stand-ins that keep their forms.
     pub words: Option<PublicWords>,
     stand_ins: StandIns,
+    /// Those of the diagnostics in the journal.
+    journals_words: HashSet<String>,
     /// Of what is being redacted.
     origin: Origin,
 }
 
 impl<'a> Redactor<'a> {
     pub fn new(keep: &'a [String], words: Option<PublicWords>) -> Self {
-        Self { kept: Kept::new(keep), words, stand_ins: StandIns::default(), origin: Origin::Answer }
+        Self {
+            kept: Kept::new(keep),
+            words,
+            stand_ins: StandIns::default(),
+            journals_words: HashSet::new(),
+            origin: Origin::Answer,
+        }
     }
 
     fn forms(&mut self) -> Option<Forms<'_, 'a>> {
@@ -58,17 +69,28 @@ impl<'a> Redactor<'a> {
         self.origin = if part.label == "config" { Origin::Configuration } else { Origin::Answer };
         match part.kind {
             Kind::Name | Kind::Flag => {}
-            Kind::Prose => {
-                // Masked and cut as the journal's copy is, which is the one that reports show.
-                let shown = text::error_for_journal(part.value.as_str().unwrap_or_default(), LONGEST_DETAIL);
-                part.value = self.stand_ins.clear(&without_folders(&shown)).into();
-            }
+            Kind::Prose => part.value = self.prose(part.value.as_str().unwrap_or_default()).into(),
             Kind::Value if part.label.ends_with("identity") => {
                 self.identity(&mut part.value, type_name.unwrap_or_default());
             }
             Kind::Value => self.value(&mut part.value, &part.shape, type_name.unwrap_or("provider"), false),
             Kind::Blob => part.value = Value::Binary(self.blob(part.value.as_slice().unwrap_or_default()).into_bytes()),
         }
+    }
+
+    /// A recording has an error as the provider gave it. The journal's copy is masked, also of secrets that are in no
+    /// call, so a word stays only if that has it too.
+    fn prose(&mut self, recorded: &str) -> String {
+        let by_shape = mask(recorded, [], &Default::default());
+        let cleared = self.stand_ins.clear(&without_folders(&text::clip_middle(&by_shape, LONGEST_DETAIL)));
+        let masked_words: HashSet<_> = words(recorded).filter(|word| !self.journals_words.contains(*word)).collect();
+        let mut prose = String::new();
+        for piece in cleared.split_inclusive(is_between_words) {
+            let word = piece.trim_end_matches(is_between_words);
+            prose += &if masked_words.contains(word) { self.stand_ins.of(word.as_bytes()) } else { word.to_owned() };
+            prose += &piece[word.len()..];
+        }
+        prose
     }
 
     /// It is always an object, so its keys are the provider's own names, without which that would refuse it.
@@ -186,15 +208,24 @@ impl<'a> Redactor<'a> {
         let api_errors = run.api().filter_map(|request| request.end.as_ref()?.error.as_ref());
         for prose in diagnostics.chain(statuses).chain(api_errors) {
             self.stand_ins.prepare_for(prose);
+            self.journals_words.extend(words(prose).map(String::from));
         }
-        for line in run.launches.iter().filter_map(|launch| launch.crash.as_ref()).flat_map(|crash| crash.lines()) {
-            self.stand_ins.prepare_for(line);
+        for crash in run.launches.iter().filter_map(|launch| launch.crash.as_ref()) {
+            self.stand_ins.prepare_for(crash);
         }
     }
 
     pub fn event(&mut self, event: &mut Event) {
         redact_event::redact(event, &mut self.stand_ins);
     }
+}
+
+fn is_between_words(character: char) -> bool {
+    !character.is_alphanumeric()
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(is_between_words).filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]
@@ -236,6 +267,7 @@ mod tests {
                 && String::from_utf8_lossy(part.value["any"][0].as_slice().unwrap()).contains(&key)
         );
         let mut prose = Part { kind: Kind::Prose, value: "Get https://h.test/a?token=FROM-ENVIRONMENT".into(), ..part };
+        redactor.journals_words.extend(words("Get https://h.test/a?token=***").map(String::from));
         redactor.part(None, &mut prose);
         assert_eq!(prose.value.as_str(), Some("Get https://h.test/a?token=***"));
         assert_eq!(redactor.kept.paths(), ["t.region"]);

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use facts::dial_failure::DialFailure;
 use facts::event::Inspection;
 use facts::event::*;
+use facts::go_code;
 use facts::text::pattern;
 use os::files;
 use regex_lite::Regex;
@@ -21,7 +22,8 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         Event::CommandStarted(start) => command_start(start, stand_ins),
         Event::LaunchStarted(start) => launch_start(start),
         Event::Progress(line) => progress_line(line, stand_ins),
-        Event::Logged(_, LogLine::Resource(address, _) | LogLine::Rejects(address, _)) => {
+        Event::StillGoing(address, _)
+        | Event::Logged(_, LogLine::Resource(address, _) | LogLine::Rejects(address, _)) => {
             *address = without_keys(address, stand_ins);
         }
         Event::Checked(checked) => check(checked),
@@ -29,12 +31,15 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         Event::ApiStarted(start) => api_start(start, stand_ins),
         Event::ApiEnded(end) => api_end(end, stand_ins),
         Event::Inspected(inspected) => inspection(inspected),
-        Event::Crash { text } => *text = crash(&without_folders(text), stand_ins),
+        Event::Crash { text } => {
+            *text = go_code::with_prose_of_crash(&without_folders(text), |prose| stand_ins.clear(prose));
+        }
 
         Event::StartFailed(StartFailure { cause: _, message: reason })
         | Event::Untraced { reason }
         | Event::NotKept { reason }
         | Event::Unchecked { reason }
+        | Event::LockFileMended { outcome: reason }
         | Event::SchemaKeptWhole { reason }
         | Event::ConnectionFailed { with: _, reason }
         | Event::InterceptionRejected { host: _, reason } => prose(reason, stand_ins),
@@ -45,7 +50,7 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
             call: _,
             subject: Subject { type_name: _, change: _, proposed: _, cli_version: _, id: _ },
         }
-        | Event::ApiServed { group: _ }
+        | Event::ApiServed { group: _, with_errors: _ }
         | Event::Logged(_, LogLine::PhaseStarted(_) | LogLine::PhaseEnded | LogLine::PhaseFailed)
         | Event::Logged(_, LogLine::ProviderStarts(_) | LogLine::ProviderReady(_))
         | Event::Logged(_, LogLine::Prepares(_))
@@ -99,6 +104,7 @@ fn run_start(start: &mut RunStart) {
         faults: _,
         seed: _,
         intercepts_api: _,
+        raises_provider_log: _,
         is_fast: _,
         thresholds: Thresholds { long_call: _, slow_start: _ },
         recorded: _,
@@ -193,10 +199,11 @@ fn traffic(traffic: &mut Traffic) {
 fn api_start(start: &mut ApiStart, stand_ins: &mut StandIns) {
     let ApiStart {
         path,
-        serving: None | Some(Serving { group: _, rpc: _, type_name: _, call: _ }),
+        serving: None | Some(Serving { group: _, rpc: _, type_name: _, call: _, received_at: _ }),
         request: _,
         source: _,
         method: _,
+        has_tls: _,
         host: _,
         port: _,
         protocol: _,
@@ -242,19 +249,6 @@ fn without_keys(address: &str, stand_ins: &mut StandIns) -> String {
     static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)\["((?:[^"\\]|\\.?)*)"#));
     KEY.replace_all(address, |found: &regex_lite::Captures| format!("[\"{}", stand_ins.of(found[1].as_bytes())))
         .into_owned()
-}
-
-/// Frames hold only names from the provider's source, which a value such as "main" would garble.
-fn crash(text: &str, stand_ins: &mut StandIns) -> String {
-    let is_place = |line: &str| line.starts_with('\t') && (line.contains(".go:") || line.contains(".s:"));
-    let mut cleared = Vec::new();
-    let mut lines = text.lines().peekable();
-    while let Some(line) = lines.next() {
-        let is_function = lines.peek().is_some_and(|next| is_place(next));
-        let is_frame = is_function || is_place(line) || line.starts_with("goroutine ");
-        cleared.push(if is_frame { line.to_owned() } else { stand_ins.clear(line) });
-    }
-    cleared.join("\n")
 }
 
 /// A command line has its paths quoted as a shell would.

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use facts::masking::escapes::Reading;
 use facts::protocol::value;
 
-use super::escapes::Reading;
 use super::long_values::LongValues;
 
 /// A shorter value is cleared from prose only where it is a word of its own.

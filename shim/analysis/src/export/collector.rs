@@ -37,7 +37,8 @@ pub enum ExportError {
 impl ExportError {
     /// With any credentials in the endpoint masked.
     pub fn reason(&self) -> String {
-        text::for_journal(describe(self).trim_start_matches("Operation failed: "), 400)
+        text::clip(&facts::masking::mask_alone(describe(self).trim_start_matches("Operation failed: ")), 400)
+            .into_owned()
     }
 }
 

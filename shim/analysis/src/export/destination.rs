@@ -91,7 +91,7 @@ impl Configured {
 impl fmt::Display for Destination {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (Self::Otlp { endpoint, .. } | Self::Zipkin { endpoint }) = self;
-        f.write_str(&text::for_journal(endpoint, 200))
+        f.write_str(&text::clip(&facts::masking::mask(endpoint, [], &Default::default()), 200))
     }
 }
 

@@ -68,7 +68,7 @@ impl Visit for Fields {
 
     fn record_str(&mut self, field: &Field, value: &str) {
         if field.name() == "error_message" {
-            self.error_message = facts::text::for_journal(value, 200);
+            self.error_message = facts::text::clip(&facts::masking::mask_alone(value), 200).into_owned();
         }
     }
 

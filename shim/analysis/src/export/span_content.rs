@@ -1,7 +1,7 @@
 //! What the span of each part of a run says. Span and attribute names are promised to stay.
 
 use facts::codes;
-use facts::event::{Abort, Severity, Traffic};
+use facts::event::{Abort, ApiStart, Severity, Traffic};
 use facts::ids::ApiSource;
 use facts::protocol::{Outcome, Rpc};
 use opentelemetry::trace::Event;
@@ -85,7 +85,12 @@ fn int(number: u64) -> i64 {
 pub fn root(run: &Run) -> SpanContent {
     let mut content = match run.commands.iter().find(|command| is_root(run, command)) {
         Some(only) => command(only),
-        None => process(run.start.command.clone(), run.life, run.life.failed()),
+        None => {
+            let mut content = process(run.start.command.clone(), run.life, run.life.failed());
+            content.set_known("process.executable.name", run.start.command.split(' ').next().map(String::from));
+            content.set_known("process.pid", run.pid.map(i64::from));
+            content
+        }
     };
     content.interval = run.life.interval();
     content.set("tfshim.run.id", run.id.to_string());
@@ -119,6 +124,8 @@ fn process(name: String, life: Lifetime, failed: bool) -> SpanContent {
 
 pub fn command(command: &Command) -> SpanContent {
     let mut content = process(command.name(), command.life, command.failed());
+    content.set("process.executable.name", command.start.program.clone());
+    content.set_known("process.pid", command.pid.map(i64::from));
     content.set("process.command_line", command.start.line.clone());
     content.set("process.working_directory", command.start.directory.clone());
     content
@@ -131,6 +138,8 @@ pub fn launch(launch: &Launch) -> SpanContent {
     content.set("tfshim.provider", launch.start.provider.clone());
     content.set_known("tfshim.provider.version", launch.start.version.clone());
     content.set_known("tfshim.protocol", launch.protocol.map(i64::from));
+    let program = launch.start.binary.as_deref().map(|path| os::files::name(path.as_ref()).to_owned());
+    content.set_known("process.executable.name", program);
     content.set_known("process.pid", launch.pid.map(i64::from));
     content.set_known("tfshim.cpu_ms", launch.cpu().map(clock::millis));
     content.set_known("tfshim.peak_rss_bytes", launch.peak_rss().map(int));
@@ -214,7 +223,9 @@ pub fn api_request(run: &Run, request: &ApiRequest) -> SpanContent {
     content.set("tfshim.api.source", if start.source == ApiSource::Proxy { "proxy" } else { "log" });
     content.set("http.request.method", start.method.clone());
     content.set("server.address", start.host.clone());
-    content.set_known("server.port", start.port.map(i64::from));
+    let usual_port = start.has_tls.map(usual_port);
+    content.set_known("server.port", start.port.or(usual_port).map(i64::from));
+    content.set_known("url.full", url(start));
     content.set_known("url.path", start.path.clone());
     content
         .set_known("network.protocol.version", start.protocol.as_ref().map(|protocol| protocol.replace("HTTP/", "")));
@@ -237,6 +248,19 @@ pub fn api_request(run: &Run, request: &ApiRequest) -> SpanContent {
     };
     content.error = request.failure().map(|failure| (error_type, failure));
     content
+}
+
+fn usual_port(has_tls: bool) -> u16 {
+    if has_tls { 443 } else { 80 }
+}
+
+/// With no query, and with a path only where that is kept. Absent if the scheme is not known.
+fn url(start: &ApiStart) -> Option<String> {
+    let has_tls = start.has_tls.filter(|_| !start.host.is_empty())?;
+    let scheme = if has_tls { "https" } else { "http" };
+    let host = if start.host.contains(':') { format!("[{}]", start.host) } else { start.host.clone() };
+    let port = start.port.filter(|&port| port != usual_port(has_tls)).map(|port| format!(":{port}"));
+    Some(format!("{scheme}://{host}{}{}", port.unwrap_or_default(), start.path.as_deref().unwrap_or_default()))
 }
 
 fn set_traffic(content: &mut SpanContent, direction: &str, traffic: Traffic) {

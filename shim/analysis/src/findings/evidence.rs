@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use facts::error_text;
 use facts::event::ProviderExit;
 use facts::protocol::Outcome;
 use facts::text::clip_middle;
 use facts::units::{count, duration, size};
 use os::clock::SECOND;
 
+use crate::model::inspection::Inspected;
 use crate::model::stats::Interval;
 use crate::model::{ApiRequest, Call, Launch, Run};
 
@@ -40,16 +42,16 @@ pub fn dumped_on_signal<'a>(run: &Run, launch: &'a Launch) -> Option<&'a str> {
     if super::injection::has_killed(run, launch) { None } else { Some(signal) }
 }
 
-/// For failed or open calls that have no address: the resources of their kind that were begun and never finished.
-pub fn candidates(run: &Run, calls: &[&Call]) -> Option<String> {
-    let call = calls.iter().find(|call| call.address.is_none() && call.outcome != Outcome::Ok)?;
-    let addresses = crate::model::naming::unfinished(run, call);
+/// For failed or open calls that have no address: those that they may have.
+pub fn candidates(calls: &[&Call]) -> Option<String> {
+    let addresses: BTreeSet<_> = calls.iter().flat_map(|call| &*call.possible_addresses).map(String::as_str).collect();
+    let addresses = Vec::from_iter(addresses);
     if addresses.is_empty() {
         return None;
     }
     let names = &addresses[..addresses.len().min(10)];
     let more = if addresses.len() > names.len() { ", …" } else { "" };
-    Some(format!("Begun and not finished: {}{more}.", names.join(", ")))
+    Some(format!("A call that has no address is that of one of these: {}{more}.", names.join(", ")))
 }
 
 /// Such as `ApplyResourceChange of a.b and 2 other calls`.
@@ -138,6 +140,19 @@ pub fn api_activity(run: &Run, call: &Call) -> String {
         0 => "No API request was seen; --api shows those that a provider does not log.".to_owned(),
         some => format!("Meanwhile the provider made {}, for this call or for others.", count(some, "API request")),
     }
+}
+
+/// For calls that failed or took long, and were seen to speak HTTP, in a run that shows no request of their
+/// provider's.
+pub fn advice_on_provider_log(run: &Run, calls: &[&Call]) -> Option<&'static str> {
+    const ADVICE: &str = "run with --provider-log: this provider logged no API request, and many do only then.";
+    let call = calls.first().filter(|call| call.rpc.reaches_outside())?;
+    let launch = run.launch_of(call);
+    let stacks = launch.inspections_within(call.interval()).iter().flat_map(Inspected::stacks);
+    let speaks_http = stacks.flat_map(|stack| &stack.frames).any(|frame| frame.function.starts_with("net/http."));
+    let is_of_use = speaks_http || error_text::speaks_of_an_answer(&error_text(call));
+    let has_logged = || run.api().any(|request| run.launches[request.launch].provider() == launch.provider());
+    (is_of_use && !run.start.raises_provider_log && !run.start.intercepts_api && !has_logged()).then_some(ADVICE)
 }
 
 /// Nothing if the provider gave no error.

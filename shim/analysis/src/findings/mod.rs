@@ -146,6 +146,9 @@ impl std::fmt::Display for Kind {
     }
 }
 
+/// The provider's API requests could have said more of these.
+const WANT_REQUESTS: [Kind; 4] = [Kind::ProviderError, Kind::LongCall, Kind::Polling, Kind::NoAnswer];
+
 /// The worst come first, and among equals the root cause.
 pub fn of(run: &Run) -> Vec<Finding> {
     let mut rules: Vec<_> = Kind::ALL.iter().map(|kind| kind.rule()).collect();
@@ -158,7 +161,15 @@ pub fn of(run: &Run) -> Vec<Finding> {
             finding.launches.dedup();
             unexplained.remove_explained_by(&finding);
             let calls: Vec<_> = finding.calls.iter().map(|&call| &run.calls[call]).collect();
-            let finding = finding.because(evidence::candidates(run, &calls));
+            let mut finding = finding.because(evidence::candidates(&calls));
+            if WANT_REQUESTS.contains(&finding.kind)
+                && let Some(advice) = evidence::advice_on_provider_log(run, &calls)
+            {
+                finding.advice = match finding.advice.as_str() {
+                    "" => advice.to_owned(),
+                    own => format!("{own} Also {advice}"),
+                };
+            }
             if let Some(marked) = injection::mark(run, finding) {
                 findings.push(marked);
             }

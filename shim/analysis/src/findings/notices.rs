@@ -137,7 +137,7 @@ fn in_one_line(finding: &Finding) -> String {
 fn with_no_cause(run: &Run, call: &Call) -> String {
     let launch = run.launch_of(call);
     let mut sentences = vec![format!("{} is still open after {}.", call.title(), duration(call.duration()))];
-    sentences.extend(evidence::candidates(run, &[call]));
+    sentences.extend(evidence::candidates(&[call]));
     sentences.extend(evidence::activity(launch, recent_part(call.interval())));
     sentences.push(evidence::api_activity(run, call));
     sentences.extend(long_call::seen_inside(launch, call));

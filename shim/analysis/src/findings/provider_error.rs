@@ -91,6 +91,23 @@ mod tests {
     }
 
     #[test]
+    fn the_providers_log_is_advised_only_where_it_could_show_more() {
+        let advice = |words: &str, is_raised, has_logged| {
+            let mut story = Story::launched();
+            if has_logged {
+                story = story.api(5..6, ApiStart::default(), answered(200));
+            }
+            let mut run = story.call(APPLY, 11..20, error(words)).shuts_down(30).finish();
+            run.start.raises_provider_log = is_raised;
+            crate::findings::of(&run)[0].advice.contains("--provider-log")
+        };
+        assert!(advice("googleapi: Error 409: it exists", false, false));
+        assert!(!advice("googleapi: Error 409: it exists", true, false));
+        assert!(!advice("googleapi: Error 409: it exists", false, true));
+        assert!(!advice("open 409.txt: not a directory", false, false));
+    }
+
+    #[test]
     fn warnings_and_what_ctrl_c_cancels_are_not_errors() {
         let warning = Diagnostic { severity: Severity::Warning, summary: "old".into(), detail: String::new() };
         assert_quiet(

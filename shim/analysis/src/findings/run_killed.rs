@@ -9,8 +9,8 @@ use crate::model::{Launch, Run};
 pub(super) const RULE: Rule =
     Rule { name: "run-killed", severity: Level::Error, rank: 80, find, cause: injection::never };
 
-const ADVICE: &str = "look for a CI timeout or a terminal that was closed. Send SIGINT or SIGTERM first: Terraform \
-    then saves its state.";
+const ADVICE: &str = "look for a CI timeout or a terminal that was closed. Send SIGINT first, and give \
+    Terraform time to save its state. Send SIGTERM to the command alone: sent to its group, it kills the providers.";
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
@@ -71,7 +71,7 @@ mod tests {
     fn calls_that_cannot_be_told_apart_get_the_addresses_that_fit() {
         let story = ["t.a", "t.b", "t.c"].iter().fold(Story::launched(), |story, name| story.progress(10, name, None));
         let story = story.open(APPLY, 11).open(APPLY, 11).call(APPLY, 11..20, ok()).progress(21, "t.b", Some("1"));
-        assert_found(&story.cut_off(), &["run-killed"], &["Begun and not finished: t.a, t.c."]);
+        assert_found(&story.cut_off(), &["run-killed"], &["one of these: t.a, t.c."]);
     }
 
     #[test]

@@ -3,17 +3,24 @@
 use std::collections::{HashMap, HashSet};
 
 use facts::ids::ApiSource;
+use facts::protocol::Outcome;
 use os::clock::{MILLISECOND, Micros};
 
+use super::assignment;
+use super::launch::Served;
 use super::matching::{enclosing, one_to_one, only};
 use super::stats::{Interval, group_by};
-use super::{ApiRequest, Call, Run};
+use super::{ApiRequest, Call, CallIndex, RequestIndex, Run};
 
 /// A line in plain text is timed as it is read, which can be after the end of its call.
 const LOG_LAG: Micros = 30 * MILLISECOND;
 const MOST_SHARED: usize = 20;
 
+/// For each failed call, the last request of each group that may be its own.
+type Possible = HashMap<CallIndex, Vec<RequestIndex>>;
+
 pub fn attribute(run: &mut Run) {
+    let mut possible = Possible::new();
     for (launch, mut requests) in group_by(&mut run.api_requests, |request| request.launch) {
         merge_sources(&mut requests);
         requests.retain(|request| !request.duplicate);
@@ -22,7 +29,7 @@ pub fn attribute(run: &mut Run) {
         let calls = launch.calls.iter().map(|&call| &run.calls[call]);
         let calls: Vec<_> = calls.filter(|call| !call.rpc.is_go_plugins()).collect();
         let (labelled, unlabelled) = requests.into_iter().partition(|request| request.start.serving.is_some());
-        attribute_by_log(&calls, &launch.served, labelled);
+        attribute_by_log(&calls, &launch.served, labelled, &mut possible);
         attribute_by_time(&calls, unlabelled);
     }
     for call in &mut run.calls {
@@ -33,19 +40,22 @@ pub fn attribute(run: &mut Run) {
             run.calls[call].requests.push(request.index);
         }
     }
-    share_among_failures(run);
+    share_among_failures(run, possible);
 }
 
-fn share_among_failures(run: &mut Run) {
-    let mut unclaimed: Vec<_> = run.api_requests.iter().filter(|it| !it.duplicate && it.call.is_none()).collect();
+fn share_among_failures(run: &mut Run, mut possible: Possible) {
+    let is_unclaimed = |request: &&ApiRequest| !request.duplicate && request.call.is_none();
+    let mut unclaimed: Vec<_> = run.api_requests.iter().filter(is_unclaimed).collect();
+    unclaimed.retain(|request| request.start.serving.is_none());
     unclaimed.sort_by_key(|request| (request.launch, request.from));
     let failed = run.calls.iter_mut().filter(|call| call.failed() && call.rpc.reaches_outside());
     for call in failed.filter(|call| call.requests.is_empty()) {
         let first = unclaimed.partition_point(|request| (request.launch, request.from) < (call.launch, call.from));
         let end = unclaimed.partition_point(|request| (request.launch, request.from) <= (call.launch, call.until));
         let last_few = unclaimed.get(first.max(end.saturating_sub(MOST_SHARED))..end).unwrap_or_default();
-        let possible = last_few.iter().filter(|request| request.start.serving.is_none() || could_serve(request, call));
-        call.shared_requests = possible.map(|request| request.index).collect();
+        call.shared_requests = possible.remove(&call.index).unwrap_or_default();
+        call.shared_requests.extend(last_few.iter().map(|request| request.index));
+        call.shared_requests.sort_by_key(|&request| run.api_requests[request].from);
     }
 }
 
@@ -82,11 +92,20 @@ fn look_alike(logged: &ApiRequest, proxied: &ApiRequest) -> bool {
 }
 
 /// The log says which requests share a call, and what kind of call. Each call has one such group.
-fn attribute_by_log(calls: &[&Call], served: &HashMap<String, Micros>, requests: Vec<&mut ApiRequest>) {
+fn attribute_by_log(
+    calls: &[&Call],
+    served: &HashMap<String, Served>,
+    requests: Vec<&mut ApiRequest>,
+    possible: &mut Possible,
+) {
     let groups = group_by(requests, |request| request.start.serving.as_ref().map(|serving| serving.group.clone()));
     let groups: Vec<_> = groups.into_values().collect();
-    let extents: Vec<_> = groups.iter().map(|group| extent(group, served)).collect();
-    let fits = |call: usize, group: usize| could_serve(groups[group][0], calls[call]);
+    let served = |group: &Vec<&mut ApiRequest>| served.get(&group[0].start.serving.as_ref()?.group).copied();
+    let served: Vec<_> = groups.iter().map(served).collect();
+    let extents: Vec<_> = groups.iter().zip(&served).map(|(group, &served)| extent(group, served)).collect();
+    let fits = |call: usize, group: usize| {
+        could_serve(groups[group][0], calls[call]) && ended_alike(served[group], calls[call])
+    };
     let mut candidates = enclosing(&open_times(calls), &extents, fits);
     let positions: HashMap<_, _> =
         calls.iter().enumerate().map(|(position, call)| (call.id.number, position)).collect();
@@ -98,19 +117,42 @@ fn attribute_by_log(calls: &[&Call], served: &HashMap<String, Micros>, requests:
             candidates[position] = vec![call];
         }
     }
-    let matches = one_to_one(candidates);
-    for (group, call) in groups.into_iter().zip(matches) {
+    for (group, candidates) in groups.into_iter().zip(narrowed(candidates)) {
+        let call = only(&candidates).map(|call| calls[call].index);
+        for failed in candidates.iter().map(|&call| calls[call]).filter(|call| call.failed()) {
+            possible.entry(failed.index).or_default().extend(group.last().map(|request| request.index));
+        }
         for request in group {
-            request.call = call.map(|call| calls[call].index);
+            request.call = call;
         }
     }
 }
 
-/// From the group's first request until the provider was done with its call.
-fn extent(group: &[&mut ApiRequest], served: &HashMap<String, Micros>) -> Interval {
-    let done = group[0].start.serving.as_ref().and_then(|serving| served.get(&serving.group));
-    let mut from = u64::MAX;
-    let mut until = done.copied().unwrap_or(0);
+/// A group can fit no call, as one does that goes on in the background. If the rest cannot all be placed, only what
+/// follows from single candidates is used.
+fn narrowed(candidates: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
+    let mut fitting: Vec<_> = candidates.iter().filter(|calls| !calls.is_empty()).cloned().collect();
+    if assignment::narrow(&mut fitting).is_err() {
+        return one_to_one(candidates).into_iter().map(Vec::from_iter).collect();
+    }
+    let mut fitting = fitting.into_iter();
+    let narrowed = |calls: Vec<usize>| if calls.is_empty() { calls } else { fitting.next().unwrap_or_default() };
+    candidates.into_iter().map(narrowed).collect()
+}
+
+/// A call that was cut off could have been going to end either way.
+fn ended_alike(served: Option<Served>, call: &Call) -> bool {
+    match served.and_then(|served| served.with_errors) {
+        Some(true) => call.outcome != Outcome::Ok,
+        Some(false) => call.outcome != Outcome::Diagnostics,
+        None => true,
+    }
+}
+
+/// From when the provider had the group's call until it was done with it, as far as that is known.
+fn extent(group: &[&mut ApiRequest], served: Option<Served>) -> Interval {
+    let mut from = group[0].start.serving.as_ref().and_then(|serving| serving.received_at).unwrap_or(u64::MAX);
+    let mut until = served.map_or(0, |served| served.at);
     for request in group {
         from = from.min(request.from);
         until = until.max(request.until);
@@ -144,9 +186,10 @@ fn open_times(calls: &[&Call]) -> Vec<Interval> {
 mod tests {
     use crate::model::testing::APPLY;
     use crate::model::testing::Story;
-    use crate::model::testing::ok;
+    use crate::model::testing::{error, ok};
     use facts::event::ApiEnd;
     use facts::event::ApiStart;
+    use facts::event::Event;
     use facts::event::Serving;
     use facts::ids::ApiSource;
 
@@ -173,6 +216,17 @@ mod tests {
         let story = Story::launched().call(APPLY, 10..50, ok()).call(APPLY, 12..90, ok());
         let story = story.api(20..30, logged("a"), ApiEnd::default()).api(21..31, logged("b"), ApiEnd::default());
         assert_eq!(calls_of_requests(story.api(60..70, logged("b"), ApiEnd::default())), [Some(0), Some(1), Some(1)]);
+    }
+
+    #[test]
+    fn of_calls_that_overlap_wholly_the_one_that_failed_gets_the_requests_that_led_to_an_error() {
+        let served = |group: &str, errors| Event::ApiServed { group: group.into(), with_errors: Some(errors) };
+        let story = Story::launched().call(APPLY, 10..50, ok()).call(APPLY, 10..50, error("no"));
+        let story = story.api(20..30, logged("a"), ApiEnd::default()).api(20..30, logged("b"), ApiEnd::default());
+        assert_eq!(
+            calls_of_requests(story.then(40, served("a", true)).then(40, served("b", false))),
+            [Some(1), Some(0)]
+        );
     }
 
     #[test]

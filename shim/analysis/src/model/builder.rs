@@ -10,7 +10,7 @@ use os::clock::Micros;
 
 use super::index::{CallIndex, CommandIndex, LaunchIndex, RequestIndex};
 use super::inspection::Inspected;
-use super::launch::LockWait;
+use super::launch::{LockWait, Served};
 use super::walk_builder::WalkBuilder;
 use super::{ApiRequest, Call, Command, Launch, Lifetime, Run};
 
@@ -45,6 +45,7 @@ impl RunBuilder {
             (_, Event::Lost { events, reason }) => self.run.losses.push(Loss { events, reason }),
             (Source::Run, Event::RunStarted(start)) => self.run.start = *start,
             (Source::Run, Event::Interrupted) => self.run.was_stopped = true,
+            (Source::Run, Event::Spawned { pid }) => self.run.pid = Some(pid),
             (Source::Run, _) => {}
             (Source::Command(number), Event::Logged(position, line)) => {
                 let command = self.command(number).index;
@@ -157,6 +158,7 @@ impl RunBuilder {
             subject: Default::default(),
             address: None,
             resource: None,
+            possible_addresses: Default::default(),
             phase: None,
             visit: None,
             log,
@@ -284,12 +286,13 @@ fn apply_to_process(launch: &mut Launch, at: Micros, event: Event) {
         }
         Event::SchemaTrimmed { types } => launch.types_left_out = types,
         Event::SchemaKeptWhole { reason } => launch.schema_kept_whole = Some(reason),
+        Event::LockFileMended { outcome } => launch.lock_file_note = Some(outcome),
         Event::Unchecked { reason } => launch.unchecked = Some(reason),
         Event::StartFailed(failure) => launch.start_failure = Some(failure),
         Event::ConnectionFailed { with, reason } => launch.connection_failures.push((with, reason)),
         Event::Crash { text } => launch.crash = Some(text),
-        Event::ApiServed { group } => {
-            launch.served.insert(group, at);
+        Event::ApiServed { group, with_errors } => {
+            launch.served.insert(group, Served { at, with_errors });
         }
         Event::Limits(limits) => launch.limits = limits,
         Event::Sample(sample) => launch.samples.push((at, sample)),
@@ -324,7 +327,9 @@ fn apply_to_command(command: &mut Command, at: Micros, event: Event) {
         Event::Untraced { reason } => command.untraced.push(reason),
         Event::NotKept { reason } => command.not_kept.push(reason),
         Event::Progress(line) => command.progress.push((at, *line)),
+        Event::StillGoing(address, work) => drop(command.last_seen_going.entry(work).or_default().insert(address, at)),
         Event::Interrupted => command.was_interrupted = true,
+        Event::Spawned { pid } => command.pid = Some(pid),
         Event::LeftRunning => command.left_running = true,
         Event::Prompt { waiting: true } => command.prompts.push((at, None)),
         Event::Prompt { waiting: false } => {

@@ -1,6 +1,6 @@
 //! One gRPC call, and what its facts add up to.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use facts::codes;
 use facts::event::{Abort, CallEnd, Check, Diagnostic, Severity, Subject, Traffic};
@@ -23,6 +23,8 @@ pub struct Call {
     pub address: Option<String>,
     /// The address of its block, which may be known where its instance is not.
     pub resource: Option<String>,
+    /// If it is open or has failed, and has no address: those that it may have, in order. Many calls can share one list.
+    pub possible_addresses: Arc<[String]>,
     pub phase: Option<PhaseIndex>,
     pub visit: Option<VisitIndex>,
     /// The size of the CLI's log when it arrived.
@@ -90,6 +92,10 @@ impl Call {
         let is_optional =
             self.rpc.is_go_plugins() || (self.rpc.describes_provider() && self.rpc != Rpc::GetProviderSchema);
         !(is_optional && self.grpc_status() == Some(codes::UNIMPLEMENTED))
+    }
+
+    pub fn is_open_or_failed(&self) -> bool {
+        self.outcome == Outcome::Open || self.failed()
     }
 
     pub fn may_be_tolerated(&self) -> bool {

@@ -1,8 +1,8 @@
 //! One start of Terraform or OpenTofu within a run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use facts::event::{CommandStart, Preparation, ProgressLine, Rejection};
+use facts::event::{CommandStart, Preparation, ProgressLine, Rejection, Work};
 use facts::ids::{BlockNumber, CommandNumber, LogPosition};
 use os::clock::Micros;
 use os::exit::Exit;
@@ -16,8 +16,11 @@ pub struct Command {
     pub number: CommandNumber,
     pub start: CommandStart,
     pub life: Lifetime,
+    pub pid: Option<u32>,
     pub untraced: Vec<String>,
     pub progress: Vec<(Micros, ProgressLine)>,
+    /// For each kind of work and each address, when the CLI last printed that it was still going.
+    pub last_seen_going: BTreeMap<Work, HashMap<String, Micros>>,
     pub not_kept: Vec<String>,
     /// When it began to wait for the user's answer, and when it ceased to.
     pub prompts: Vec<(Micros, Option<Micros>)>,

@@ -36,6 +36,8 @@ pub struct Launch {
     pub start_failure: Option<StartFailure>,
     /// Why it ran without one of the checks that the CLI would have made.
     pub unchecked: Option<String>,
+    /// What it did about an entry that `init` had dropped.
+    pub lock_file_note: Option<String>,
     /// Of its schema, under `--fast`.
     pub types_left_out: usize,
     /// Why `--fast` left no type out.
@@ -48,7 +50,7 @@ pub struct Launch {
     /// When Terraform asked it to stop its work, which it does on an interrupt.
     pub interrupted_at: Option<Micros>,
     /// When the provider was done with the call behind each group of logged requests.
-    pub served: HashMap<String, Micros>,
+    pub served: HashMap<String, Served>,
     pub limits: Limits,
     pub samples: Vec<(Micros, Sample)>,
     pub inspections: Vec<Inspected>,
@@ -85,6 +87,13 @@ pub enum Purpose {
     Schema,
     Validation,
     Work,
+}
+
+/// What a provider logged of the end of a call.
+#[derive(Clone, Copy, Debug)]
+pub struct Served {
+    pub at: Micros,
+    pub with_errors: Option<bool>,
 }
 
 impl Launch {

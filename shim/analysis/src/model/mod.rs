@@ -2,6 +2,7 @@
 
 pub mod api_operations;
 mod api_request;
+mod assignment;
 mod attribution;
 mod builder;
 mod call;
@@ -61,6 +62,8 @@ pub struct Run {
     pub calls: Vec<Call>,
     pub api_requests: Vec<ApiRequest>,
     pub losses: Vec<Loss>,
+    /// Of its script.
+    pub pid: Option<u32>,
     /// Its script was sent SIGINT or SIGTERM.
     pub was_stopped: bool,
 }

@@ -162,6 +162,10 @@ impl Story {
         self.from(Source::command(1), at, Event::Progress(Box::new(line)))
     }
 
+    pub fn still_going(self, at: u64, address: &str) -> Self {
+        self.from(Source::command(1), at, Event::StillGoing(address.into(), Work::Create))
+    }
+
     pub fn sample(self, at: u64, cpu: u64, rss: u64) -> Self {
         self.then(at, Event::Sample(Sample { cpu: cpu * 1000, rss, ..Sample::default() }))
     }

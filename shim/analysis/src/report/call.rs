@@ -3,6 +3,7 @@
 use facts::event::Diagnostic;
 use facts::protocol::message::{Kind, Part};
 use facts::protocol::value::{self, Leaf};
+use facts::text::LONGEST_READ;
 use facts::units::{duration, size};
 use serde_json::{Value as Json, json};
 
@@ -18,6 +19,8 @@ pub struct Shown<'a> {
     /// Of the request, then of the response. Absent with no recording.
     pub parts: Option<[Vec<Part>; 2]>,
     pub reveal: bool,
+    /// For the secrets within a text that the schema does not mark.
+    pub mask: &'a dyn Fn(&str) -> String,
 }
 
 impl Shown<'_> {
@@ -47,7 +50,10 @@ impl Shown<'_> {
         let place = command.map(|command| super::notes::place_of(self.run, command)).unwrap_or_default();
         let time = duration(call.duration());
         let opening = format!("{} {}{place}{phase}, by {provider}: {time}, {outcome}", call.id, call.title());
-        let mut page = text::with_tables(&opening, [self.traffic_table(), self.diagnostics_table(), self.api_table()]);
+        let possible = call.possible_addresses.iter().map(|address| vec![address.clone()]);
+        let possible = Table::new(&["It is for one of"], &[], possible);
+        let tables = [possible, self.traffic_table(), self.diagnostics_table(), self.api_table()];
+        let mut page = text::with_tables(&opening, tables);
         for (side, part) in self.values() {
             let title = format!("{} ({side}, {})", part.label, size(value::encode(&part.value).len() as u64));
             page.push('\n');
@@ -99,7 +105,9 @@ impl Shown<'_> {
             }
             let name = if leaf.path.is_empty() { "(all)" } else { &leaf.path };
             let bytes = if has_content(&leaf) { size(leaf.bytes()) } else { String::new() };
-            rows.push(vec![name.to_owned(), leaf.show(self.reveal, limit), bytes]);
+            let masked = self.masked(&leaf);
+            let shown = Leaf { value: masked.as_ref().unwrap_or(leaf.value), ..leaf.clone() };
+            rows.push(vec![name.to_owned(), shown.show(self.reveal, limit), bytes]);
         }
         if !nulls.is_empty() {
             rows.push(vec!["(null)".to_owned(), nulls.join(", "), String::new()]);
@@ -119,8 +127,18 @@ impl Shown<'_> {
         json!({ "format": 1, "call": super::json::call(self.run, self.call), "values": values })
     }
 
+    /// Present if the leaf is not marked, and holds a secret all the same.
+    fn masked(&self, leaf: &Leaf) -> Option<value::Value> {
+        let number = leaf.value.is_number().then(|| leaf.value.to_string());
+        let text = leaf.value.as_str().or(number.as_deref()).filter(|_| !self.reveal && !leaf.secret)?;
+        // In pieces, since only so much of one text is read.
+        let starts = (0..text.len()).step_by(LONGEST_READ / 2).map(|start| text.floor_char_boundary(start));
+        let mut pieces = starts.map(|start| &text[start..text.floor_char_boundary(start + LONGEST_READ)]);
+        pieces.any(|piece| (self.mask)(piece) != piece).then(|| (self.mask)(text).into())
+    }
+
     fn attribute_json(&self, leaf: &Leaf) -> Json {
-        let is_masked = leaf.secret && !self.reveal && has_content(leaf);
+        let is_masked = (leaf.secret && !self.reveal && has_content(leaf)) || self.masked(leaf).is_some();
         json!({
             "path": leaf.path,
             "value": if is_masked { Json::Null } else { value::to_json(leaf.value) },

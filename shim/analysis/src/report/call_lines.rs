@@ -45,8 +45,8 @@ impl Filter {
     }
 
     pub fn passes(&self, call: &Call) -> bool {
-        let addresses = [&call.address, &call.resource];
-        let has_address = |pattern: &WildMatch| addresses.into_iter().flatten().any(|it| pattern.matches(it));
+        let addresses = || call.address.iter().chain(&call.resource).chain(&*call.possible_addresses);
+        let has_address = |pattern: &WildMatch| addresses().any(|it| pattern.matches(it));
         let has_rpc =
             |pattern: &WildMatch| pattern.matches(call.rpc_name()) || pattern.matches(last_part(&call.method));
         (self.has_go_plugins || call.is_shown())

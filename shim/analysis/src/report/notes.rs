@@ -28,6 +28,8 @@ pub fn tracing_notes(run: &Run) -> Vec<String> {
     for reason in run.launches.iter().filter_map(|launch| launch.unchecked.as_ref()) {
         notes.push(format!("Not checked: {reason}. An override switches the CLI's own check off."));
     }
+    let mended: std::collections::BTreeSet<_> = run.launches.iter().flat_map(|launch| &launch.lock_file_note).collect();
+    notes.extend(mended.into_iter().map(|outcome| format!("Lock file: {outcome}.")));
     if notes.is_empty() && run.launches.is_empty() && !run.life.live && run.events_lost() == 0 {
         notes.extend(why_no_launch(run).map(|reason| format!("No provider was traced: {reason}.")));
     }

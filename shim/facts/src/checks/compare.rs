@@ -191,7 +191,7 @@ impl Place<'_> {
     }
 }
 
-fn by_count(wanted: usize, got: usize) -> How {
+pub(super) fn by_count(wanted: usize, got: usize) -> How {
     match got.cmp(&wanted) {
         std::cmp::Ordering::Greater => How::MoreElements,
         std::cmp::Ordering::Less => How::FewerElements,

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash as _, Hasher as _};
 
-use super::compare::{Comparison, Found, Place};
+use super::compare::{Comparison, Found, Place, by_count};
 use super::{TooLarge, has_unknown, members, path_to};
-use crate::event::PlanTokens;
+use crate::event::{How, PlanTokens};
 use crate::protocol::schema::{Attribute, Shape};
 use crate::protocol::value::Value;
 use crate::token::TokenKey;
@@ -27,7 +27,37 @@ pub fn invalid_attributes(
     planned: &Value,
     shape: &Shape,
 ) -> Result<Vec<Found>, TooLarge> {
-    check_object(&mut Comparison::new(), Versions { config, prior, planned }, "", shape)
+    let mut found = check_object(&mut Comparison::new(), Versions { config, prior, planned }, "", shape)?;
+    found.extend(kept_write_only(planned, "", shape));
+    Ok(found)
+}
+
+/// A write-only attribute must be null in a plan, whatever is configured.
+fn kept_write_only(planned: &Value, path: &str, shape: &Shape) -> Vec<Found> {
+    match (shape, planned) {
+        (Shape::Object(attributes), _) => {
+            let mut found = Vec::new();
+            for (name, member) in members(planned).filter(|(_, member)| !member.is_nil()) {
+                let Some(Attribute { shape, is_write_only, .. }) = attributes.get(name) else { continue };
+                let path = &path_to(path, name);
+                match is_write_only {
+                    // Its size is a secret too.
+                    true => found.push(Place { path, shape, is_secret: true }.found(
+                        How::WriteOnly,
+                        &Value::Nil,
+                        &Value::Nil,
+                    )),
+                    false => found.extend(kept_write_only(member, path, shape)),
+                }
+            }
+            found
+        }
+        (Shape::List(inner) | Shape::Set(inner), Value::Array(items)) => {
+            items.iter().flat_map(|item| kept_write_only(item, path, inner)).collect()
+        }
+        (Shape::Map(inner), _) => members(planned).flat_map(|(_, item)| kept_write_only(item, path, inner)).collect(),
+        _ => Vec::new(),
+    }
 }
 
 fn check_object(
@@ -83,8 +113,26 @@ fn check_attribute(
             }
             Ok(found)
         }
-        // The CLI cannot pair the objects of a set either.
-        (Shape::Set(inner) | Shape::Map(inner), ..) if matches!(**inner, Shape::Object(_)) => Ok(Vec::new()),
+        (Shape::Map(inner), Value::Map(_), Value::Map(_)) if matches!(**inner, Shape::Object(_)) => {
+            let [ours, before, theirs] = [config, prior, planned].map(|map| members(map).collect::<BTreeMap<_, _>>());
+            if !ours.keys().eq(theirs.keys()) {
+                return Ok(vec![place.found(by_count(ours.len(), theirs.len()), config, planned)]);
+            }
+            let mut found = Vec::new();
+            for ((key, config), planned) in ours.into_iter().zip(theirs.into_values()) {
+                let prior = before.get(key).copied().unwrap_or(&Value::Nil);
+                found.extend(check_object(comparison, Versions { config, prior, planned }, path, inner)?);
+            }
+            Ok(found)
+        }
+        // The CLI cannot pair the objects of a set either. It counts those of an attribute, and not those of blocks.
+        (Shape::Set(inner), Value::Array(ours), Value::Array(theirs)) if matches!(**inner, Shape::Object(_)) => {
+            let may_merge = has_unknown(config) || (has_unknown(planned) && theirs.len() > ours.len());
+            if attribute.is_block || may_merge || ours.len() == theirs.len() {
+                return Ok(Vec::new());
+            }
+            Ok(vec![place.found(by_count(ours.len(), theirs.len()), config, planned)])
+        }
         _ => comparison.compare(config, planned, place),
     }
 }
@@ -135,6 +183,45 @@ mod tests {
         let planned = json!({ "computed": "??", "kept": "a", "own": "x", "part": [{ "computed": "c", "name": "a" }] });
         let found = invalid_attributes(&value(config), &value(prior), &value(planned), &shape).unwrap();
         assert_eq!(pairs(&distinct(&found)), [("own", Added), ("part.name", WhiteSpace)]);
+    }
+
+    #[test]
+    fn write_only_attributes_maps_and_sets_are_held_to_the_clis_rules() {
+        let object = json!(["object", { "computed": "string", "name": "string", "key_wo": "string" }]);
+        let shape = shape(json!({
+            "key_wo": "string",
+            "map": ["map", object],
+            "set": ["set", object],
+            "set_block": ["set", object],
+            "computed_block": ["list", object],
+        }));
+        let (a, b) = (json!({ "name": "a" }), json!({ "name": "b" }));
+        let computed = json!({ "name": "a", "computed": "??" });
+        for (config, planned, expected) in [
+            (json!({ "key_wo": "k" }), json!({}), vec![]),
+            (json!({ "key_wo": "k" }), json!({ "key_wo": "k" }), vec![("key_wo", WriteOnly)]),
+            (
+                json!({ "set": [{ "key_wo": "k" }] }),
+                json!({ "set": [{ "key_wo": "k" }] }),
+                vec![("set.key_wo", WriteOnly)],
+            ),
+            (json!({ "map": { "k": a } }), json!({ "map": { "k": computed } }), vec![]),
+            (json!({ "map": { "k": a } }), json!({ "map": { "k": { "name": "A" } } }), vec![("map.name", LetterCase)]),
+            (json!({ "map": { "k": a } }), json!({ "map": { "k": a, "l": b } }), vec![("map", MoreElements)]),
+            (json!({ "set": [a] }), json!({ "set": [computed] }), vec![]),
+            (json!({ "set": [a, b] }), json!({ "set": [a] }), vec![("set", FewerElements)]),
+            (json!({ "set": [a, { "name": "??" }] }), json!({ "set": [a] }), vec![]),
+            (json!({ "set_block": [a, b] }), json!({ "set_block": [a] }), vec![]),
+            (json!({}), json!({ "computed_block": [a] }), vec![]),
+            (
+                json!({ "computed_block": [a] }),
+                json!({ "computed_block": [a, b] }),
+                vec![("computed_block", MoreElements)],
+            ),
+        ] {
+            let found = invalid_attributes(&value(config), &Value::Nil, &value(planned.clone()), &shape).unwrap();
+            assert_eq!(pairs(&distinct(&found)), expected, "{planned}");
+        }
     }
 
     #[test]

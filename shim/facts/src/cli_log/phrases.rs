@@ -1,4 +1,4 @@
-//! The wording of the lines that matter, which is the same in Terraform and OpenTofu.
+//! The wording of the lines that matter, in each version of Terraform and OpenTofu.
 
 use crate::address::Address;
 use crate::cli::Cli;
@@ -14,6 +14,7 @@ pub enum Message<'a> {
     ReachedEnd,
     ReadsSchemaOf(Address),
     PluginExited,
+    Interrupted,
     /// With the name of the graph's node.
     ConfiguresProvider(String),
     /// With the name of the graph's node, which may hold an import's id.
@@ -32,7 +33,7 @@ pub enum Message<'a> {
 }
 
 /// What comes before an address, what must follow it, and the step.
-const STEPS: [(&str, &str, Step); 13] = [
+const STEPS: [(&str, &str, Step); 14] = [
     ("readResourceInstanceState: reading state for ", "", Step::ReadsState),
     ("readResourceInstanceState: no state present for ", "", Step::HasNoState),
     ("readResourceInstanceStateDeposed: reading state for ", "", Step::ReadsState),
@@ -45,6 +46,7 @@ const STEPS: [(&str, &str, Step); 13] = [
     ("planDataSource: ", " configuration", Step::Began),
     ("ephemeralResourceOpen: opening ", "", Step::OpensEphemeral),
     ("openEphemeralResource: Re-validating config for ", "", Step::OpensEphemeral),
+    ("OpenEphemeralResourceInstance: Re-validating config for ", "", Step::OpensEphemeral),
     ("applyProvisioners: provisioning ", " with", Step::Provisions),
 ];
 
@@ -55,7 +57,16 @@ const PREPARATIONS: [(&str, Preparation); 4] = [
     ("populating ", Preparation::LoadsConfiguration),
 ];
 
+const INTERRUPTS: [&str; 3] =
+    ["terraform: Stop called, ", "tofu: Stop called, ", "TestFileRunner: test execution stopped during "];
+
+/// The second is how Terraform up to 1.14.0 and OpenTofu up to 1.8 spell it.
+const WRITERS_OF_STATE: [&str; 2] = ["NodeAbstractResourceInstance", "NodeAbstractResouceInstance"];
+
 pub fn read(message: &str) -> Option<Message<'_>> {
+    if INTERRUPTS.iter().any(|start| message.starts_with(start)) {
+        return Some(Message::Interrupted);
+    }
     if let Some(rest) = message.strip_prefix("vertex ") {
         return visit(rest);
     }
@@ -99,7 +110,7 @@ fn schema(message: &str) -> Option<Message<'_>> {
     if message == "provider: plugin exited" {
         return Some(Message::PluginExited);
     }
-    let (_, quoted) = message.strip_suffix(" to read its schema")?.split_once(": Initializing provider ")?;
+    let (_, quoted) = message.strip_suffix(" to read its schema")?.split_once(" Initializing provider ")?;
     let (address, _) = unquote(quoted)?;
     Address::parse(&address, Cli::Terraform).map(Message::ReadsSchemaOf)
 }
@@ -184,10 +195,13 @@ fn step(message: &str) -> Option<(String, Step)> {
 
 /// The lines that name an action or a state as well as the address.
 fn step_with_a_word(message: &str) -> Option<(&str, Step)> {
-    if let Some(rest) = message.strip_prefix("NodeAbstractResourceInstance.writeResourceInstanceState to ") {
+    if let Some((writer, rest)) = message.split_once(".writeResourceInstanceState to ")
+        && WRITERS_OF_STATE.contains(&writer)
+    {
         let (_, address) = rest.split_once(" for ")?;
         return Some((address_at_start(address)?, Step::WritesState));
     }
+    // Terraform 1.16 has no such line, so nothing may depend on it.
     if let Some(rest) = message.strip_prefix("readDiff: Read ") {
         let (_, address) = rest.split_once(" change from plan for ")?;
         return Some((address_at_start(address)?, Step::ReadsPlan));
@@ -237,4 +251,28 @@ fn unquote(text: &str) -> Option<(String, &str)> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter();
     let unquoted = values.next()?.ok()?;
     Some((unquoted, text.get(values.byte_offset()..)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_versions_wording_says_the_same() {
+        let step = |address: &str, step| Some(Message::Step(address.into(), step));
+        for writer in WRITERS_OF_STATE {
+            let line = format!("{writer}.writeResourceInstanceState to workingState for a.b[0]");
+            assert_eq!(read(&line), step("a.b[0]", Step::WritesState));
+        }
+        for start in ["openEphemeralResource", "OpenEphemeralResourceInstance"] {
+            let line = format!("{start}: Re-validating config for ephemeral.a.b");
+            assert_eq!(read(&line), step("ephemeral.a.b", Step::OpensEphemeral));
+        }
+        for start in ["terraform.contextPlugins:", "tofu.contextPlugins:", "plugins.providerManager"] {
+            let line = format!("{start} Initializing provider \"h.test/a/b\" to read its schema");
+            assert_eq!(read(&line), Address::parse("h.test/a/b", Cli::Tofu).map(Message::ReadsSchemaOf));
+        }
+        assert_eq!(read("tofu: Stop called, initiating interrupt sequence"), Some(Message::Interrupted));
+        assert_eq!(read("provider.terraform: Stop called, it says"), None);
+    }
 }

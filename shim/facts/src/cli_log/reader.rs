@@ -27,6 +27,7 @@ pub enum Fact<'a> {
     },
     /// The graph puts the first address before or after each of the others.
     Ordered(&'a str, Vec<&'a str>),
+    Interrupted,
 }
 
 pub struct LogReader {
@@ -58,8 +59,10 @@ impl LogReader {
         self.lines.feed_with_offsets(bytes, |offset, line| {
             let Some((time, text)) = split_head(line) else { return };
             let Some(message) = phrases::read(text) else { return };
-            if let Message::Ordered(address, others) = message {
-                return each(Fact::Ordered(address, others));
+            match message {
+                Message::Ordered(address, others) => return each(Fact::Ordered(address, others)),
+                Message::Interrupted => return each(Fact::Interrupted),
+                _ => {}
             }
             for line in self.walk.lines_for(message) {
                 each(Fact::Line { position: LogPosition(self.start + offset), at: parse_time(time), line });
@@ -109,7 +112,7 @@ impl Walk {
             Message::Step(address, step) if self.plans_removals_by_block => self.take_step_of_removal(address, step),
             Message::Step(address, step) | Message::StepOfDeposed(address, step) => self.take_step(address, step),
             Message::Rejects(address, rejection) => vec![LogLine::Rejects(address, rejection)],
-            Message::Ordered(..) => Vec::new(),
+            Message::Ordered(..) | Message::Interrupted => Vec::new(),
         }
     }
 
@@ -238,6 +241,7 @@ mod tests {
                         assert_eq!((at, &log[position.0 as usize..][..5]), (Some(1_250_000), "1970-"));
                         read.push(format!("{line:?}").replace(r#""x_y.a[\"k\"]", "#, ""));
                     }
+                    Fact::Interrupted => read.push("interrupted".into()),
                     Fact::Ordered(address, others) => read.push(format!("{address}: {}", others.join(" "))),
                 });
             }

@@ -15,6 +15,9 @@ pub struct ApiStart {
     pub request: RequestNumber,
     pub source: ApiSource,
     pub method: String,
+    /// Absent where a log does not say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_tls: Option<bool>,
     pub host: String,
     #[serde(skip_serializing_if = "is_default")]
     pub port: Option<u16>,
@@ -57,6 +60,9 @@ pub struct Serving {
     /// Known if no other call of its RPC was on its way when the provider logged this one.
     #[serde(skip_serializing_if = "is_default")]
     pub call: Option<CallNumber>,
+    /// When the provider logged that it had received the call.
+    #[serde(skip_serializing_if = "is_default")]
+    pub received_at: Option<Micros>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

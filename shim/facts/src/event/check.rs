@@ -71,6 +71,8 @@ pub enum How {
     Longer,
     /// It is a part of the wanted text.
     Shorter,
+    /// It has a value, though it is write-only.
+    WriteOnly,
     Unknown,
     #[serde(other)]
     Other,

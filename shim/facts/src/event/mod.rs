@@ -50,7 +50,13 @@ pub enum Event {
     Unchecked {
         reason: String,
     },
+    /// What this launch did about its provider's entry, which an `init` had dropped.
+    LockFileMended {
+        outcome: String,
+    },
     Progress(Box<ProgressLine>),
+    /// The CLI has just printed that this work on the resource with this address is not done yet.
+    StillGoing(String, Work),
     /// A line of the CLI's log, with where it begins.
     Logged(LogPosition, LogLine),
     /// Every line of the CLI's log before this position has been read.
@@ -136,6 +142,9 @@ pub enum Event {
     /// The provider logged that it was done with the call that this group of requests was for.
     ApiServed {
         group: String,
+        /// Whether it answered with an error, if its log says.
+        #[serde(default, skip_serializing_if = "is_default")]
+        with_errors: Option<bool>,
     },
     /// The provider refused the certificate with which the proxy stood in for this host.
     InterceptionRejected {
@@ -182,6 +191,8 @@ pub struct RunStart {
     pub faults: Vec<String>,
     pub seed: Option<u64>,
     pub intercepts_api: bool,
+    /// `--provider-log`, or an option that implies it.
+    pub raises_provider_log: bool,
     /// These two are kept with a recording, so that its calls can be sent again by the same routes.
     #[serde(skip_serializing_if = "is_default")]
     pub connect_to: Vec<(String, String)>,

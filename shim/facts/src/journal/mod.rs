@@ -1,6 +1,7 @@
 //! The facts of a run, on disk. This is all that the live half and the reading half share.
 
 mod loss;
+mod masks;
 mod output;
 mod reader;
 mod store;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::ids::{CommandNumber, LaunchNumber};
 
 pub use loss::Loss;
+pub use masks::{Mask, Masks};
 pub use output::write_whole;
 pub use reader::Parser;
 pub use reader::{ReadError, Reader};

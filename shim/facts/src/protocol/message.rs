@@ -49,6 +49,12 @@ pub struct Shapes {
     meta: Shape,
 }
 
+impl From<Shape> for Shapes {
+    fn from(own: Shape) -> Self {
+        Self { own, meta: Shape::Unknown }
+    }
+}
+
 impl Shapes {
     pub fn new(schemas: &Schemas, rpc: Rpc, type_name: Option<&str>) -> Self {
         Self { own: schemas.of(rpc, type_name.unwrap_or_default()), meta: schemas.of_provider_meta() }

@@ -105,7 +105,9 @@ impl Schemas {
         let blocks = block.block_types.iter().map(|nested| {
             let shape = nest(nested.nesting, nested.block.as_ref().map(|block| self.block(block)).unwrap_or_default());
             let is_required = nested.min_items > 0 || nested.nesting == GROUP;
-            (nested.type_name.clone(), Attribute { shape, is_required, is_block: true, ..Attribute::default() })
+            let is_computed = nested.block.as_ref().is_some_and(|block| block.computed);
+            let block = Attribute { shape, is_required, is_computed, is_block: true, ..Attribute::default() };
+            (nested.type_name.clone(), block)
         });
         Shape::Object(attributes.map(attribute).chain(blocks).collect())
     }
@@ -179,13 +181,15 @@ pub mod testing {
     use super::*;
 
     /// An object from a type as Terraform writes it. Attributes whose names begin with `secret` are marked,
-    /// and those whose names begin with `computed` or `required` too.
+    /// and those whose names begin with `computed` or `required`, or end with `_wo` or `_block`, too.
     pub fn shape(members: Json) -> Shape {
         fn mark(shape: &mut Shape) {
             match shape {
                 Shape::List(inner) | Shape::Set(inner) | Shape::Map(inner) => mark(inner),
                 Shape::Object(attributes) => attributes.iter_mut().for_each(|(name, attribute)| {
                     attribute.secret = name.starts_with("secret");
+                    attribute.is_write_only = name.ends_with("_wo");
+                    attribute.is_block = name.ends_with("_block");
                     attribute.is_computed = name.starts_with("computed");
                     attribute.is_required = name.starts_with("required");
                     mark(&mut attribute.shape);
@@ -213,8 +217,11 @@ mod tests {
         let old = declared::Attribute5 { name: "a".into(), r#type: text, write_only: true, ..Default::default() }
             .encode_to_vec();
         let read = |protocol, attribute| {
-            Schemas { protocol, ..Schemas::default() }
-                .block(&declared::Block { attributes: vec![attribute], block_types: Vec::new() })
+            Schemas { protocol, ..Schemas::default() }.block(&declared::Block {
+                attributes: vec![attribute],
+                block_types: Vec::new(),
+                computed: false,
+            })
         };
         assert_eq!(read(5, old).child(Some("a")), (&Shape::Text, true));
         assert_eq!(read(6, new).child(Some("a")).0.child(None).0.child(Some("b")), (&Shape::Text, true));

@@ -7,11 +7,14 @@ use std::ops::Range;
 use prost::encoding::{bytes, string};
 
 use super::framing::PREFIX;
+use super::rpc::Carries;
 use super::schema::{self, Schemas};
 
+const PROVIDER: u32 = 1;
 /// The fields that have an entry for each type.
 const RESOURCES: u32 = 2;
 const DATA_SOURCES: u32 = 3;
+const EPHEMERALS: u32 = 8;
 const CAPABILITIES: u32 = 6;
 /// The wire type of a field that has a length, as every field of this message does.
 const WITH_LENGTH: u64 = 2;
@@ -44,13 +47,6 @@ pub enum Piece {
     New(Vec<u8>),
 }
 
-/// The result knows only this type.
-pub fn find_resource(mut file: impl Read + Seek, type_name: &str, protocol: u32) -> Option<Schemas> {
-    let outline = Outline::read(&mut file)?;
-    let is_wanted = |field: &&Field| field.number == RESOURCES && field.type_name.as_deref() == Some(type_name);
-    Some(Schemas::read(&outline.fields.iter().find(is_wanted)?.read(file)?, protocol))
-}
-
 impl Outline {
     pub fn read(mut file: impl Read + Seek) -> Option<Self> {
         let end = file.seek(SeekFrom::End(0)).ok()?;
@@ -64,6 +60,20 @@ impl Outline {
         let capabilities = fields.iter().rfind(|field| field.number == CAPABILITIES);
         let is_optional = capabilities.and_then(|field| field.read(file)).is_some_and(|it| schema::is_optional(&it));
         Some(Self { fields, is_optional })
+    }
+
+    /// The result knows this type of this kind, and perhaps no other.
+    pub fn find(&self, mut file: impl Read + Seek, kind: Carries, type_name: &str, protocol: u32) -> Schemas {
+        let is_wanted = |field: &&Field| match (kind, field.number) {
+            // There are few of these.
+            (Carries::ProviderConfig, PROVIDER) | (Carries::Ephemeral, EPHEMERALS) => true,
+            (Carries::Resource, RESOURCES) | (Carries::DataSource, DATA_SOURCES) => {
+                field.type_name.as_deref() == Some(type_name)
+            }
+            _ => false,
+        };
+        let fields = self.fields.iter().filter(is_wanted).filter_map(|field| field.read(&mut file));
+        Schemas::read(&fields.flatten().collect::<Vec<_>>(), protocol)
     }
 
     /// Of resources and data sources.
@@ -172,7 +182,7 @@ mod tests {
     }
 
     fn version(body: &[u8], name: &str) -> Option<i64> {
-        find_resource(Cursor::new(body), name, 6)?.version_of_resource(name)
+        Outline::read(Cursor::new(body))?.find(Cursor::new(body), Carries::Resource, name, 6).version_of_resource(name)
     }
 
     #[test]

@@ -7,11 +7,10 @@ use super::framing::{Framing, Piece};
 use super::{Fields, Role, declared};
 use crate::event::{Change, Diagnostic, Severity, Subject};
 use crate::text;
+use crate::text::LONGEST_READ;
 
 const MOST_DIAGNOSTICS: usize = 32;
 const LONGEST_NAME: usize = 256;
-const LONGEST_SUMMARY: usize = 2 * 1024;
-pub const LONGEST_DETAIL: usize = 8 * 1024;
 
 pub struct MessageReader {
     fields: Fields,
@@ -26,6 +25,7 @@ pub struct MessageSummary {
     pub complete_messages: u64,
     pub largest_message: u64,
     pub subject: Subject,
+    /// Not masked yet. A journal does that.
     pub diagnostics: Vec<Diagnostic>,
     pub diagnostics_omitted: u32,
     /// In clear, so it must not be recorded as it is.
@@ -104,8 +104,8 @@ impl MessageSummary {
         }
         self.diagnostics.push(Diagnostic {
             severity,
-            summary: text::error_for_journal(summary, LONGEST_SUMMARY),
-            detail: text::error_for_journal(detail, LONGEST_DETAIL),
+            summary: text::clip_middle(summary, LONGEST_READ).into_owned(),
+            detail: text::clip_middle(detail, LONGEST_READ).into_owned(),
         });
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::memory::Memory;
 
 /// As far as the last field that we need.
-const WORDS: u64 = 41;
+const WORDS: u64 = 44;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
@@ -60,6 +60,15 @@ fn read(memory: &Memory, words: &[u64]) -> Option<Module> {
         function_count: words[17].checked_sub(1)?,
         code: words[22]..words[23],
         zeroed_variables: words[28]..words[29],
-        function_data: words[if layout == Layout::Go118 { 38 } else { 40 }],
+        function_data: words[place_of_function_data(layout, words)],
     })
+}
+
+/// Go 1.27 has the header of 1.20. It follows the address of the types with a length, and no longer with their end.
+fn place_of_function_data(layout: Layout, words: &[u64]) -> usize {
+    match layout {
+        Layout::Go118 => 38,
+        Layout::Go120 if words[38] < words[37] => 43,
+        Layout::Go120 => 40,
+    }
 }

@@ -102,6 +102,14 @@ pub fn command_line(pid: u32) -> Vec<OsString> {
     words.split(|&byte| byte == 0).map(|word| OsString::from_vec(word.to_vec())).collect()
 }
 
+/// Absent if it is a file, where the process would write over our line. Writing to it never waits.
+pub fn stderr_of(pid: u32) -> Option<std::fs::File> {
+    use std::os::unix::fs::OpenOptionsExt as _;
+    let path = PathBuf::from(format!("/proc/{pid}/fd/2"));
+    let flags = nix::fcntl::OFlag::O_NONBLOCK | nix::fcntl::OFlag::O_NOCTTY;
+    std::fs::OpenOptions::new().write(true).custom_flags(flags.bits()).open(&path).ok().filter(|_| !path.is_file())
+}
+
 /// Whether another process that we may look at was started with this path in one of its variables.
 pub fn is_in_an_environment(path: &Path) -> bool {
     let Ok(processes) = fs::read_dir("/proc") else { return false };

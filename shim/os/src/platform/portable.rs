@@ -95,6 +95,10 @@ pub fn is_in_an_environment(path: &Path) -> bool {
     others.flat_map(Process::environ).any(|variable| finder.find(variable.as_encoded_bytes()).is_some())
 }
 
+pub fn stderr_of(_pid: u32) -> Option<std::fs::File> {
+    None
+}
+
 pub fn state_folder() -> Option<PathBuf> {
     Some(std::env::home_dir()?.join("Library/Application Support"))
 }

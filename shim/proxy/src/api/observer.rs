@@ -53,6 +53,7 @@ impl ApiJournal {
     pub fn layer(&self, target: &Target, timings: Timings) -> ObserveLayer {
         let api_journal = self.clone();
         let target = target.clone();
+        let has_tls = Some(timings.tls.is_some());
         let timings = Mutex::new(Some(timings));
         ObserveLayer::new(Party::Provider, self.journal.clone(), move |head| {
             let started = clock::now();
@@ -60,6 +61,7 @@ impl ApiJournal {
             let first = lock(&timings).take();
             let start = ApiStart {
                 method: head.method.to_string(),
+                has_tls,
                 path: Some(text::clip(head.uri.path(), LONGEST_TEXT).into_owned()),
                 protocol: Some(format!("{:?}", head.version).replace("2.0", "2")),
                 connect: first.map(|timings| timings.connect),
@@ -94,7 +96,7 @@ impl ApiJournal {
                 attempt.await
             }
         };
-        let outcome = outcome.map_err(|error| text::for_journal(&describe(&error), LONGEST_TEXT));
+        let outcome = outcome.map_err(|error| text::clip(&describe(&error), LONGEST_TEXT).into_owned());
         if outcome.is_err() || recorded.is_some() {
             recorded.get_or_insert_with(|| begin(method)).end.error = outcome.as_ref().err().cloned();
         }

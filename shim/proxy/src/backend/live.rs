@@ -25,7 +25,7 @@ use crate::tls::Identity;
 
 pub struct LiveProvider<'a> {
     pub address: &'a Address,
-    pub version: Option<&'a str>,
+    pub raises_log: bool,
     pub command: &'a dyn Fn() -> Command,
     pub socket_folder: &'a Path,
     /// Absent when TLS is off.
@@ -96,7 +96,7 @@ impl LiveProvider<'_> {
     async fn spawn(&self) -> Result<Provider, StartError> {
         let mut command = (self.command)();
         provider::set_up(&mut command, self.identity, self.socket_folder);
-        let logs = provider::log_levels::set_unless_user_reads_log(&mut command, &self.address.type_name, self.version);
+        let logs = provider::log_levels::set_unless_user_reads_log(&mut command, self.raises_log);
         if let Some(settings) = self.api {
             let setup = api::Setup {
                 settings,

@@ -16,9 +16,9 @@ use super::CheckSettings;
 use super::copies::CallCopy;
 use super::earlier_applies::EarlierApplies;
 use super::rewrites::Rewrites;
-use super::shared_schema::SharedSchema;
 use super::surroundings::{self, Surroundings};
 use crate::provider::process::Process;
+use crate::shared_schema::SharedSchema;
 
 /// In all the values of one call.
 const MOST_ELEMENTS: u64 = 30_000;
@@ -92,7 +92,7 @@ impl Checker {
 
     fn check_failure(&mut self, values: &CallValues, copy: &CallCopy, error: &str, check: &mut Check) {
         if let Some((version, json)) = &values.stored {
-            let schema = self.schema.of_resource(&values.type_name, copy.protocol);
+            let schema = self.schema.of(Rpc::ReadResource, &values.type_name, copy.protocol);
             let misfit = checks::misfit(json, &schema.shape);
             check.stored_state = Some(StoredState { version: *version, providers_version: schema.version, misfit });
         }
@@ -114,7 +114,7 @@ impl Checker {
         let (Some(prior), Some(result)) = (&values.prior, &values.result) else { return Ok(()) };
         check.is_absent = result.is_nil();
         if !check.is_absent && prior != result {
-            let schema = self.schema.of_resource(&values.type_name, protocol);
+            let schema = self.schema.of(Rpc::ReadResource, &values.type_name, protocol);
             self.rewrites.note_refresh(&values.type_name, result, &checks::mismatches(prior, result, &schema.shape)?);
         }
         Ok(())
@@ -127,7 +127,7 @@ impl Checker {
         if planned.is_nil() || (planned == prior && values.is_from_older_sdk) {
             return Ok(());
         }
-        let schema = self.schema.of_resource(&values.type_name, protocol);
+        let schema = self.schema.of(Rpc::ReadResource, &values.type_name, protocol);
         let mut invalid = checks::invalid_attributes(config, prior, planned, &schema.shape)?;
         if values.is_from_older_sdk {
             // That SDK plans each default in this way.
@@ -151,7 +151,7 @@ impl Checker {
         }
         check.is_absent = result.is_nil();
         if !check.is_absent {
-            let schema = self.schema.of_resource(&values.type_name, protocol);
+            let schema = self.schema.of(Rpc::ReadResource, &values.type_name, protocol);
             let broken = checks::mismatches_of_result(planned, result, &schema.shape)?;
             self.rewrites.note_apply(&values.type_name, &broken);
             check.broken = checks::distinct(&broken);

@@ -4,7 +4,6 @@ mod checker;
 mod copies;
 mod earlier_applies;
 mod rewrites;
-mod shared_schema;
 mod surroundings;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

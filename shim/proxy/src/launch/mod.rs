@@ -2,7 +2,7 @@
 
 mod listener;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
@@ -22,20 +22,20 @@ use crate::backend::script::Script;
 use crate::backend::{Backend, CacheSettings, CachedProvider, LiveProvider, Player, Refusal};
 use crate::checks::Checks;
 use crate::fault::{FaultSettings, Faults};
+use crate::masking::Masker;
 use crate::provider::signals::Signals;
-use crate::provider::{self, Receipts, StartError};
+use crate::provider::{self, Receipts, StartError, WaitBudget};
 use crate::recorder::Recorder;
 use crate::stack::{PacingLayer, Stack, TurnTakingLayer};
 use crate::tls::Identity;
 
 pub use crate::checks::CheckSettings;
+pub use crate::masking::ReadDeclared;
 pub use crate::provider::inspector::InspectorSettings;
 pub use crate::recorder::RecordingPlace;
-pub use crate::stack::Naming;
 
 pub struct Launch<'a> {
     pub provider: &'a Address,
-    pub version: Option<&'a str>,
     pub journal: &'a Journal,
     /// The process that started us.
     pub terraform: u32,
@@ -45,17 +45,29 @@ pub struct Launch<'a> {
     pub id_key: Option<TokenKey>,
     /// Where the CLI's log is to be found.
     pub command_folder: Option<&'a Path>,
-    pub naming: Naming,
+    pub waiting: Waiting,
     pub inspector: InspectorSettings,
     pub checks: CheckSettings,
+    /// Called only if there is a text to mask.
+    pub declared: ReadDeclared,
     pub faults: FaultSettings<'a>,
     pub recording: Option<RecordingPlace>,
+}
+
+/// How long calls may wait in order to be named, and to be paired with their API requests.
+pub enum Waiting {
+    /// Within a budget, which the launches of a command share through this file.
+    Briefly(PathBuf),
+    /// `--exact-addresses`
+    AsNeeded,
 }
 
 /// Where the answers come from. What is slow to make is asked for only once a Ctrl-C can no longer end the launch.
 pub enum Answers<'a> {
     Provider {
         command: &'a dyn Fn() -> Command,
+        /// `--provider-log`
+        raises_log: bool,
         api: Option<&'a ApiSettings>,
         cache: &'a dyn Fn() -> Option<CacheSettings>,
     },
@@ -83,9 +95,11 @@ impl Launch<'_> {
         let listener = Listener::bind(self.socket_folder, identity.as_ref(), journal)?;
         let mut recorder = self.recording.map(|place| Recorder::new(place, journal));
         let log = self.command_folder.and_then(open_cli_log);
-        let mut stack = Stack::new(journal, self.id_key, log.clone());
-        if let (Some(log), Some(folder)) = (log, self.command_folder) {
-            stack.turn_taking = TurnTakingLayer::start(self.naming, log, folder, journal).ok();
+        let masker = Masker::new(self.checks.schema_file.clone(), self.declared);
+        journal.mask_with(Arc::new(masker.clone()));
+        let mut stack = Stack::new(journal, self.id_key, log.clone(), Some(masker));
+        if let (Waiting::AsNeeded, Some(log), Some(folder)) = (&self.waiting, log, self.command_folder) {
+            stack.turn_taking = TurnTakingLayer::start(log, folder, journal).ok();
         }
         stack.record = recorder.as_mut().map(Recorder::record_calls);
         let checks = Checks::start(self.checks, process.clone(), journal);
@@ -96,18 +110,21 @@ impl Launch<'_> {
             Answers::Recording(load_script) => {
                 serve(listener, &stack, Player::new(load_script()?, journal, signals, identity.is_some())).await
             }
-            Answers::Provider { command, api, cache } => {
+            Answers::Provider { command, raises_log, api, cache } => {
                 let proxy_argument = ProxyArgument::default();
                 let mut api_record = None;
                 if api.is_some() {
                     api_record = recorder.as_mut().map(Recorder::record_api_exchanges);
                     stack.proxy_argument = proxy_argument.layer(self.provider, journal);
                 }
-                let receipts = Receipts::default();
+                let receipts = match self.waiting {
+                    Waiting::Briefly(account) => Receipts::within(WaitBudget::shared_through(account)),
+                    Waiting::AsNeeded => Receipts::default(),
+                };
                 stack.pacing = Some(PacingLayer::new(receipts.clone()));
                 let live = LiveProvider {
                     address: self.provider,
-                    version: self.version,
+                    raises_log,
                     command,
                     socket_folder: self.socket_folder,
                     identity: identity.as_ref(),
@@ -161,7 +178,7 @@ pub fn refuse(reason: &str, terraform: u32) -> Exit {
         let sockets = Scratch::new().map_err(StartError::system("make a folder for the socket"))?;
         let unwritten = Journal::default();
         let listener = Listener::bind(sockets.path(), identity_if_asked_for()?.as_ref(), &unwritten)?;
-        serve(listener, &Stack::new(&unwritten, None, None), Refusal::new(reason, signals)).await
+        serve(listener, &Stack::new(&unwritten, None, None, None), Refusal::new(reason, signals)).await
     });
     served.unwrap_or_else(|_| {
         listener::fail_handshake(reason);

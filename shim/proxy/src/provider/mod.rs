@@ -2,6 +2,7 @@
 
 mod api_log;
 mod client;
+mod crash_text;
 pub mod handshake;
 pub(crate) mod inspector;
 mod log_filter;
@@ -14,6 +15,7 @@ pub(crate) mod signals;
 mod standalone;
 mod start_error;
 pub mod stderr;
+mod wait_budget;
 
 use std::io;
 use std::path::Path;
@@ -38,6 +40,7 @@ pub use receipts::Receipts;
 pub use signals::survive_what_go_ignores;
 pub use standalone::{Network, StandaloneProvider, StandaloneSettings, start_once};
 pub use start_error::StartError;
+pub use wait_budget::WaitBudget;
 
 pub(crate) const CLIENT_CERTIFICATE: &str = "PLUGIN_CLIENT_CERT";
 /// How long Terraform waits for a handshake.

@@ -32,6 +32,7 @@ const EXIT_AFTER_CLOSE: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub struct Process {
     pub pid: u32,
+    journal: Journal,
     signals: mpsc::UnboundedSender<Pending>,
     ended: watch::Receiver<Option<Ended>>,
 }
@@ -64,11 +65,12 @@ impl Process {
         let pid = child.id();
         journal.record(Event::Spawned { pid });
         let sampler = Sampler::start(pid, journal.clone());
-        let logs = ReaderThread::start(stderr, GATHER_LOGS, Stderr::new(journal.clone(), logs, receipts));
-        let logs = logs.map_err(StartError::system("start a thread"))?;
+        let stderr = ReaderThread::start(stderr, GATHER_LOGS, Stderr::new(journal.clone(), logs, receipts));
+        let stderr = stderr.map_err(StartError::system("start a thread"))?;
 
         let (signals, pending) = mpsc::unbounded_channel();
         let (announce, ended) = watch::channel(None);
+        let process = Self { pid, journal: journal.clone(), signals, ended };
         let journal = journal.clone();
         tokio::spawn(async move {
             let (exit, killed_because) = signal_until_exit(child, exits, pending).await;
@@ -76,10 +78,10 @@ impl Process {
             if !exit.is_success() {
                 sampler.look_for_oom_kills();
             }
-            let ended = record_end(&journal, exit, killed_because, logs);
+            let ended = record_end(&journal, exit, killed_because, stderr, logs);
             announce.send_replace(Some(ended));
         });
-        Ok((Self { pid, signals, ended }, FirstLine(BufReader::new(Box::new(stdout)))))
+        Ok((process, FirstLine(BufReader::new(Box::new(stdout)))))
     }
 
     pub fn signal(&self, signal: Signal, reason: Option<KillReason>) {
@@ -107,12 +109,15 @@ impl Process {
         tokio::spawn(async move { tokio::io::copy_buf(&mut stdout, &mut tokio::io::sink()).await });
         if line.is_empty() {
             return Err(match tokio::time::timeout(EXIT_AFTER_CLOSE, self.ended()).await {
-                Ok(Ended { exit, last_lines, .. }) => StartError::Exited { exit, last_lines },
+                Ok(Ended { exit, last_lines, .. }) => {
+                    StartError::Exited { exit, last_lines: self.journal.masked(&last_lines) }
+                }
                 Err(_) => StartError::Output(String::new()),
             });
         }
         let line = String::from_utf8_lossy(&line);
-        Handshake::parse(&line).ok_or_else(|| StartError::Output(text::for_journal(line.trim(), 200)))
+        Handshake::parse(&line)
+            .ok_or_else(|| StartError::Output(text::clip(&self.journal.masked(line.trim()), 200).into_owned()))
     }
 }
 
@@ -141,7 +146,13 @@ async fn signal_until_exit(
     }
 }
 
-fn record_end(journal: &Journal, exit: Exit, killed_because: Option<KillReason>, logs: ReaderThread<Stderr>) -> Ended {
+fn record_end(
+    journal: &Journal,
+    exit: Exit,
+    killed_because: Option<KillReason>,
+    stderr: ReaderThread<Stderr>,
+    logs: Logs,
+) -> Ended {
     // The provider is the only child that we wait for.
     let usage = os::process::children_usage();
     journal.record(Event::ProviderExited(ProviderExit {
@@ -150,13 +161,21 @@ fn record_end(journal: &Journal, exit: Exit, killed_because: Option<KillReason>,
         peak_rss_bytes: usage.map(|usage| usage.peak_rss_bytes),
         killed_because,
     }));
-    // A logged body can have a line that looks like the start of a crash. Go exits with 2, or prints a stack.
-    let is_gos = |text: &str| exit.code == Some(2) || text.contains("\ngoroutine ");
-    let output = logs.finish().map(Stderr::into_final_output).unwrap_or_default();
-    let failed_by_itself = !exit.is_success() && killed_because.is_none();
-    let crash = output.crash.filter(|text| failed_by_itself && is_gos(text));
+    let output = stderr.finish().map(Stderr::into_final_output).unwrap_or_default();
+    let crash = output.crash.filter(|text| killed_because.is_none() && has_crashed(exit, text, logs));
     if let Some(text) = crash.clone() {
+        if logs == Logs::CrashOnly {
+            let _ = pipe::write_stderr(format!("{text}\n").as_bytes());
+        }
         journal.record(Event::Crash { text });
     }
     Ended { exit, crash, last_lines: output.last_lines }
+}
+
+/// A logged body can look like a crash, so the exit must too. Go exits with 2, or under `GOTRACEBACK=crash` aborts.
+fn has_crashed(exit: Exit, text: &str, logs: Logs) -> bool {
+    let is_gos = exit == Exit::code(2) || exit == Exit::signal(Signal::SIGABRT);
+    // A provider that catches its panic, or a script in front of one, may choose another code.
+    let may_be_caught = exit.code.is_some_and(|code| code != 0) && text.contains("\ngoroutine ");
+    is_gos || (may_be_caught && logs != Logs::CrashOnly)
 }

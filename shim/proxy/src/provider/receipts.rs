@@ -12,16 +12,24 @@ use facts::ids::CallNumber;
 use facts::protocol::Rpc;
 use os::threads::lock;
 use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::WaitBudget;
 
 /// So many calls of each RPC are sent apart in any case, which shows whether they make API requests.
 const TRIAL_CALLS: u32 = 24;
+/// With a budget, and with none.
+const BRIEF_WAIT: Duration = Duration::from_millis(4);
 const LONGEST_WAIT: Duration = Duration::from_millis(250);
+/// A timer can be this late.
+const TIMER_STEP: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Default)]
 pub struct Receipts(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
+    budget: Option<WaitBudget>,
     state: Mutex<State>,
     line_came: Notify,
     /// Keeps the waiting calls in their order.
@@ -51,10 +59,16 @@ struct Account {
 }
 
 impl Receipts {
+    pub fn within(budget: WaitBudget) -> Self {
+        Self(Arc::new(Shared { budget: Some(budget), ..Shared::default() }))
+    }
+
     /// Waits, where that is of use, until the provider has logged the last call of this RPC.
     pub async fn before_sending(&self, rpc: Rpc, call: Option<CallNumber>) {
+        let arrived = Instant::now();
+        // Those ahead in the line arrived earlier, so they give up before this one would.
         let _first_in_line = self.0.queue.lock().await;
-        let came_in_time = tokio::time::timeout(LONGEST_WAIT, self.way_is_clear(rpc)).await.is_ok();
+        let came_in_time = !self.must_wait(rpc) || self.wait_for_line(rpc, arrived).await;
         let mut state = lock(&self.0.state);
         state.is_call_waiting = false;
         let account = state.rpcs.entry(rpc).or_default();
@@ -64,16 +78,34 @@ impl Receipts {
         account.only = call.filter(|_| account.on_their_way == 1);
     }
 
-    async fn way_is_clear(&self, rpc: Rpc) {
-        while self.must_wait(rpc) {
-            self.0.line_came.notified().await;
+    /// Says whether it came. Only the first in line waits here, so the budget counts each moment once.
+    async fn wait_for_line(&self, rpc: Rpc, arrived: Instant) -> bool {
+        let began = Instant::now();
+        let deadline = match &self.0.budget {
+            Some(budget) => (arrived + BRIEF_WAIT).min(began + budget.left().saturating_sub(TIMER_STEP)),
+            None => arrived + LONGEST_WAIT,
+        };
+        if deadline <= began {
+            return false;
         }
+        let way_is_clear = async {
+            while self.must_wait(rpc) {
+                self.0.line_came.notified().await;
+            }
+        };
+        let came = tokio::time::timeout_at(deadline, way_is_clear).await.is_ok();
+        if let Some(budget) = &self.0.budget {
+            budget.spend(began.elapsed());
+        }
+        came
     }
 
     fn must_wait(&self, rpc: Rpc) -> bool {
         let mut state = lock(&self.0.state);
         let (Some(reader), Some(account)) = (&state.log_reader, state.rpcs.get(&rpc)) else { return false };
-        let is_of_use = account.makes_requests || account.sent < TRIAL_CALLS;
+        // Few plans make a request, and the budget is better spent on the applies that follow them.
+        let is_on_trial = account.sent < TRIAL_CALLS && rpc != Rpc::PlanResourceChange;
+        let is_of_use = account.makes_requests || is_on_trial;
         if account.on_their_way == 0 || !is_of_use || account.is_behind || account.is_unreliable {
             return false;
         }
@@ -139,5 +171,42 @@ mod tests {
             assert_eq!(receipts.note_receipt(READ), None);
         }
         assert_eq!(started.elapsed(), LONGEST_WAIT);
+    }
+
+    /// Rounds of ten calls at once, of which the provider logs one every 3 ms. Gives the longest wait in each.
+    async fn waits_with_a_budget(command_age: Duration, rounds: usize) -> Vec<Duration> {
+        let receipts = Receipts::within(WaitBudget::new().0);
+        receipts.note_receipt(Rpc::ConfigureProvider);
+        tokio::time::sleep(command_age).await;
+        let mut waits = Vec::new();
+        for _ in 0..rounds {
+            let arrived = Instant::now();
+            let mut calls = tokio::task::JoinSet::new();
+            for receipts in vec![receipts.clone(); 10] {
+                calls.spawn(async move {
+                    receipts.before_sending(READ, None).await;
+                    receipts.note_api_request(READ);
+                    arrived.elapsed()
+                });
+            }
+            for _ in 0..10 {
+                tokio::time::sleep(Duration::from_millis(3)).await;
+                receipts.note_receipt(READ);
+            }
+            waits.extend(calls.join_all().await.into_iter().max());
+        }
+        waits
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn by_default_no_call_waits_long_however_many_are_ahead_of_it() {
+        assert_eq!(waits_with_a_budget(Duration::from_secs(60), 3).await, [BRIEF_WAIT; 3]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn by_default_all_waiting_stays_within_a_hundredth_of_the_command() {
+        let started = Instant::now();
+        let waited: Duration = waits_with_a_budget(Duration::ZERO, 200).await.into_iter().sum();
+        assert!((started.elapsed() / 200..=started.elapsed() / 100).contains(&waited), "{waited:?}");
     }
 }

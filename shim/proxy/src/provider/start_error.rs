@@ -78,7 +78,7 @@ impl StartError {
             | Self::System { .. } => StartCause::Other,
         };
         let message = if matches!(self, Self::Spawn { .. }) { self.to_string() } else { describe(self) };
-        StartFailure { cause, message: text::for_journal(&message, 4096) }
+        StartFailure { cause, message: text::clip(&message, 4096).into_owned() }
     }
 }
 

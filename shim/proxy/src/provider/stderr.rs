@@ -13,27 +13,10 @@ use os::pipe;
 
 use super::Receipts;
 use super::api_log::ApiLog;
+use super::crash_text::CrashText;
 use super::log_filter::LogFilter;
 
 const LONGEST_LINE: usize = 1024 * 1024;
-const LONGEST_CRASH: usize = 64 * 1024;
-/// How Go begins a crash report. Some of these come a few lines before the `fatal error:` that they explain.
-const CRASH_OPENINGS: [&str; 14] = [
-    "panic: ",
-    "fatal error: ",
-    "runtime: ",
-    "runtime/cgo: ",
-    "unexpected fault address",
-    "SIGSEGV: ",
-    "SIGABRT: ",
-    "SIGILL: ",
-    "SIGQUIT: ",
-    "SIGBUS: ",
-    "SIGFPE: ",
-    "SIGTRAP: ",
-    "SIGSYS: ",
-    "SIGSTKFLT: ",
-];
 const LAST_LINES: usize = 4;
 /// A provider that has written this many lines has started, and its later ones are not kept.
 const START_UP_LINES: usize = 200;
@@ -43,6 +26,9 @@ pub enum Logs {
     PassedOn,
     /// The user has asked for no log, so what the CLI would not show is left out.
     Filtered,
+    /// We have turned the log up, and any line of it could look like a crash to the CLI. So that gets nothing, unless
+    /// the provider's end shows that it did crash.
+    CrashOnly,
     /// With no Terraform to read them, they would put secrets on the user's screen.
     Discarded,
 }
@@ -73,7 +59,7 @@ impl pipe::Sink for Stderr {
         let _ = match self.logs {
             Logs::PassedOn => pipe::write_stderr(bytes),
             Logs::Filtered => pipe::write_stderr(&self.filter.feed(bytes)),
-            Logs::Discarded => Ok(()),
+            Logs::CrashOnly | Logs::Discarded => Ok(()),
         };
         let Some(scanner) = &mut self.scanner else { return };
         let scan = || scanner.feed(bytes, |entry| self.journal.record_at(entry.at, entry.event));
@@ -105,8 +91,7 @@ pub struct Scanner {
 #[derive(Default)]
 struct Kept {
     lines_seen: usize,
-    crash: Vec<u8>,
-    logs_since_crash: usize,
+    crash: CrashText,
     last_lines: VecDeque<String>,
 }
 
@@ -127,11 +112,7 @@ impl Scanner {
 
     pub fn finish(mut self) -> FinalOutput {
         self.kept.line(self.lines.unfinished());
-        let crash = text::for_journal(String::from_utf8_lossy(&self.kept.crash).trim_end(), LONGEST_CRASH);
-        FinalOutput {
-            crash: (!crash.is_empty()).then_some(crash),
-            last_lines: Vec::from(self.kept.last_lines).join(" / "),
-        }
+        FinalOutput { crash: self.kept.crash.finish(), last_lines: Vec::from(self.kept.last_lines).join(" / ") }
     }
 }
 
@@ -141,29 +122,7 @@ impl Kept {
         if self.lines_seen <= START_UP_LINES {
             self.note_last_lines(line);
         }
-        if is_log(line) {
-            // Other threads log for a moment after a crash. A provider that logs on and on did not crash: it only
-            // printed something that looked like it.
-            self.logs_since_crash += 1;
-            if self.logs_since_crash > 100 {
-                self.crash.clear();
-            }
-        } else if !self.crash.is_empty() || CRASH_OPENINGS.iter().any(|opening| line.starts_with(opening.as_bytes())) {
-            // Nothing comes before a panic, and no log just before a fatal error. So that was no opening.
-            let follows_a_log = line.starts_with(b"fatal error: ") && self.logs_since_crash > 0 && !self.has_stack();
-            if follows_a_log || (line.starts_with(b"panic: ") && !self.crash.starts_with(b"panic: ")) {
-                self.crash.clear();
-            }
-            if self.crash.is_empty() {
-                self.logs_since_crash = 0;
-            }
-            let room = (LONGEST_CRASH + 1).saturating_sub(self.crash.len());
-            self.crash.extend(line.iter().chain(b"\n").take(room));
-        }
-    }
-
-    fn has_stack(&self) -> bool {
-        memchr::memmem::find(&self.crash, b"\ngoroutine ").is_some()
+        self.crash.read(line);
     }
 
     fn note_last_lines(&mut self, line: &[u8]) {
@@ -176,7 +135,7 @@ impl Kept {
             String::from_utf8_lossy(line).trim().to_owned()
         };
         if !words.is_empty() {
-            self.last_lines.push_back(text::for_journal(&words, 400));
+            self.last_lines.push_back(text::clip(&words, 400).into_owned());
             self.last_lines.drain(..self.last_lines.len().saturating_sub(LAST_LINES));
         }
     }
@@ -186,15 +145,6 @@ impl Kept {
 fn may_hold_secrets(line: &[u8]) -> bool {
     let has_tag = |tag: &[u8]| memchr::memmem::find(line, tag).is_some();
     matches!(line, [b'{' | b'+', ..]) || has_tag(b"[TRACE]") || has_tag(b"[DEBUG]") || has_tag(b"[INFO]")
-}
-
-/// JSON, a `[LEVEL]` tag or a date: the three ways in which providers begin a log line.
-pub(super) fn is_log(line: &[u8]) -> bool {
-    match line {
-        [b'{', ..] | [b'2', _, _, _, b'/' | b'-', ..] => true,
-        [b'[', first, ..] => first.is_ascii_uppercase(),
-        _ => false,
-    }
 }
 
 #[cfg(test)]
@@ -229,26 +179,7 @@ mod tests {
     }
 
     #[test]
-    fn text_that_only_looked_like_a_crash_is_forgotten() {
-        let output = format!("panic: in a logged body\nsecret\n{}fatal error: real\n", "{}\n".repeat(101));
-        assert_eq!(scan(&output).crash.as_deref(), Some("fatal error: real"));
-    }
-
-    #[test]
-    fn logs_and_shell_traces_are_in_neither_a_crash_nor_last_lines() {
-        assert_eq!(scan("runtime: go\nkey: secret\npanic: real").crash.as_deref(), Some("panic: real"));
+    fn logs_and_shell_traces_are_not_among_the_last_lines() {
         assert_eq!(scan("+ export A=secret\n[INFO] secret\nno licence").last_lines, "no licence");
-    }
-
-    #[test]
-    fn a_logged_body_that_looks_like_an_opening_brings_no_dump_into_a_later_crash() {
-        let log = "runtime: python\n[DEBUG] Request Details:\nAuthorization: secret\nfatal error: real";
-        assert_eq!(scan(log).crash.as_deref(), Some("fatal error: real"));
-    }
-
-    #[test]
-    fn crash_text_is_bounded() {
-        let crash = scan(&format!("panic: deep\n{}", "main.f()\n".repeat(100_000))).crash.unwrap();
-        assert!(crash.len() <= LONGEST_CRASH && crash.ends_with('…'));
     }
 }

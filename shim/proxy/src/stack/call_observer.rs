@@ -8,7 +8,9 @@ use facts::event::{CallEnd, Event, Exchange, Party, Subject, Traffic};
 use facts::ids::CallNumber;
 use facts::journal::Journal;
 use facts::protocol::Rpc;
+use facts::protocol::message::Side;
 use facts::protocol::summary::{MessageReader, MessageSummary};
+use facts::text::LONGEST_READ;
 use facts::token::TokenKey;
 use facts::{cli_log, text};
 use http::{HeaderMap, response};
@@ -16,12 +18,12 @@ use os::clock::{self, Micros};
 use os::memory_file::MemoryFile;
 
 use super::turn_taking::Held;
+use crate::masking::{Holding, Masker};
 use crate::provider::inspector::{CallAges, OpenCall};
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
 use crate::relay::{CallStreams, bodies};
 
 const LONGEST_PATH: usize = 512;
-const LONGEST_STATUS_MESSAGE: usize = 4 * 1024;
 
 /// Numbers the calls of a launch, across all its connections.
 pub fn layer(
@@ -29,6 +31,7 @@ pub fn layer(
     key: Option<TokenKey>,
     cli_log: Option<Arc<MemoryFile>>,
     ages: CallAges,
+    masker: Option<Masker>,
 ) -> ObserveLayer {
     let next_call = AtomicU32::new(1);
     let journal = journal.clone();
@@ -41,6 +44,7 @@ pub fn layer(
         if Rpc::at(path) != Rpc::GoPlugin {
             observer.open = Some(ages.begin(call));
         }
+        observer.holding = masker.as_ref().and_then(|masker| masker.hold(call, path));
         observer
     })
 }
@@ -51,6 +55,7 @@ struct CallObserver {
     cli_log: Option<Arc<MemoryFile>>,
     started: Micros,
     open: Option<OpenCall>,
+    holding: Option<Holding>,
     request: MessageReader,
     response: MessageReader,
     described: Subject,
@@ -76,6 +81,7 @@ impl CallObserver {
             cli_log,
             started,
             open: None,
+            holding: None,
             request: MessageReader::new(request),
             response: MessageReader::new(response),
             described: Subject::default(),
@@ -90,14 +96,14 @@ impl CallObserver {
         }
         self.end.grpc_status = bodies::grpc_status(headers);
         let message = bodies::grpc_message(headers);
-        self.end.grpc_message =
-            (!message.is_empty()).then(|| text::error_for_journal(&message, LONGEST_STATUS_MESSAGE));
+        self.end.grpc_message = (!message.is_empty()).then(|| text::clip_middle(&message, LONGEST_READ).into_owned());
     }
 }
 
 impl Observer for CallObserver {
     fn request_data(&mut self, data: &Bytes) {
         self.request.feed(data);
+        self.holding.iter().for_each(|holding| holding.add(Side::Request, data));
         if let Some(id) = self.request.summary.id.take() {
             self.request.summary.subject.id = self.key.as_ref().map(|key| key.token(&id));
         }
@@ -118,6 +124,7 @@ impl Observer for CallObserver {
 
     fn response_data(&mut self, data: &Bytes) {
         self.response.feed(data);
+        self.holding.iter().for_each(|holding| holding.add(Side::Response, data));
     }
 
     fn ended(&mut self, ending: Ending, streams: &CallStreams) {
@@ -130,6 +137,9 @@ impl Observer for CallObserver {
         // Of an abort, the CLI may have known before we did.
         if self.end.abort.is_none() {
             self.end.log = self.cli_log.as_deref().and_then(cli_log::position);
+        }
+        if let Some(holding) = &mut self.holding {
+            holding.was_answered = self.end.abort.is_none();
         }
         let response = std::mem::take(&mut self.response.summary);
         self.journal.record(Event::CallEnded(Box::new(CallEnd {

@@ -15,6 +15,7 @@ use os::memory_file::MemoryFile;
 use tower::ServiceBuilder;
 
 use crate::fault::FaultLayer;
+use crate::masking::Masker;
 use crate::provider::inspector::CallAges;
 use crate::recorder::RefusedRequestLayer;
 use crate::relay::Relay;
@@ -22,7 +23,7 @@ use crate::relay::observe::ObserveLayer;
 
 pub use crash_delay::CrashDelay;
 pub use pacing::PacingLayer;
-pub use turn_taking::{Naming, TurnTakingLayer};
+pub use turn_taking::TurnTakingLayer;
 
 /// A layer that was not asked for is absent, and costs nothing.
 pub struct Stack {
@@ -37,10 +38,15 @@ pub struct Stack {
 }
 
 impl Stack {
-    pub fn new(journal: &Journal, id_key: Option<TokenKey>, cli_log: Option<Arc<MemoryFile>>) -> Self {
+    pub fn new(
+        journal: &Journal,
+        id_key: Option<TokenKey>,
+        cli_log: Option<Arc<MemoryFile>>,
+        masker: Option<Masker>,
+    ) -> Self {
         let call_ages = CallAges::default();
         Self {
-            journal: call_observer::layer(journal, id_key, cli_log, call_ages.clone()),
+            journal: call_observer::layer(journal, id_key, cli_log, call_ages.clone(), masker),
             call_ages,
             turn_taking: None,
             record: None,

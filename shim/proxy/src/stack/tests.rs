@@ -22,7 +22,7 @@ async fn a_call_that_is_quiet_for_twenty_minutes_is_answered_and_ends_once() {
     tokio::spawn(serve(
         Box::new(shim_server),
         Party::Terraform,
-        Stack::new(&journal, None, None).around(Relay::new(upstream), &CrashDelay::default()),
+        Stack::new(&journal, None, None, None).around(Relay::new(upstream), &CrashDelay::default()),
         notices,
         |_| async {},
     ));

@@ -17,6 +17,7 @@ use crate::cli::{CliError, Context, Opened, export, output};
 use crate::messages::say;
 use crate::replay::against::{Agreement, Changes, Comparison, Results, Target};
 use crate::replay::reproduction::Reproduction;
+use crate::replay::secrets::RecordedSecrets;
 use crate::replay::{connection, failure, report};
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
@@ -65,6 +66,7 @@ fn replay(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
         return Err(CliError::Usage("no call that would be sent had failed, so --bisect has nothing to seek".into()));
     }
 
+    let secrets = RecordedSecrets::of(run, &opened.folder, opened.is_bundle())?;
     let runtime = threads::runtime().map_err(export::Error::Runtime)?;
     let mut results = Results::default();
     let mut started = Ok(());
@@ -73,6 +75,7 @@ fn replay(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
             run,
             launch,
             recording: &recording,
+            secrets: &secrets,
             target: &target,
             settings: StandaloneSettings::new(&launch.start.provider, network(arguments, &opened, launch)?),
             changes,

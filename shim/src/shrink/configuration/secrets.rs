@@ -11,7 +11,6 @@ use facts::protocol::message::Side;
 use facts::protocol::schema::Shape;
 use facts::protocol::value::{self, Value};
 use facts::text::pattern;
-use os::scratch::Scratch;
 use regex_lite::Regex;
 
 use crate::shrink::ShrinkError;
@@ -42,14 +41,14 @@ impl Secrets {
     pub fn of(run: &Run, folder: &Path, call: &Call) -> Result<Self, ShrinkError> {
         let mut texts = in_states(run, &Recording::read(folder, run, |_| true)?);
         let launch = run.launch_of(call);
-        let scratch = Scratch::new()?;
-        let Some(start) = snapshot::of_launch(folder, launch, scratch.path())? else {
+        let Some(sensitive) = snapshot::sensitive_for(folder, launch)? else {
             return Ok(Self { texts, only_public: None });
         };
-        let applies_saved_plan = run.command_of(launch).is_some_and(Command::applies_saved_plan);
-        let sensitive = snapshot::sensitive::find(&start, scratch.path(), applies_saved_plan);
-        texts.extend(sensitive.texts);
-        Ok(Self { texts, only_public: sensitive.only_public })
+        texts.extend(sensitive.texts().cloned());
+        // A saved plan brings values of its own.
+        let are_known =
+            sensitive.knows_every_value() && !run.command_of(launch).is_some_and(Command::applies_saved_plan);
+        Ok(Self { texts, only_public: (!are_known).then(|| sensitive.public().cloned().collect()) })
     }
 
     /// Whether all of it is one. Many a schema leaves a credential unmarked, so its name counts too.

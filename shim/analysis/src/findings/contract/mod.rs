@@ -77,6 +77,7 @@ fn difference(mismatch: &Mismatch) -> String {
         How::FewerElements => "has fewer elements",
         How::Longer => "has more text around the same value",
         How::Shorter => "has only a part of the value",
+        How::WriteOnly => "is write-only, and has a value",
         How::Unknown => "is unknown",
         How::Other => "has another value",
     };

@@ -3,14 +3,14 @@
 //! Each call lies in one opening of its kind, and no two lie in the same. A call is named only if every way of placing
 //! all the calls puts it in the same visit.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use facts::event::Step;
 use facts::protocol::Rpc;
 use facts::protocol::rpc::Carries;
 
-use super::assignment::{self, Impossible};
 use super::openings::{self, CallKind, Opening};
+use crate::model::assignment::{self, Impossible};
 use crate::model::matching::enclosing;
 use crate::model::stats::group_by;
 use crate::model::{Call, CallIndex, Run, Visit, VisitIndex};
@@ -47,6 +47,11 @@ fn name(run: &mut Run, call: CallIndex, possible: &[VisitIndex]) {
     let is_one_address = possible.iter().all(|&other| run.visits[other].address == visit.address);
     call.resource = is_one_block.then(|| visit.block.clone());
     call.address = (is_one_address && is_one_instance).then(|| visit.address.clone());
+    let mut addresses = BTreeSet::new();
+    if call.address.is_none() && call.is_open_or_failed() {
+        addresses.extend(possible.iter().map(|&other| &run.visits[other].address));
+    }
+    call.possible_addresses = addresses.into_iter().cloned().collect();
     if possible.iter().all(|&other| other == first) {
         call.visit = Some(first);
         run.visits[first].calls.push(call.index);
@@ -93,8 +98,10 @@ impl<'a> Group<'a> {
         let inner: Vec<_> = calls.iter().map(|call| extent_in_log(call)).collect();
         let mut candidates = enclosing(&outer, &inner, |_, _| true);
         for (call, places) in calls.iter().zip(&mut candidates) {
-            let is_as_printed =
-                |place: &usize| Some(&run.visits[openings[*place].visit].address) == call.address.as_ref();
+            let is_as_printed = |place: &usize| {
+                let address = &run.visits[openings[*place].visit].address;
+                Some(address) == call.address.as_ref() || call.possible_addresses.binary_search(address).is_ok()
+            };
             if places.iter().any(is_as_printed) {
                 places.retain(is_as_printed);
             }

@@ -1,57 +1,44 @@
 //! Gives calls the addresses that the CLI printed. A call that two addresses could fit gets none.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use facts::event::{Change, ProgressLine, Work};
 use facts::protocol::{Outcome, Rpc};
 use os::clock::{Micros, SECOND};
 
+use crate::model::assignment;
 use crate::model::stats::group_by;
 use crate::model::{Call, CallIndex, Command, Run};
 
 /// A line is printed before its call starts, and read by us no later than this after.
 const READING_DELAY: Micros = SECOND;
+/// Of calls and lines. Beyond this, all the calls that are left get the same list.
+const MOST_PAIRS: usize = 250_000;
 
 /// With the time at which it was read.
 type Line = (Micros, ProgressLine);
 type Names<'a> = HashMap<CallIndex, &'a str>;
 
-pub fn name_calls(run: &mut Run) {
-    let by_command = group_by(&run.calls, |call| run.launch_of(call).start.command);
-    let mut found = HashMap::new();
-    for command in run.commands.iter().filter(|command| !command.progress.is_empty()) {
-        let Some(calls) = by_command.get(&Some(command.number)) else { continue };
-        for (call, address) in names_in(command, calls, run.losses.is_empty()) {
-            found.insert(call, address.to_owned());
-        }
-    }
-    for call in &mut run.calls {
-        call.address = found.remove(&call.index);
-    }
+#[derive(Default)]
+struct Naming<'a> {
+    names: Names<'a>,
+    possible: HashMap<CallIndex, Arc<[String]>>,
 }
 
-/// The addresses that the call could be for, if it failed or is open.
-pub fn unfinished<'a>(run: &'a Run, call: &Call) -> Vec<&'a str> {
-    let Some(command) = run.command_of(run.launch_of(call)) else { return Vec::new() };
-    let work = work_of(call);
-    // A refresh prints no line when it is done.
-    if work == Some(Work::Refresh) {
-        return Vec::new();
+pub fn name_calls(run: &mut Run) {
+    let by_command = group_by(&run.calls, |call| run.launch_of(call).start.command);
+    let mut naming = Naming::default();
+    for command in run.commands.iter().filter(|command| !command.progress.is_empty()) {
+        let Some(calls) = by_command.get(&Some(command.number)) else { continue };
+        name_in_command(command, calls, run.losses.is_empty(), &mut naming);
     }
-    let mut begun = Vec::new();
-    let mut done = HashSet::new();
-    for (_, line) in &command.progress {
-        if Some(line.work) != work || Some(line.type_name.as_str()) != call.type_name() {
-            continue;
-        }
-        if line.done {
-            done.insert(line.address.as_str());
-        } else {
-            begun.push(line.address.as_str());
-        }
+    let Naming { names, mut possible } = naming;
+    let mut names: HashMap<_, _> = names.into_iter().map(|(call, address)| (call, address.to_owned())).collect();
+    for call in &mut run.calls {
+        call.address = names.remove(&call.index);
+        call.possible_addresses = possible.remove(&call.index).unwrap_or_default();
     }
-    begun.retain(|address| !done.contains(address));
-    begun
 }
 
 fn work_of(call: &Call) -> Option<Work> {
@@ -66,21 +53,26 @@ fn work_of(call: &Call) -> Option<Work> {
 }
 
 /// Elimination is sound only if nothing is missing, so it needs a journal that is `whole`.
-fn names_in<'a>(command: &'a Command, calls: &[&Call], whole: bool) -> Names<'a> {
+fn name_in_command<'a>(command: &'a Command, calls: &[&Call], whole: bool, naming: &mut Naming<'a>) {
     let lines_by_kind = group_by(&command.progress, |&(_, line)| (Some(line.work), Some(line.type_name.as_str())));
     let calls_by_kind = group_by(calls.iter().copied(), |&call| (work_of(call), call.type_name()));
-    let mut names = Names::new();
     for (kind, mut calls) in calls_by_kind {
         let (Some(work), _) = kind else { continue };
         let Some(lines) = lines_by_kind.get(&kind) else { continue };
         calls.sort_by_key(|call| call.from);
-        name_by_id(work, &calls, lines, &mut names);
+        // What is new has an id only once it is done, and an update can change one.
+        if matches!(work, Work::Create | Work::Read | Work::Update) {
+            name_by_id(Moment::End, &calls, lines, &mut naming.names);
+        }
+        if matches!(work, Work::Refresh | Work::Update | Work::Delete) {
+            name_by_id(Moment::Start, &calls, lines, &mut naming.names);
+        }
         if whole {
-            name_by_elimination(work, &calls, lines, command.start.parallelism == Some(1), &mut names);
+            name_by_elimination(work, &calls, lines, command.start.parallelism == Some(1), &mut naming.names);
+            narrow_unfinished(&calls, lines, command.last_seen_going.get(&work), naming);
         }
     }
-    name_plans(command, calls, &mut names);
-    names
+    name_plans(command, calls, &mut naming.names);
 }
 
 /// A plan and an upgrade have no line of their own, but their state is one that was refreshed.
@@ -101,12 +93,18 @@ fn name_plans<'a>(command: &'a Command, calls: &[&Call], names: &mut Names<'a>) 
     }
 }
 
-fn name_by_id<'a>(work: Work, calls: &[&Call], lines: &[&'a Line], names: &mut Names<'a>) {
-    // What is new has an id only once it is done.
-    let id_comes_last = matches!(work, Work::Create | Work::Read);
-    let lines = lines.iter().map(|(_, line)| line).filter(|line| line.done == id_comes_last);
+#[derive(Clone, Copy, PartialEq)]
+enum Moment {
+    Start,
+    End,
+}
+
+/// By the id that a resource has at that moment.
+fn name_by_id<'a>(moment: Moment, calls: &[&Call], lines: &[&'a Line], names: &mut Names<'a>) {
+    let at_end = moment == Moment::End;
+    let lines = lines.iter().map(|(_, line)| line).filter(|line| line.done == at_end);
     let lines_by_id = group_by(lines, |&line| line.id.as_deref());
-    let calls_by_id = group_by(calls, |&call| if id_comes_last { result_id(call) } else { call.subject.id.as_deref() });
+    let calls_by_id = group_by(calls, |&call| if at_end { result_id(call) } else { call.subject.id.as_deref() });
     for (id, calls) in calls_by_id {
         let Some(lines) = lines_by_id.get(&id) else { continue };
         let address = lines[0].address.as_str();
@@ -177,6 +175,51 @@ fn name_by_time<'a>(calls: &[&Call], lines: &[&'a Line], names: &mut Names<'a>) 
     }
 }
 
+/// Gives each call that is open or has failed the addresses that were begun, are not done, and are no other call's.
+fn narrow_unfinished<'a>(
+    calls: &[&Call],
+    lines: &[&'a Line],
+    last_seen_going: Option<&HashMap<String, Micros>>,
+    naming: &mut Naming<'a>,
+) {
+    let (done, mut begun): (Vec<_>, Vec<_>) = lines.iter().map(|(_, line)| line).partition(|line| line.done);
+    let (named, unnamed): (Vec<&Call>, Vec<&Call>) = calls.iter().partition(|it| naming.names.contains_key(&it.index));
+    let unfinished: Vec<_> = unnamed.into_iter().filter(|call| call.is_open_or_failed()).collect();
+    // A call can be recorded before its line is. And an address can be begun twice, as for a deposed object.
+    if unfinished.is_empty() || begun.len() < calls.len() {
+        return;
+    }
+    let mut times_begun = HashMap::<&str, usize>::new();
+    begun.iter().for_each(|line| *times_begun.entry(&line.address).or_default() += 1);
+    let named = named.iter().filter_map(|call| naming.names.get(&call.index).copied());
+    let taken: HashSet<_> = done.iter().map(|line| line.address.as_str()).chain(named).collect();
+    begun.retain(|line| !taken.contains(line.address.as_str()) || times_begun[line.address.as_str()] > 1);
+
+    let addresses = |lines: &mut dyn Iterator<Item = &ProgressLine>| -> Arc<[String]> {
+        BTreeSet::from_iter(lines.map(|line| line.address.clone())).into_iter().collect()
+    };
+    if unfinished.len() * begun.len() > MOST_PAIRS {
+        let all = addresses(&mut begun.iter().copied());
+        return naming.possible.extend(unfinished.iter().map(|call| (call.index, all.clone())));
+    }
+    let outlasts = |line: &ProgressLine, call: &Call| {
+        let seen = last_seen_going.and_then(|seen| seen.get(&line.address));
+        let is_later = seen.is_some_and(|&seen| seen > call.until.saturating_add(2 * READING_DELAY));
+        call.end.is_some() && is_later && times_begun[line.address.as_str()] == 1
+    };
+    let fitting = |call: &&Call| (0..begun.len()).filter(|&line| !outlasts(begun[line], call)).collect();
+    let mut candidates: Vec<Vec<usize>> = unfinished.iter().map(fitting).collect();
+    if assignment::narrow(&mut candidates).is_err() {
+        return;
+    }
+    for (call, places) in unfinished.iter().zip(candidates) {
+        match places[..] {
+            [only] => drop(naming.names.insert(call.index, &begun[only].address)),
+            _ => drop(naming.possible.insert(call.index, addresses(&mut places.iter().map(|&line| begun[line])))),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use crate::model::testing::APPLY;
@@ -219,6 +262,17 @@ mod tests {
         assert_eq!(names(together), ["", ""]);
         let apart = starting(&["a"]).call(APPLY, 11..20, error("no")).progress(5000, "b", None).open(APPLY, 5001);
         assert_eq!(names(apart), ["a", "b"]);
+    }
+
+    #[test]
+    fn a_resource_that_is_still_going_is_not_the_one_that_failed() {
+        let story = || starting(&["a", "b", "c"]).call(APPLY, 11..20, error("no")).open(APPLY, 12).open(APPLY, 13);
+        let run = story().still_going(10_010, "a").still_going(10_010, "c").finish();
+        assert_eq!(run.calls[0].address.as_deref(), Some("b"));
+        assert!(run.calls[1..].iter().all(|call| call.address.is_none() && *call.possible_addresses == ["a", "c"]));
+
+        let too_soon = story().still_going(1000, "a").still_going(1000, "c").finish();
+        assert!(too_soon.calls.iter().all(|call| *call.possible_addresses == ["a", "b", "c"]));
     }
 
     #[test]

@@ -17,7 +17,7 @@ use structured::StructuredReader;
 use waits::WaitReader;
 
 use super::Receipts;
-use super::stderr::is_log;
+use super::crash_text::is_log;
 
 #[derive(Default)]
 pub struct ApiLog {
@@ -109,7 +109,7 @@ mod tests {
         assert!(!events.contains("SECRET"), "{events}");
         for part in [
             r#""at":1000000"#,
-            r#""method":"PUT","host":"api.test","port":8443"#,
+            r#""method":"PUT","has_tls":true,"host":"api.test","port":8443"#,
             r#""rpc":"ConfigureProvider""#,
             r#""declared_bytes":12"#,
             r#""at":3000000"#,
@@ -181,7 +181,7 @@ mod tests {
         assert_read(
             &log,
             &[
-                r#""method":"PUT","host":"a.test","declared_bytes":7"#,
+                r#""method":"PUT","has_tls":true,"host":"a.test","declared_bytes":7"#,
                 r#""status":409}"#,
                 r#""request":1,"error_code":"InUse""#,
                 r#""request":2,"states":["Updating"]"#,

@@ -38,6 +38,7 @@ impl Requests {
             request: self.newest,
             source: ApiSource::Log,
             method: bounded(method),
+            has_tls: has_tls(place),
             host: bounded(&host.trim_matches(['[', ']']).to_lowercase()),
             port: authority.and_then(|authority| authority.port_u16()),
             ..ApiStart::default()
@@ -80,6 +81,10 @@ pub fn read_attempt(words: &str) -> Option<(&str, &str, Option<u16>)> {
     let url = words.next()?;
     let status = words.next_back().and_then(|status| status.trim_end_matches(')').parse().ok());
     Some((method, url, status))
+}
+
+pub fn has_tls(url: &str) -> Option<bool> {
+    url.split_once("://").map(|(scheme, _)| scheme.eq_ignore_ascii_case("https"))
 }
 
 fn authority(place: &str) -> Option<http::uri::Authority> {

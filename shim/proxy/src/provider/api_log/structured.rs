@@ -1,6 +1,6 @@
 //! Reads the lines of JSON in which the AWS provider, the plugin SDK and go-retryablehttp log requests.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
 use facts::event::{ApiBody, ApiEnd, ApiStart, Entry, Event, Serving, Traffic};
 use facts::ids::CallNumber;
@@ -25,18 +25,21 @@ enum Kind {
     Retry,
     /// The start of a call, which gives it the id that its requests have.
     Received,
+    /// The provider has its answer to a call, and counts the errors in it.
+    Answered,
     /// The end of a call, which helps to tell whose its requests were.
     Served,
 }
 
 /// The AWS provider's wording, then the plugin SDK's.
-const MESSAGES: [(&str, Kind); 7] = [
+const MESSAGES: [(&str, Kind); 8] = [
     ("HTTP Request Sent\"", Kind::Request),
     ("HTTP Response Received\"", Kind::Response),
     ("Sending HTTP Request\"", Kind::Request),
     ("Received HTTP Response\"", Kind::Response),
     ("retrying request\"", Kind::Retry),
     ("Received request\"", Kind::Received),
+    ("Received downstream response\"", Kind::Answered),
     ("Served request\"", Kind::Served),
 ];
 
@@ -47,6 +50,7 @@ struct Line {
     timestamp: String,
     tf_req_id: String,
     tf_rpc: String,
+    diagnostic_error_count: Option<u64>,
     #[serde(alias = "tf_data_source_type", alias = "tf_ephemeral_resource_type")]
     tf_resource_type: Option<String>,
     tf_http_trans_id: Option<String>,
@@ -88,7 +92,7 @@ impl Line {
         Rpc::of_either_protocol(&self.tf_rpc)
     }
 
-    fn serving(&self, call: Option<CallNumber>) -> Option<Serving> {
+    fn serving(&self, receipt: Option<&Receipt>) -> Option<Serving> {
         if self.tf_req_id.is_empty() {
             return None;
         }
@@ -96,18 +100,25 @@ impl Line {
             group: fingerprint(&self.tf_req_id, 4),
             rpc: bounded(self.rpc().name().unwrap_or(&self.tf_rpc)),
             type_name: self.tf_resource_type.as_deref().map(bounded),
-            call,
+            call: receipt.and_then(|receipt| receipt.call),
+            received_at: receipt.map(|receipt| receipt.at),
         })
     }
 }
 
+struct Receipt {
+    id: String,
+    at: Micros,
+    call: Option<CallNumber>,
+}
+
 #[derive(Default)]
 pub struct StructuredReader {
-    /// The calls that have made requests and are not done.
-    serving: HashSet<String>,
+    /// The calls that have made requests and are not done, each with whether its answer has errors.
+    serving: HashMap<String, Option<bool>>,
     receipts: Receipts,
-    /// The newest calls that are paired with an id.
-    paired: VecDeque<(String, CallNumber)>,
+    /// The newest come first.
+    received: VecDeque<Receipt>,
 }
 
 impl StructuredReader {
@@ -118,7 +129,7 @@ impl StructuredReader {
     /// `None` for a line that is about neither a request nor a call.
     pub fn read(&mut self, line: &[u8], message: &[u8], requests: &mut Requests) -> Option<Vec<Entry>> {
         let &(_, kind) = MESSAGES.iter().find(|(words, _)| message.starts_with(words.as_bytes()))?;
-        if matches!(kind, Kind::Served) && self.serving.is_empty() {
+        if matches!(kind, Kind::Answered | Kind::Served) && self.serving.is_empty() {
             return Some(Vec::new());
         }
         let line = serde_json::from_slice::<Line>(line).ok()?;
@@ -127,7 +138,8 @@ impl StructuredReader {
             Kind::Request => self.request(&line, requests),
             Kind::Response => response(&line, requests, at),
             Kind::Retry => self.retry(&line, requests),
-            Kind::Received => self.received(line),
+            Kind::Received => self.received(line, at),
+            Kind::Answered => self.answered(&line),
             Kind::Served => self.served(&line),
         };
         Some(events.into_iter().map(|event| Entry { at, event }).collect())
@@ -135,7 +147,8 @@ impl StructuredReader {
 
     fn request(&mut self, line: &Line, requests: &mut Requests) -> Vec<Event> {
         let place = if line.host.is_empty() { &line.url } else { &line.host };
-        let start = self.started(line, requests.start(&line.method, place));
+        let start = ApiStart { has_tls: requests::has_tls(&line.url), ..requests.start(&line.method, place) };
+        let start = self.started(line, start);
         requests.await_answer(line.exchange_id(), (&line.tf_req_id, &line.method, &line.url, &line.operation));
         vec![start]
     }
@@ -150,32 +163,38 @@ impl StructuredReader {
         vec![self.started(line, start), Event::ApiEnded(Box::new(end))]
     }
 
-    fn received(&mut self, line: Line) -> Vec<Event> {
-        if let Some(call) = self.receipts.note_receipt(line.rpc()) {
-            self.paired.push_front((line.tf_req_id, call));
-            self.paired.truncate(MOST_UNANSWERED);
+    fn received(&mut self, line: Line, at: Micros) -> Vec<Event> {
+        let call = self.receipts.note_receipt(line.rpc());
+        if line.rpc().reaches_outside() {
+            self.received.push_front(Receipt { id: line.tf_req_id, at, call });
+            self.received.truncate(MOST_UNANSWERED);
+        }
+        Vec::new()
+    }
+
+    fn answered(&mut self, line: &Line) -> Vec<Event> {
+        if let Some(with_errors) = self.serving.get_mut(&line.tf_req_id) {
+            *with_errors = line.diagnostic_error_count.map(|errors| errors > 0);
         }
         Vec::new()
     }
 
     fn served(&mut self, line: &Line) -> Vec<Event> {
-        if !self.serving.remove(&line.tf_req_id) {
-            return Vec::new();
-        }
-        vec![Event::ApiServed { group: fingerprint(&line.tf_req_id, 4) }]
+        let Some(with_errors) = self.serving.remove(&line.tf_req_id) else { return Vec::new() };
+        vec![Event::ApiServed { group: fingerprint(&line.tf_req_id, 4), with_errors }]
     }
 
     fn started(&mut self, line: &Line, start: ApiStart) -> Event {
         if self.serving.len() >= MOST_UNANSWERED {
             self.serving.clear();
         }
-        self.serving.insert(line.tf_req_id.clone());
+        self.serving.insert(line.tf_req_id.clone(), None);
         self.receipts.note_api_request(line.rpc());
-        let call = self.paired.iter().find(|(id, _)| *id == line.tf_req_id).map(|&(_, call)| call);
+        let receipt = self.received.iter().find(|receipt| receipt.id == line.tf_req_id);
         Event::ApiStarted(Box::new(ApiStart {
             operation: line.operation.as_deref().map(bounded),
             attempt: line.attempt.split(';').find_map(|part| part.trim().strip_prefix("attempt=")?.parse().ok()),
-            serving: line.serving(call),
+            serving: line.serving(receipt),
             declared_bytes: number(&line.length),
             ..start
         }))

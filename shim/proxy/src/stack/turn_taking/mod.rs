@@ -1,4 +1,4 @@
-//! Lets certain answers go one at a time, each once the resource that got the last has moved on.
+//! Under `--exact-addresses`, lets answers go one at a time, each once the resource that got the last has moved on.
 //!
 //! The providers still work on many calls at once. But the CLI's log then shows, by its order alone, whose each is.
 
@@ -26,8 +26,6 @@ use turns::Turns;
 
 use crate::relay::{Answer, Body, Relay};
 
-pub use policy::Naming;
-
 /// On a response: how long it waited for its turn.
 #[derive(Clone, Copy)]
 pub struct Held(pub Micros);
@@ -37,8 +35,8 @@ pub struct TurnTakingLayer(Turns);
 
 impl TurnTakingLayer {
     /// `folder` is the command's, through which its launches take turns.
-    pub fn start(naming: Naming, cli_log: Arc<MemoryFile>, folder: &Path, journal: &Journal) -> io::Result<Self> {
-        Turns::start(naming, cli_log, folder, journal).map(Self)
+    pub fn start(cli_log: Arc<MemoryFile>, folder: &Path, journal: &Journal) -> io::Result<Self> {
+        Turns::start(cli_log, folder, journal).map(Self)
     }
 }
 
@@ -76,9 +74,10 @@ impl Service<Request<Body>> for TurnTaking {
         Box::pin(async move {
             let mut response = answer.await?;
             let Some(type_name) = lock(&type_name).take() else { return Ok(response) };
+            // A crash while the answer to a change waited would lose its state.
             if !rpc.changes_things() {
                 let answered_at = clock::now();
-                turns.wait_for_turn(rpc, type_name).await;
+                turns.wait_for_turn(type_name).await;
                 response.extensions_mut().insert(Held(clock::now().saturating_sub(answered_at)));
             }
             Ok(response)
@@ -96,8 +95,7 @@ fn read_request(rpc: Rpc, body: Body, turns: Turns, type_name: Arc<Mutex<Option<
         if request.summary.complete_messages > 0
             && let Some(name) = request.summary.subject.type_name.take()
         {
-            turns.policy().note_request(rpc, &name, request.summary.id.as_deref());
-            if turns.policy().shows_a_move(rpc, request.summary.subject.proposed) {
+            if policy::shows_a_move(rpc) {
                 turns.note_next_call(&name);
             }
             *lock(&type_name) = Some(name);

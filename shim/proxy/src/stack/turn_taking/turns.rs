@@ -1,23 +1,22 @@
 //! Decides, on a thread of its own, when the next answer may go. Every wait of a call has an end.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use facts::cli_log::{self, Fact, LogReader};
 use facts::event::{Event, LogLine};
 use facts::journal::Journal;
-use facts::protocol::Rpc;
 use os::memory_file::MemoryFile;
 use os::threads::lock;
 use os::{files, threads};
 use tokio::sync::oneshot;
 
-use super::policy::{Naming, Policy, type_of};
+use super::policy::{Moves, type_of};
 
 /// Whoever holds this file's lock has the turn, among all the launches of a command.
 const LOCK: &str = "turn";
@@ -32,56 +31,49 @@ const MOST_IDLE_TURNS: u32 = 3;
 /// A CLI that is very busy can miss a turn too, so one is forgiven this often.
 const FORGIVE_EVERY: Duration = Duration::from_secs(10);
 
+/// The type whose turn it is. It is taken when a resource of that type makes its next call.
+type TurnOf = Arc<Mutex<Option<String>>>;
+
 #[derive(Clone)]
 pub struct Turns {
     waiting: mpsc::Sender<Waiting>,
-    shared: Arc<Shared>,
+    turn_of: TurnOf,
     thread: Thread,
 }
 
-struct Shared {
-    policy: Mutex<Policy>,
-    /// The type whose turn it is. It is taken when a resource of that type makes its next call.
-    turn_of: Mutex<Option<String>>,
-}
-
 struct Waiting {
-    rpc: Rpc,
     type_name: String,
     let_go: oneshot::Sender<()>,
 }
 
 impl Turns {
-    pub fn start(naming: Naming, log: Arc<MemoryFile>, folder: &Path, journal: &Journal) -> io::Result<Self> {
+    pub fn start(log: Arc<MemoryFile>, folder: &Path, journal: &Journal) -> io::Result<Self> {
         let start = cli_log::position(&log).ok_or(io::ErrorKind::NotFound)?;
-        let shared = Arc::new(Shared { policy: Mutex::new(Policy::new(naming)), turn_of: Mutex::default() });
+        let turn_of = TurnOf::default();
         let giver = TurnGiver {
             lock: files::private().create(true).open(folder.join(LOCK))?,
             log,
             reader: LogReader::starting_at(start),
             read: start.0,
             buffer: vec![0; 64 * 1024],
-            shared: shared.clone(),
+            moves: Moves::default(),
+            turn_of: turn_of.clone(),
             journal: journal.clone(),
         };
         let (waiting, queue) = mpsc::channel();
         let thread = threads::spawn("turns", move || giver.run(&queue))?.thread().clone();
-        Ok(Self { waiting, shared, thread })
+        Ok(Self { waiting, turn_of, thread })
     }
 
-    pub fn policy(&self) -> MutexGuard<'_, Policy> {
-        lock(&self.shared.policy)
-    }
-
-    pub async fn wait_for_turn(&self, rpc: Rpc, type_name: String) {
+    pub async fn wait_for_turn(&self, type_name: String) {
         let (let_go, turn) = oneshot::channel();
-        if self.waiting.send(Waiting { rpc, type_name, let_go }).is_ok() {
+        if self.waiting.send(Waiting { type_name, let_go }).is_ok() {
             let _ = tokio::time::timeout(LONGEST_HOLD, turn).await;
         }
     }
 
     pub fn note_next_call(&self, type_name: &str) {
-        if lock(&self.shared.turn_of).take_if(|turn_of| turn_of == type_name).is_some() {
+        if lock(&self.turn_of).take_if(|turn_of| turn_of == type_name).is_some() {
             self.thread.unpark();
         }
     }
@@ -93,7 +85,8 @@ struct TurnGiver {
     reader: LogReader,
     read: u64,
     buffer: Vec<u8>,
-    shared: Arc<Shared>,
+    moves: Moves,
+    turn_of: TurnOf,
     journal: Journal,
 }
 
@@ -103,28 +96,40 @@ impl TurnGiver {
         let mut last_forgiven = Instant::now();
         while self.log.size() >= self.read {
             match queue.recv_timeout(KEEP_UP_EVERY) {
+                Ok(_) if !self.take_lock() => idle_turns = MOST_IDLE_TURNS,
                 Ok(waiting) => idle_turns += u32::from(!self.give_turn(waiting)),
                 Err(RecvTimeoutError::Timeout) => drop(self.read_on()),
                 Err(RecvTimeoutError::Disconnected) => return,
+            }
+            if idle_turns == MOST_IDLE_TURNS {
+                return self.journal.record(Event::TurnsStopped);
             }
             if last_forgiven.elapsed() >= FORGIVE_EVERY {
                 idle_turns = idle_turns.saturating_sub(1);
                 last_forgiven = Instant::now();
             }
-            if idle_turns == MOST_IDLE_TURNS {
-                return self.journal.record(Event::TurnsStopped);
-            }
         }
     }
 
-    /// False if a move was expected, and none came.
-    fn give_turn(&mut self, Waiting { rpc, type_name, let_go }: Waiting) -> bool {
-        let _ = self.lock.lock();
+    /// False if another launch keeps it, as one that has been stopped does.
+    fn take_lock(&self) -> bool {
+        let deadline = Instant::now() + LONGEST_HOLD;
+        while matches!(self.lock.try_lock(), Err(TryLockError::WouldBlock)) {
+            if Instant::now() > deadline {
+                return false;
+            }
+            thread::sleep(LOOK_EVERY);
+        }
+        true
+    }
+
+    /// Gives the lock back. False if no move came.
+    fn give_turn(&mut self, Waiting { type_name, let_go }: Waiting) -> bool {
         self.read_on();
-        let expects_a_move = lock(&self.shared.policy).begin_turn(rpc, &type_name);
-        *lock(&self.shared.turn_of) = Some(type_name.clone());
+        self.moves.begin_turn();
+        *lock(&self.turn_of) = Some(type_name.clone());
         let was_waiting = let_go.send(()).is_ok();
-        let went_well = !was_waiting || !expects_a_move || self.wait_for_a_move(&type_name);
+        let went_well = !was_waiting || self.wait_for_a_move(&type_name);
         let _ = self.lock.unlock();
         went_well
     }
@@ -133,7 +138,7 @@ impl TurnGiver {
         let deadline = Instant::now() + LONGEST_TURN;
         while Instant::now() < deadline {
             thread::park_timeout(LOOK_EVERY);
-            let next_call_came = lock(&self.shared.turn_of).is_none();
+            let next_call_came = lock(&self.turn_of).is_none();
             if next_call_came || self.read_on().iter().any(|address| type_of(address) == type_name) {
                 return true;
             }
@@ -151,17 +156,10 @@ impl TurnGiver {
             }
             self.read += piece.len() as u64;
             self.reader.feed(piece, |fact| {
-                let Fact::Line { line, .. } = fact else { return };
-                let mut policy = lock(&self.shared.policy);
-                match line {
-                    LogLine::PhaseStarted(_) => policy.note_new_phase(),
-                    LogLine::Resource(address, step) => {
-                        if policy.is_a_move(&address, step) {
-                            moved.push(address.clone());
-                        }
-                        policy.note_step(&address, step);
-                    }
-                    _ => {}
+                if let Fact::Line { line: LogLine::Resource(address, step), .. } = fact
+                    && self.moves.note_step(&address, step)
+                {
+                    moved.push(address);
                 }
             });
         }

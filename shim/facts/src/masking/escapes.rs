@@ -23,13 +23,16 @@ const ESCAPES: [fn(&[u8]) -> Meaning; 4] = [backslash, percent, form, entity];
 
 impl Reading {
     /// The text itself, and each reading that differs from it. Escapes can be two deep, as for JSON in a query, and
-    /// Base64 can be under them.
+    /// Base64 can be under them, with JSON in it.
     pub fn all(text: &str) -> Vec<Self> {
         let mut all = vec![Self { bytes: text.into(), sources: (0..text.len()).map(|at| at..at + 1).collect() }];
-        for _ in 0..2 {
-            Self::add_readings(&mut all, &ESCAPES);
+        if text.contains(['\\', '%', '+', '&']) {
+            for _ in 0..2 {
+                Self::add_readings(&mut all, &ESCAPES);
+            }
         }
         Self::add_readings(&mut all, &[0, 1, 2, 3].map(|skipped| move |text: &[u8]| base64(text, skipped)));
+        Self::add_readings(&mut all, &[backslash]);
         all
     }
 
@@ -54,7 +57,12 @@ impl Reading {
         let mut read = Self::default();
         let mut at = 0;
         while at < self.bytes.len() {
-            let (length, meaning) = escape(&self.bytes[at..]).unwrap_or_else(|| (1, vec![self.bytes[at]]));
+            let Some((length, meaning)) = escape(&self.bytes[at..]) else {
+                read.sources.push(self.sources[at].clone());
+                read.bytes.push(self.bytes[at]);
+                at += 1;
+                continue;
+            };
             read.sources.extend(std::iter::repeat_n(self.source(at..at + length), meaning.len()));
             read.bytes.extend(meaning);
             at += length;
@@ -124,10 +132,10 @@ fn base64(text: &[u8], skipped: usize) -> Meaning {
         b'_' => Some(b'/'),
         _ => (byte.is_ascii_alphanumeric() || b"+/".contains(&byte)).then_some(byte),
     };
-    let run: Vec<_> = text.iter().map_while(standard).collect();
-    if run.len() < SHORTEST_BASE64 {
+    if !text.get(..SHORTEST_BASE64)?.iter().all(|byte| standard(byte).is_some()) {
         return None;
     }
+    let run: Vec<_> = text.iter().map_while(standard).collect();
     let digits = run.get(skipped..)?;
     // A run that was cut off is read as far as it goes.
     let decoded = STANDARD_NO_PAD.decode(digits).or_else(|_| STANDARD_NO_PAD.decode(&digits[..digits.len() / 4 * 4]));

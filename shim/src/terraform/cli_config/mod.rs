@@ -3,6 +3,8 @@
 //! `TF_CLI_CONFIG_FILE` hides the main file and the whole configuration folder, and there is no way to include them.
 //! So the file that we point it at must hold all that they did, tokens included.
 
+mod checks;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
@@ -11,11 +13,11 @@ use std::process::Command;
 
 use facts::address::Address;
 use facts::cli::Cli;
-use os::environment::variable;
+use os::environment::{text_variable, variable};
 use os::files;
 
-use super::hcl1::{self, Item, SyntaxError, Value};
-use super::{FileError, mirrors, read_optional};
+use super::hcl1::{self, Item, Value};
+use super::{FileError, mirrors};
 
 pub const VARIABLE: &str = "TF_CLI_CONFIG_FILE";
 const GENERATED: &str = "tfshim.tfrc";
@@ -23,10 +25,10 @@ const GENERATED: &str = "tfshim.tfrc";
 const ORIGIN: &str = "tfshim.origin";
 /// Beside a generated file: the same configuration with none of our overrides.
 const WITHOUT_OVERRIDES: &str = "without-overrides.tfrc";
+/// Beside an install's file: the files that its tokens came from.
+const TOKEN_SOURCES: &str = "tfshim.sources";
 /// Blocks with one label, of which a later file's replaces an earlier one's.
 const LABELLED: [&str; 3] = ["credentials", "credentials_helper", "host"];
-const SWITCHES: [&str; 3] =
-    ["disable_checkpoint", "disable_checkpoint_signature", "plugin_cache_may_break_dependency_lock_file"];
 
 #[derive(Clone)]
 pub struct CliConfig {
@@ -70,9 +72,13 @@ fn tofu_xdg_folder(cli: Cli) -> Option<PathBuf> {
     Some(Path::new(&variable("XDG_CONFIG_HOME")?).join("opentofu"))
 }
 
+fn only_source() -> Option<PathBuf> {
+    users_variable().or_else(|| variable("TERRAFORM_CONFIG")).map(PathBuf::from)
+}
+
 fn sources(cli: Cli) -> Vec<PathBuf> {
-    if let Some(only) = users_variable().or_else(|| variable("TERRAFORM_CONFIG")) {
-        return vec![only.into()];
+    if let Some(only) = only_source() {
+        return vec![only];
     }
     let mut sources = Vec::new();
     if let Some(main) = main_file(cli) {
@@ -100,11 +106,25 @@ fn main_file(cli: Cli) -> Option<PathBuf> {
 }
 
 impl CliConfig {
+    /// The user's own, also under an install.
     pub fn load(cli: Cli) -> Result<Self, FileError> {
+        Self::load_files(cli, sources(cli))
+    }
+
+    /// What a CLI that is started without us would read.
+    pub fn load_as_named(cli: Cli) -> Result<Self, FileError> {
+        Self::load_files(cli, variable(VARIABLE).map_or_else(|| sources(cli), |named| vec![named.into()]))
+    }
+
+    fn load_files(cli: Cli, paths: Vec<PathBuf>) -> Result<Self, FileError> {
         let mut config = Self { cli, items: Vec::new(), files: Vec::new() };
-        for path in sources(cli) {
-            let Some(text) = read_optional(&path)? else { continue };
-            match hcl1::parse(&text).and_then(|items| check(&items, &text, cli).map(|()| items)) {
+        for path in paths {
+            let bytes = match std::fs::read(&path) {
+                Ok(bytes) => bytes,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                Err(source) => return Err(FileError::Unreadable { path, source }),
+            };
+            match checks::parse_as_the_cli_would(&bytes, cli) {
                 Ok(items) => config.merge(items),
                 Err(error) => {
                     return Err(FileError::Malformed { path, line: error.line, problem: error.problem.into() });
@@ -113,6 +133,11 @@ impl CliConfig {
             config.files.push(path);
         }
         Ok(config)
+    }
+
+    /// The file that a variable names, if it does not exist. The CLI warns of that.
+    pub fn missing_file(&self) -> Option<PathBuf> {
+        only_source().filter(|_| self.files.is_empty())
     }
 
     /// Follows the CLIs' rules for settings that two files both have.
@@ -143,8 +168,8 @@ impl CliConfig {
         for entry in blocks.flat_map(children) {
             let Value::Text(path) = &entry.value else { continue };
             let Some(address) = Address::parse(entry.name(), self.cli) else { continue };
-            let path = if self.cli == Cli::Terraform { expand_variables(path) } else { path.clone() };
-            folders.insert(address, directory.join(path));
+            let expanded = expand_variables(path).filter(|_| self.cli == Cli::Terraform);
+            folders.insert(address, directory.join(expanded.as_ref().unwrap_or(path)));
         }
         folders
     }
@@ -202,9 +227,25 @@ impl CliConfig {
         Ok(folder.join(GENERATED))
     }
 
-    /// Keeps this configuration ready for [`withdraw_overrides`].
+    /// Keeps this configuration ready for [`withdraw_overrides`]. One that came from a single file is a link to that, so
+    /// that no copy of a token stays for as long as a provisioner's job runs.
     pub fn write_for_descendants(&self, folder: &Path) -> io::Result<()> {
-        files::replace(&folder.join(WITHOUT_OVERRIDES), self.render().as_bytes())
+        let path = folder.join(WITHOUT_OVERRIDES);
+        match (self.missing_file().as_ref(), &self.files[..]) {
+            (Some(only), _) | (None, [only]) => files::link(&path, &std::path::absolute(only)?),
+            _ => files::replace(&path, self.render().as_bytes()),
+        }
+    }
+
+    /// Lets [`refresh_tokens`] find the user's files again, whatever its environment.
+    pub fn note_sources(&self, folder: &Path) -> io::Result<()> {
+        let mut paths = self.files.clone();
+        if only_source().is_none() {
+            let of_login = config_folder(self.cli).map(|folder| folder.join("credentials.tfrc.json"));
+            paths.extend(of_login.filter(|path| !self.files.contains(path)));
+        }
+        let paths = paths.iter().map(|path| Ok(std::path::absolute(path)?.into_os_string().into_encoded_bytes()));
+        files::replace(&folder.join(TOKEN_SOURCES), &paths.collect::<io::Result<Vec<_>>>()?.join(&0))
     }
 
     fn render(&self) -> String {
@@ -219,32 +260,20 @@ pub fn withdraw_overrides(folder: &Path) {
     let _ = std::fs::rename(folder.join(WITHOUT_OVERRIDES), folder.join(GENERATED));
 }
 
-/// Finds what the CLIs would not use. In our copy it would take effect, or take the other files' settings with it.
-fn check(items: &[Item], text: &str, cli: Cli) -> Result<(), SyntaxError> {
-    let at = |name: &str, problem| {
-        let mentions = |line: &str| line.split('#').next().is_some_and(|code| code.contains(name));
-        Err(SyntaxError { line: text.lines().position(mentions).unwrap_or(0) + 1, problem })
-    };
-    for item in items {
-        let is_switch = match (&item.value, cli) {
-            (Value::Bare(word) | Value::Text(word), Cli::Tofu) => ["true", "false", "1", "0"].contains(&word.as_str()),
-            (value, _) => matches!(value, Value::Bare(word) if word == "true" || word == "false"),
-        };
-        let mut later_methods = children(item).iter().skip_while(|method| method.name() == "dev_overrides");
-        match item.name() {
-            name if SWITCHES.contains(&name) && !is_switch => {
-                return at(name, "this takes true or false, with no quotes");
-            }
-            name @ "plugin_cache_dir" if !matches!(item.value, Value::Text(_)) => {
-                return at(name, "this takes a path in double quotes");
-            }
-            "provider_installation" if later_methods.any(|method| method.name() == "dev_overrides") => {
-                return at("dev_overrides", "dev_overrides must come before the other installation methods");
-            }
-            _ => {}
-        }
+/// Makes the tokens in an install's file those that the user's files have now, as after a `login` or a `logout`.
+pub fn refresh_tokens(folder: &Path) -> io::Result<()> {
+    let sources = std::fs::read(folder.join(TOKEN_SOURCES))?;
+    let sources = sources.split(|&byte| byte == 0).map(files::path_from_bytes).collect();
+    // OpenTofu accepts all that Terraform does.
+    let load = |paths| CliConfig::load_files(Cli::Tofu, paths).map_err(io::Error::other);
+    let (users, mut installed) = (load(sources)?, load(vec![folder.join(GENERATED)])?);
+    let is_token = |item: &Item| item.name() == "credentials";
+    let tokens: Vec<_> = users.items.into_iter().filter(is_token).collect();
+    if installed.items.extract_if(.., |item| is_token(item)).collect::<Vec<_>>() == tokens {
+        return Ok(());
     }
-    Ok(())
+    installed.items.extend(tokens);
+    files::replace(&folder.join(GENERATED), installed.render().as_bytes())
 }
 
 fn children(item: &Item) -> &[Item] {
@@ -266,14 +295,14 @@ fn with_labels(item: Item) -> Vec<Item> {
         .collect()
 }
 
-/// Replaces `$NAME` and `${NAME}`.
-fn expand_variables(path: &str) -> String {
+/// Replaces `$NAME` and `${NAME}`. Absent if one of them has no value.
+fn expand_variables(path: &str) -> Option<String> {
     let variables = facts::text::pattern(r"\$(?:\{([^}$]+)\}|(\w+))");
-    let value = |found: &regex_lite::Captures| {
-        let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
-        std::env::var(name).unwrap_or_default()
-    };
-    variables.replace_all(path, value).into_owned()
+    let value = |found: &regex_lite::Captures| text_variable(found.get(1).or(found.get(2))?.as_str());
+    let are_set = variables.captures_iter(path).all(|found| value(&found).is_some());
+    are_set.then(|| {
+        variables.replace_all(path, |found: &regex_lite::Captures| value(found).unwrap_or_default()).into_owned()
+    })
 }
 
 #[cfg(test)]

@@ -8,14 +8,16 @@ use std::io::Write as _;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use facts::protocol::Rpc;
+use facts::protocol::rpc::Carries;
 use facts::protocol::schema::Shape;
-use facts::protocol::{Rpc, schema_file};
+use facts::protocol::schema_file::Outline;
 use os::files;
 
 const MOST_REMEMBERED: usize = 8;
 
 #[derive(Default)]
-pub struct ResourceSchema {
+pub struct TypeSchema {
     /// Unknown if the file is not there, or the type is too large.
     pub shape: Shape,
     pub version: Option<i64>,
@@ -24,8 +26,9 @@ pub struct ResourceSchema {
 pub struct SharedSchema {
     path: PathBuf,
     draft: Draft,
+    outline: Option<Outline>,
     /// The one that was used last comes first.
-    remembered: VecDeque<(String, Arc<ResourceSchema>)>,
+    remembered: VecDeque<((Carries, String), Arc<TypeSchema>)>,
 }
 
 enum Draft {
@@ -37,7 +40,7 @@ enum Draft {
 
 impl SharedSchema {
     pub fn at(path: PathBuf) -> Self {
-        Self { path, draft: Draft::NotBegun, remembered: VecDeque::new() }
+        Self { path, draft: Draft::NotBegun, outline: None, remembered: VecDeque::new() }
     }
 
     fn draft_path(&self) -> PathBuf {
@@ -63,21 +66,26 @@ impl SharedSchema {
         }
     }
 
-    pub fn of_resource(&mut self, type_name: &str, protocol: u32) -> Arc<ResourceSchema> {
-        let position = self.remembered.iter().position(|(name, _)| name == type_name);
-        let known = position.and_then(|position| self.remembered.remove(position));
-        let (name, schema) = known.unwrap_or_else(|| (type_name.to_owned(), Arc::new(self.read(type_name, protocol))));
-        self.remembered.push_front((name, schema.clone()));
+    /// Of the values in a call of this RPC.
+    pub fn of(&mut self, rpc: Rpc, type_name: &str, protocol: u32) -> Arc<TypeSchema> {
+        let key = (rpc.carries(), type_name.to_owned());
+        let position = self.remembered.iter().position(|(other, _)| *other == key);
+        let known = position.and_then(|position| self.remembered.remove(position)).map(|(_, schema)| schema);
+        let Some(schema) = known.or_else(|| self.read(rpc, type_name, protocol)) else { return Arc::default() };
+        self.remembered.push_front((key, schema.clone()));
         self.remembered.truncate(MOST_REMEMBERED);
         schema
     }
 
-    fn read(&self, type_name: &str, protocol: u32) -> ResourceSchema {
-        let file = File::open(&self.path).ok();
-        let schemas = file.and_then(|file| schema_file::find_resource(file, type_name, protocol)).unwrap_or_default();
-        ResourceSchema {
-            shape: schemas.of(Rpc::ReadResource, type_name),
-            version: schemas.version_of_resource(type_name),
+    fn read(&mut self, rpc: Rpc, type_name: &str, protocol: u32) -> Option<Arc<TypeSchema>> {
+        let file = File::open(&self.path).ok()?;
+        if self.outline.is_none() {
+            self.outline = Outline::read(&file);
         }
+        let schemas = self.outline.as_ref()?.find(file, rpc.carries(), type_name, protocol);
+        Some(Arc::new(TypeSchema {
+            shape: schemas.of(rpc, type_name),
+            version: schemas.version_of_resource(type_name),
+        }))
     }
 }
