@@ -76,7 +76,7 @@ dist-%: $(ZIG_BIN)/cargo-zigbuild
 	$(CARGO_WITH_ZIG) zigbuild --locked --package tfshim --target $*-unknown-linux-musl \
 		--profile $(PROFILE) --config profile.release.strip=true
 	mkdir -p "$(DIST)/$(ARCHIVE)"
-	cp -R "$(TARGET)/$*-unknown-linux-musl/$(PROFILE:dev=debug)/tfshim" README.md LICENSE docs "$(DIST)/$(ARCHIVE)"
+	cp -R "$(TARGET)/$*-unknown-linux-musl/$(PROFILE:dev=debug)/tfshim" README.md CHANGELOG.md LICENSE docs "$(DIST)/$(ARCHIVE)"
 	tar -C "$(DIST)" -czf "$(DIST)/$(ARCHIVE).tar.gz" "$(ARCHIVE)"
 	rm -r "$(DIST)/$(ARCHIVE)"
 	@echo "$(DIST)/$(ARCHIVE).tar.gz"

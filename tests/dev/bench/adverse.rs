@@ -99,7 +99,11 @@ pub fn naming(tfshim: &Path) {
         let is_over = AtomicBool::new(false);
         std::thread::scope(|threads| {
             for _ in 0..busy_threads {
-                threads.spawn(|| while !is_over.load(Ordering::Relaxed) {});
+                threads.spawn(|| {
+                    while !is_over.load(Ordering::Relaxed) {
+                        std::hint::spin_loop();
+                    }
+                });
             }
             for cli in [TERRAFORM, TOFU] {
                 let lab = Lab::new(tfshim, cli).with(&["random"], &pets(500));
