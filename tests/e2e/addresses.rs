@@ -7,6 +7,7 @@ use tfshim_tests::lab::{Lab, Report};
 use tfshim_tests::list;
 use tfshim_tests::process::Run as _;
 use tfshim_tests::programs::{Cli, TERRAFORM, TOFU};
+use tfshim_tests::server::{Reply, Server, Speaks};
 
 use crate::{lab, lab_for, pet};
 
@@ -269,6 +270,36 @@ fn with_exact_addresses_they_are_named_while_they_hang() {
         lab.report_when(|report| report.calls(APPLY).iter().any(|call| call["id"] == *id && call["outcome"] == "ok"));
     }
     run.wait().exits(0);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_failed_read_that_terraform_says_is_still_going_gets_no_other_address() {
+    let configuration = r#"
+        data "external" "early" {
+          count   = 2
+          program = ["sh", "-c", "echo early >&2; exit 1"]
+        }
+        data "external" "late" {
+          count      = 2
+          program    = ["sh", "-c", "sleep 7; echo late >&2; exit 1"]
+          depends_on = [data.http.pause]
+        }
+        data "http" "pause" { url = "http://SERVER" }"#;
+    let server = Server::start(Speaks::Plain, |_| {
+        std::thread::sleep(std::time::Duration::from_secs(4));
+        Reply::With(200, String::new())
+    });
+    let lab = lab().with(&["external", "http"], &configuration.replace("SERVER", &server.address));
+    // The user's own log leaves tfshim only the output.
+    lab.traced("", "plan").env("TF_TEMP_LOG_PATH", lab.write("log", "")).run().exits(1).says("early[0]: Still reading");
+    let report = lab.report();
+    let failed: Vec<_> = report.calls("ReadDataSource").into_iter().filter(|call| call["outcome"] != "ok").collect();
+    assert_eq!(failed.len(), 4);
+    for call in failed {
+        let block = if call["duration_ms"].as_f64() > Some(7000.0) { "external.late" } else { "external.early" };
+        assert!(call["possible_addresses"].to_string().contains(block), "{call:#}");
+    }
 }
 
 #[test]

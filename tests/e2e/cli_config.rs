@@ -32,12 +32,15 @@ fn assert_each_complaint_is_kept(cli: Cli) {
         installation("dev_overrides { \"hashicorp/random\" = \"$UNSET/a\" }"),
         installation("direct {}").repeat(2),
         "credentials = \"a\"".into(),
+        "host \"a.test\" { services = \"a\" }".into(),
         "credentials \"not a host\" { token = \"a\" }".into(),
         "plugin_cache_dir = \"/no/such/folder\"".into(),
     ] {
         lab.write(lab.path("home/.terraformrc"), &config);
         assert_same_complaint(&lab, &config);
     }
+    lab.write(lab.path("home/.terraformrc"), "/*\nprovider_installation = {\n*/\n");
+    lab.traced("", "plan").ok().says("tfshim: 3 launches");
     for variable in ["TERRAFORM_CONFIG", "TF_CLI_CONFIG_FILE"] {
         lab.set(variable, lab.path("missing.tfrc"));
         assert_same_complaint(&lab, variable);

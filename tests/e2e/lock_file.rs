@@ -25,7 +25,7 @@ fn the_next_launch_puts_back_each_byte_and_says_so() {
     lab.plain("plan").ok().says(PUT_BACK);
     assert_eq!(lab.read(LOCKS), saved);
     lab.wait_for_every_process();
-    lab.tfshim("report").ok().says("Lock file: an `init` dropped");
+    lab.tfshim("report").ok().says("Lock file: .terraform.lock.hcl had lost");
     lab.plain("plan").ok().never_says(PUT_BACK);
 }
 
@@ -39,6 +39,8 @@ fn a_link_knows_the_file_from_its_last_launch_and_a_saved_plan_still_applies() {
     let planned = lab.plain("plan -out=saved").ok();
     assert_eq!(planned.stderr.matches("it is put back when the saved plan is applied").count(), 1, "{planned:?}");
     lab.plain("show saved").ok();
+    lab.plain("validate").ok();
+    lab.traced("", "show saved").ok();
     lab.plain("apply saved").ok().says("1 added").says(PUT_BACK);
     assert_eq!(lab.read(LOCKS), saved);
 }
@@ -54,6 +56,19 @@ fn a_command_with_tfshim_in_front_keeps_the_version_that_was_dropped() {
         lab.traced("", words).ok().says(PUT_BACK);
         assert_eq!(lab.read(LOCKS), saved);
     }
+}
+
+#[test]
+fn an_entry_that_was_deleted_for_another_version_stays_away() {
+    let mut lab = lab().with(&["random@3.6.0"], PET);
+    lab.offer("hashicorp", "random");
+    install(&mut lab);
+    lab.write(LOCKS, "");
+    lab.traced("", "init -lockfile=readonly").run().never_says(PUT_BACK);
+    assert_eq!(lab.read(LOCKS), "");
+    lab.write("versions.tf", "terraform {\n required_providers { random = \"3.9.0\" }\n}");
+    lab.traced("", "init").ok().never_says(PUT_BACK);
+    assert!(lab.read(LOCKS).contains("3.9.0"));
 }
 
 #[test]

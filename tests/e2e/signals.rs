@@ -68,6 +68,23 @@ fn a_signal_to_both_tfshim_and_the_cli_is_one_interrupt() {
 }
 
 #[test]
+fn a_test_that_gets_such_a_signal_still_cleans_up() {
+    let configuration = r#"
+        resource "time_sleep" "a" { create_duration = "3s" }
+        resource "local_file" "a" {
+          filename = "made"
+          content  = time_sleep.a.id
+        }"#;
+    let lab = lab().with(&["local", "time"], configuration);
+    lab.write("a.tftest.hcl", "run \"a\" {}");
+    let run = start_held(&lab, lab.traced("", "test"));
+    [run.pid(), pid_of_cli(&lab)].into_iter().for_each(|pid| kill(pid, Signal::SIGTERM).unwrap());
+    run.wait().says("Interrupt received").never_says("Two interrupts").says("tearing down");
+    assert_eq!(lab.report().calls("ApplyResourceChange").len(), 4);
+    assert!(!lab.work.join("made").exists());
+}
+
+#[test]
 fn a_signal_to_tfshim_well_after_one_to_the_cli_is_the_second() {
     let lab = held_apply();
     let run = start_held(&lab, lab.traced("", "apply -auto-approve"));

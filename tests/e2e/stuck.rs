@@ -306,7 +306,7 @@ const LOGGED: [(&str, &str, u16, &str, &str, &str); 4] = [
 
 #[test]
 #[ignore = "heavy"]
-fn the_logs_of_the_large_providers_give_the_cause_when_they_are_asked_for() {
+fn the_logs_of_the_large_providers_give_the_cause_or_are_advised() {
     // Google's provider also asks who its user is, at a host that cannot be configured.
     let proxy = Server::start(Speaks::Plain, |_| Reply::With(403, String::new()));
     for (provider, configuration, status, answer, kind, notice) in LOGGED {
@@ -314,5 +314,15 @@ fn the_logs_of_the_large_providers_give_the_cause_when_they_are_asked_for() {
         let mut lab = lab().with(&[provider], &configuration.replace("URL", &format!("http://{}", server.address)));
         lab.set("HTTPS_PROXY", format!("http://{}", proxy.address));
         stuck(&lab, "--provider-log", kind, notice);
+
+        let run = lab.traced("--long-call 2s", "apply -auto-approve -lock=false").start();
+        let has_advice = |findings: &serde_json::Value| findings.to_string().contains("run with --provider-log");
+        let has_cause =
+            |report: &Report| report["api_requests"] != serde_json::json!([]) && report.problems() == [kind];
+        lab.report_when(|report| {
+            report["run"]["running"] == true && (has_cause(report) || has_advice(&report["findings"]))
+        });
+        run.signal_group(Signal::SIGKILL);
+        run.wait();
     }
 }

@@ -12,7 +12,7 @@ use nix::sys::stat::Mode;
 use nix::sys::termios::{self, OutputFlags, SetArg};
 use signal_hook::iterator::{Handle, Signals};
 
-use crate::pipe::Source;
+use crate::pipe::{Source, Stream};
 use crate::{platform, threads};
 
 /// What the child can still print if every process of ours is killed. Linux allows no more by default.
@@ -26,19 +26,20 @@ pub struct ChildOutput {
 
 /// The child's end.
 pub struct ChildStreams {
-    stdout: OwnedFd,
+    stdout: Option<OwnedFd>,
     stderr: Option<OwnedFd>,
 }
 
 impl ChildOutput {
-    /// A terminal of the same size if our output is one, and otherwise a pipe that is made in `folder`.
-    pub fn open(folder: &Path) -> io::Result<(Self, ChildStreams)> {
-        let is_terminal = io::stdout().is_terminal();
-        let (source, stdout) = if is_terminal { open_terminal()? } else { open_unbreakable_pipe(folder)? };
-        let resizing = if is_terminal { Some(follow_size(stdout.try_clone()?)?) } else { None };
+    /// A terminal of the same size if our `stream` is one, and otherwise a pipe that is made in `folder`.
+    pub fn open(stream: Stream, folder: &Path) -> io::Result<(Self, ChildStreams)> {
+        let is_terminal = stream.handle().as_fd().is_terminal();
+        let (source, theirs) = if is_terminal { open_terminal(stream)? } else { open_unbreakable_pipe(folder)? };
+        let resizing = if is_terminal { Some(follow_size(stream, theirs.try_clone()?)?) } else { None };
         // Where both streams go to one place, they must keep their order.
-        let stderr = if streams_share_destination() { Some(stdout.try_clone()?) } else { None };
-        Ok((Self { source, resizing }, ChildStreams { stdout, stderr }))
+        let end_for =
+            |wanted| (stream == wanted || streams_share_destination()).then(|| theirs.try_clone()).transpose();
+        Ok((Self { source, resizing }, ChildStreams { stdout: end_for(Stream::Out)?, stderr: end_for(Stream::Err)? }))
     }
 
     /// Another handle on the end that we read.
@@ -57,7 +58,9 @@ impl Drop for ChildOutput {
 
 impl ChildStreams {
     pub fn give_to(self, command: &mut Command) {
-        command.stdout(self.stdout);
+        if let Some(stdout) = self.stdout {
+            command.stdout(stdout);
+        }
         if let Some(stderr) = self.stderr {
             command.stderr(stderr);
         }
@@ -81,8 +84,8 @@ fn open_unbreakable_pipe(folder: &Path) -> io::Result<(OwnedFd, OwnedFd)> {
 }
 
 /// A write to a terminal whose other end has gone fails, which the CLI ignores.
-fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
-    let opened = nix::pty::openpty(own_window_size().as_ref(), None)?;
+fn open_terminal(stream: Stream) -> io::Result<(OwnedFd, OwnedFd)> {
+    let opened = nix::pty::openpty(own_window_size(stream).as_ref(), None)?;
     // The real terminal turns line ends into what it needs.
     let mut settings = termios::tcgetattr(&opened.slave)?;
     settings.output_flags.remove(OutputFlags::OPOST);
@@ -91,12 +94,12 @@ fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
     Ok((opened.master.try_clone()?, opened.slave.try_clone()?))
 }
 
-fn follow_size(terminal: OwnedFd) -> io::Result<Handle> {
+fn follow_size(stream: Stream, terminal: OwnedFd) -> io::Result<Handle> {
     let mut resizes = Signals::new([signal_hook::consts::SIGWINCH])?;
     let handle = resizes.handle();
     threads::spawn("resize", move || {
         for _ in resizes.forever() {
-            if let Some(size) = own_window_size() {
+            if let Some(size) = own_window_size(stream) {
                 set_window_size(terminal.as_fd(), size);
             }
         }
@@ -105,10 +108,10 @@ fn follow_size(terminal: OwnedFd) -> io::Result<Handle> {
 }
 
 #[expect(unsafe_code, reason = "a terminal's size is read only by ioctl")]
-fn own_window_size() -> Option<Winsize> {
+fn own_window_size(stream: Stream) -> Option<Winsize> {
     let mut size = Winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
     // SAFETY: this request writes one `winsize` through the pointer.
-    let status = unsafe { libc::ioctl(io::stdout().as_raw_fd(), libc::TIOCGWINSZ, &raw mut size) };
+    let status = unsafe { libc::ioctl(stream.handle().as_fd().as_raw_fd(), libc::TIOCGWINSZ, &raw mut size) };
     (status == 0).then_some(size)
 }
 

@@ -145,12 +145,24 @@ impl Pace {
     }
 }
 
-pub fn write_stdout(bytes: &[u8]) -> io::Result<()> {
-    write_all(io::stdout().as_fd(), bytes)
+/// One of our own standard streams.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stream {
+    Out,
+    Err,
 }
 
-pub fn write_stderr(bytes: &[u8]) -> io::Result<()> {
-    write_all(io::stderr().as_fd(), bytes)
+impl Stream {
+    pub fn write(self, bytes: &[u8]) -> io::Result<()> {
+        write_all(self.handle().as_fd(), bytes)
+    }
+
+    pub(crate) fn handle(self) -> Box<dyn std::os::fd::AsFd> {
+        match self {
+            Self::Out => Box::new(io::stdout()),
+            Self::Err => Box::new(io::stderr()),
+        }
+    }
 }
 
 /// Writes everything with no buffer, also to a descriptor that someone else has made non-blocking.

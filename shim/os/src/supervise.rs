@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::process::{Child, Command};
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{Pid, getpgid, getpgrp};
@@ -19,9 +19,6 @@ use crate::spawn;
 
 /// A signal to a group reaches its members one after another. By this time our helper has had its own.
 pub const GROUP_DELIVERY: Duration = Duration::from_millis(25);
-
-/// How long a child has to show that it got an interrupt of its own, as from `pkill`, before it is given ours.
-pub const ACKNOWLEDGEMENT: Duration = Duration::from_millis(500);
 
 /// Read before our first handlers, which outlast the command that they were set for.
 static IGNORED_AT_START: LazyLock<SigSet> =
@@ -89,7 +86,7 @@ impl Supervised {
     }
 
     /// `may_interrupt` is asked as soon as SIGINT or SIGTERM arrives, and can keep it from being passed on.
-    /// `has_just_had_one` is for a child that shows when it is interrupted.
+    /// `has_just_had_one` is for a child that shows when it gets an interrupt of its own, and may wait for that.
     pub fn wait(
         mut self,
         may_interrupt: impl Fn() -> bool,
@@ -114,11 +111,9 @@ impl Supervised {
             if let Some(has_had_one) = has_had_one
                 && arrived.iter().any(is_interrupt)
             {
-                if self.ends_within(ACKNOWLEDGEMENT) {
-                    continue;
-                }
-                arrived.extend(self.signals.pending().filter_map(relayed));
                 let is_acknowledged = has_had_one();
+                // A tfshim in front of us may have passed on its own copy meanwhile.
+                arrived.extend(self.signals.pending().filter_map(relayed));
                 arrived.retain(|&signal| {
                     let came_late = group.as_mut().and_then(|group| group.has_had(signal)) == Some(true);
                     !(came_late && self.is_in_our_group() || is_acknowledged && is_interrupt(&signal))
@@ -139,17 +134,6 @@ impl Supervised {
 
     fn is_in_our_group(&self) -> bool {
         getpgid(Some(Pid::from_raw(self.child.id().cast_signed()))) == Ok(getpgrp())
-    }
-
-    fn ends_within(&mut self, time: Duration) -> bool {
-        let deadline = Instant::now() + time;
-        while Instant::now() < deadline {
-            if matches!(self.child.try_wait(), Ok(Some(_))) {
-                return true;
-            }
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        false
     }
 }
 

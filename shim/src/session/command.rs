@@ -10,6 +10,7 @@ use facts::journal::{Source, Writer};
 use facts::text::describe;
 use os::environment::text_variable;
 use os::exit::Exit;
+use os::pipe::Stream;
 use os::scratch::Scratch;
 use os::signal::Signal;
 use os::supervise::{self, SpawnError, Supervised};
@@ -178,8 +179,6 @@ impl Execution<'_> {
         let watcher = self.watch_output(&mut command, folder.path());
         let standby = self.start_standby(folder.path(), watcher.as_ref());
 
-        let acknowledges = watcher.is_some() || (self.log.is_some() && self.invocation.may_apply());
-
         let started = if standby.is_some() { Supervised::start_untied(command) } else { Supervised::start(command) };
         let exit = started.and_then(|child| {
             cli.note_child(child.id());
@@ -188,8 +187,8 @@ impl Execution<'_> {
                 self.writer.journal().record(Event::Interrupted);
                 cli.note_users_interrupt()
             };
-            let has_just_had_one: &dyn Fn() -> bool = &|| cli.has_just_acknowledged();
-            child.wait(note_interrupt, acknowledges.then_some(has_just_had_one))
+            let has_just_had_one: &dyn Fn() -> bool = &|| cli.acknowledges_now();
+            child.wait(note_interrupt, watcher.is_some().then_some(has_just_had_one))
         });
         let reader_has_left = watcher.is_some_and(OutputWatcher::finish);
 
@@ -211,11 +210,16 @@ impl Execution<'_> {
     }
 
     fn watch_output(&mut self, command: &mut Command, folder: &Path) -> Option<OutputWatcher> {
-        if !self.invocation.walks_resources() {
-            return None;
-        }
+        let stream = match self.invocation.subcommand.as_str() {
+            _ if self.invocation.walks_resources() => Stream::Out,
+            // All that is wanted of a test's output is its word that it was interrupted.
+            "test" if self.invocation.effective.has("json") => Stream::Out,
+            "test" => Stream::Err,
+            _ => return None,
+        };
         let warning = self.warning.take()?;
-        OutputWatcher::attach(command, folder, self.writer.journal(), self.session.id_key.clone()?, warning).ok()
+        let key = self.session.id_key.clone()?;
+        OutputWatcher::attach(command, stream, folder, self.writer.journal(), key, warning).ok()
     }
 
     /// Only a command that holds a lock or changes things has anything to lose.
@@ -223,7 +227,7 @@ impl Execution<'_> {
         if !self.invocation.walks_resources() && !self.invocation.may_apply() {
             return None;
         }
-        let output = watcher.map(OutputWatcher::source).transpose().ok()?;
+        let output = watcher.map(|watcher| watcher.source().map(|source| (source, watcher.stream))).transpose().ok()?;
         Standby::start(folder, &self.session.run_folder, output).ok()
     }
 }

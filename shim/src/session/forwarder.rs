@@ -5,7 +5,7 @@
 
 use std::io;
 
-use os::pipe;
+use os::pipe::{self, Stream};
 use os::supervise::GROUP_DELIVERY;
 
 use super::running_cli::RunningCli;
@@ -17,12 +17,13 @@ const INTERRUPT_WORDS: [&str; 2] = ["\nInterrupt received.", r#""@message":"\nIn
 
 pub struct Forwarder {
     cli: RunningCli,
+    stream: Stream,
     reader_has_left: bool,
 }
 
 impl Forwarder {
-    pub fn new(cli: RunningCli) -> Self {
-        Self { cli, reader_has_left: false }
+    pub fn new(cli: RunningCli, stream: Stream) -> Self {
+        Self { cli, stream, reader_has_left: false }
     }
 
     pub fn reader_has_left(&self) -> bool {
@@ -38,7 +39,7 @@ impl pipe::Sink for Forwarder {
         if INTERRUPT_WORDS.iter().any(|words| memchr::memmem::find(bytes, words.as_bytes()).is_some()) {
             self.cli.note_acknowledgement();
         }
-        if pipe::write_stdout(bytes).is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        if self.stream.write(bytes).is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             self.reader_has_left = true;
             // The reader may have died of a Ctrl-C that is still on its way to us and to the CLI.
             std::thread::sleep(GROUP_DELIVERY);

@@ -15,7 +15,7 @@ use crate::terraform::cli_config::CliConfig;
 use crate::terraform::declarations::Depth;
 use crate::terraform::invocation::Invocation;
 use crate::terraform::lock_file::{self, Lock, Saved};
-use crate::terraform::requirements::Requirements;
+use crate::terraform::requirements::{Requirements, Verdict};
 use crate::terraform::workdir;
 
 /// Thousands of directories.
@@ -24,6 +24,8 @@ const KEPT_BYTES: u64 = 16 * 1024 * 1024;
 pub struct KnownLocks {
     lock_file: PathBuf,
     copy: PathBuf,
+    /// It exists from when a plan is saved with entries missing, until the next plan, apply or `init`.
+    saved_plan_mark: PathBuf,
 }
 
 /// A provider's entry that the lock file lacked.
@@ -36,7 +38,8 @@ pub struct Recalled {
 impl KnownLocks {
     pub fn of(home: &Home, directory: &Path) -> Self {
         let name = fingerprint(directory.as_os_str().as_encoded_bytes(), 8);
-        Self { lock_file: directory.join(lock_file::NAME), copy: home.cache("locks").join(name) }
+        let copy = home.cache("locks").join(name);
+        Self { lock_file: directory.join(lock_file::NAME), saved_plan_mark: copy.with_extension("planned"), copy }
     }
 
     /// Takes in what is new, and keeps the entries that have gone.
@@ -71,8 +74,10 @@ impl KnownLocks {
         let (known, now) = Saved::read(&self.copy).zip(Saved::read(&self.lock_file))?;
         let lock = known.lock(provider).filter(|_| now.lock(provider).is_none())?.clone();
         let providers = [provider.clone()];
-        // The CLI has read the file already, and refuses a saved plan whose locks differ from the file's.
-        let outcome = if invocation.saves_or_shows_a_plan() {
+        if invocation.saves_a_plan() {
+            let _ = files::create(&self.saved_plan_mark);
+        }
+        let outcome = if invocation.saves_a_plan() || self.would_break_saved_plan(invocation) {
             format!(
                 "{}; it is put back when the saved plan is applied, which would fail otherwise",
                 dropped(&providers)
@@ -83,12 +88,25 @@ impl KnownLocks {
         Some(Recalled { lock, outcome })
     }
 
+    /// The CLI refuses a saved plan whose locks differ from the file's. It has read the file before it starts a provider.
+    fn would_break_saved_plan(&self, invocation: &Invocation) -> bool {
+        if matches!(invocation.subcommand.as_str(), "plan" | "apply" | "destroy" | "init") {
+            let _ = std::fs::remove_file(&self.saved_plan_mark);
+        }
+        self.saved_plan_mark.exists()
+    }
+
     /// For a command that runs without the install or the link, where a missing entry would fail it or change a version.
     pub fn mend_for_command(&self, cli: Cli, invocation: &Invocation, directory: &Path) {
         self.update();
         let Some((known, now)) = Saved::read(&self.copy).zip(Saved::read(&self.lock_file)) else { return };
         let mut providers = known.dropped_from(&now);
-        if providers.is_empty() || invocation.names_saved_plan() {
+        let is_read_only = invocation.effective.value_of("lockfile") == Some("readonly");
+        if providers.is_empty()
+            || is_read_only
+            || invocation.names_saved_plan()
+            || self.would_break_saved_plan(invocation)
+        {
             return;
         }
         let Ok(config) = CliConfig::load_as_named(cli) else { return };
@@ -96,6 +114,11 @@ impl KnownLocks {
         // `init` removes by itself what is no longer needed.
         let needs = Requirements::read(directory, &workdir::data_folder(directory), cli, Depth::ImpliedProvidersToo);
         providers.retain(|it| links.contains(it) && (invocation.subcommand == "init" || needs.needs(it)));
+        // Whoever has asked for another version may well have deleted the entry on purpose.
+        providers.retain(|provider| {
+            let version = known.lock(provider).and_then(|lock| lock.version.parse().ok());
+            version.is_some_and(|version| !matches!(needs.verdict(provider, &version), Verdict::RuledOut { .. }))
+        });
         if !providers.is_empty() {
             say(outcome(&providers, lock_file::overwrite(&self.lock_file, &known.put_back(&providers, &now))));
         }
@@ -116,13 +139,13 @@ pub fn mend_after_command(directory: &Path, before: &Saved) {
 
 fn dropped(providers: &[Address]) -> String {
     let names: Vec<_> = providers.iter().map(Address::to_string).collect();
-    format!("an `init` dropped the overridden {} from {}", names.join(" and "), lock_file::NAME)
+    format!("{} had lost the overridden {}, as it does in a plain `init`", lock_file::NAME, names.join(" and "))
 }
 
 fn outcome(providers: &[Address], written: io::Result<()>) -> String {
     let dropped = dropped(providers);
     match written {
         Ok(()) => format!("{dropped}; tfshim has put back the version and the checksums as they were"),
-        Err(error) => format!("{dropped}, which cannot be written ({}); restore it from version control", error.kind()),
+        Err(error) => format!("{dropped}, and cannot be written ({}); restore it from version control", error.kind()),
     }
 }

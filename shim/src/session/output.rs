@@ -11,7 +11,7 @@ use facts::journal::Journal;
 use facts::token::TokenKey;
 use os::child_output::ChildOutput;
 use os::clock::{self, MILLISECOND, Micros};
-use os::pipe::{self, ReaderThread};
+use os::pipe::{self, ReaderThread, Stream};
 
 use super::forwarder::Forwarder;
 use super::running_cli::RunningCli;
@@ -24,6 +24,7 @@ const GATHER: Duration = Duration::from_millis(5);
 const SLOW_WRITE: Micros = 200 * MILLISECOND;
 
 pub struct OutputWatcher {
+    pub stream: Stream,
     thread: ReaderThread<OutputReader>,
     output: ChildOutput,
 }
@@ -32,18 +33,19 @@ impl OutputWatcher {
     /// The command is changed only if this succeeds. `folder` is its temporary one.
     pub fn attach(
         command: &mut Command,
+        stream: Stream,
         folder: &Path,
         journal: &Journal,
         key: TokenKey,
         warning: WarningFilter,
     ) -> io::Result<Self> {
-        let (output, streams) = ChildOutput::open(folder)?;
+        let (output, streams) = ChildOutput::open(stream, folder)?;
         let cli = RunningCli::in_folder(folder);
         let reader = OutputReader {
             journal: journal.clone(),
             key,
             warning,
-            forwarder: Forwarder::new(cli.clone()),
+            forwarder: Forwarder::new(cli.clone(), stream),
             cli: Some(cli),
             lines: Some(progress::Reader::default()),
             at_prompt: false,
@@ -51,7 +53,7 @@ impl OutputWatcher {
         };
         let thread = ReaderThread::start(output.source()?, GATHER, reader)?;
         streams.give_to(command);
-        Ok(Self { thread, output })
+        Ok(Self { stream, thread, output })
     }
 
     /// Another handle on the end that we read.

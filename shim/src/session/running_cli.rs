@@ -5,12 +5,13 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use facts::cli_log;
-use os::files;
+use os::clock::{MILLISECOND, Micros};
 use os::process::ProcessIdentity;
 use os::signal::Signal;
-use os::supervise::ACKNOWLEDGEMENT;
+use os::{files, platform};
 
 use crate::terraform::cli_config;
 
@@ -20,6 +21,13 @@ const STOP_WANTED: &str = "stop-wanted";
 const INTERRUPTED: &str = "interrupted";
 const ACKNOWLEDGED: &str = "acknowledged";
 const INTERRUPTED_BY_US: &str = "interrupted-by-us";
+
+/// How long the CLI has to say that it got an interrupt of its own, as from `pkill`, before it is given ours.
+const LONGEST_SILENCE: Duration = Duration::from_millis(500);
+/// A CLI that has worked this much would have said so. Waiting for more would let it begin more.
+const MOST_WORK: Micros = 30 * MILLISECOND;
+/// Long enough for what it has printed to be read.
+const LOOK_EVERY: Duration = Duration::from_millis(10);
 
 #[derive(Clone)]
 pub struct RunningCli {
@@ -61,10 +69,17 @@ impl RunningCli {
         let _ = files::create(&self.folder.join(ACKNOWLEDGED));
     }
 
-    /// Whether it said so about when our own signal came. After an earlier one, ours is the user's second.
-    pub fn has_just_acknowledged(&self) -> bool {
+    /// Whether it says so at about the time of our own signal. After an earlier one, ours is the user's second.
+    pub fn acknowledges_now(&self) -> bool {
+        let began = Instant::now();
+        let work = || Some(platform::usage(self.best_known()?.pid)?.cpu);
+        let Some(work_before) = work() else { return false };
+        while began.elapsed() < LONGEST_SILENCE && work().is_some_and(|work| work < work_before + MOST_WORK) {
+            std::thread::sleep(LOOK_EVERY);
+        }
+        std::thread::sleep(LOOK_EVERY);
         let said = self.folder.join(ACKNOWLEDGED).metadata().and_then(|file| file.modified());
-        said.is_ok_and(|said| said.elapsed().unwrap_or_default() < 2 * ACKNOWLEDGEMENT)
+        said.is_ok_and(|said| said.elapsed().unwrap_or_default() < began.elapsed() + LONGEST_SILENCE)
     }
 
     /// False also while it is not known.

@@ -11,7 +11,7 @@ use facts::cli_log;
 use facts::journal::InUse;
 use os::environment::variable;
 use os::memory_file::MemoryFile;
-use os::pipe::{self, ReaderThread};
+use os::pipe::{self, ReaderThread, Stream};
 use os::{platform, scratch, spawn};
 
 use super::forwarder::Forwarder;
@@ -26,13 +26,14 @@ const LOOKS_FOR_PLUGINS: usize = 30;
 pub struct Standby(Child);
 
 impl Standby {
-    /// `output` is the end from which the CLI's output is read, if we stand in it.
-    pub fn start(command_folder: &Path, run_folder: &Path, output: Option<pipe::Source>) -> io::Result<Self> {
+    /// `output` is the end from which the CLI's output is read, if we stand in it, and the stream that it goes to.
+    pub fn start(command_folder: &Path, run_folder: &Path, output: Option<(pipe::Source, Stream)>) -> io::Result<Self> {
         let mut command = spawn::own_program_as(ROLE)?;
         command.env(RUN_FOLDER, run_folder).current_dir(command_folder).stdin(Stdio::piped());
         // It has nothing to say, so the place of its stderr is free to carry the output.
         match output {
-            Some(output) => command.stdout(Stdio::inherit()).stderr(output),
+            Some((output, Stream::Out)) => command.stdout(io::stdout()).stderr(output),
+            Some((output, Stream::Err)) => command.stdout(io::stderr()).stderr(output),
             None => command.stdout(Stdio::null()).stderr(Stdio::null()),
         };
         // No signal that is meant for the command concerns it.
@@ -71,7 +72,7 @@ pub fn serve() -> io::Result<()> {
         cli.pass_on_kill();
     }
     let output = pipe::Source::inherited_as_stderr()?;
-    ReaderThread::start(output, Duration::ZERO, Forwarder::new(cli.clone()))?.wait_for_end();
+    ReaderThread::start(output, Duration::ZERO, Forwarder::new(cli.clone(), Stream::Out))?.wait_for_end();
 
     while cli.is_running() {
         std::thread::sleep(LOOK_EVERY);

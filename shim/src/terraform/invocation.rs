@@ -153,9 +153,8 @@ impl Invocation {
         }
     }
 
-    pub fn saves_or_shows_a_plan(&self) -> bool {
-        (self.subcommand == "plan" && self.effective.has("out"))
-            || (self.subcommand == "show" && self.effective.has_operands())
+    pub fn saves_a_plan(&self) -> bool {
+        self.subcommand == "plan" && self.effective.has("out")
     }
 
     pub fn names_saved_plan(&self) -> bool {

@@ -2,14 +2,17 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use facts::masking::{Declared, Secrecy};
 use facts::protocol::value;
+use facts::text::pattern;
 use hcl_edit::expr::{Expression, FuncCall, Traversal, TraversalOperator};
 use hcl_edit::structure::{Block, Body};
 use hcl_edit::visit::{self, Visit};
 use hcl_edit::{Decorated, Formatted, Ident, Number, Spanned};
 use os::files;
+use regex_lite::Regex;
 use serde_json::Value as Json;
 
 use super::parse_hcl2;
@@ -51,6 +54,8 @@ impl Inputs {
 pub struct Sensitive {
     /// Of variables and locals, in any module, such as `var.password`.
     names: HashSet<String>,
+    /// Those, and all that their expressions refer to, of which any part may end up in them.
+    sources: HashSet<String>,
     definitions: Vec<Definition>,
     /// The names of blocks and arguments, and the strings in all other blocks.
     written: HashSet<String>,
@@ -72,10 +77,14 @@ struct Content {
     is_computed: bool,
     /// The variable or local that is all of it.
     alias_of: Option<String>,
+    /// The variables and locals that it refers to.
+    references: Vec<String>,
 }
 
 /// The name of the definitions that are sensitive by themselves.
 const MARKED: &str = "sensitive";
+/// What `each` refers to in a module call, whose arguments are all taken for variables.
+const FOR_EACH: &str = "var.for_each";
 
 impl Sensitive {
     pub fn read(inputs: &Inputs) -> Self {
@@ -91,6 +100,13 @@ impl Sensitive {
         inputs.given.iter().for_each(|(name, value)| found.add_given(name, value));
         while let Some(alias) = found.next_alias() {
             found.names.insert(alias);
+        }
+        let mut waiting = Vec::from_iter(found.names.clone());
+        while let Some(name) = waiting.pop() {
+            if found.sources.insert(name.clone()) {
+                let definitions = found.definitions.iter().filter(|definition| definition.name == name);
+                waiting.extend(definitions.flat_map(|definition| definition.content.references.clone()));
+            }
         }
         found
     }
@@ -117,7 +133,7 @@ impl Sensitive {
 
     /// What the configuration spells out in places that are not sensitive.
     pub fn public(&self) -> impl Iterator<Item = &String> {
-        let is_public = |it: &&Definition| it.is_in_configuration && !self.names.contains(&it.name);
+        let is_public = |it: &&Definition| it.is_in_configuration && !self.sources.contains(&it.name);
         self.definitions.iter().filter(is_public).flat_map(|it| &it.content.strings).chain(&self.written)
     }
 
@@ -260,11 +276,22 @@ fn marks_its_argument(call: &FuncCall) -> bool {
 }
 
 fn alias_of(expression: &Expression) -> Option<String> {
-    let Traversal { expr, operators, .. } = expression.as_traversal()?;
-    let kind = expr.as_variable().filter(|kind| matches!(kind.as_str(), "var" | "local"))?;
-    let [operator] = &operators[..] else { return None };
-    let TraversalOperator::GetAttr(name) = operator.value() else { return None };
-    Some(format!("{}.{}", kind.as_str(), name.as_str()))
+    let traversal = expression.as_traversal().filter(|traversal| traversal.operators.len() == 1)?;
+    reference(traversal).filter(|name| name != FOR_EACH)
+}
+
+/// Such as `local.a` for `local.a.b[0]`.
+fn reference(traversal: &Traversal) -> Option<String> {
+    let TraversalOperator::GetAttr(name) = traversal.operators.first()?.value() else { return None };
+    name_of(traversal.expr.as_variable()?.as_str(), name.as_str())
+}
+
+fn name_of(kind: &str, name: &str) -> Option<String> {
+    match kind {
+        "var" | "local" => Some(format!("{kind}.{name}")),
+        "each" => Some(FOR_EACH.to_owned()),
+        _ => None,
+    }
 }
 
 struct ContentReader {
@@ -287,6 +314,7 @@ impl Visit for ContentReader {
 
     fn visit_traversal(&mut self, traversal: &Traversal) {
         self.content.is_computed = true;
+        self.content.references.extend(reference(traversal));
         visit::visit_traversal(self, traversal);
     }
 
@@ -304,7 +332,15 @@ impl Content {
     fn of_json(json: &Json) -> Self {
         let whole = value::from_json(json);
         let strings = value::strings(&whole).filter(|text| !text.contains("sensitive(")).map(String::from);
-        Self { strings: strings.chain(json.as_number().map(ToString::to_string)).collect(), ..Self::default() }
+        static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(var|local|each)\.([\w-]+)"));
+        let templates = value::strings(&whole).filter(|text| text.contains("${"));
+        let references =
+            templates.flat_map(|text| REFERENCE.captures_iter(text)).filter_map(|it| name_of(&it[1], &it[2]));
+        Self {
+            strings: strings.chain(json.as_number().map(ToString::to_string)).collect(),
+            references: references.collect(),
+            ..Self::default()
+        }
     }
 }
 
@@ -346,6 +382,13 @@ mod tests {
               inner = "argument"
               other = var.passed_on
             }
+            module "many" {
+              for_each = { a = { key = "iterated" } }
+              inner    = each.value.key
+              other    = trimspace(local.logins[0].key)
+            }
+            variable "unused" { default = "UNUSED" }
+            locals { logins = [{ key = "nested" }] }
             locals {
               a = upper(sensitive("marked"))
               b = sensitive("half${var.plain}")
@@ -372,7 +415,10 @@ mod tests {
         assert!(["PLAIN", "given", "half", "other"].iter().all(|text| !secrets.contains(text)), "{secrets:?}");
 
         let public: BTreeSet<_> = found.public().map(String::as_str).collect();
-        assert!(public.contains("PLAIN") && public.contains("WRITTEN") && found.knows_every_value());
-        assert!(expected.iter().chain(&["given", "half"]).all(|text| !public.contains(text)), "{public:?}");
+        assert!(public.contains("UNUSED") && public.contains("WRITTEN") && found.knows_every_value());
+        assert!(
+            expected.iter().chain(&["given", "half", "PLAIN", "iterated", "nested"]).all(|text| !public.contains(text)),
+            "{public:?}"
+        );
     }
 }

@@ -57,8 +57,7 @@ const PREPARATIONS: [(&str, Preparation); 4] = [
     ("populating ", Preparation::LoadsConfiguration),
 ];
 
-const INTERRUPTS: [&str; 3] =
-    ["terraform: Stop called, ", "tofu: Stop called, ", "TestFileRunner: test execution stopped during "];
+const INTERRUPTS: [&str; 2] = ["terraform: Stop called, ", "tofu: Stop called, "];
 
 /// The second is how Terraform up to 1.14.0 and OpenTofu up to 1.8 spell it.
 const WRITERS_OF_STATE: [&str; 2] = ["NodeAbstractResourceInstance", "NodeAbstractResouceInstance"];

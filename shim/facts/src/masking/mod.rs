@@ -19,6 +19,8 @@ pub use environment::in_environment;
 pub use values::{Secrecy, Value, Values};
 pub use words::PublicWords;
 
+/// So many bytes in a row, in either letter case, show that a text quotes a part of a value.
+const WINDOW: usize = 8;
 const NO_NAME: &str = "***";
 
 /// What the user's files and command line say of values.

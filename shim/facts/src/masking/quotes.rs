@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use super::WINDOW;
 use super::escapes::Reading;
 use super::shapes::{self, ServerPart};
 use super::values::{Secrecy, Value};
 use super::words::{self, PublicWords};
 
-/// So many bytes in a row, in either letter case, show that a text quotes a part of a value.
-const WINDOW: usize = 8;
 /// A shorter value is quoted only where it is a word of its own.
 const DISTINCTIVE: usize = 6;
 /// A longer value is a document, with ordinary words in it. It is sought only by its parts.
@@ -41,7 +40,7 @@ pub fn to_hide<'a>(
     quotes.retain(|quote| !is_by_chance(text, quote));
 
     // The secrets come first, so that what is left of a URL around one is judged by itself.
-    quotes.sort_by_key(|quote| (quote.value.secrecy, !quote.is_whole, std::cmp::Reverse(quote.place.len())));
+    quotes.sort_by_key(|quote| (quote.value.secrecy, std::cmp::Reverse(quote.place.len()), !quote.is_whole));
     let servers = shapes::server_parts(text);
     let mut is_hidden = vec![false; text.len()];
     let mut hidden = Vec::new();
@@ -59,12 +58,12 @@ pub fn to_hide<'a>(
     hidden
 }
 
-/// A sentence has `certificate` or `tcp` in it whether or not some value does too.
+/// A sentence has `certificate` in it whether or not some longer value does too.
 fn is_by_chance(text: &str, quote: &Quote) -> bool {
     let Value { text: value, secrecy, .. } = quote.value;
     let may_be_a_word = match secrecy {
         Secrecy::Secret => value.len() > LONGEST_SHORT,
-        _ => !quote.is_whole || value.len() < DISTINCTIVE,
+        _ => !quote.is_whole,
     };
     may_be_a_word && words::is_prose(text, &quote.place)
 }

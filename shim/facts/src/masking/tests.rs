@@ -80,10 +80,16 @@ fn a_secret_leaves_its_name_and_the_server() {
 #[test]
 fn a_sentence_keeps_the_words_that_it_shares_with_a_value() {
     let document = format!("certificate-authority-data: {}", "Ab3/".repeat(100));
-    let values = [("var.kubeconfig", &*document), ("name", "db-connection-1"), ("method", "POST"), ("port", "404")];
+    let values = [("var.kubeconfig", &*document), ("name", "db-connection-1"), ("method", "POST")];
     let text = "POST failed with 404: x509: certificate signed by unknown authority; connection refused";
-    assert_eq!(masked(text, &values, ""), text);
+    assert_eq!(masked(text, &values, "POST"), text);
     assert_eq!(masked("no db-connection-1, and no \"POST\"", &values, ""), "no <name>, and no \"<method>\"");
+}
+
+#[test]
+fn a_short_value_that_may_be_a_secret_is_hidden_also_in_a_sentence() {
+    let values = [("header", "Token Zq7x9Kw"), ("login", "tiger")];
+    assert_eq!(masked("key (Zq7x9Kw) or tiger is wrong", &values, ""), "key (<header>) or <login> is wrong");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
-use super::shapes;
+use super::{WINDOW, shapes, words};
 use crate::protocol::message::{self, Kind, Shapes, Side};
 use crate::protocol::rpc::Carries;
 use crate::protocol::schema::Shape;
@@ -13,6 +13,8 @@ use crate::protocol::{Rpc, value};
 const SHORTEST: usize = 3;
 /// Only a value up to this size is looked at for parts that may be quoted alone.
 const LARGEST_TAKEN_APART: usize = 64 * 1024;
+/// The short words of a longer value, such as a script, are too many to mean anything.
+const LARGEST_WITH_WORDS: usize = 1024;
 /// The Base64 of a value up to this size is too short to be taken for that.
 const LONGEST_TINY: usize = 5;
 /// A smaller number is more likely a status, a port or a count than a quotation.
@@ -92,7 +94,9 @@ impl Values {
                         self.add_all(&format!("{name}.{key}"), member, inner, secrecy);
                     } else {
                         // The keys of a secret map are words such as `password`, which any error may have.
-                        self.add(name, key, secrecy.max(Secrecy::Unknown));
+                        if !words::is_plain(key) || key.len() > LONGEST_TINY {
+                            self.add(name, key, secrecy.max(Secrecy::Unknown));
+                        }
                         self.add_all(name, member, inner, secrecy);
                     }
                 }
@@ -116,6 +120,13 @@ impl Values {
         for password in shapes::passwords(text) {
             self.push(name, password, Secrecy::Secret);
             self.push(name, &percent_encoding::percent_decode_str(password).decode_utf8_lossy(), Secrecy::Secret);
+        }
+        // A longer word is found as a part of the whole.
+        if text.len() <= LARGEST_WITH_WORDS {
+            let is_short_key = |word: &&str| word.len() < WINDOW && !words::is_plain(word) && !words::is_number(word);
+            let keys =
+                words::words(text).filter(is_short_key).filter(|word| word.len() > SHORTEST && word.len() < text.len());
+            keys.for_each(|word| self.push(name, word, secrecy));
         }
         if text.trim_start().starts_with(['{', '['])
             && let Ok(document) = serde_json::from_str(text)

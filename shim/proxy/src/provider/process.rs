@@ -165,7 +165,7 @@ fn record_end(
     let crash = output.crash.filter(|text| killed_because.is_none() && has_crashed(exit, text, logs));
     if let Some(text) = crash.clone() {
         if logs == Logs::CrashOnly {
-            let _ = pipe::write_stderr(format!("{text}\n").as_bytes());
+            let _ = pipe::Stream::Err.write(format!("{text}\n").as_bytes());
         }
         journal.record(Event::Crash { text });
     }

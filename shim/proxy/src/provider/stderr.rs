@@ -48,7 +48,7 @@ impl Stderr {
     }
 
     pub fn into_final_output(self) -> FinalOutput {
-        let _ = pipe::write_stderr(&self.filter.finish());
+        let _ = pipe::Stream::Err.write(&self.filter.finish());
         self.scanner.map(Scanner::finish).unwrap_or_default()
     }
 }
@@ -57,8 +57,8 @@ impl pipe::Sink for Stderr {
     fn take(&mut self, bytes: &[u8]) {
         // If Terraform has gone, the pipe is still emptied: the provider must not block on it.
         let _ = match self.logs {
-            Logs::PassedOn => pipe::write_stderr(bytes),
-            Logs::Filtered => pipe::write_stderr(&self.filter.feed(bytes)),
+            Logs::PassedOn => pipe::Stream::Err.write(bytes),
+            Logs::Filtered => pipe::Stream::Err.write(&self.filter.feed(bytes)),
             Logs::CrashOnly | Logs::Discarded => Ok(()),
         };
         let Some(scanner) = &mut self.scanner else { return };

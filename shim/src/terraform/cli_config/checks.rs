@@ -4,6 +4,7 @@
 use facts::address::Address;
 use facts::cli::Cli;
 use facts::text::pattern;
+use regex_lite::Captures;
 
 use super::{LABELLED, children, expand_variables};
 use crate::terraform::hcl1::{self, Item, SyntaxError, Value};
@@ -23,6 +24,9 @@ pub fn parse_as_the_cli_would(bytes: &[u8], cli: Cli) -> Result<Vec<Item>, Synta
     };
     let text = text.replace("\r\n", "\n");
     let items = hcl1::parse(&text)?;
+    // A comment keeps only its line ends, so that the lines keep their numbers.
+    let comments = pattern(r"(?ms)(^|\s)/\*.*?\*/");
+    let text = comments.replace_all(&text, |comment: &Captures| comment[0].replace(|it| it != '\n', ""));
     let line_of = |wanted: &dyn Fn(&str) -> bool| {
         text.lines().position(|line| line.split('#').next().is_some_and(wanted)).map(|index| index + 1)
     };
@@ -38,7 +42,9 @@ pub fn parse_as_the_cli_would(bytes: &[u8], cli: Cli) -> Result<Vec<Item>, Synta
 
 fn check_setting(item: &Item, cli: Cli) -> Result<(), Problem<'_>> {
     let is_switch = match (&item.value, cli) {
-        (Value::Bare(word) | Value::Text(word), Cli::Tofu) => ["true", "false", "1", "0"].contains(&word.as_str()),
+        (Value::Bare(word) | Value::Text(word), Cli::Tofu) => {
+            ["true", "false", "t", "f", "1", "0", "null"].contains(&word.to_lowercase().as_str())
+        }
         (value, _) => matches!(value, Value::Bare(word) if word == "true" || word == "false"),
     };
     let is_a_value = matches!(item.value, Value::Text(_) | Value::Bare(_));
@@ -48,6 +54,9 @@ fn check_setting(item: &Item, cli: Cli) -> Result<(), Problem<'_>> {
             Err((name, "this takes a path in double quotes"))
         }
         name if LABELLED.contains(&name) && is_a_value => Err((name, "this is a block with a label")),
+        "host" if children(item).iter().any(|it| it.name() == "services" && matches!(it.value, Value::Text(_))) => {
+            Err(("services", "this takes a map"))
+        }
         "provider_installation" => check_installation(item, cli),
         _ => Ok(()),
     }

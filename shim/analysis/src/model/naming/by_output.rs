@@ -205,7 +205,8 @@ fn narrow_unfinished<'a>(
     let outlasts = |line: &ProgressLine, call: &Call| {
         let seen = last_seen_going.and_then(|seen| seen.get(&line.address));
         let is_later = seen.is_some_and(|&seen| seen > call.until.saturating_add(2 * READING_DELAY));
-        call.end.is_some() && is_later && times_begun[line.address.as_str()] == 1
+        // Terraform goes on saying that it reads a data source which has failed.
+        line.work != Work::Read && call.end.is_some() && is_later && times_begun[line.address.as_str()] == 1
     };
     let fitting = |call: &&Call| (0..begun.len()).filter(|&line| !outlasts(begun[line], call)).collect();
     let mut candidates: Vec<Vec<usize>> = unfinished.iter().map(fitting).collect();

@@ -109,7 +109,7 @@ mod tests {
         assert!(!events.contains("SECRET"), "{events}");
         for part in [
             r#""at":1000000"#,
-            r#""method":"PUT","has_tls":true,"host":"api.test","port":8443"#,
+            r#""method":"PUT","host":"api.test","port":8443"#,
             r#""rpc":"ConfigureProvider""#,
             r#""declared_bytes":12"#,
             r#""at":3000000"#,
