@@ -56,10 +56,12 @@ fn a_provider_built_with_go_1_27_has_the_same_stack() {
     let [usual, newest] = [None, Some("go1.27.3")].map(|toolchain| {
         let lab = legacy(&server, r#"resource "legacy_relocking" "a" {}"#);
         let program = tfshim_tests::programs::our_providers(toolchain).join("legacy");
-        stuck(&lab, &format!("--provider legacy={}", program.display()), "deadlock", "lock");
+        stuck(&lab, &format!("--provider legacy={}", program.display()), "deadlock", "it waits for a lock");
         let readings = lab.tfshim("stacks --format json").ok().json();
         let serving = list(&readings[0]["goroutines"]).iter().find(|stack| stack["rpc"] == "ApplyResourceChange");
-        list(&serving.unwrap()["frames"]).iter().map(|frame| frame["function"].to_string()).collect::<Vec<_>>()
+        let functions = list(&serving.unwrap()["frames"]).iter().map(|frame| frame["function"].to_string());
+        // The compilers name a closure differently.
+        functions.filter(|function| !function.contains("creating.func")).collect::<Vec<_>>()
     });
     // This one is inlined, and is known only through the field that has moved.
     assert!(newest.iter().any(|function| function.contains("sync.(*Mutex).Lock")), "{newest:?}");
@@ -316,13 +318,13 @@ fn the_logs_of_the_large_providers_give_the_cause_or_are_advised() {
         stuck(&lab, "--provider-log", kind, notice);
 
         let run = lab.traced("--long-call 2s", "apply -auto-approve -lock=false").start();
-        let has_advice = |findings: &serde_json::Value| findings.to_string().contains("run with --provider-log");
-        let has_cause =
-            |report: &Report| report["api_requests"] != serde_json::json!([]) && report.problems() == [kind];
-        lab.report_when(|report| {
-            report["run"]["running"] == true && (has_cause(report) || has_advice(&report["findings"]))
-        });
+        let is_old =
+            |call: &serde_json::Value| call["outcome"] == "open" && call["duration_ms"].as_f64() > Some(6000.0);
+        let report =
+            lab.report_when(|report| report["run"]["running"] == true && list(&report["calls"]).iter().any(is_old));
         run.signal_group(Signal::SIGKILL);
         run.wait();
+        let has_advice = report["findings"].to_string().contains("run with --provider-log");
+        assert_eq!(has_advice, list(&report["api_requests"]).is_empty(), "{provider}: {:#}", report["findings"]);
     }
 }

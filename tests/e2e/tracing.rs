@@ -84,11 +84,13 @@ fn older_terraforms_plan_apply_and_destroy() {
 fn the_aws_provider_applies_plans_and_destroys() {
     let moto = Moto::start();
     let lab = lab().with(&["aws"], &moto::configuration(&format!("http://{}", moto.address), 10));
-    for (command, words) in
-        [("apply -auto-approve", "10 added"), ("plan", "No changes"), ("destroy -auto-approve", "10 destroyed")]
-    {
+    for (options, command, words) in [
+        ("", "apply -auto-approve", "10 added"),
+        ("", "plan", "No changes"),
+        ("--exact-addresses", "destroy -auto-approve", "10 destroyed"),
+    ] {
         let before = moto.requests();
-        lab.traced("", command).ok().says(words);
+        lab.traced(options, command).ok().says(words);
         let report = lab.report().healthy();
         let requests = list(&report["api_requests"]);
         assert_eq!(requests.len(), moto.requests() - before, "moto's own log has another count");
@@ -100,7 +102,8 @@ fn the_aws_provider_applies_plans_and_destroys() {
                 "{request}"
             );
         }
-        assert!(requests.iter().all(|request| request["call"].is_string()), "{requests:#?}");
+        let paired = requests.iter().filter(|request| request["call"].is_string()).count();
+        assert!(if options.is_empty() { paired > 0 } else { paired == requests.len() }, "{requests:#?}");
         let named = report.calls(if command.starts_with("plan") { "ReadResource" } else { "ApplyResourceChange" });
         assert_eq!(named.iter().filter(|call| call["address"].is_string()).count(), 10);
         assert!(report.calls("GetProviderSchema")[0]["response"]["frames"].as_u64() > Some(400));

@@ -2,10 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use facts::masking::escapes::Reading;
 use facts::protocol::value;
+use facts::text::pattern;
+use regex_lite::Regex;
 
 use super::long_values::LongValues;
 
@@ -95,6 +98,11 @@ impl StandIns {
             let parts = self.long.quoted_in(&reading.bytes);
             quoted.extend(whole.into_iter().chain(parts).map(|found| reading.source(found)));
         }
+        // A mask has the name of a variable, which is no value even if some map has it as a key.
+        static MASK: LazyLock<Regex> = LazyLock::new(|| pattern(r"<var\.[\w-]+>"));
+        for mask in MASK.find_iter(prose) {
+            quoted.retain(|found| found.start <= mask.start() || found.end >= mask.end());
+        }
         let mut cleared = String::new();
         let mut done = 0;
         for found in merge_overlaps(quoted) {
@@ -162,6 +170,13 @@ mod tests {
             (stand_ins.hide("pässword"), stand_ins.hide("pässword").len()),
             (stand_ins.of("pässword".as_bytes()), 9)
         );
+    }
+
+    #[test]
+    fn a_mask_keeps_its_name_though_a_value_has_that_word() {
+        let mut stand_ins = StandIns::default();
+        let stand_in = stand_ins.hide("dsn");
+        assert_eq!(stand_ins.clear("dsn is <var.dsn>"), format!("{stand_in} is <var.dsn>"));
     }
 
     #[test]

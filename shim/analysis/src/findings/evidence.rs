@@ -142,15 +142,18 @@ pub fn api_activity(run: &Run, call: &Call) -> String {
     }
 }
 
-/// For calls that failed or took long, and were seen to speak HTTP, in a run that shows no request of their
+/// For calls that failed or took long, and may well have spoken HTTP, in a run that shows no request of their
 /// provider's.
 pub fn advice_on_provider_log(run: &Run, calls: &[&Call]) -> Option<&'static str> {
     const ADVICE: &str = "run with --provider-log: this provider logged no API request, and many do only then.";
     let call = calls.first().filter(|call| call.rpc.reaches_outside())?;
     let launch = run.launch_of(call);
-    let stacks = launch.inspections_within(call.interval()).iter().flat_map(Inspected::stacks);
-    let speaks_http = stacks.flat_map(|stack| &stack.frames).any(|frame| frame.function.starts_with("net/http."));
-    let is_of_use = speaks_http || error_text::speaks_of_an_answer(&error_text(call));
+    let inspections = launch.inspections_within(call.interval());
+    let mut frames = inspections.iter().flat_map(Inspected::stacks).flat_map(|stack| &stack.frames);
+    // The packages of Go's client, and of those that retry with it, end alike. A waiter polls an API.
+    let asks_an_api = frames.any(|frame| frame.function.contains("http.") || frame.function.contains("WaitForState"));
+    let has_no_stacks = inspections.last().is_some_and(|inspected| inspected.goroutines.is_err());
+    let is_of_use = asks_an_api || has_no_stacks || error_text::speaks_of_an_answer(&error_text(call));
     let has_logged = || run.api().any(|request| run.launches[request.launch].provider() == launch.provider());
     (is_of_use && !run.start.raises_provider_log && !run.start.intercepts_api && !has_logged()).then_some(ADVICE)
 }

@@ -1,5 +1,7 @@
 //! Each call makes far more API requests than its work needs, as when it lists everything to find one object.
 
+use std::collections::HashSet;
+
 use facts::units::{count, duration};
 use os::clock::{Micros, SECOND};
 
@@ -19,22 +21,30 @@ const NOTICEABLE: Micros = 10 * SECOND;
 const ADVICE: &str = "the provider may be listing a whole collection for each object. Narrow any filter, look for a newer \
     version or a resource that manages them all at once, or plan with -refresh=false.";
 
-fn find(unexplained: &Unexplained) -> Vec<Finding> {
+fn find<'a>(unexplained: &Unexplained<'a>) -> Vec<Finding> {
     let run = unexplained.run;
     let answered = run.api().filter(|request| request.status().is_some() && !request.is_error());
     // A large upload has many parts.
     let answered = answered.filter(|request| request.request_bytes() < Some(LARGE_BODY));
-    let purpose = |request: &&ApiRequest| {
+    let purpose = |&request: &&'a ApiRequest| {
         let call = request.call.map(|call| &run.calls[call]);
-        (request.launch, call.map(|call| (call.rpc_name(), call.type_name())), request.name())
+        (request.launch, call.map(|call| (call.rpc_name(), call.type_name())).or(logged_kind(request)), request.name())
     };
     let groups = group_by(answered, purpose).into_values().filter(|requests| requests.len() >= FEWEST_IN_ALL);
     groups.filter_map(|requests| explain(run, &requests)).collect()
 }
 
+/// The RPC and the type that the provider's log gives, also where it is not known which call that was.
+fn logged_kind(request: &ApiRequest) -> Option<(&str, Option<&str>)> {
+    request.start.serving.as_ref().map(|serving| (serving.rpc.as_str(), serving.type_name.as_deref()))
+}
+
 fn explain(run: &Run, requests: &[&ApiRequest]) -> Option<Finding> {
     let calls = callers(run, requests);
-    let each = requests.len().checked_div(calls.len()).filter(|&each| each >= MANY)?;
+    let labels: Option<HashSet<_>> = requests.iter().map(|it| Some(&it.start.serving.as_ref()?.group)).collect();
+    let call_count = labels.map_or(calls.len(), |labels| labels.len());
+    let first = calls.first()?;
+    let each = requests.len().checked_div(call_count).filter(|&each| each >= MANY)?;
     let in_calls = total(calls.iter().map(|call| call.duration()));
     // A poll has pauses between its requests, and these have none to speak of.
     let is_polling = in_calls / requests.len() as u64 >= SECOND / 2
@@ -43,12 +53,12 @@ fn explain(run: &Run, requests: &[&ApiRequest]) -> Option<Finding> {
         return None;
     }
     let time = covered(calls.iter().map(|call| call.interval()));
-    let subject = calls[0].type_name().map_or(String::new(), |name| format!(" of {name}"));
-    let summary = format!("Each {}{subject} sends {} about {each} times.", calls[0].rpc_name(), requests[0].name());
+    let subject = first.type_name().map_or(String::new(), |name| format!(" of {name}"));
+    let summary = format!("Each {}{subject} sends {} about {each} times.", first.rpc_name(), requests[0].name());
     let figures = format!(
         "That is {} for {}, in {}.",
         count(requests.len(), "request"),
-        count(calls.len(), "call"),
+        count(call_count, "call"),
         duration(time)
     );
     let finding = Finding::new(Kind::ManyRequests, summary)
@@ -62,7 +72,7 @@ fn explain(run: &Run, requests: &[&ApiRequest]) -> Option<Finding> {
 
 /// Where they are not known, all the calls for resources that were open when one of the requests began.
 fn callers<'a>(run: &'a Run, requests: &[&ApiRequest]) -> Vec<&'a Call> {
-    if requests[0].call.is_some() {
+    if requests.iter().all(|request| request.call.is_some()) {
         return evidence::calls_of_requests(run, requests);
     }
     let mut starts: Vec<_> = requests.iter().map(|request| request.from).collect();
@@ -70,5 +80,9 @@ fn callers<'a>(run: &'a Run, requests: &[&ApiRequest]) -> Vec<&'a Call> {
     let saw_one =
         |call: &&Call| starts.get(starts.partition_point(|&at| at < call.from)).is_some_and(|&at| at <= call.until);
     let calls = run.provider_calls_of(&run.launches[requests[0].launch]);
-    calls.filter(|call| call.duration() >= SECOND / 10 && call.rpc.reaches_outside()).filter(saw_one).collect()
+    let may_be_one = |call: &&Call| match logged_kind(requests[0]) {
+        Some((rpc, type_name)) => call.rpc_name() == rpc && (type_name.is_none() || call.type_name() == type_name),
+        None => call.duration() >= SECOND / 10 && call.rpc.reaches_outside(),
+    };
+    calls.filter(may_be_one).filter(saw_one).collect()
 }

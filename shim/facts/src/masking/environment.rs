@@ -36,7 +36,9 @@ pub(super) fn among(variables: impl IntoIterator<Item = (String, String)>) -> Va
 fn secrecy(name: &str, value: &str) -> Option<Secrecy> {
     let is_a_setting =
         matches!(value, "true" | "false") || (words::is_number(value) && value.len() < SHORTEST_GENERATED);
-    let is_a_path = || value.starts_with('/') && value.split(':').any(|path| Path::new(path).exists());
+    // Base64 can begin with a slash too, but not with a folder that exists.
+    let is_a_path =
+        || value.starts_with('/') && Path::new(value).ancestors().any(|it| it.parent().is_some() && it.exists());
     if is_a_setting || is_a_path() {
         return None;
     }

@@ -45,7 +45,7 @@ pub fn to_hide<'a>(
     let mut is_hidden = vec![false; text.len()];
     let mut hidden = Vec::new();
     for quote in quotes {
-        for part in parts_to_judge(&quote, &servers, &is_hidden) {
+        for part in parts_to_judge(text, &quote, &servers, &is_hidden) {
             let with_words = &text[words::with_whole_words(text, &part)];
             let is_a_separator = part != quote.place && part.len() <= 3 && words::words(with_words).next().is_none();
             let is_secret = quote.value.secrecy == Secrecy::Secret;
@@ -70,18 +70,31 @@ fn is_by_chance(text: &str, quote: &Quote) -> bool {
 
 /// What is left of a quote without what is hidden already, and without the name of a server, which says whom the
 /// provider asked. A secret that is no URL is hidden there too.
-fn parts_to_judge(quote: &Quote, servers: &[ServerPart], is_hidden: &[bool]) -> Vec<Range<usize>> {
+fn parts_to_judge(text: &str, quote: &Quote, servers: &[ServerPart], is_hidden: &[bool]) -> Vec<Range<usize>> {
     let Quote { place, value, is_whole } = quote;
     let hides_host = *is_whole && value.secrecy == Secrecy::Secret && !value.text.starts_with("http");
     let mut is_out = is_hidden[place.clone()].to_vec();
     for server in servers {
         let holds_all = server.place.start <= place.start && place.end <= server.place.end;
-        if !hides_host || (holds_all && !server.is_host) {
+        let may_stay = match server.is_host {
+            true => !hides_host && is_only_a_server(&text[server.place.clone()], value),
+            false => !hides_host || holds_all,
+        };
+        if may_stay {
             let overlap = server.place.start.max(place.start)..server.place.end.min(place.end);
             overlap.for_each(|at| is_out[at - place.start] = true);
         }
     }
     super::joined(place.clone().filter(|at| !is_out[at - place.start]).map(|at| at..at + 1))
+}
+
+/// A login with a `#` or a `/` in it looks like a host, and some webhooks have their key in the host's name.
+fn is_only_a_server(host: &str, value: &Value) -> bool {
+    let name = host.split([':', '/']).next().unwrap_or_default();
+    let is_a_login =
+        value.text.split_once(name).is_some_and(|(before, after)| !before.contains('@') && after.contains('@'));
+    let is_a_key = |label: &str| label.len() >= WINDOW && !words::is_plain(label);
+    !(is_a_login || (value.secrecy == Secrecy::Secret && words::words(name).any(is_a_key)))
 }
 
 /// All the readings of a text in one buffer, so that each value is gone through only once.

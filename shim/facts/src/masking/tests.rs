@@ -78,6 +78,17 @@ fn a_secret_leaves_its_name_and_the_server() {
 }
 
 #[test]
+fn what_only_looks_like_a_server_is_hidden() {
+    for (secret, text, expected) in [
+        ("http://tokenA1b:pa#ss@h.test/a", r#"parse "http://tokenA1b:pa": no"#, r#"parse "http://<var.a>": no"#),
+        ("https://tokenA1b/E5@h.test/a.git", "at https://tokenA1b/E5@h.test/a.git", "at https://<var.a>"),
+        ("https://eo7secret3xyz.h.test/", "at https://eo7secret3xyz.h.test/", "at https://<var.a>"),
+    ] {
+        assert_eq!(masked(text, &[("var.a", secret)], ""), expected);
+    }
+}
+
+#[test]
 fn a_sentence_keeps_the_words_that_it_shares_with_a_value() {
     let document = format!("certificate-authority-data: {}", "Ab3/".repeat(100));
     let values = [("var.kubeconfig", &*document), ("name", "db-connection-1"), ("method", "POST")];
@@ -111,7 +122,7 @@ fn the_environment_gives_credentials_and_not_settings() {
         ("AWS_REGION", "eu-west-1"),
         ("SKIP_TOKEN", "true"),
         ("GIT_AUTHOR", "nobody"),
-        ("ACME_CREDENTIALS", "/dev/null"),
+        ("ACME_CREDENTIALS", "/dev/null/missing.json"),
     ];
     let found = environment::among(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
     assert_eq!(

@@ -102,12 +102,19 @@ pub fn command_line(pid: u32) -> Vec<OsString> {
     words.split(|&byte| byte == 0).map(|word| OsString::from_vec(word.to_vec())).collect()
 }
 
-/// Absent if it is a file, where the process would write over our line. Writing to it never waits.
-pub fn stderr_of(pid: u32) -> Option<std::fs::File> {
+/// Writing to it never waits. Absent for a socket, and for a file unless the system lets us share the process's handle.
+pub fn stderr_of(pid: u32) -> Option<fs::File> {
     use std::os::unix::fs::OpenOptionsExt as _;
+
+    use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
     let path = PathBuf::from(format!("/proc/{pid}/fd/2"));
+    if path.is_file() {
+        // With a position of its own, the process would write over our line.
+        let process = pidfd_open(Pid::from_raw(pid.cast_signed())?, PidfdFlags::empty()).ok()?;
+        return pidfd_getfd(process, 2, PidfdGetfdFlags::empty()).ok().map(fs::File::from);
+    }
     let flags = nix::fcntl::OFlag::O_NONBLOCK | nix::fcntl::OFlag::O_NOCTTY;
-    std::fs::OpenOptions::new().write(true).custom_flags(flags.bits()).open(&path).ok().filter(|_| !path.is_file())
+    fs::OpenOptions::new().write(true).custom_flags(flags.bits()).open(&path).ok()
 }
 
 /// Whether another process that we may look at was started with this path in one of its variables.
