@@ -33,7 +33,7 @@ fn is_worth_judging(run: &Run) -> bool {
 
 fn has_succeeded(run: &Run) -> bool {
     match run.life.exit {
-        Some(exit) => exit.code == Some(0),
+        Some(exit) => exit.is_success(),
         // Under an install or a link, nobody tells us the exit status.
         None => run.life.ended && findings::of(run).iter().all(|finding| finding.level != Level::Error),
     }

@@ -76,7 +76,7 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
     let outcome = execution.run(command, folder.ok());
     if let Some(before) = &locks_before {
         known_locks::mend_after_command(&directory, before);
-    } else if invocation.subcommand == "init" && outcome.as_ref().is_ok_and(|exit| exit.code == Some(0)) {
+    } else if invocation.subcommand == "init" && outcome.as_ref().is_ok_and(|exit| exit.is_success()) {
         known_locks.replace();
     }
     outcome

@@ -42,14 +42,15 @@ impl KnownLocks {
         Self { lock_file: directory.join(lock_file::NAME), saved_plan_mark: copy.with_extension("planned"), copy }
     }
 
-    /// Takes in what is new, and keeps the entries that have gone.
-    pub fn update(&self) {
-        let Some(now) = Saved::read(&self.lock_file) else { return };
+    /// Takes in what is new, and keeps the entries that have gone. Gives the file as it was known, and as it is now.
+    pub fn update(&self) -> Option<(Saved, Saved)> {
+        let now = Saved::read(&self.lock_file)?;
         let known = Saved::read(&self.copy).unwrap_or_else(|| now.clone());
         match &known.dropped_from(&now)[..] {
             [] => self.keep(now.text()),
             dropped => self.keep(&known.put_back(dropped, &now)),
         }
+        Some((known, now))
     }
 
     /// For after an `init` that saw no override: what that dropped is no longer used.
@@ -70,8 +71,7 @@ impl KnownLocks {
 
     /// For a launch under an install or a link. That the CLI starts the provider shows that it is still in use.
     pub fn mend_for_launch(&self, provider: &Address, invocation: &Invocation) -> Option<Recalled> {
-        self.update();
-        let (known, now) = Saved::read(&self.copy).zip(Saved::read(&self.lock_file))?;
+        let (known, now) = self.update()?;
         let lock = known.lock(provider).filter(|_| now.lock(provider).is_none())?.clone();
         let providers = [provider.clone()];
         if invocation.saves_a_plan() {
@@ -98,8 +98,7 @@ impl KnownLocks {
 
     /// For a command that runs without the install or the link, where a missing entry would fail it or change a version.
     pub fn mend_for_command(&self, cli: Cli, invocation: &Invocation, directory: &Path) {
-        self.update();
-        let Some((known, now)) = Saved::read(&self.copy).zip(Saved::read(&self.lock_file)) else { return };
+        let Some((known, now)) = self.update() else { return };
         let mut providers = known.dropped_from(&now);
         let is_read_only = invocation.effective.value_of("lockfile") == Some("readonly");
         if providers.is_empty()

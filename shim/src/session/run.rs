@@ -113,7 +113,8 @@ impl OpenRun {
         }
     }
 
-    /// A job that a script or a provisioner left running may still call `terraform`, and its shell remembers where it found that.
+    /// A job that a script or a provisioner left running may still call `terraform`, and its shell remembers where it
+    /// found that.
     pub fn tidy_up(self) {
         if self.may_leave_jobs && self.scratch.is_needed() {
             self.scratch.leave();

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use facts::api_exchange::Message;
 use facts::event::Event;
 use facts::masking::events::LONGEST_DETAIL;
-use facts::masking::mask;
+use facts::masking::{mask, words};
 use facts::protocol::message::{Kind, Part};
 use facts::protocol::schema::Shape;
 use facts::protocol::value::{self, Value};
@@ -222,10 +222,6 @@ impl<'a> Redactor<'a> {
 
 fn is_between_words(character: char) -> bool {
     !character.is_alphanumeric()
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(is_between_words).filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ use crate::text;
 
 pub use environment::in_environment;
 pub use values::{Secrecy, Value, Values};
-pub use words::PublicWords;
+pub use words::{PublicWords, words};
 
 /// So many bytes in a row, in either letter case, show that a text quotes a part of a value.
 const WINDOW: usize = 8;
