@@ -50,7 +50,9 @@ fn a_version_managers_terraform_is_traced_once() {
 
 #[test]
 fn terragrunt_units_are_one_trace() {
-    let lab = lab_for(TOFU);
+    let mut lab = lab_for(TOFU);
+    // OpenTofu can crash when two `init`s fill one cache from a mirror at once.
+    lab.set("TG_NO_AUTO_PROVIDER_CACHE_DIR", "true");
     lab.offer("hashicorp", "random");
     lab.write(lab.path("module/main.tf"), PET);
     for unit in ["one", "two"] {
