@@ -27,7 +27,7 @@ jobs:
         with:
           path: ~/.cache/tfshim-test-programs
           key: test-programs-${{ hashFiles('tests/src/programs.rs', 'Makefile') }}
-      # Ubuntu keeps ordinary users from the network namespace that `replay --offline` makes.
+      # Ubuntu keeps ordinary users from the namespaces in which `replay` and `shrink` shut a provider in.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 

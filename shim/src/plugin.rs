@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use facts::event::{Event, LaunchStart};
+use facts::ids::LaunchNumber;
 use facts::journal::{self, Journal, Source, Writer};
 use facts::token::fingerprint;
 use os::clock::Micros;
@@ -19,6 +20,7 @@ use crate::replay::script;
 use crate::session::assignment::{Assignment, SAID, SHARED_SCHEMA, SHARED_WAITS};
 use crate::session::known_locks::Recalled;
 use crate::session::{Session, cache, declared};
+use crate::snapshot::environment::Digests;
 use crate::terraform::workdir::{Binary, Verified};
 
 /// go-plugin sets this variable for each plugin that it starts.
@@ -99,8 +101,14 @@ fn launch(
     let settings = &session.settings;
     let provider = &assignment.provider;
     let sockets = assignment.socket_folder().map_err(StartError::system("make a folder for the socket"))?;
+    let command = || {
+        let mut command = Command::new(&binary.path);
+        session.leave(&mut command);
+        command
+    };
     let recording = match writer.launch() {
         Some(launch) if settings.record => {
+            keep_environment(session, &command(), launch);
             let provider_identity = format!("{provider} {binary:?}");
             Some(RecordingPlace { run_folder: session.run_folder.clone(), launch, provider_identity })
         }
@@ -138,18 +146,20 @@ fn launch(
         };
         return launch.run(Answers::Recording(&load_script));
     }
-    let command = || {
-        let mut command = Command::new(&binary.path);
-        session.leave(&mut command);
-        command
-    };
-    let cache = || cache::settings(session, binary, &command(), terraform);
+    let cache = || cache::settings(session, binary, &command(), terraform, shared_folder(assignment, session));
     launch.run(Answers::Provider {
         command: &command,
         raises_log: settings.raises_provider_log(),
         api: settings.api().as_ref(),
         cache: &cache,
     })
+}
+
+/// If that fails, `shrink` says that the recording has no digests.
+fn keep_environment(session: &Session, provider: &Command, launch: LaunchNumber) {
+    if let Some(key) = session.home.lasting_key() {
+        let _ = Digests::of(os::spawn::environment_of(provider), &key).write(&session.run_folder, launch);
+    }
 }
 
 /// Where the launches of one command leave files for each other.

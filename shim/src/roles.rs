@@ -11,7 +11,7 @@ use os::clock::{self, Micros};
 use os::environment::variable;
 use os::exit::Exit;
 use os::signal::{self, Signal};
-use os::{files, group_signals, network, scratch};
+use os::{confinement, files, group_signals, scratch};
 
 use crate::follower::Follower;
 use crate::messages::{say, say_on_terminal};
@@ -32,7 +32,7 @@ pub fn main() -> ExitCode {
     let exit = match (files::name(&program), Cli::named(&program)) {
         (name, _) if name.starts_with("terraform-provider-") => be_plugin(&program),
         (group_signals::ROLE, _) => Exit::code(i32::from(group_signals::serve().is_err())),
-        (network::PROBE_ROLE, _) => Exit::code(i32::from(network::leave_unchecked().is_err())),
+        (confinement::ROLE, _) => be_confined(),
         (standby::ROLE, _) => Exit::code(i32::from(standby::serve().is_err())),
         (joined_run::FOLLOWER_ROLE, _) => be_follower(),
         (_, Some(cli)) => wrapper::run(cli, &program, &arguments).unwrap_or_else(|error| {
@@ -98,6 +98,13 @@ fn assignment_of_hand_made(link: &Path, terraform: u32) -> Result<Assignment, St
     let cli = Parent::inspect(terraform, &directory).cli;
     let provider = hand_made_link::provider_of(link, cli, &directory).map_err(|error| describe(&error))?;
     Ok(Assignment { provider, cli, named: None, scope: Scope::HandMade })
+}
+
+fn be_confined() -> Exit {
+    let Err(reason) = confinement::serve() else { return Exit::code(0) };
+    // The tfshim that started us makes a message of it.
+    let _ = os::pipe::Stream::Err.write(reason.as_bytes());
+    Exit::code(1)
 }
 
 fn be_follower() -> Exit {

@@ -1,19 +1,21 @@
 //! With `--fast`, a command does and says all that it does untraced.
 
+use std::path::Path;
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::{Mutex, mpsc};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tfshim_tests::lab::Lab;
 use tfshim_tests::moto::{self, Moto};
-use tfshim_tests::process::Run as _;
+use tfshim_tests::process::{Ran, Run as _};
 use tfshim_tests::programs::{self, Cli, TERRAFORM, TOFU};
 use tfshim_tests::server::{Reply, Server, Speaks};
 use tfshim_tests::{files_under, list};
 
 use crate::contract::storing;
 use crate::unchanged::{comparable, without};
-use crate::{PET, lab, lab_for, using_api};
+use crate::{PET, lab, lab_for, rounds, using_api};
 
 const SMALL: &str = "resource \"legacy_object\" \"a\" { text = \"a\" }\n";
 const LARGE: &str = "resource \"legacy_large\" \"b\" { text = \"b\" }\n";
@@ -38,7 +40,16 @@ impl Transcript {
     #[track_caller]
     fn step(&mut self, words: &str, code: i32, saving: &str) {
         let mut command = if self.is_fast { self.lab.traced("--fast --quiet", words) } else { self.lab.plain(words) };
-        let ran = command.envs(["plan", "apply", "destroy", "import"].map(no_color)).run().exits(code);
+        self.note(words, command.envs(["plan", "apply", "destroy", "import"].map(no_color)).run().exits(code), saving);
+    }
+
+    fn apply_after(&mut self, edit: impl Fn(&Lab), saving: &str) {
+        let prefix = if self.is_fast { "tfshim run --fast --quiet --" } else { "" };
+        self.note("apply", apply_after(&self.lab, prefix, edit).exits(0), saving);
+    }
+
+    #[track_caller]
+    fn note(&mut self, words: &str, ran: Ran, saving: &str) {
         if self.is_fast {
             self.lab.tfshim("report").ok().says(saving);
         }
@@ -57,6 +68,18 @@ impl Transcript {
     }
 }
 
+/// An apply, with an edit while it waits at its prompt.
+fn apply_after(lab: &Lab, prefix: &str, edit: impl Fn(&Lab)) -> Ran {
+    let approval = lab.path("approval");
+    let approve = format!("until rm {} 2>/dev/null; do sleep 0.05; done; echo yes", approval.display());
+    let line = format!("({approve}) | {prefix} {} apply -no-color", lab.cli.program);
+    let running = lab.command("sh").args(["-c", &line]).start();
+    running.wait_for("Enter a value");
+    edit(lab);
+    lab.write(approval, "");
+    running.wait()
+}
+
 fn no_color(subcommand: &str) -> (String, &'static str) {
     (format!("TF_CLI_ARGS_{subcommand}"), "-no-color")
 }
@@ -72,6 +95,18 @@ fn with_large_schema(cli: Cli, api: &Server, configuration: &str) -> Lab {
     let mut lab = using_api(cli, api, configuration);
     lab.set("WITH_LARGE_SCHEMA", "1");
     lab
+}
+
+/// Each launch then has a chance to empty other types than the first did.
+fn asked_each_time(cli: Cli, api: &Server) -> Lab {
+    let mut lab = with_large_schema(cli, api, SMALL);
+    lab.set("ASKED_EACH_TIME", "1");
+    lab
+}
+
+/// For objects that are created in any order.
+fn giving_one_id() -> Server {
+    Server::start(Speaks::Plain, |_| Reply::With(200, r#"{"id": "same"}"#.into()))
 }
 
 fn life_of_resources(cli: Cli, is_fast: bool) -> Transcript {
@@ -116,6 +151,107 @@ fn each_command_is_the_same_under_terraform() {
 #[ignore = "heavy"]
 fn each_command_is_the_same_under_opentofu() {
     assert_same(|is_fast| life_of_resources(TOFU, is_fast));
+}
+
+#[test]
+#[ignore = "heavy"]
+fn an_edit_at_the_prompt_changes_nothing_of_the_approved_plan() {
+    for cli in [TERRAFORM, TOFU] {
+        assert_same(|is_fast| {
+            let api = giving_one_id();
+            let mut run = Transcript::new(asked_each_time(cli, &api), is_fast);
+            let remove = |lab: &Lab| std::fs::remove_file(lab.work.join("large.tf")).unwrap();
+            run.lab.write("large.tf", LARGE);
+            run.apply_after(remove, TRIMMED);
+            run.step("apply -auto-approve", 0, TRIMMED);
+            // With this variable, the cache is empty when the command begins, and full by its prompt.
+            run.lab.set("BASE_URL", "extra");
+            run.lab.write("large.tf", LARGE);
+            run.apply_after(remove, "--fast saved");
+            run
+        });
+    }
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_state_that_is_being_rewritten_hides_no_type() {
+    for cli in [TERRAFORM, TOFU] {
+        assert_same(|is_fast| {
+            let api = giving_one_id();
+            let mut run = Transcript::new(asked_each_time(cli, &api), is_fast);
+            // Each alias has a launch of its own, and some start while the CLI saves what the others have done.
+            let provider = |number| format!("provider \"legacy\" {{ alias = \"a{number}\" }}\n");
+            let large = |number| format!("resource \"legacy_large\" \"b{number}\" {{ provider = legacy.a{number} }}\n");
+            let providers: String = (0..4).map(provider).collect();
+            let other_state = run.lab.write("terraform.tfstate.d/other/terraform.tfstate", "");
+            for round in 0..rounds(2) {
+                run.lab.write("main.tf", [SMALL, &providers, &(0..4).map(large).collect::<String>()].concat());
+                run.lab.plain("apply -auto-approve").ok();
+                run.lab.write("main.tf", [SMALL, &providers].concat());
+                if round % 2 == 0 {
+                    run.step("apply -auto-approve", 0, TRIMMED);
+                } else {
+                    let _writer = keep_rewriting(&other_state, run.lab.read("terraform.tfstate"));
+                    run.step("apply -auto-approve", 0, "It kept the schema whole");
+                }
+            }
+            run
+        });
+    }
+}
+
+/// As another CLI would, until the result is dropped.
+fn keep_rewriting(path: &Path, content: String) -> mpsc::Sender<()> {
+    let (keep_going, stopped) = mpsc::channel();
+    let path = path.to_owned();
+    std::thread::spawn(move || {
+        while stopped.recv_timeout(Duration::from_millis(1)) == Err(mpsc::RecvTimeoutError::Timeout) {
+            let _ = std::fs::write(&path, &content);
+        }
+    });
+    keep_going
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_schema_that_depends_on_a_variable_or_a_file_is_never_stale() {
+    assert_same(|is_fast| {
+        let (api, _) = storing(|_| ());
+        let mut run = Transcript::new(with_large_schema(TERRAFORM, &api, SMALL), is_fast);
+        let plan_with = |run: &mut Transcript, name: &str, saving: &str| {
+            run.lab.write("main.tf", SMALL.replace("object", name));
+            run.step("plan", 0, "");
+            run.step("plan", 0, saving);
+        };
+        for name in ["one", "two"] {
+            run.lab.set("BASE_URL", name);
+            plan_with(&mut run, name, TRIMMED);
+        }
+        run.lab.set("BASE_URL", "other");
+        for name in ["three", "four"] {
+            run.lab.write("legacy-types.txt", name);
+            plan_with(&mut run, name, "is not cached, because it needs a file");
+        }
+        run
+    });
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_call_for_an_emptied_type_never_reaches_the_provider() {
+    let (api, _) = storing(|_| ());
+    let lab = with_large_schema(TERRAFORM, &api, SMALL);
+    lab.traced("--fast", "validate").ok();
+    // No known input makes the decision wrong, so the test does.
+    let spoil_decision = |lab: &Lab| {
+        let is_decision = |path: &Path| path.file_name().unwrap().to_str().unwrap().starts_with("types-");
+        let (path, content) = files_under(&lab.path("tmp")).into_iter().find(|(path, _)| is_decision(path)).unwrap();
+        lab.write(path, String::from_utf8(content).unwrap().replace("legacy_large", "legacy_object"));
+    };
+    let ran = apply_after(&lab, "tfshim run --fast --", spoil_decision).exits(1);
+    ran.says("--fast left out the schema of legacy_object").says("The provider was not sent this call");
+    assert!(api.seen().is_empty());
 }
 
 #[test]
@@ -222,7 +358,7 @@ fn a_ci_job_hits_the_cache_of_an_earlier_one() {
         lab.plain(&format!("init -plugin-dir={number}")).ok();
         let mut command = shared.traced("--fast", "plan");
         command.current_dir(&lab.work).env("TF_DATA_DIR", format!("data{number}"));
-        for name in ["GITHUB_SHA", "GITHUB_ENV", "RUNNER_NAME", "HOSTNAME", "AWS_SESSION_TOKEN", "TF_VAR_build"] {
+        for name in ["GITHUB_SHA", "GITHUB_ENV", "RUNNER_NAME", "HOSTNAME", "AWS_SESSION_TOKEN"] {
             command.env(name, format!("value of job {number}"));
         }
         command

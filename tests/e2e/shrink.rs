@@ -1,29 +1,28 @@
 //! The smallest request with which a real provider still fails.
 
-use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt as _;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
 use tfshim_tests::server::{API_HOST, Reply, Seen, Server, Speaks};
-use tfshim_tests::{eventually, files_under, list, scenarios};
+use tfshim_tests::{eventually, list, scenarios};
 
 use crate::api::{FAULT, echo, resets_large};
 use crate::findings::BAD_KEY;
 use crate::{lab, pet};
 
-const SHRINK: &str = "shrink --allow-changes";
+pub const SHRINK: &str = "shrink --allow-changes";
+pub const THROWAWAY: &str = "--throwaway-account";
 
-fn shrunk(lab: &Lab, options: &str, code: i32) -> Value {
+pub fn shrunk(lab: &Lab, options: &str, code: i32) -> Value {
     lab.tfshim(&format!("{SHRINK} {options} --format json")).run().exits(code).json()
 }
 
 /// Each attribute that is left, with its reason.
-fn reasons(shrunk: &Value) -> Vec<String> {
+pub fn reasons(shrunk: &Value) -> Vec<String> {
     let describe = |it: &Value| format!("{} {}", it["path"].as_str().unwrap(), it["reason"].as_str().unwrap());
     list(&shrunk["attributes"]).iter().map(describe).collect()
 }
@@ -34,7 +33,7 @@ fn use_written_configuration(lab: &mut Lab) {
 }
 
 /// A lab in which an upload with these further arguments has failed, and has been recorded.
-fn failed_upload(api: &Server, options: &str, arguments: &str, body: &str) -> Lab {
+pub fn failed_upload(api: &Server, options: &str, arguments: &str, body: &str) -> Lab {
     let upload = format!(
         "data \"http\" \"a\" {{\n url = \"https://{API_HOST}/scripts\"\n method = \"POST\"\n \
          request_body = file(\"script\")\n{arguments}\n}}"
@@ -46,7 +45,7 @@ fn failed_upload(api: &Server, options: &str, arguments: &str, body: &str) -> La
     lab
 }
 
-fn script(bytes: usize) -> String {
+pub fn script(bytes: usize) -> String {
     "echo \"one ${line}\"\n".repeat(bytes)[..bytes].to_owned()
 }
 
@@ -61,7 +60,9 @@ fn the_limit_of_an_api_is_exact_within_40_tries() {
 
     let ran = lab.tfshim(&format!("{SHRINK} -o repro/main.tf")).ok();
     let ran = ran.says("`request_body` passes at 16,384 bytes and fails at 16,385").says("try 3, without");
-    assert!(!ran.stdout.contains("request_headers") && !ran.stdout.contains("try 3"), "{}", ran.stdout);
+    let ran = ran.says("`request_headers` may choose what a request acts on");
+    assert!(!ran.stdout.contains("request_timeout_ms") && !ran.stdout.contains("try 3"), "{}", ran.stdout);
+    assert!(api.seen().iter().all(|seen| seen.method == "POST" && seen.headers["x-team"] == "a"));
     let tries = api.seen().len() - sent;
     assert!(tries <= 40 && ran.stdout.contains(&format!("After {tries} tries")), "{tries}: {}", ran.stdout);
     lab.assert_nothing_is_left();
@@ -81,7 +82,9 @@ fn a_panic_is_cut_down_to_the_attributes_that_cause_it() {
     let found = shrunk(&lab, "-o repro/main.tf", 0);
     assert_eq!(reasons(&found), ["max required", "min required"]);
     assert!(found["failure"].as_str().unwrap().starts_with("panic: invalid argument to Intn"), "{found}");
-    // A create that crashes gives no answer, so each may have left something.
+    assert!(list(&found["left"]).is_empty(), "no try could act: {found}");
+    // A real create that crashes gives no answer, so each may have left something.
+    let found = shrunk(&lab, THROWAWAY, 0);
     assert_eq!(list(&found["left"]).len(), found["tries"]);
     assert!(list(&found["left"]).iter().all(|entry| entry["status"] == "may_exist"));
     use_written_configuration(&mut lab);
@@ -120,7 +123,7 @@ fn what_only_terraform_knew_to_be_sensitive_becomes_a_variable_too() {
     lab.write("terraform.tfvars", "team = \"CANARY-team\"");
     let route = lab.use_api(&api);
     lab.apply(&format!("--record {route}")).exits(1);
-    let ran = lab.tfshim(&format!("{SHRINK} -o repro/main.tf")).ok().never_says("CANARY");
+    let ran = lab.tfshim(&format!("shrink {THROWAWAY} -o repro/main.tf")).ok().never_says("CANARY");
     ran.says("variables: request_headers_x_team, request_headers_x_user, url");
     let written = lab.read("repro/main.tf");
     let password = api.seen()[0].headers["x-user"].to_str().unwrap().to_owned();
@@ -144,7 +147,8 @@ fn a_variable_from_a_saved_plan_is_not_written_though_its_value_is_unknown() {
 fn a_block_is_dropped_unless_the_failure_needs_it_and_a_validation_needs_no_permission() {
     let api = Server::start(Speaks::Http2, resets_large);
     let lab = failed_upload(&api, "", "retry { attempts = 0 }", &script(18_432));
-    assert_eq!(reasons(&shrunk(&lab, "", 0)), ["request_body size", "url required"]);
+    assert_eq!(reasons(&shrunk(&lab, "", 0)), ["request_body size", "method destination", "url required"]);
+    assert_eq!(reasons(&shrunk(&lab, THROWAWAY, 0)), ["request_body size", "url required"]);
 
     let mut lab = failed_upload(&api, "", "retry {\n attempts = -1\n min_delay_ms = 1\n}", "a");
     let found = lab.tfshim("shrink -o repro/main.tf --format json").ok().json();
@@ -190,8 +194,17 @@ fn text_that_causes_a_failure_is_found_and_written_as_text() {
     const CAUSE: &str = "${a}%{b}$${c}\"\\\n\té\u{1b}";
     let is_hit = |seen: &Seen| String::from_utf8_lossy(&seen.body).contains(CAUSE);
     let api = Server::start(Speaks::Http2, move |seen| if is_hit(seen) { Reply::Reset } else { echo(seen) });
-    let mut lab = failed_upload(&api, "", "", &format!("{0}{CAUSE}{0}", script(900)));
-    assert!(reasons(&shrunk(&lab, "-o repro/main.tf", 0)).contains(&"request_body needed".to_owned()));
+    let body = format!("{0}{CAUSE}{0}", script(900));
+    let mut lab = failed_upload(&api, "", "", &body);
+    assert!(reasons(&shrunk(&lab, "", 0)).contains(&"request_body needed".to_owned()));
+    assert!(api.seen().iter().all(|seen| seen.body == body || seen.body.iter().all(|&byte| byte == b'x')));
+
+    let literal = serde_json::to_string(&body).unwrap().replace('$', "\\u0024").replace('%', "\\u0025");
+    lab.write("main.tf", lab.read("main.tf").replace("file(\"script\")", &literal));
+    let route = lab.use_api(&api);
+    lab.traced(&format!("--record {route}"), "plan").run().exits(1);
+    let found = shrunk(&lab, &format!("{THROWAWAY} -o repro/main.tf"), 0);
+    assert!(reasons(&found).contains(&"request_body needed".to_owned()));
     use_written_configuration(&mut lab);
     lab.write("main.tf", lab.read("main.tf").replace(&format!("//{API_HOST}"), &format!("//{}", api.address)));
     lab.plain("plan").run().exits(1).says("INTERNAL_ERROR");
@@ -226,173 +239,11 @@ fn ctrl_c_gives_the_best_so_far() {
     let search = lab.tfshim(&format!("{SHRINK} -o repro/main.tf")).start();
     eventually("a shorter body", || api.seen().iter().any(|seen| (1..30_000).contains(&seen.body.len())).then_some(()));
     search.signal_group(Signal::SIGINT);
-    let ran = search.wait().says("it was interrupted. The smallest request so far has: `request_body`");
+    let ran = search.wait().says("it was interrupted. The smallest request so far has:").says("`request_body` has not");
     assert_eq!(ran.status.signal(), Some(Signal::SIGINT as i32));
     let written = lab.read("repro/main.tf");
     assert!(written.contains("%50000s") && !written.contains("request_timeout_ms"), "{written}");
     lab.assert_nothing_is_left();
-}
-
-/// An API that keeps objects by their ids, and closes the connection on a large one.
-#[derive(Default)]
-struct Store {
-    objects: Mutex<BTreeSet<String>>,
-    refuses_deletes: AtomicBool,
-    /// Held by a test to keep an answer to a create back.
-    gate: Mutex<()>,
-}
-
-impl Store {
-    fn serve(self: &Arc<Self>) -> Server {
-        let store = self.clone();
-        Server::start(Speaks::Http2, move |seen| store.answer(seen))
-    }
-
-    fn answer(&self, seen: &Seen) -> Reply {
-        let id = seen.target.rsplit('/').next().unwrap();
-        match &*seen.method {
-            "POST" if seen.body.len() > 16_384 => Reply::Reset,
-            "POST" => {
-                let object: Value = serde_json::from_slice(&seen.body).unwrap_or_default();
-                let Some(id) = object["id"].as_str() else { return Reply::With(400, "{}".into()) };
-                assert!(self.objects.lock().unwrap().insert(id.to_owned()), "{id} was created twice");
-                drop(self.gate.lock());
-                echo(seen)
-            }
-            "DELETE" if self.refuses_deletes.load(Ordering::Relaxed) => Reply::With(403, "{}".into()),
-            "DELETE" if self.objects.lock().unwrap().remove(id) => Reply::With(200, "{}".into()),
-            _ => Reply::With(404, "{}".into()),
-        }
-    }
-
-    fn ids(&self) -> Vec<String> {
-        self.objects.lock().unwrap().iter().cloned().collect()
-    }
-}
-
-fn failed_create(api: &Server) -> Lab {
-    let mut lab = lab().with(&["restapi"], &scenarios::objects(&[("small", 100), ("large", 50_000)]));
-    let route = lab.use_api(api);
-    lab.traced(&format!("--record {route}"), "apply -auto-approve -parallelism=1").run().exits(1);
-    lab
-}
-
-/// The objects in the lists on disk that are known to exist.
-fn listed(lab: &Lab, status: &str) -> Vec<Value> {
-    let lists = files_under(&lab.path("store/shrink")).into_iter();
-    let lists: Vec<Value> = lists.map(|(_, content)| serde_json::from_slice(&content).unwrap()).collect();
-    lists.iter().flat_map(|it| list(&it["objects"])).filter(|it| it["status"] == status).cloned().collect()
-}
-
-#[test]
-#[ignore = "heavy"]
-fn what_a_try_creates_is_destroyed_and_nothing_else_is_touched() {
-    let store = Arc::<Store>::default();
-    let api = store.serve();
-    let lab = failed_create(&api);
-    let earlier = api.seen().len();
-    let found = shrunk(&lab, "", 0);
-    assert_eq!(reasons(&found), ["data size", "path required"]);
-    assert!(found["attributes"][0]["fails_bytes"] == 16_385 && found["tries"].as_u64() <= Some(40), "{found:#}");
-    assert_eq!(store.ids(), ["small"]);
-    let others: Vec<_> = api.seen().split_off(earlier).into_iter().filter(|seen| seen.method != "POST").collect();
-    assert!(!others.is_empty() && others.iter().all(|seen| seen.target.ends_with("/large")), "{others:?}");
-    assert!(listed(&lab, "exists").is_empty());
-    lab.assert_nothing_is_left();
-}
-
-#[test]
-#[ignore = "heavy"]
-fn a_try_keeps_the_way_to_its_delete_and_leaves_a_name_in_a_document_alone() {
-    let store = Arc::<Store>::default();
-    let api = store.serve();
-    let objects = scenarios::objects(&[("small", 100), ("large", 50_000)]);
-    let mut lab = lab().with(&["restapi"], &objects.replace("  path", "  destroy_path = \"/remove/{id}\"\n  path"));
-    let options = format!("--record {}", lab.use_api(&api));
-    lab.apply(&options).exits(1);
-    let found = shrunk(&lab, "", 0);
-    assert_eq!(reasons(&found), ["data size", "destroy_path destination", "path required"]);
-    assert!(list(&found["left"]).iter().all(|entry| entry["arguments"].is_null()), "{found}");
-    assert!(api.seen().iter().all(|seen| seen.method != "DELETE" || seen.target == "/remove/large"));
-
-    lab.write("main.tf", objects.replace("id = \"large\"", "id = \"small\""));
-    lab.traced(&options, "apply -auto-approve -target restapi_object.large").run().exits(1);
-    lab.tfshim(SHRINK).run().exits(2).says("it has the name of restapi_object.small");
-    assert_eq!(store.ids(), ["small"]);
-}
-
-#[test]
-#[ignore = "heavy"]
-fn a_create_that_gives_an_existing_object_is_not_followed_by_its_delete() {
-    let api = Server::start(Speaks::Http2, |seen| match seen.body.len() {
-        ..=16_384 => Reply::With(200, r#"{"id": "the-only-one"}"#.into()),
-        _ => Reply::Reset,
-    });
-    let mut lab = lab()
-        .with(&["restapi"], &scenarios::objects(&[("small", 100), ("large", 50_000)]).replace("{ id =", "{ title ="));
-    let options = format!("--record {}", lab.use_api(&api));
-    lab.apply(&options).exits(1);
-    lab.tfshim(SHRINK).run().exits(1).says("it is restapi_object.small, which was there before");
-    assert!(api.seen().iter().all(|seen| seen.method != "DELETE"));
-}
-
-#[test]
-#[ignore = "heavy"]
-fn an_object_that_cannot_be_destroyed_stops_the_search_and_is_listed() {
-    let store = Arc::<Store>::default();
-    let api = store.serve();
-    let lab = failed_create(&api);
-    store.refuses_deletes.store(true, Ordering::Relaxed);
-    let ran = lab.tfshim(SHRINK).run().exits(1).says("Not destroyed: the restapi_object with the id large");
-    ran.says("403").says("an object could not be destroyed");
-    assert_eq!((store.ids().len(), &listed(&lab, "exists")[0]["id"]), (2, &json!("large")));
-}
-
-#[test]
-#[ignore = "heavy"]
-fn a_create_that_is_under_way_is_listed_on_a_kill_and_destroyed_on_ctrl_c() {
-    for signal in [Signal::SIGKILL, Signal::SIGINT] {
-        let store = Arc::<Store>::default();
-        let api = store.serve();
-        let lab = failed_create(&api);
-        let gate = store.gate.lock().unwrap();
-        let search = lab.tfshim(SHRINK).start();
-        eventually("a create", || (store.ids().len() == 2).then_some(()));
-        let next_try = search.stderr().matches("tfshim: try ").count() + 1;
-        assert_eq!(listed(&lab, "may_exist").last().unwrap()["try"], next_try);
-        search.signal_group(signal);
-        if signal == Signal::SIGINT {
-            search.wait_for("stopping once this try's object is destroyed");
-        }
-        drop(gate);
-        search.wait();
-        lab.wait_for_every_process();
-        let is_listed = listed(&lab, "may_exist").iter().any(|entry| entry["try"] == next_try);
-        assert_eq!((store.ids().len(), is_listed), if signal == Signal::SIGINT { (1, false) } else { (2, true) });
-    }
-}
-
-#[test]
-#[ignore = "heavy"]
-fn an_object_that_exists_is_never_the_subject_of_a_try() {
-    let lab = lab().with(&["local"], &scenarios::files(&[("a", 18_000)]));
-    let fault = "--record --fault reset=INTERNAL_ERROR,rpc=ApplyResourceChange";
-    lab.apply(fault).exits(1);
-    let failed_create = lab.report()["run"]["id"].as_str().unwrap().to_owned();
-    lab.plain("apply -auto-approve").ok();
-    lab.tfshim(&format!("{SHRINK} {failed_create}")).run().exits(2).says("local_file.a exists now");
-    lab.traced(fault, "destroy -auto-approve").run().exits(1);
-    lab.tfshim(SHRINK).run().exits(2).says("it updates or deletes an object that exists");
-    assert_eq!(lab.read("a.txt").len(), 18_000);
-
-    lab.plain("workspace new other").ok();
-    lab.tfshim(&format!("{SHRINK} {failed_create}")).run().exits(2).says("local_file.a exists now");
-
-    let outside = lab.write("../outside.txt", "mine");
-    lab.write("main.tf", format!("resource \"local_file\" \"b\" {{\n filename = {outside:?}\n content = \"b\"\n}}"));
-    lab.traced(fault, "apply -auto-approve -target local_file.b").run().exits(1);
-    lab.tfshim(SHRINK).run().exits(2).says("names a file outside the working directory");
-    assert_eq!(lab.read(outside), "mine");
 }
 
 #[test]

@@ -29,3 +29,4 @@ pub mod testing;
 pub mod text;
 pub mod token;
 pub mod units;
+pub mod variables;

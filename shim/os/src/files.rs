@@ -36,6 +36,12 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// Of several processes that write this file, the first wins. Gives what it wrote.
+pub fn write_once(path: &Path, content: &[u8]) -> io::Result<Vec<u8>> {
+    let written = draft_beside(path, content)?.persist_noclobber(path);
+    fs::read(path).map_err(|unread| written.err().map_or(unread, io::Error::from))
+}
+
 /// Like [`replace`], and the content is on the disk when this returns.
 pub fn replace_durably(path: &Path, content: &[u8]) -> io::Result<()> {
     let draft = draft_beside(path, content)?;
@@ -99,6 +105,17 @@ pub fn name(path: &Path) -> &str {
 
 pub fn is_executable(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// The programs whose paths stand in a wrapper script.
+pub fn programs_named_by_script(path: &Path) -> Vec<PathBuf> {
+    const LARGEST_SCRIPT: u64 = 64 * 1024;
+    if !path.metadata().is_ok_and(|file| file.len() <= LARGEST_SCRIPT) {
+        return Vec::new();
+    }
+    let script = read_text(path).unwrap_or_default();
+    let words = script.split(|c: char| c.is_whitespace() || "\"'=;".contains(c));
+    words.filter(|word| word.contains('/')).map(PathBuf::from).filter(|path| is_executable(path)).collect()
 }
 
 pub fn read_text(path: &Path) -> io::Result<String> {

@@ -6,6 +6,7 @@
 pub mod cgroup;
 pub mod child_output;
 pub mod clock;
+pub mod confinement;
 pub mod environment;
 pub mod exit;
 pub mod files;
@@ -13,7 +14,6 @@ pub mod go_program;
 pub mod group_signals;
 pub mod inspect;
 pub mod memory_file;
-pub mod network;
 pub mod pipe;
 pub mod platform;
 pub mod process;

@@ -13,12 +13,13 @@ use super::{CliError, Context, Opened, RUN_HELP, output};
 use crate::messages::say;
 use crate::replay::failure;
 use crate::replay::secrets::RecordedSecrets;
-use crate::shrink::{self, Conclusion, Job, Shrunk, Stop, configuration, ledger, report, subject};
+use crate::shrink::mode::Consent;
+use crate::shrink::{self, Conclusion, Job, ShrinkError, Shrunk, Stop, configuration, ledger, report, subject};
 
 const EXAMPLES: &str = "\
 Examples:
   tfshim shrink --allow-changes
-  tfshim shrink --call L2.5 --allow-changes -o repro/main.tf";
+  tfshim shrink --call L2.5 --throwaway-account -o repro/main.tf";
 
 #[derive(clap::Args)]
 #[command(before_help = EXAMPLES)]
@@ -31,9 +32,12 @@ pub struct Arguments {
     /// The build of the provider to try [default: the one that was recorded]
     #[arg(long, value_name = "BINARY")]
     against: Option<PathBuf>,
-    /// Send calls that can reach the outside. What a try creates is destroyed at once
+    /// Let tries send the recorded call's requests again, also with filler as their body
     #[arg(long)]
     allow_changes: bool,
+    /// Let tries change anything in this account, and run other commands. It implies --allow-changes
+    #[arg(long)]
+    throwaway_account: bool,
     /// Write the smallest request as a configuration, such as repro/main.tf
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -42,6 +46,16 @@ pub struct Arguments {
     timeout: Option<u64>,
     #[arg(long, value_enum, default_value_t)]
     format: output::Format,
+}
+
+impl Arguments {
+    fn consent(&self) -> Consent {
+        match (self.throwaway_account, self.allow_changes) {
+            (true, _) => Consent::Throwaway,
+            (false, true) => Consent::Changes,
+            (false, false) => Consent::None,
+        }
+    }
 }
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
@@ -63,13 +77,21 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
             call,
             binary: &binary,
             is_bundle: opened.is_bundle(),
+            consent: arguments.consent(),
             mask: &mask,
             home: &home,
             timeout: arguments.timeout,
-        })?;
+        });
         // Of the calls that one crash cut off, most only happened to be open.
-        let is_bystander = matches!(shrunk.conclusion, Conclusion::DoesNotRepeat) && shrunk.ledger.fates().is_empty();
-        if is_bystander && position + 1 < calls.len() {
+        let has_next = position + 1 < calls.len();
+        let shrunk = match shrunk {
+            Err(refusal @ ShrinkError::Refused { .. }) if has_next => {
+                say(refusal);
+                continue;
+            }
+            other => other?,
+        };
+        if has_next && matches!(shrunk.conclusion, Conclusion::DoesNotRepeat) && shrunk.ledger.fates().is_empty() {
             continue;
         }
         match arguments.format {
@@ -97,9 +119,9 @@ fn choose_calls<'a>(opened: &'a Opened, arguments: &Arguments) -> Result<Vec<&'a
     let Some(&first) = calls.first() else {
         return Err(CliError::Usage(format!("no call failed in run {}, so there is nothing to shrink", run.id)));
     };
-    calls.retain(|call| subject::check(run, call, arguments.allow_changes).is_ok());
+    calls.retain(|call| subject::check(run, call).is_ok());
     if calls.is_empty() {
-        subject::check(run, first, arguments.allow_changes)?;
+        subject::check(run, first)?;
     }
     Ok(calls)
 }
@@ -140,10 +162,10 @@ fn write_configuration(opened: &Opened, shrunk: &Shrunk, file: &Path) -> Result<
         say(format!("{} was not written, since no request was found to be the cause", file.display()));
         return Ok(());
     };
-    let secrets = configuration::Secrets::of(&opened.run, &opened.folder, shrunk.subject.call)?;
+    let secrets = configuration::Secrets::of(&opened.run, &opened.folder, &shrunk.subject)?;
     let written = configuration::of(&opened.run, shrunk, smallest, secrets);
     output::write(Some(file), |out| out.write_all(written.text.as_bytes()))?;
-    say(format!("wrote {}; it has the recorded values that are not known to be secret", file.display()));
+    say(format!("wrote {}; it has only filler, and values that your configuration spells out", file.display()));
     if !written.variables.is_empty() {
         say(format!("it needs these variables: {}", written.variables.join(", ")));
     }

@@ -2,22 +2,26 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use analysis::model::{Call, Launch, Run};
 use analysis::recording::Recording;
-use facts::ids::{ApiSource, CallId};
+use facts::ids::CallId;
 use facts::protocol::message::{self, Kind, Part, Side};
 use facts::protocol::rpc::Effect;
 use facts::protocol::schema::{Schemas, Shape};
 use facts::protocol::{Outcome, Rpc, content, framing, value};
 use facts::{codes, units};
 use os::clock::{self, Micros};
+use os::confinement::Confinement;
 use proxy::provider::{Network, Provider, Reply, StandaloneSettings, StartError};
 use serde::Serialize;
 
 use super::connection::{self, Answer, Connection};
 use super::failure::Failure;
+use super::permission::{Permission, Permit};
+use super::reads_only::ReadsOnly;
 use super::reproduction::Replayed;
 use super::secrets::{CallMask, RecordedSecrets};
 use super::wording::Wording;
@@ -72,15 +76,6 @@ impl Agreement {
     }
 }
 
-/// Which of the calls that can change things are sent.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Changes {
-    None,
-    /// Those that worked through an API, for a provider that can reach only the recording of it.
-    ThroughRecordedApi,
-    All,
-}
-
 /// The replay of one launch.
 pub struct Comparison<'a, 'b> {
     pub run: &'a Run,
@@ -89,7 +84,7 @@ pub struct Comparison<'a, 'b> {
     pub secrets: &'b RecordedSecrets,
     pub target: &'b Target,
     pub settings: StandaloneSettings,
-    pub changes: Changes,
+    pub permission: &'b Permission,
     /// Only this call is sent, after the provider's configuration.
     pub only: Option<&'a Call>,
     pub has_stand_ins: bool,
@@ -109,44 +104,118 @@ struct Connected {
     schemas: Schemas,
 }
 
+/// The process that takes some of a launch's calls. It is started when it is needed, and anew after a crash.
+struct Recipient {
+    settings: StandaloneSettings,
+    /// The one in the settings.
+    gate: Option<Arc<ReadsOnly>>,
+    connected: Option<Connected>,
+    /// Why it could not be configured.
+    obstacle: Option<String>,
+}
+
+impl Recipient {
+    fn new(settings: StandaloneSettings) -> Self {
+        Self { settings, gate: None, connected: None, obstacle: None }
+    }
+
+    /// Why an answer is not the one that the provider would have given if it were free.
+    fn obstacle_to(&self, answer: &Answer) -> Option<String> {
+        let cause = match answer {
+            _ if self.gate.as_ref().is_some_and(|gate| gate.has_held_back()) => "its request may act".to_owned(),
+            Answer::Obstructed(obstacle) => obstacle.to_string(),
+            _ => return None,
+        };
+        Some(self.with_remedy(&cause))
+    }
+
+    fn with_remedy(&self, cause: &str) -> String {
+        match self.settings.confinement {
+            Some(Confinement::Sealed) => format!("{cause}, which the provider of a bundle may not do"),
+            _ => format!("{cause}; --allow-changes lets it"),
+        }
+    }
+}
+
 impl<'a> Comparison<'a, '_> {
-    /// The launch gets a process of its own, and a new one after a crash.
     pub async fn replay(&self, results: &mut Results<'a>) -> Result<(), StartError> {
-        let mut connected: Option<Connected> = None;
+        let mut usual = Recipient::new(self.settings.clone());
+        let mut shut_in = self.recipient_that_only_reads();
         let mut configuration = None;
         for call in self.run.calls_of(self.launch).filter(|call| self.is_wanted(call)) {
-            if let Some(reason) = self.reason_to_skip(call) {
-                results.verdicts.push(Verdict::new(call, Agreement::Skipped, Some(reason.to_owned())));
-                results.calls.push(Replayed {
-                    obstacle: Some(format!("it was skipped, as {reason}")),
-                    ..self.as_recorded(call)
-                });
-                continue;
+            let only_reads = self.permission.permit(call.rpc) == Permit::IfItOnlyReads;
+            let recipient = if only_reads { &mut shut_in } else { &mut usual };
+            let is_usable = self.replay_call(call, recipient, configuration, results).await?;
+            if !is_usable && matches!(self.target, Target::Attached(_)) {
+                break;
             }
-            let provider = match connected.take() {
-                Some(provider) => provider,
-                None => self.connect(configuration).await?,
-            };
-            let started = clock::now();
-            let answer = self.send(&provider, call).await;
-            self.judge(call, &answer, clock::now().saturating_sub(started), &provider.schemas, results);
-            if !answer.leaves_provider_usable() {
-                provider.connection.close().await;
-                if matches!(self.target, Target::Attached(_)) {
-                    break;
-                }
-                continue;
-            }
-            connected = Some(provider);
             // A configuration that ended the provider is not given to the next one.
-            if call.rpc == Rpc::ConfigureProvider {
+            if call.rpc == Rpc::ConfigureProvider && recipient.connected.is_some() {
                 configuration.get_or_insert(call);
             }
         }
-        if let Some(provider) = connected {
+        for provider in [usual.connected, shut_in.connected].into_iter().flatten() {
             provider.connection.close().await;
         }
         Ok(())
+    }
+
+    fn recipient_that_only_reads(&self) -> Recipient {
+        let gate = Arc::new(ReadsOnly::default());
+        let settings = StandaloneSettings {
+            network: connection::recorded_proxy(self.run),
+            confinement: Some(Confinement::ReadOnly),
+            gate: Some(gate.clone()),
+            ..self.settings.clone()
+        };
+        Recipient { gate: Some(gate), ..Recipient::new(settings) }
+    }
+
+    /// Says whether the provider can take further calls.
+    async fn replay_call(
+        &self,
+        call: &'a Call,
+        recipient: &mut Recipient,
+        configuration: Option<&Call>,
+        results: &mut Results<'a>,
+    ) -> Result<bool, StartError> {
+        if let Some(reason) = self.reason_to_skip(call) {
+            self.skip(call, reason, results);
+            return Ok(true);
+        }
+        if recipient.connected.is_none() && recipient.obstacle.is_none() {
+            self.connect(recipient, configuration).await?;
+        }
+        let Some(provider) = recipient.connected.take() else {
+            self.skip(call, recipient.obstacle.as_deref().unwrap_or_default(), results);
+            return Ok(true);
+        };
+        let started = clock::now();
+        let answer = self.send(recipient, &provider, call).await;
+        match recipient.obstacle_to(&answer) {
+            Some(obstacle) => {
+                self.skip(call, &obstacle, results);
+                if let Some(replayed) = results.calls.last_mut().filter(|_| self.permission.is_offline) {
+                    replayed.now = Failure::of_answer(call.rpc, &answer, &self.secrets.for_call(self.run, call));
+                }
+                if call.rpc == Rpc::ConfigureProvider {
+                    recipient.obstacle = Some(format!("to configure the provider, {obstacle}"));
+                }
+            }
+            None => self.judge(call, &answer, clock::now().saturating_sub(started), &provider.schemas, results),
+        }
+        match answer.leaves_provider_usable() {
+            true => recipient.connected = Some(provider),
+            false => provider.connection.close().await,
+        }
+        Ok(recipient.connected.is_some())
+    }
+
+    fn skip(&self, call: &'a Call, reason: &str, results: &mut Results<'a>) {
+        results.verdicts.push(Verdict::new(call, Agreement::Skipped, Some(reason.to_owned())));
+        results
+            .calls
+            .push(Replayed { obstacle: Some(format!("it was skipped, as {reason}")), ..self.as_recorded(call) });
     }
 
     fn is_wanted(&self, call: &Call) -> bool {
@@ -158,39 +227,39 @@ impl<'a> Comparison<'a, '_> {
     }
 
     fn reason_to_skip(&self, call: &Call) -> Option<&'static str> {
-        let is_allowed = match self.changes {
-            Changes::None => false,
-            Changes::ThroughRecordedApi => self.used_api(call),
-            Changes::All => true,
-        };
-        if matches!(call.rpc.effect(), Effect::Changes | Effect::Leases) && !is_allowed {
-            return Some("it can change infrastructure; --allow-changes sends it");
-        }
-        if framing::messages(self.recording.request(call)).next().is_none() {
-            return Some("its request is not in the recording");
-        }
-        None
+        let is_missing = framing::messages(self.recording.request(call)).next().is_none();
+        self.permission.reason_to_skip(self.run, call).or(is_missing.then_some("its request is not in the recording"))
     }
 
-    /// A call that did not may work on this machine's files, which no recording stands in for.
-    fn used_api(&self, call: &Call) -> bool {
-        self.run.api().any(|request| request.id.source == ApiSource::Proxy && request.may_belong_to(call))
-    }
-
-    async fn connect(&self, configuration: Option<&Call>) -> Result<Connected, StartError> {
+    /// Leaves the recipient either connected or with an obstacle.
+    async fn connect(&self, recipient: &mut Recipient, configuration: Option<&Call>) -> Result<(), StartError> {
         let connection = match self.target {
-            Target::Binary(path) => Connection::start(path, &self.settings).await?,
-            Target::Attached(provider) => Connection::attach(provider).await?,
+            Target::Binary(path) => Connection::start(path, &recipient.settings).await,
+            Target::Attached(provider) => Connection::attach(provider).await,
         };
-        let schemas = Schemas::read(&connection.schema().await, connection.protocol);
-        let connected = Connected { connection, schemas };
-        if let Some(call) = configuration {
-            self.send(&connected, call).await;
+        // The other calls of the launch can still be sent.
+        if recipient.gate.is_some() && matches!(connection, Err(StartError::StartedAProgram)) {
+            recipient.obstacle = Some(recipient.with_remedy("the provider starts a program"));
+            return Ok(());
         }
-        Ok(connected)
+        let connection = connection?;
+        let schemas = Schemas::read(&connection.schema().await, connection.protocol);
+        let provider = Connected { connection, schemas };
+        if let Some(call) = configuration {
+            let answer = self.send(recipient, &provider, call).await;
+            recipient.obstacle = recipient.obstacle_to(&answer).map(|it| format!("to configure the provider, {it}"));
+        }
+        match recipient.obstacle {
+            Some(_) => provider.connection.close().await,
+            None => recipient.connected = Some(provider),
+        }
+        Ok(())
     }
 
-    async fn send(&self, provider: &Connected, call: &Call) -> Answer {
+    async fn send(&self, recipient: &Recipient, provider: &Connected, call: &Call) -> Answer {
+        if let Some(gate) = &recipient.gate {
+            gate.begin_call(call.rpc == Rpc::ConfigureProvider);
+        }
         if let Network::Recorded(api) = &self.settings.network {
             api.begin_call(call.id);
         }
@@ -235,6 +304,7 @@ impl<'a> Comparison<'a, '_> {
                 if is_same_error { Verdict::new(call, Agreement::Same, None) } else { verdict }
             }
             Answer::Reset(abort) => Verdict::new(call, Agreement::same_if(call.abort() == Some(*abort)), detail),
+            Answer::Obstructed(_) => Verdict::new(call, Agreement::Skipped, detail),
             Answer::Lost(_) => Verdict::new(call, Agreement::Crashed, detail),
             Answer::Ended { .. } => {
                 let crash = if let Some(Failure::Crash(crash)) = &replayed.now { Some(crash.clone()) } else { None };

@@ -4,13 +4,14 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use analysis::model::{Call, Run};
-use facts::ids::ApiSource;
+use facts::protocol::rpc::Effect;
 use facts::text::shell_word;
 use os::clock::{Micros, SECOND};
+use os::confinement::Confinement;
 use os::scratch::Scratch;
 
-use super::failure;
 use super::reproduction::Reproduction;
+use super::{failure, permission};
 
 const SHORTEST_WAIT: Micros = 10 * SECOND;
 const LONGEST_WAIT: Micros = 120 * SECOND;
@@ -19,6 +20,7 @@ pub struct BundleCheck<'a> {
     run: &'a Run,
     calls: Vec<&'a Call>,
     binary: &'a Path,
+    can_be_shut_in: bool,
 }
 
 impl<'a> BundleCheck<'a> {
@@ -27,12 +29,15 @@ impl<'a> BundleCheck<'a> {
         let calls = failure::likeliest_calls(run);
         let first = calls.first()?;
         let binary = run.launch_of(first).start.binary.as_deref().map(Path::new).filter(|path| path.is_file());
+        let can_be_shut_in = Confinement::Sealed.check().is_ok();
         Some(match binary {
             _ if !run.start.recorded => Err("the run has no recording"),
             _ if !first.faults.is_empty() => Err("it was injected between Terraform and the provider"),
-            _ if could_reach_a_server(run, first) => Err("this system cannot keep the provider from the network"),
+            _ if !can_be_shut_in && calls.iter().any(|call| could_act(run, call)) => {
+                Err("this system cannot shut the provider in")
+            }
             None => Err("the provider's binary is gone"),
-            Some(binary) => Ok(Self { run, calls, binary }),
+            Some(binary) => Ok(Self { run, calls, binary, can_be_shut_in }),
         })
     }
 
@@ -66,7 +71,7 @@ impl<'a> BundleCheck<'a> {
         )
     }
 
-    /// In a process of its own, because that one gives up its network.
+    /// In a process of its own, whose memory is limited as its reader's will be.
     fn replay(&self, bundle: &Path, call: &Call) -> std::io::Result<Reproduction> {
         let never_ended = failure::never_ended(self.run, call);
         let wait = if never_ended { SHORTEST_WAIT } else { LONGEST_WAIT.min(SHORTEST_WAIT + 3 * call.duration()) };
@@ -75,14 +80,14 @@ impl<'a> BundleCheck<'a> {
         command.arg("replay").arg(std::path::absolute(bundle)?).arg("--against").arg(self.binary);
         command.args(["--offline", "--bisect", "--format", "json", "--call", &call.id.to_string()]);
         command.arg(format!("--timeout={}s", wait / SECOND));
+        command.args((!self.can_be_shut_in).then_some("--allow-changes"));
         let output = command.current_dir(directory.path()).stdin(Stdio::null()).output()?;
         serde_json::from_slice(&output.stdout)
             .map_err(|_| std::io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()))
     }
 }
 
-/// With no namespace, only a provider that was seen to use the proxy is kept from the real server.
-fn could_reach_a_server(run: &Run, call: &Call) -> bool {
-    let used_proxy = run.api().any(|request| request.launch == call.launch && request.id.source == ApiSource::Proxy);
-    call.rpc.reaches_outside() && !used_proxy && !os::network::can_leave().unwrap_or(false)
+/// With no confinement, only a read that was seen to use the proxy is kept from the real server.
+fn could_act(run: &Run, call: &Call) -> bool {
+    call.rpc.reaches_outside() && (call.rpc.effect() != Effect::Reads || !permission::used_api(run, call))
 }

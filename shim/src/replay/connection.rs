@@ -1,17 +1,22 @@
 //! A real provider to which calls are put with no Terraform, and the ways in which it can answer one.
 
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use analysis::model::{Call, Run};
 use analysis::recording::Recording;
 use facts::event::Abort;
+use facts::protocol::editable::EditableMessage;
 use facts::protocol::message::{self, Kind, Part, Shapes, Side};
 use facts::protocol::schema::Schemas;
 use facts::protocol::{Rpc, framing, value};
+use facts::text::pattern;
+use os::confinement::{self, Confinement};
 use os::exit::Exit;
 use proxy::api::ApiSettings;
 use proxy::provider::{Client, Network, Provider, Reply, StandaloneProvider, StandaloneSettings, StartError};
+use regex_lite::Regex;
 
 /// For the process to be reaped and its last words read, once its connection has gone.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -20,6 +25,8 @@ const SCHEMA_TIMEOUT: Duration = Duration::from_secs(120);
 pub struct Connection {
     /// Absent for one in a debugger.
     process: Option<StandaloneProvider>,
+    /// Absent if it is kept from no more than the network.
+    confinement: Option<Confinement>,
     client: Client,
     pub protocol: u32,
 }
@@ -36,6 +43,28 @@ pub enum Answer {
     },
     /// None came in time.
     Silence,
+    /// It failed at something that a confined provider cannot do, so its real answer is not known.
+    Obstructed(Obstacle),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("it starts a program")]
+    Program,
+    #[error("it connects past tfshim's proxy")]
+    Connection,
+    #[error("it writes a file, or reads a protected one")]
+    File,
+}
+
+impl Obstacle {
+    /// By the errors of Go's own library. The only socket that a confined provider can dial is our proxy's.
+    fn in_error(text: &str) -> Option<Self> {
+        static DIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bdial (tcp|udp|unix)"));
+        static FILE: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r": read-only file system|\b(open|mkdir|remove) \S+: permission denied"));
+        DIAL.is_match(text).then_some(Self::Connection).or_else(|| FILE.is_match(text).then_some(Self::File))
+    }
 }
 
 impl Answer {
@@ -48,11 +77,17 @@ impl Connection {
     pub async fn start(binary: &Path, settings: &StandaloneSettings) -> Result<Self, StartError> {
         let process = StandaloneProvider::start(binary, settings).await?;
         let client = process.connect().await?;
-        Ok(Self { protocol: process.provider.protocol, process: Some(process), client })
+        let confinement = settings.confinement.filter(|&confinement| confinement != Confinement::Network);
+        Ok(Self { protocol: process.provider.protocol, process: Some(process), confinement, client })
     }
 
     pub async fn attach(provider: &Provider) -> Result<Self, StartError> {
-        Ok(Self { process: None, client: Client::connect(provider).await?, protocol: provider.protocol })
+        Ok(Self {
+            process: None,
+            confinement: None,
+            client: Client::connect(provider).await?,
+            protocol: provider.protocol,
+        })
     }
 
     /// Its schema's message, which is empty if it gives none.
@@ -70,12 +105,32 @@ impl Connection {
     /// A provider in a debugger has all the time that it wants.
     pub async fn ask_at(&self, path: &str, body: Vec<u8>, timeout: Duration) -> Answer {
         let timeout = if self.process.is_some() { timeout } else { Duration::MAX };
-        match tokio::time::timeout(timeout, self.client.call(path, body)).await {
+        let earlier_failures = self.failed_connections();
+        let answer = match tokio::time::timeout(timeout, self.client.call(path, body)).await {
             Ok(Ok(reply)) => Answer::Reply(reply),
             Ok(Err(abort @ Abort::Reset { .. })) => Answer::Reset(abort),
             Ok(Err(abort)) => self.after_loss(abort).await,
             Err(_) => Answer::Silence,
+        };
+        self.obstacle(Rpc::at(path), &answer, earlier_failures).map_or(answer, Answer::Obstructed)
+    }
+
+    fn obstacle(&self, rpc: Rpc, answer: &Answer, earlier_failures: u64) -> Option<Obstacle> {
+        let confinement = self.confinement?;
+        match answer {
+            Answer::Ended { exit, .. } => confinement.has_stopped(*exit).then_some(Obstacle::Program),
+            Answer::Silence => (self.failed_connections() > earlier_failures).then_some(Obstacle::Connection),
+            Answer::Reply(reply) => {
+                let errors = EditableMessage::read(rpc, Side::Response, &reply.body)?.errors();
+                errors.iter().find_map(|text| Obstacle::in_error(text))
+            }
+            _ => None,
         }
+    }
+
+    fn failed_connections(&self) -> u64 {
+        let confined = self.process.as_ref().filter(|_| self.confinement.is_some());
+        confined.map_or(0, |standalone| confinement::failed_connections(standalone.process.pid))
     }
 
     async fn after_loss(&self, abort: Abort) -> Answer {

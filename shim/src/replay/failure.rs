@@ -12,7 +12,7 @@ use facts::protocol::{Outcome, Rpc};
 use facts::{codes, error_text, go_code, masking, text};
 use os::exit::Exit;
 
-use super::connection::Answer;
+use super::connection::{Answer, Obstacle};
 use super::secrets::CallMask;
 use super::wording::{self, Wording};
 
@@ -29,6 +29,8 @@ pub enum Failure {
     /// The words of its diagnostics.
     Error(Words),
     Hang,
+    /// Not one of its own: it is shut in.
+    Obstructed(Obstacle),
 }
 
 /// They are judged as the provider gave them, and shown masked.
@@ -87,6 +89,7 @@ impl Failure {
             Answer::Reset(abort) | Answer::Lost(abort) => Self::CutOff(*abort),
             Answer::Ended { exit, crash } => crash.clone().map_or(Self::Exit(*exit), Self::Crash),
             Answer::Silence => Self::Hang,
+            Answer::Obstructed(obstacle) => Self::Obstructed(*obstacle),
         };
         Some(failure.masked(mask))
     }
@@ -223,6 +226,7 @@ impl fmt::Display for Failure {
             Self::Status(None, _) => "the response ended with no gRPC status".to_owned(),
             Self::Error(words) => text::on_one_line(&words.shown),
             Self::Hang => "no answer".to_owned(),
+            Self::Obstructed(obstacle) => obstacle.to_string(),
         };
         f.write_str(&text::printable(&text::clip_middle(&words, LONGEST_SHOWN)))
     }

@@ -4,6 +4,8 @@ pub mod against;
 pub mod bundle_check;
 pub mod connection;
 pub mod failure;
+pub mod permission;
+mod reads_only;
 pub mod report;
 pub mod reproduction;
 pub mod scratch_copy;

@@ -14,7 +14,7 @@ use os::environment::text_variable;
 use os::files;
 
 use super::assignment::{Assignment, CHECKSUM_CACHE, Scope};
-use super::{Session, overrides};
+use super::{Session, cache, overrides};
 use crate::terraform::FileError;
 use crate::terraform::cli_config::{self, CliConfig};
 use crate::terraform::invocation::Invocation;
@@ -78,6 +78,7 @@ impl Preparation<'_> {
         if links.is_empty() {
             return Ok(None);
         }
+        cache::note_files_at_start(self.session, self.invocation, self.directory, folder);
         config.write_for_descendants(folder)?;
         if config.missing_file().is_some() {
             repeat_complaints(command);

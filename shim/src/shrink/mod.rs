@@ -1,21 +1,27 @@
 //! Finds the smallest request with which a real provider fails as a recorded call did.
 //!
 //! `search` decides what to try and knows no provider. `tester` judges each try, and `trial` carries one out.
+//! `mode` and `clearance` say how far a try may reach, and `request_gate` holds it to that.
 
+mod account;
+mod clearance;
 pub mod configuration;
-mod existing;
 mod interrupts;
 pub mod ledger;
+pub mod mode;
 mod naming;
 mod needs;
+mod outside_files;
 mod place;
 pub mod report;
+mod request_gate;
 mod requests;
 mod search;
 mod setting;
 pub mod subject;
 mod tester;
 mod trial;
+mod variation;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -27,17 +33,19 @@ use facts::protocol::schema::{self, Schemas};
 use facts::protocol::value::Value;
 use facts::recording_file::RecordingError;
 use os::clock::Micros;
+use os::confinement::Confinement;
 use os::signal::Signal;
 use proxy::provider::StartError;
 
 use crate::messages::say;
 use crate::replay::connection::Connection;
+use crate::replay::permission::POWERS_OF_A_BUNDLE;
 use crate::replay::secrets::CallMask;
-use existing::Existing;
 use ledger::Ledger;
+use mode::{Consent, Mode};
 use needs::Need;
 use search::Search;
-use setting::Setting;
+use setting::{Setting, Workplace};
 use subject::Subject;
 use tester::Tester;
 use trial::Trial;
@@ -48,6 +56,7 @@ pub struct Job<'a> {
     pub call: &'a Call,
     pub binary: &'a Path,
     pub is_bundle: bool,
+    pub consent: Consent,
     pub mask: &'a CallMask<'a>,
     pub home: &'a Home,
     /// For each answer.
@@ -79,8 +88,10 @@ impl ShrinkError {
 pub enum Stop {
     Interrupted(Signal),
     TooManyTries,
-    /// An object could not be destroyed, or was one that had been there before.
+    /// An object could not be destroyed.
     Leftover,
+    /// Nothing was learned from the tries that could be sent.
+    Withheld,
     Trouble(ShrinkError),
 }
 
@@ -107,6 +118,8 @@ pub struct Shrunk<'a> {
     pub ledger: Ledger,
     /// The rules that were injected into each try.
     pub faults: Vec<String>,
+    /// With `--throwaway-account`, that is.
+    pub could_reach_further: bool,
 }
 
 impl Shrunk<'_> {
@@ -117,41 +130,66 @@ impl Shrunk<'_> {
 }
 
 pub fn shrink<'a>(job: &Job<'a>) -> Result<Shrunk<'a>, ShrinkError> {
+    let refuse = |reason| ShrinkError::refused(job.call, reason);
+    let modes = mode::choose(job.call, job.is_bundle, job.consent, Confinement::check).map_err(refuse)?;
     let provider = &job.run.launch_of(job.call).start.provider;
     let recording = Recording::read(job.folder, job.run, |call| job.run.launch_of(call).start.provider == *provider)?;
-    let setting = Setting::prepare(job)?;
+    let workplace = Workplace::prepare(job)?;
+    let mut settings: Vec<_> = modes.iter().map(|&it| Setting::new(job, it, &workplace)).collect::<Result<_, _>>()?;
     let runtime = os::threads::runtime()?;
-    let (schemas, needs_schema_call) = runtime.block_on(read_schemas(job, &setting))?;
+    // The last is the freest.
+    let (schemas, needs_schema_call) = runtime.block_on(read_schemas(job, &settings[settings.len() - 1]))?;
     let subject = Subject::read(job, &recording, &schemas)?;
-    let existing = Existing::find(job, &recording, &subject, &setting)?;
-    if let Some(conflict) = existing.conflict_of_recorded() {
-        return Err(ShrinkError::refused(job.call, conflict));
+    if !job.is_bundle && job.call.rpc.reaches_outside() {
+        account::check(job, &subject, &workplace)?;
+    }
+    if subject.long_strings_of_data_source().is_empty() {
+        settings.retain(|setting| setting.mode != Mode::FillerOnly);
+    }
+    let Some((first, others)) = settings.split_first() else {
+        return Err(refuse(mode::needs_throwaway(job.call, "the provider cannot be shut in on this system")));
+    };
+    let trial = Trial::new(job, &subject, first, needs_schema_call);
+    if trial.creates_for_real()
+        && let Some(danger) = subject.risk_of_leftovers().or_else(|| outside_files::in_recorded(&subject, &workplace))
+    {
+        return Err(refuse(danger));
     }
 
     let mut ledger = Ledger::new(job);
-    say(format!("shrinking {} {}, which failed with: {}", job.call.id, job.call.title(), subject.failure));
-    if job.is_bundle {
-        say(
-            "a bundle's strings are stand-ins unless its author kept them with --keep, and the tries send them as they are",
-        );
-    }
-    if subject.creates() {
-        say(format!("what a try creates is destroyed at once, and is listed in {} until then", ledger.path.display()));
-    }
-    let trial = Trial::new(job, &subject, &setting, &existing, needs_schema_call);
-    let mut tester = Tester::new(&runtime, trial, &mut ledger, job.is_bundle)?;
-    let mut search = Search::new(&subject.shape, subject.value.clone(), subject.caution(), &mut tester);
-    let conclusion = search.run(subject.failure.may_lie_outside());
+    announce(job, &trial, &ledger);
+    let mut tester = Tester::new(&runtime, trial, others, &workplace, &mut ledger, job.is_bundle)?;
+    let mut search = Search::new(&subject.shape, subject.value.clone(), subject.caution(first.mode), &mut tester);
+    let conclusion = match search.run(subject.failure.may_lie_outside()) {
+        Conclusion::Stopped(Stop::Trouble(refusal @ ShrinkError::Refused { .. })) => return Err(refusal),
+        conclusion => conclusion,
+    };
     let needs = search.needs();
     let smallest = search.into_smallest();
     let (tries, last_try) = tester.finish();
-    let faults = setting.with_faults.faults.iter().map(|rule| rule.text.clone()).collect();
-    Ok(Shrunk { subject, conclusion, smallest, needs, tries, last_try, ledger, faults })
+    let faults = first.restrained.faults.iter().map(|rule| rule.text.clone()).collect();
+    let could_reach_further = !job.is_bundle && !matches!(first.mode, Mode::Throwaway | Mode::CannotAct);
+    Ok(Shrunk { subject, conclusion, smallest, needs, tries, last_try, ledger, faults, could_reach_further })
+}
+
+fn announce(job: &Job, trial: &Trial, ledger: &Ledger) {
+    say(format!("shrinking {} {}, which failed with: {}", job.call.id, job.call.title(), trial.subject.failure));
+    if job.is_bundle {
+        say("a bundle's strings are stand-ins, unless its author kept them with --keep");
+    }
+    match trial.setting.mode {
+        Mode::Offline(_) => say("the provider is shut in with the recording, so no try can change anything"),
+        Mode::Throwaway if job.is_bundle => say(format!("the provider cannot be shut in, so {POWERS_OF_A_BUNDLE}")),
+        _ => {}
+    }
+    if trial.creates_for_real() {
+        say(format!("what a try creates is destroyed at once, and is listed in {} until then", ledger.path.display()));
+    }
 }
 
 /// Also says whether each process of this provider must be asked for them before it works.
 async fn read_schemas(job: &Job<'_>, setting: &Setting) -> Result<(Schemas, bool), StartError> {
-    let connection = Connection::start(job.binary, &setting.without_faults).await?;
+    let connection = Connection::start(job.binary, &setting.plain).await?;
     let message = connection.schema().await;
     let schemas = Schemas::read(&message, connection.protocol);
     connection.close().await;

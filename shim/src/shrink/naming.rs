@@ -1,18 +1,18 @@
-//! What an attribute is for, as far as its name tells. No schema says which ones name an object or its server.
+//! What an attribute is for, as far as its name tells. It keeps the tries in a throwaway account within that account,
+//! and their objects deletable. No other search relies on it.
 
 use std::sync::LazyLock;
 
 use facts::protocol::value::Value;
 use facts::text::pattern;
 use regex_lite::Regex;
-use serde_json::Value as Json;
 
 use super::place::Place;
 
 /// How far a call reaches, which decides what a try must keep.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
-    /// The call stays within the provider.
+    /// The call stays within the provider, or a gate decides what it reaches.
     Nothing,
     /// The provider's own configuration, in which any block may say where to connect, and as whom.
     Account,
@@ -55,42 +55,6 @@ pub fn keeps_object(root: &Place, config: &Value) -> Option<String> {
     root.children(config).into_iter().find(keeps).map(|place| place.path)
 }
 
-/// Whether a create with this configuration could be about the object with this state.
-pub fn may_be_the_same(root: &Place, config: &Value, state: &Value) -> bool {
-    let is_equal = |leaf: &Place| leaf.get(config) == leaf.get(state);
-    let attributes = root.children(config);
-    let leaves = root.leaves(config);
-    // An optional `kms_key_id` or `subnet_id` refers to another object, and so tells none apart.
-    let is_own_name = |leaf: &&Place| is_name(leaf.name()) && (leaf.is_required() || !is_reference(leaf.name()));
-    for places in [&attributes, &leaves] {
-        let names: Vec<_> = places.iter().filter(is_own_name).collect();
-        if !names.is_empty() {
-            return names.into_iter().all(is_equal);
-        }
-    }
-    let required = attributes.iter().filter(|attribute| attribute.is_required()).flat_map(|it| it.leaves(config));
-    let is_alike = |leaf: Place| match names_in_document(leaf.get(config)) {
-        Some(names) => Some(names) == names_in_document(leaf.get(state)),
-        None => is_equal(&leaf),
-    };
-    required.map(is_alike).reduce(|all, next| all && next).unwrap_or(false)
-}
-
-fn is_name(attribute: &str) -> bool {
-    const WORDS: [&str; 6] = ["name", "filename", "id", "identifier", "key", "bucket"];
-    attribute.rsplit('_').next().is_some_and(|word| WORDS.contains(&word))
-}
-
-fn is_reference(attribute: &str) -> bool {
-    attribute != "object_id" && (attribute.ends_with("_id") || attribute.ends_with("_key"))
-}
-
-/// The first of the usual names that a JSON object has.
-fn names_in_document(text: &Value) -> Option<Json> {
-    let document: Json = serde_json::from_str(text.as_str()?).ok()?;
-    ["/id", "/name", "/key", "/metadata/name"].iter().find_map(|place| document.pointer(place)).cloned()
-}
-
 #[cfg(test)]
 mod tests {
     use facts::protocol::schema::testing::shape;
@@ -98,30 +62,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn an_object_is_known_by_its_names_or_else_by_what_is_required() {
-        let shape = shape(json!({
-            "name": "string", "required_zone_id": "string", "kms_key_id": "string", "required_path": "string",
-            "required_data": "string", "text": "string",
-        }));
-        let state = value::from_json(&json!({
-            "name": "a", "required_zone_id": "z", "kms_key_id": "k", "required_path": "/p", "text": "old",
-            "required_data": r#"{"id": "x", "script": "old"}"#,
-        }));
-        for (config, is_same) in [
-            (json!({ "name": "a", "required_zone_id": "z", "required_path": "/other", "text": "new" }), true),
-            (json!({ "name": "a", "required_zone_id": "y", "required_path": "/p" }), false),
-            (json!({ "name": "a", "kms_key_id": "other" }), true),
-            (json!({ "required_path": "/p", "text": "new" }), true),
-            (json!({ "required_path": "/p", "required_data": r#"{"id": "x", "script": "new"}"# }), true),
-            (json!({ "required_path": "/p", "required_data": r#"{"id": "y", "script": "old"}"# }), false),
-            (json!({ "required_path": "/q", "required_data": r#"{"id": "x"}"# }), false),
-            (json!({ "text": "old" }), false),
-        ] {
-            assert_eq!(may_be_the_same(&Place::root(&shape), &value::from_json(&config), &state), is_same, "{config}");
-        }
-    }
 
     #[test]
     fn what_is_held_depends_on_what_the_call_reaches() {

@@ -21,7 +21,7 @@ pub enum Reason {
     Needed,
     /// By the schema, or by the provider's validation.
     Required,
-    /// It says where to connect, as whom, or how to delete, so nothing was sent without it.
+    /// It may choose what a request acts on, so none was sent without it.
     Destination,
     /// The search was stopped before it came to it.
     Untested,
@@ -75,7 +75,7 @@ impl fmt::Display for Need {
             Reason::Count(boundary) => boundary.describe("elements"),
             Reason::Needed => "is needed: without it, the call does not fail so".to_owned(),
             Reason::Required => "is required by the provider".to_owned(),
-            Reason::Destination => "says where requests go, so no try left it out".to_owned(),
+            Reason::Destination => "may choose what a request acts on, so none was sent without it".to_owned(),
             Reason::Untested => "has not been tried without".to_owned(),
         };
         write!(f, "`{}` {words}", self.path)

@@ -7,7 +7,7 @@ use facts::units::count;
 use serde::Serialize;
 
 use super::ledger::{Fate, Status};
-use super::needs::{Need, NeedJson};
+use super::needs::{Need, NeedJson, Reason};
 use super::tester::MOST_TRIES;
 use super::{Conclusion, Shrunk, Stop};
 
@@ -52,6 +52,10 @@ pub fn text(shrunk: &Shrunk) -> String {
     lines.extend(leftovers(shrunk));
     lines.push(summary(shrunk));
     lines.extend(causes(shrunk).iter().map(|need| format!("  {}", printable(&need.to_string()))));
+    let is_withheld = shrunk.needs.iter().any(|need| need.reason == Reason::Destination);
+    if shrunk.could_reach_further && (is_withheld || matches!(shrunk.conclusion, Conclusion::Stopped(Stop::Withheld))) {
+        lines.push("With --throwaway-account, tries may leave out or alter more, and change anything.".to_owned());
+    }
     printable_lines(&lines.join("\n")) + "\n"
 }
 
@@ -96,6 +100,7 @@ fn cause(stop: &Stop) -> String {
         Stop::Interrupted(_) => "it was interrupted".to_owned(),
         Stop::TooManyTries => format!("{MOST_TRIES} is the most that one search makes"),
         Stop::Leftover => "an object could not be destroyed".to_owned(),
+        Stop::Withheld => "any other could act on something that the recorded call did not".to_owned(),
         Stop::Trouble(error) => describe(error),
     }
 }

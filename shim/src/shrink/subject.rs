@@ -10,6 +10,7 @@ use facts::protocol::rpc::{Carries, Effect};
 use facts::protocol::schema::{Schemas, Shape};
 use facts::protocol::value::Value;
 
+use super::mode::{Consent, Mode};
 use super::naming::{self, Reach};
 use super::place::Place;
 use super::search::Caution;
@@ -29,6 +30,8 @@ pub struct Subject<'a> {
     pub provider: Option<Block>,
     /// For a failure in the provider's own configuration: a block for which Terraform would start the provider.
     pub companion: Option<Block>,
+    /// One that the recorded call or its provider had set, and that this build does not know.
+    pub lost_attribute: Option<String>,
 }
 
 /// What a configuration would need to make a call.
@@ -40,7 +43,7 @@ pub struct Block {
 }
 
 /// What can be told with no provider started.
-pub fn check(run: &Run, call: &Call, allows_changes: bool) -> Result<(), ShrinkError> {
+pub fn check(run: &Run, call: &Call) -> Result<(), ShrinkError> {
     let reason = match (call.rpc, call.subject.change) {
         _ if !failure::has_failed(run, call) => "it did not fail; `tfshim calls --failed` lists those that did",
         (Rpc::ApplyResourceChange, Some(Change::Update | Change::Delete)) => {
@@ -49,12 +52,6 @@ pub fn check(run: &Run, call: &Call, allows_changes: bool) -> Result<(), ShrinkE
         }
         (rpc, _) if field_of(rpc).is_none() => {
             "shrink takes a validation, a provider's configuration, a read, a plan or a create"
-        }
-        (Rpc::ApplyResourceChange, _) if !allows_changes => {
-            "each try may create a real object, which is then destroyed; add --allow-changes if that is safe"
-        }
-        (rpc, _) if rpc.reaches_outside() && !allows_changes => {
-            "each try can reach the outside, with your credentials; add --allow-changes if that is safe"
         }
         _ => return Ok(()),
     };
@@ -96,10 +93,8 @@ impl<'a> Subject<'a> {
         if !own.value.is_map() {
             return Err(refuse("it plans a deletion, so it has no configuration"));
         }
-        if call.rpc == Rpc::ApplyResourceChange
-            && let Some(reason) = danger_of_create(&request, &own, &failure)
-        {
-            return Err(ShrinkError::refused(call, reason));
+        if call.rpc == Rpc::ApplyResourceChange && !request.value("prior_state").is_some_and(|prior| prior.is_nil()) {
+            return Err(refuse("it is not known to be a create"));
         }
 
         let launch = run.launch_of(call);
@@ -109,7 +104,13 @@ impl<'a> Subject<'a> {
         let of_provider = run.calls.iter().filter(|other| run.launch_of(other).start.provider == launch.start.provider);
         let mut validations = of_provider.filter(|other| other.rpc.effect() == Effect::Validates);
         let companion = validations.find(|other| other.type_name().is_some()).and_then(read);
+        let lost_in = |call: &Call| {
+            let recorded = EditableMessage::read(call.rpc, Side::Request, recording.request(call))?;
+            lost_attribute(&recorded.value(field_of(call.rpc)?)?, &read(call)?.1.value)
+        };
+        let is_free = job.consent == Consent::Throwaway || call.rpc == Rpc::PlanResourceChange;
         Ok(Self {
+            lost_attribute: configure.into_iter().chain((!is_free).then_some(call)).find_map(lost_in),
             call,
             failure,
             request,
@@ -130,30 +131,56 @@ impl<'a> Subject<'a> {
         self.call.rpc == Rpc::ReadResource || self.request.value("prior_state").is_some_and(|prior| !prior.is_nil())
     }
 
-    pub fn caution(&self) -> Caution {
-        let longest_name = match self.call.rpc.effect() {
+    /// Those that may be the body of a request.
+    pub fn long_strings_of_data_source(&self) -> Vec<(Place<'_>, &str)> {
+        if self.call.rpc != Rpc::ReadDataSource {
+            return Vec::new();
+        }
+        let leaves = Place::root(&self.shape).leaves(&self.value).into_iter();
+        let strings = leaves.filter_map(|leaf| Some((leaf.clone(), leaf.get(&self.value).as_str()?)));
+        strings.filter(|(_, text)| text.len() > self.longest_name()).collect()
+    }
+
+    fn longest_name(&self) -> usize {
+        match self.call.rpc.effect() {
             Effect::Validates => 8,
             Effect::Reads => 64,
             _ => 256,
-        };
+        }
+    }
+
+    pub fn caution(&self, mode: Mode) -> Caution {
         let reach = match self.call.rpc {
+            _ if mode != Mode::Throwaway => Reach::Nothing,
             Rpc::ApplyResourceChange => Reach::Create,
             Rpc::ConfigureProvider => Reach::Account,
-            rpc if rpc.reaches_outside() => Reach::Read,
-            _ => Reach::Nothing,
+            _ => Reach::Read,
         };
-        Caution { longest_name, reach }
+        Caution { longest_name: self.longest_name(), reach }
+    }
+
+    /// Why each try of a real create could leave its object behind.
+    pub fn risk_of_leftovers(&self) -> Option<String> {
+        if matches!(self.failure, Failure::Hang) {
+            return Some("it is a create that never ended, and each one that is cut off could leave an object".into());
+        }
+        let switch = naming::keeps_object(&Place::root(&self.shape), &self.value)?;
+        Some(format!("`{switch}` would keep each try's object from being destroyed; record it without"))
     }
 }
 
-/// Why a try could change an object that exists, or leave its own behind.
-fn danger_of_create(request: &EditableMessage, block: &Block, failure: &Failure) -> Option<String> {
-    if !request.value("prior_state").is_some_and(|prior| prior.is_nil()) {
-        return Some("it is not known to be a create".to_owned());
+fn lost_attribute(recorded: &Value, fitted: &Value) -> Option<String> {
+    match (recorded, fitted) {
+        (Value::Map(members), Value::Map(kept)) => members.iter().find_map(|(name, member)| {
+            let is_set = !member.is_nil() && member.as_array().is_none_or(|items| !items.is_empty());
+            match kept.iter().find(|(other, _)| other == name) {
+                Some((_, fitted)) => lost_attribute(member, fitted),
+                None => name.as_str().filter(|_| is_set).map(String::from),
+            }
+        }),
+        (Value::Array(items), Value::Array(kept)) => {
+            items.iter().zip(kept).find_map(|(item, fitted)| lost_attribute(item, fitted))
+        }
+        _ => None,
     }
-    if matches!(failure, Failure::Hang) {
-        return Some("it is a create that never ended, and each one that is cut off could leave an object".to_owned());
-    }
-    let switch = naming::keeps_object(&Place::root(&block.shape), &block.value)?;
-    Some(format!("`{switch}` would keep each try's object from being destroyed; record it without"))
 }

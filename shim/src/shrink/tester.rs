@@ -4,11 +4,14 @@ use facts::protocol::rpc::Effect;
 use facts::protocol::value::Value;
 use tokio::runtime::Runtime;
 
+use super::clearance::Clearance;
 use super::interrupts::Interrupts;
 use super::ledger::Ledger;
+use super::request_gate::Latitude;
 use super::search::{Test, Verdict};
+use super::setting::{Setting, Workplace};
 use super::trial::{Failed, Trial};
-use super::{ShrinkError, Stop};
+use super::{ShrinkError, Stop, outside_files};
 use crate::messages::say;
 use crate::replay::failure::Failure;
 use crate::replay::wording::Wording;
@@ -18,13 +21,20 @@ pub const MOST_TRIES: usize = 300;
 pub struct Tester<'a> {
     runtime: &'a Runtime,
     trial: Trial<'a>,
+    clearance: Clearance<'a>,
+    /// For the case that the recorded request does not get through in the present setting.
+    other_settings: &'a [Setting],
+    workplace: &'a Workplace,
     ledger: &'a mut Ledger,
     interrupts: Interrupts,
+    is_bundle: bool,
     /// For an error that quotes the recorded request.
     wording: Wording,
     /// How this build fails with the recorded request.
     own_failure: Option<Failure>,
     tries: usize,
+    /// Those that were not let out count only against the limit.
+    attempts: usize,
     last_try: String,
 }
 
@@ -32,13 +42,28 @@ impl<'a> Tester<'a> {
     pub fn new(
         runtime: &'a Runtime,
         trial: Trial<'a>,
+        other_settings: &'a [Setting],
+        workplace: &'a Workplace,
         ledger: &'a mut Ledger,
         is_bundle: bool,
     ) -> Result<Self, ShrinkError> {
-        let interrupts = runtime.block_on(async { Interrupts::watch() })?;
         let mut wording = Wording::new(is_bundle);
         wording.may_quote(&trial.subject.value);
-        Ok(Self { runtime, trial, ledger, interrupts, wording, own_failure: None, tries: 0, last_try: String::new() })
+        Ok(Self {
+            runtime,
+            clearance: Clearance::new(trial.subject, trial.setting),
+            trial,
+            other_settings,
+            workplace,
+            ledger,
+            interrupts: runtime.block_on(async { Interrupts::watch() })?,
+            is_bundle,
+            wording,
+            own_failure: None,
+            tries: 0,
+            attempts: 0,
+            last_try: String::new(),
+        })
     }
 
     /// Gives the number of tries, and what came of the last.
@@ -47,7 +72,9 @@ impl<'a> Tester<'a> {
     }
 
     /// An interrupt ends a try at once, unless it may have created something. Then it takes a second one.
-    fn carry_out(&mut self, value: &Value) -> Result<Option<Failed>, Stop> {
+    fn carry_out(&mut self, value: &Value, latitude: Latitude) -> Result<Option<Failed>, Stop> {
+        self.attempts += 1;
+        self.trial.setting.gate.begin_try(latitude);
         let Self { runtime, trial, ledger, interrupts, tries, .. } = self;
         runtime.block_on(async {
             let mut work = std::pin::pin!(trial.run(*tries + 1, value, ledger));
@@ -67,7 +94,7 @@ impl<'a> Tester<'a> {
         })
     }
 
-    fn judge(&mut self, value: &Value, failed: Option<&Failed>) -> Verdict {
+    fn judge(&self, value: &Value, failed: Option<&Failed>) -> Verdict {
         let Some(Failed { rpc, failure }) = failed else { return Verdict::Passes };
         let mut wording = self.wording.clone();
         wording.may_quote(value);
@@ -76,10 +103,52 @@ impl<'a> Tester<'a> {
             None => self.trial.subject.failure.is_like(failure, &wording),
         };
         if is_same {
-            self.own_failure.get_or_insert_with(|| failure.clone());
             return Verdict::Same;
         }
         if *rpc == self.trial.subject.call.rpc { Verdict::FailsOtherwise } else { Verdict::Rejected }
+    }
+
+    /// Finds the first setting in which the recorded request gets through.
+    fn test_recorded(&mut self, value: &Value, change: &str) -> Result<Verdict, Stop> {
+        let failed = self.carry_out(value, Latitude::Standard)?;
+        let verdict = self.judge(value, failed.as_ref());
+        let is_invalid = failed.as_ref().is_some_and(|it| it.rpc.effect() == Effect::Validates);
+        if verdict == Verdict::Rejected && is_invalid && self.trial.validates {
+            say("the recorded request is not valid for this provider, so no try is validated");
+            self.trial.validates = false;
+            return self.test_recorded(value, change);
+        }
+        let dead_end = self.clearance.dead_end(failed.as_ref(), verdict == Verdict::Same);
+        if let Some((next, rest)) = self.other_settings.split_first()
+            && (dead_end.is_some() || !matches!(verdict, Verdict::Same | Verdict::Passes))
+        {
+            (self.trial.setting, self.other_settings) = (next, rest);
+            self.clearance = Clearance::new(self.trial.subject, next);
+            return self.test_recorded(value, change);
+        }
+        if let Some(dead_end) = dead_end {
+            let reason = self.clearance.refusal(&dead_end, self.is_bundle);
+            return Err(Stop::Trouble(ShrinkError::refused(self.trial.subject.call, reason)));
+        }
+        self.count_and_announce(change, failed.as_ref(), verdict);
+        self.own_failure = failed.filter(|_| verdict == Verdict::Same).map(|failed| failed.failure);
+        Ok(verdict)
+    }
+
+    fn count_and_announce(&mut self, change: &str, failed: Option<&Failed>, verdict: Verdict) {
+        self.tries += 1;
+        self.last_try = match (failed, verdict) {
+            (None, _) => "passes".to_owned(),
+            (_, Verdict::Same) => "fails the same way".to_owned(),
+            (Some(Failed { rpc, failure }), _) => format!("fails in {}: {failure}", rpc.name().unwrap_or_default()),
+        };
+        let shown = match verdict {
+            Verdict::FailsOtherwise if self.clearance.hindrance(failed).is_some() => "gets past that failure",
+            Verdict::FailsOtherwise => "fails in another way",
+            Verdict::Rejected => "is refused before that call",
+            _ => &self.last_try,
+        };
+        say(format!("try {}, {change}: {shown}", self.tries));
     }
 }
 
@@ -88,34 +157,33 @@ impl Test for Tester<'_> {
         if self.ledger.has_leftover() {
             return Err(Stop::Leftover);
         }
-        if self.tries >= MOST_TRIES {
+        if self.attempts >= MOST_TRIES {
             return Err(Stop::TooManyTries);
         }
-        if let Some(conflict) = self.trial.existing.conflict(value) {
-            say(format!("not trying it {change}: {conflict}"));
-            return Ok(Verdict::Rejected);
+        if self.own_failure.is_none() {
+            return self.test_recorded(value, change);
         }
-        let failed = self.carry_out(value)?;
-        self.tries += 1;
+        let withhold = |reason: &str| {
+            say(format!("not sent, {change}: {reason}"));
+            Ok(Verdict::Withheld)
+        };
+        let Some(latitude) = self.clearance.latitude(value) else {
+            return withhold("it could act on something else");
+        };
+        if self.trial.creates_for_real()
+            && let Some(conflict) = outside_files::in_try(self.trial.subject, value, self.workplace)
+        {
+            return withhold(&conflict);
+        }
+        let failed = self.carry_out(value, latitude)?;
         let verdict = self.judge(value, failed.as_ref());
-        self.last_try = match (&failed, verdict) {
-            (None, _) => "passes".to_owned(),
-            (_, Verdict::Same) => "fails the same way".to_owned(),
-            (Some(Failed { rpc, failure }), _) => format!("fails in {}: {failure}", rpc.name().unwrap_or_default()),
-        };
-        let shown = match verdict {
-            Verdict::FailsOtherwise => "fails in another way",
-            Verdict::Rejected => "is refused before that call",
-            _ => &self.last_try,
-        };
-        say(format!("try {}, {change}: {shown}", self.tries));
-
-        let is_invalid = verdict == Verdict::Rejected && failed.is_some_and(|it| it.rpc.effect() == Effect::Validates);
-        if is_invalid && self.own_failure.is_none() && self.trial.validates {
-            say("the recorded request is not valid for this provider, so no try is validated");
-            self.trial.validates = false;
-            return self.test(value, change);
+        match self.clearance.hindrance(failed.as_ref()) {
+            Some(_) if verdict != Verdict::Same && self.clearance.fails_within_provider() => {}
+            Some(hindrance) => return withhold(&hindrance),
+            None if verdict == Verdict::Same => self.clearance.note_repeated(value, latitude),
+            None => {}
         }
+        self.count_and_announce(change, failed.as_ref(), verdict);
         Ok(verdict)
     }
 }

@@ -9,14 +9,14 @@ use facts::protocol::editable::EditableMessage;
 use facts::protocol::message::Side;
 use facts::protocol::rpc::Carries;
 use facts::protocol::value::Value;
-use proxy::provider::{StandaloneSettings, StartError};
+use proxy::provider::{Network, StandaloneSettings, StartError};
 
-use super::existing::Existing;
 use super::ledger::Ledger;
+use super::mode::Mode;
 use super::setting::Setting;
 use super::subject::Subject;
 use super::{Job, ShrinkError, requests};
-use crate::replay::connection::{Answer, Connection};
+use crate::replay::connection::{Answer, Connection, Obstacle};
 use crate::replay::failure::Failure;
 use crate::replay::secrets::CallMask;
 
@@ -34,44 +34,52 @@ pub struct Failed {
 
 pub struct Trial<'a> {
     pub subject: &'a Subject<'a>,
-    pub existing: &'a Existing<'a>,
+    pub setting: &'a Setting,
     /// Off for a recorded request that this build's validation refuses, as it may a bundle's stand-ins.
     pub validates: bool,
-    /// From when a create is sent until its object is destroyed.
+    /// From when a real create is sent until its object is destroyed.
     pub has_object: Cell<bool>,
     binary: &'a Path,
     mask: &'a CallMask<'a>,
-    setting: &'a Setting,
     needs_schema_call: bool,
     timeout: Option<Duration>,
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(
-        job: &Job<'a>,
-        subject: &'a Subject<'a>,
-        setting: &'a Setting,
-        existing: &'a Existing<'a>,
-        needs_schema_call: bool,
-    ) -> Self {
+    pub fn new(job: &Job<'a>, subject: &'a Subject<'a>, setting: &'a Setting, needs_schema_call: bool) -> Self {
         Self {
             subject,
-            existing,
+            setting,
             validates: true,
             has_object: Cell::new(false),
             binary: job.binary,
             mask: job.mask,
-            setting,
             needs_schema_call,
             timeout: job.timeout.map(Duration::from_micros),
         }
     }
 
+    pub fn creates_for_real(&self) -> bool {
+        self.subject.creates() && self.setting.mode == Mode::Throwaway
+    }
+
     /// Each try has a process of its own, so that none is affected by what an earlier one left in memory.
     pub async fn run(&self, number: usize, value: &Value, ledger: &mut Ledger) -> Result<Option<Failed>, ShrinkError> {
-        let provider = self.start(&self.setting.with_faults).await?;
+        if let Network::Recorded(api) = &self.setting.restrained.network {
+            api.rewind();
+            api.begin_call(self.subject.call.id);
+        }
+        let provider = match self.start(&self.setting.restrained).await {
+            Err(StartError::StartedAProgram) => {
+                return Ok(Some(Failed {
+                    rpc: Rpc::GetProviderSchema,
+                    failure: Failure::Obstructed(Obstacle::Program),
+                }));
+            }
+            started => started?,
+        };
         let result = match self.lead_up(&provider, value).await {
-            Ok(body) if self.subject.creates() => self.create(&provider, body, number, value, ledger).await,
+            Ok(body) if self.creates_for_real() => self.create(&provider, body, number, value, ledger).await,
             Ok(body) => Ok(self.ask(&provider, self.subject.call.rpc, body).await.err()),
             Err(failed) => Ok(Some(failed)),
         };
@@ -93,6 +101,7 @@ impl<'a> Trial<'a> {
         if subject.call.rpc.reaches_outside() && subject.call.rpc.carries() != Carries::ProviderConfig {
             self.configure(provider).await?;
         }
+        self.setting.gate.begin_call();
         if let Some((rpc, body)) = requests::validation(subject, value).filter(|_| self.validates) {
             self.ask(provider, rpc, body).await?;
         }
@@ -120,7 +129,7 @@ impl<'a> Trial<'a> {
 
     fn timeout_of(&self, rpc: Rpc) -> Duration {
         self.timeout.unwrap_or(match self.subject.failure {
-            _ if rpc.changes_things() => CHANGE_TIMEOUT,
+            _ if rpc.changes_things() && self.creates_for_real() => CHANGE_TIMEOUT,
             Failure::Hang if rpc == self.subject.call.rpc => HANG_TIMEOUT,
             _ => USUAL_TIMEOUT,
         })
@@ -145,11 +154,7 @@ impl<'a> Trial<'a> {
             (Some((state, response)), _) => {
                 // The object is destroyed even if the list cannot be written.
                 let noted = ledger.note_created(self.subject, &state);
-                let destroyed = match self.existing.address_of(&state) {
-                    Some(address) => Err(format!("it is {address}, which was there before; check that with a plan")),
-                    None => self.destroy(requests::delete(self.subject, &response, &state)).await,
-                };
-                match destroyed {
+                match self.destroy(requests::delete(self.subject, &response, &state)).await {
                     Ok(()) => ledger.strike()?,
                     Err(reason) => ledger.note_error(reason)?,
                 }
@@ -165,7 +170,7 @@ impl<'a> Trial<'a> {
 
     /// By a process that no fault is injected into, and that the create cannot have upset.
     async fn destroy(&self, body: Vec<u8>) -> Result<(), String> {
-        let provider = self.start(&self.setting.without_faults).await.map_err(|error| error.to_failure().message)?;
+        let provider = self.start(&self.setting.plain).await.map_err(|error| error.to_failure().message)?;
         let deletion = async {
             self.configure(&provider).await?;
             self.ask(&provider, Rpc::ApplyResourceChange, body).await

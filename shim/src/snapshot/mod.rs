@@ -2,6 +2,7 @@
 //!
 //! Files keep their absolute paths under `root/`, so that a module at `../shared` is still found there.
 
+pub mod environment;
 mod references;
 mod starting_state;
 
@@ -21,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use crate::terraform::invocation::Invocation;
 use crate::terraform::sensitive::{Inputs, Sensitive};
 use crate::terraform::workdir;
-use starting_state::{PullError, Source};
+use starting_state::Source;
 
 const FORMAT: u32 = 1;
 const LARGEST_FILE: u64 = 64 * 1024 * 1024;
@@ -41,8 +42,6 @@ pub struct StartingPoint {
     pub options: Vec<(String, String)>,
     /// Empty if there was none yet, and absent if it could not be read.
     pub state: Option<String>,
-    /// The value of `-state`.
-    state_file: Option<String>,
     pub module_manifest: Option<serde_json::Value>,
 }
 
@@ -53,19 +52,16 @@ pub fn path(run_folder: &Path, command: CommandNumber) -> PathBuf {
 /// Gives what had to be left out.
 pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Path) -> io::Result<Vec<String>> {
     let data = workdir::data_folder(directory);
-    let variables =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let source = Source { directory, file: invocation.effective.value_of("state"), workspace: None };
+    let source = Source { directory, file: invocation.effective.value_of("state") };
     let state = starting_state::read(cli, &source, &archive.with_extension("state"));
     let manifest = files::read_text(&data.join("modules/modules.json")).unwrap_or_default();
     let start = StartingPoint {
         format: FORMAT,
         directory: directory.to_owned(),
         workspace: workspace(&data),
-        variables: variables.filter(|(name, _)| name.starts_with("TF_VAR_")).collect(),
+        variables: given_variables(),
         options: invocation.effective.variable_options(),
         state: state.as_ref().ok().cloned(),
-        state_file: source.file.map(String::from),
         module_manifest: serde_json::from_str(&manifest).ok(),
     };
     let mut walk = Walk { found: BTreeSet::new(), bytes: 0, left_out: Vec::new(), skipped: data.join("providers") };
@@ -167,21 +163,21 @@ pub fn of_launch(run_folder: &Path, launch: &Launch, into: &Path) -> io::Result<
 pub fn sensitive_for(run_folder: &Path, launch: &Launch) -> io::Result<Option<Sensitive>> {
     let unpacked = Scratch::new()?;
     let Some(start) = of_launch(run_folder, launch, unpacked.path())? else { return Ok(None) };
-    let folders = start.module_folders().into_iter().map(Path::new);
-    let place = |path: &Path| within(unpacked.path(), &start.directory.join(path));
-    Ok(Some(Sensitive::read(&Inputs::new(folders, &start.options, start.variables.clone(), place))))
+    Ok(Some(start.sensitive(start.variables.clone(), |path| within(unpacked.path(), path))))
+}
+
+/// The `TF_VAR_` variables of this process.
+pub fn given_variables() -> BTreeMap<String, String> {
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    variables.filter(|(name, _)| name.starts_with("TF_VAR_")).collect()
 }
 
 impl StartingPoint {
-    /// What the command's own state holds by now, whichever workspace has been selected since.
-    pub fn current_state(&self, cli: &OsStr, buffer: &Path) -> Result<String, PullError> {
-        let is_selected = workspace(&workdir::data_folder(&self.directory)) == self.workspace;
-        let workspace = (!is_selected).then_some(self.workspace.as_str());
-        starting_state::read(
-            cli,
-            &Source { directory: &self.directory, file: self.state_file.as_deref(), workspace },
-            buffer,
-        )
+    /// What the command's files and these variables of the environment say. `place` says where a file is now.
+    pub fn sensitive(&self, variables: BTreeMap<String, String>, place: impl Fn(&Path) -> PathBuf) -> Sensitive {
+        let folders = self.module_folders().into_iter().map(Path::new);
+        Sensitive::read(&Inputs::new(folders, &self.options, variables, |path| place(&self.directory.join(path))))
     }
 
     /// As the manifest has them: relative to the directory, or absolute.

@@ -30,8 +30,6 @@ pub struct Source<'a> {
     pub directory: &'a Path,
     /// The value of `-state`.
     pub file: Option<&'a str>,
-    /// Absent for the one that is selected.
-    pub workspace: Option<&'a str>,
 }
 
 /// `buffer` is a path at which a file may be made for a moment.
@@ -43,7 +41,6 @@ pub fn read(cli: &OsStr, source: &Source, buffer: &Path) -> Result<String, PullE
     let mut output = files::private().read(true).create_new(true).open(buffer)?;
     std::fs::remove_file(buffer)?;
     let mut command = pull_command(cli, source.directory, output.try_clone()?)?;
-    command.envs(source.workspace.map(|name| ("TF_WORKSPACE", name)));
     let (child, _tie) = spawn::tied(&mut command)?;
     wait(child)?;
     output.rewind()?;

@@ -3,14 +3,15 @@
 //! A type counts as used if its name stands anywhere in the configuration or the state, even in a comment. That needs
 //! no parser, so no new syntax can hide a type.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{self, BufRead as _, BufReader, Read as _};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use facts::text::pattern;
-use os::files;
+use facts::token::fingerprint;
+use os::files::{self, Identity};
 use regex_lite::Regex;
 
 use super::invocation::Invocation;
@@ -37,14 +38,42 @@ pub enum Doubt {
     OpaqueState,
     #[error("the configuration spells a letter as an escape")]
     Escape,
+    #[error("the configuration or the state changed as the command began")]
+    Changed,
     #[error("a file of the configuration or the state is too large")]
     TooLarge,
     #[error("the configuration or the state cannot be read ({})", .0.kind())]
     Unreadable(#[from] io::Error),
 }
 
-/// `directory` is where the CLI works.
-pub fn among(mut types: HashSet<String>, invocation: &Invocation, directory: &Path) -> Result<HashSet<String>, Doubt> {
+/// Differs after any change to the files that [`among`] reads. `directory` is where the CLI works.
+pub fn stamp(invocation: &Invocation, directory: &Path) -> String {
+    let sources = source_files(directory).unwrap_or_default();
+    let states = state_files(invocation, directory).unwrap_or_default();
+    // The CLI makes an empty state in order to lock it.
+    let has_content = |path: &PathBuf| path.metadata().is_ok_and(|file| file.len() > 0);
+    let identities = sources.into_iter().chain(states).filter(has_content).map(|path| Identity::of(&path).ok());
+    let sorted: BTreeSet<_> = identities.map(|identity| format!("{identity:?}")).collect();
+    fingerprint(format!("{sorted:?}"), 16)
+}
+
+/// `stamp_at_start` is from before the CLI began, where we were there by then.
+pub fn among(
+    types: HashSet<String>,
+    invocation: &Invocation,
+    directory: &Path,
+    stamp_at_start: Option<String>,
+) -> Result<HashSet<String>, Doubt> {
+    let before = stamp_at_start.unwrap_or_else(|| stamp(invocation, directory));
+    let unused = read_unused(types, invocation, directory)?;
+    if stamp(invocation, directory) == before { Ok(unused) } else { Err(Doubt::Changed) }
+}
+
+fn read_unused(
+    mut types: HashSet<String>,
+    invocation: &Invocation,
+    directory: &Path,
+) -> Result<HashSet<String>, Doubt> {
     let states = match invocation.subcommand.as_str() {
         _ if invocation.effective.has_operands() => return Err(doubt_of_operands(invocation)),
         "validate" if !has_tests(invocation, directory) => Vec::new(),
@@ -158,8 +187,8 @@ mod tests {
             std::fs::write(path, text).unwrap();
         }
         let invocation = Invocation::parse(&line.split(' ').map(Into::into).collect::<Vec<_>>());
-        match among(["a_one", "a_two", "a-b_three"].map(String::from).into(), &invocation, root.path()) {
-            Ok(types) => Vec::from_iter(std::collections::BTreeSet::from_iter(types)).join(" "),
+        match among(["a_one", "a_two", "a-b_three"].map(String::from).into(), &invocation, root.path(), None) {
+            Ok(types) => Vec::from_iter(BTreeSet::from_iter(types)).join(" "),
             Err(doubt) => format!("{doubt:?}"),
         }
     }
@@ -181,6 +210,25 @@ mod tests {
             ("apply -replace=a_one.x", &[]),
         ] {
             assert_eq!(unused(line, files), "a_two", "{line} {files:?}");
+        }
+    }
+
+    #[test]
+    fn a_change_since_the_start_is_a_doubt_and_the_clis_own_lock_is_none() {
+        let invocation = Invocation::parse(&["plan".into()]);
+        let after = |name: &str, text: Option<&str>| {
+            let root = tempfile::tempdir().unwrap();
+            std::fs::write(root.path().join("a.tf"), "a_one").unwrap();
+            let at_start = stamp(&invocation, root.path());
+            let path = root.path().join(name);
+            text.map_or_else(|| std::fs::remove_file(&path), |text| std::fs::write(&path, text)).unwrap();
+            among(["a_one".into()].into(), &invocation, root.path(), Some(at_start)).map_err(|it| format!("{it:?}"))
+        };
+        for (name, text) in [("a.tf", None), ("a.tf", Some("")), ("a.tf", Some("a")), (STATE_FILE, Some(STATE))] {
+            assert_eq!(after(name, text), Err("Changed".into()), "{name} {text:?}");
+        }
+        for (name, text) in [(STATE_FILE, ""), (".terraform.tfstate.lock.info", "{}")] {
+            assert_eq!(after(name, Some(text)), Ok(HashSet::new()), "{name}");
         }
     }
 

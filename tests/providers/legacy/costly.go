@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"os"
 	"strings"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 )
 
@@ -22,4 +24,17 @@ func checkSlowly(path any, _ string) ([]string, []error) {
 		return nil, []error{err}
 	}
 	return nil, nil
+}
+
+// askedEachTime makes the CLI ask each process for the schema, as it does an older provider's.
+type askedEachTime struct {
+	*schema.GRPCProviderServer
+}
+
+func (s askedEachTime) GetProviderSchema(ctx context.Context, request *tfprotov5.GetProviderSchemaRequest) (*tfprotov5.GetProviderSchemaResponse, error) {
+	response, err := s.GRPCProviderServer.GetProviderSchema(ctx, request)
+	if err == nil && os.Getenv("ASKED_EACH_TIME") != "" {
+		response.ServerCapabilities.GetProviderSchemaOptional = false
+	}
+	return response, err
 }

@@ -3,8 +3,10 @@ package main
 
 import (
 	"context"
+	"net/http"
 	"os"
 
+	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/plugin"
@@ -28,10 +30,17 @@ func main() {
 			"legacy_searching":  creating(readEveryPage),
 			"legacy_computing":  creating(computeForEver),
 			"legacy_long_azure": creating(pollAzure),
+			"legacy_deployment": deploymentResource(),
+		},
+		DataSourcesMap: map[string]*schema.Resource{
+			"legacy_deployment": {Schema: deployment(), ReadContext: sendDeployment(http.MethodPost)},
+			"legacy_machine":    machine(),
 		},
 	}
+	addTypesFromOutside(provider.ResourcesMap)
 	if os.Getenv("WITH_LARGE_SCHEMA") != "" {
 		provider.ResourcesMap["legacy_large"] = large()
 	}
-	plugin.Serve(&plugin.ServeOpts{ProviderFunc: func() *schema.Provider { return provider }})
+	server := askedEachTime{schema.NewGRPCProviderServer(provider)}
+	plugin.Serve(&plugin.ServeOpts{GRPCProviderFunc: func() tfprotov5.ProviderServer { return server }})
 }

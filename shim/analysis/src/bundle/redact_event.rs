@@ -77,6 +77,7 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         | Event::StoodIn { protocol: _, tls: _, saved: _ }
         | Event::Cached { call: _, saved: _ }
         | Event::SchemaTrimmed { types: _ }
+        | Event::SchemaFromOutside
         | Event::FaultInjected { rule: _, into: _ }
         | Event::ProviderExited(ProviderExit { exit: _, cpu: _, peak_rss_bytes: _, killed_because: _ })
         | Event::Lost { events: _, reason: _ }

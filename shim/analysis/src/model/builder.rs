@@ -285,6 +285,7 @@ fn apply_to_process(launch: &mut Launch, at: Micros, event: Event) {
             launch.tls = tls;
         }
         Event::SchemaTrimmed { types } => launch.types_left_out = types,
+        Event::SchemaFromOutside => launch.has_schema_from_outside = true,
         Event::SchemaKeptWhole { reason } => launch.schema_kept_whole = Some(reason),
         Event::LockFileMended { outcome } => launch.lock_file_note = Some(outcome),
         Event::Unchecked { reason } => launch.unchecked = Some(reason),

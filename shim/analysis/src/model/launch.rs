@@ -31,6 +31,7 @@ pub struct Launch {
     pub stood_in_at: Option<Micros>,
     /// What a start took when the schema cache was filled.
     pub saved: Option<Micros>,
+    pub has_schema_from_outside: bool,
     pub protocol: Option<u32>,
     pub tls: bool,
     pub start_failure: Option<StartFailure>,

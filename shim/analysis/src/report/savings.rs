@@ -1,34 +1,37 @@
 //! What the cache has saved, and what `--fast` would have.
+//!
+//! No saving is given in seconds. What a call once took says little of it, since that was on a cold machine, or beside
+//! other work.
 
 use facts::protocol::{Outcome, Rpc};
 use facts::units::{count, duration};
 use os::clock::{MILLISECOND, Micros, SECOND};
 
-use crate::model::stats::{covered, total};
+use crate::model::stats::covered;
 use crate::model::{Call, Purpose, Run};
 
-/// What the schema launches and the validations take is only a part of what is saved.
 const LEAST_WORTH_SAYING: Micros = 2 * SECOND;
 /// No quicker validation is remembered.
 const SLOW_VALIDATION: Micros = 250 * MILLISECOND;
 
 pub fn lines(run: &Run) -> Vec<String> {
-    [answers_from_cache(run), unused_types(run), missed(run)].into_iter().flatten().collect()
+    [answers_from_cache(run), unused_types(run), not_cached(run).or_else(|| missed(run))]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn answers_from_cache(run: &Run) -> Option<String> {
-    let answers: Vec<_> = run.calls.iter().filter_map(|call| call.cached).collect();
-    if answers.is_empty() {
+    let answers = run.calls.iter().filter(|call| call.cached.is_some()).count();
+    if answers == 0 {
         return None;
     }
-    let never_started = run.launches.iter().filter(|launch| launch.pid.is_none());
-    let spared: Vec<_> = never_started.filter_map(|launch| launch.saved).collect();
-    let saved = duration(total(answers.iter().chain(&spared).copied()));
-    let calls = count(answers.len(), "call");
-    let starts = count(spared.len(), "provider start");
+    let spared = run.launches.iter().filter(|launch| launch.pid.is_none() && launch.saved.is_some()).count();
+    let calls = count(answers, "call");
+    let starts = count(spared, "provider start");
     Some(match run.start.is_fast {
-        true => format!("--fast saved about {saved} on {calls} and {starts}."),
-        false => format!("The schema cache answered {calls} and spared {starts}, which saved about {saved}."),
+        true => format!("--fast saved {calls} and {starts}."),
+        false => format!("The schema cache answered {calls} and spared {starts}."),
     })
 }
 
@@ -38,6 +41,11 @@ fn unused_types(run: &Run) -> Option<String> {
     }
     let reason = run.launches.iter().find_map(|launch| launch.schema_kept_whole.as_ref())?;
     Some(format!("It kept the schema whole, because {reason}."))
+}
+
+fn not_cached(run: &Run) -> Option<String> {
+    let provider = run.launches.iter().find(|launch| launch.has_schema_from_outside)?.provider();
+    Some(format!("The schema of {provider} is not cached, because it needs a file, a server or another program."))
 }
 
 fn missed(run: &Run) -> Option<String> {
@@ -54,7 +62,7 @@ fn missed(run: &Run) -> Option<String> {
     }
     Some(match run.start.is_fast {
         true => format!("The cache had no answers yet for {} of this run.", duration(time)),
-        false => format!("--fast would save about {} of a run like this.", duration(time)),
+        false => format!("Schemas and checks that --fast can cache took {} of this run.", duration(time)),
     })
 }
 
@@ -77,6 +85,6 @@ mod tests {
             missed(&story.call("ValidateProviderConfig", time + 10..time + 1010, ok()).shuts_down(9000).finish())
         };
         assert_eq!(with_schema_of(500), None);
-        assert_eq!(with_schema_of(3000).unwrap(), "--fast would save about 4.0 s of a run like this.");
+        assert_eq!(with_schema_of(3000).unwrap(), "Schemas and checks that --fast can cache took 4.0 s of this run.");
     }
 }

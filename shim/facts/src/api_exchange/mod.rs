@@ -76,6 +76,11 @@ impl Head {
         self.target.split_once('?').unwrap_or((&self.target, ""))
     }
 
+    /// Whether HTTP defines its method as one that changes nothing.
+    pub fn only_reads(&self) -> bool {
+        matches!(&*self.method, "GET" | "HEAD" | "OPTIONS") && self.header("x-http-method-override").is_none()
+    }
+
     pub fn declared_bytes(&self) -> Option<usize> {
         self.header("content-length")?.parse().ok()
     }

@@ -103,6 +103,8 @@ pub enum Event {
     SchemaKeptWhole {
         reason: String,
     },
+    /// The provider gave another schema, or none, when it saw no file and no network. So the cache does not answer.
+    SchemaFromOutside,
     StartFailed(StartFailure),
     ConnectionFailed {
         with: Party,

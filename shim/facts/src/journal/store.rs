@@ -13,6 +13,7 @@ use super::Source;
 use super::reader::{Parser, is_unlocked};
 use crate::event::{Entry, Event, RunStart};
 use crate::ids::RunId;
+use crate::token::TokenKey;
 
 const MOST_RUNS: usize = 200;
 const MOST_BYTES: u64 = 1024 * 1024 * 1024;
@@ -75,6 +76,18 @@ impl Home {
 
     pub fn cache(&self, name: &str) -> PathBuf {
         self.0.join("cache").join(name)
+    }
+
+    /// It is made on first use. It lies outside the runs and the caches, so that a copy of those reveals no secret.
+    pub fn lasting_key(&self) -> Option<TokenKey> {
+        let path = self.path().join("cache-key");
+        let read = |content: io::Result<Vec<u8>>| serde_json::from_slice(&content.ok()?).ok();
+        if let Some(key) = read(std::fs::read(&path)) {
+            return Some(key);
+        }
+        let new = serde_json::to_vec(&TokenKey::generate().ok()?).ok()?;
+        // The second way is for a file that is damaged.
+        read(files::write_once(&path, &new)).or_else(|| read(files::replace(&path, &new).map(|()| new.clone())))
     }
 
     pub fn installs(&self) -> PathBuf {

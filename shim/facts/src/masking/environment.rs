@@ -26,7 +26,7 @@ pub(super) fn among(variables: impl IntoIterator<Item = (String, String)>) -> Va
     for (name, value) in variables {
         if let Some(variable) = name.strip_prefix("TF_VAR_") {
             values.add(&format!("var.{variable}"), &value, Secrecy::Unmarked);
-        } else if let Some(secrecy) = secrecy(&name.to_uppercase(), &value) {
+        } else if let Some(secrecy) = secrecy(&name, &value) {
             values.add(&format!("${name}"), &value, secrecy);
         }
     }
@@ -42,12 +42,15 @@ fn secrecy(name: &str, value: &str) -> Option<Secrecy> {
     if is_a_setting || is_a_path() {
         return None;
     }
-    let is_named = PARTS_OF_NAMES.iter().any(|part| name.contains(part))
-        || name.split('_').any(|word| WORDS_OF_NAMES.contains(&word));
-    if is_named {
+    if is_named_like_a_credential(name) {
         return Some(Secrecy::Secret);
     }
     (looks_generated(value) || !shapes::secrets(value).is_empty()).then_some(Secrecy::Unmarked)
+}
+
+pub fn is_named_like_a_credential(name: &str) -> bool {
+    let name = name.to_uppercase();
+    PARTS_OF_NAMES.iter().any(|part| name.contains(part)) || name.split('_').any(|word| WORDS_OF_NAMES.contains(&word))
 }
 
 fn looks_generated(value: &str) -> bool {

@@ -15,7 +15,7 @@ use std::ops::Range;
 
 use crate::text;
 
-pub use environment::in_environment;
+pub use environment::{in_environment, is_named_like_a_credential};
 pub use values::{Secrecy, Value, Values};
 pub use words::{PublicWords, words};
 

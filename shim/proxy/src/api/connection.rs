@@ -25,7 +25,7 @@ pub struct Hello {
 
 pub async fn intercept_or_tunnel(proxy: &Proxy, target: &Target, provider: Socket, server: Socket, connect: Micros) {
     let pass =
-        |provider, server, reason: &str| proxy.api_journal.tunnel(target, connect, reason.to_owned(), provider, server);
+        |provider, server, reason: &str| pass_unread(proxy, target, connect, reason.to_owned(), provider, server);
     if proxy.tunnelled.iter().any(|pattern| WildMatch::new_case_insensitive(pattern).matches(&target.host)) {
         return pass(provider, server, "--tunnel names it").await;
     }
@@ -68,6 +68,19 @@ pub async fn intercept_or_tunnel(proxy: &Proxy, target: &Target, provider: Socke
         }
     } else if let Ok((server, closed)) = http1::connect(Box::new(server)).await {
         http1::serve(provider, proxy.layers(target, timings, server), closed).await;
+    }
+}
+
+async fn pass_unread(
+    proxy: &Proxy,
+    target: &Target,
+    connect: Micros,
+    reason: String,
+    provider: Socket,
+    server: Socket,
+) {
+    if proxy.gate.as_ref().is_none_or(|gate| gate.admits(&target.host, target.port, None)) {
+        proxy.api_journal.tunnel(target, connect, reason, provider, server).await;
     }
 }
 

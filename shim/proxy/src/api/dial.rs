@@ -29,13 +29,23 @@ pub struct Dialer {
 }
 
 impl Dialer {
-    pub fn new(settings: &ApiSettings, proxy_argument: ProxyArgument, trust: Arc<Trust>) -> Self {
+    /// `is_only_way_out` says that the provider was given none of the user's exemptions.
+    pub fn new(
+        settings: &ApiSettings,
+        proxy_argument: ProxyArgument,
+        trust: Arc<Trust>,
+        is_only_way_out: bool,
+    ) -> Self {
+        let Exemptions { passed_on, mut withheld } = Exemptions::read(settings, &text_variable);
+        if is_only_way_out {
+            withheld.extend(passed_on);
+        }
         Self {
             stand_ins: settings.connect_to.clone(),
             http_proxy: UserProxy::parse(&either_case(&text_variable, "HTTP_PROXY")),
             https_proxy: UserProxy::parse(&either_case(&text_variable, "HTTPS_PROXY")),
             proxy_argument,
-            withheld_exemptions: Exemptions::read(settings, &text_variable).withheld,
+            withheld_exemptions: withheld,
             trust,
         }
     }

@@ -42,8 +42,12 @@ impl Exemptions {
 /// The `NO_PROXY` that the provider gets.
 pub fn direct_hosts(settings: &ApiSettings, read: Read) -> String {
     let mut exempt = Exemptions::read(settings, read).passed_on;
-    exempt.extend(NEVER_PROXIED.map(String::from));
+    exempt.push(never_proxied());
     exempt.join(",")
+}
+
+pub fn never_proxied() -> String {
+    NEVER_PROXIED.join(",")
 }
 
 pub fn proxy_variables(url: &str, direct_hosts: &str) -> Vec<(String, String)> {

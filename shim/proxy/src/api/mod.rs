@@ -5,6 +5,7 @@ mod connection;
 mod dial;
 mod environment;
 mod forward;
+mod gate;
 mod http1;
 mod no_proxy;
 mod observer;
@@ -25,6 +26,7 @@ use dial::Dialer;
 use facts::address::Address;
 use facts::journal::Journal;
 use observer::ApiJournal;
+use os::confinement::InnerPort;
 use port::Port;
 use tokio::task::AbortHandle;
 use tower::ServiceBuilder;
@@ -36,6 +38,7 @@ use crate::relay::{Relay, Target};
 use crate::tls::TlsError;
 pub(crate) use user_proxy::UserProxy;
 
+pub use gate::Gate;
 pub(crate) use proxy_argument::ProxyArgument;
 
 #[derive(Clone, Debug, Default)]
@@ -64,6 +67,14 @@ struct Proxy {
     api_journal: ApiJournal,
     record: Option<ObserveLayer>,
     faults: Option<FaultLayer>,
+    gate: Option<Arc<dyn Gate>>,
+}
+
+/// What is special about a provider that tfshim has started by itself.
+#[derive(Default)]
+pub(crate) struct Restraints {
+    pub inner_port: Option<InnerPort>,
+    pub gate: Option<Arc<dyn Gate>>,
 }
 
 pub(crate) struct Setup<'a> {
@@ -75,25 +86,33 @@ pub(crate) struct Setup<'a> {
     pub proxy_argument: ProxyArgument,
     pub record: Option<ObserveLayer>,
     pub faults: Option<FaultLayer>,
+    pub restraints: Restraints,
 }
 
 /// Starts the proxy on the current runtime, and points the provider's command at it. Gives the task that listens.
 pub(crate) async fn start(setup: Setup<'_>, provider: &mut Command) -> Result<AbortHandle, ProxyError> {
-    let port = Port::open().await?;
+    let Restraints { inner_port, gate } = setup.restraints;
+    let direct = match inner_port {
+        // It has no other way to any host.
+        Some(_) => environment::never_proxied(),
+        None => environment::direct_hosts(setup.settings, &os::environment::text_variable),
+    };
+    let is_only_way_out = inner_port.is_some();
+    let port = Port::open(inner_port).await?;
     let authority = Authority::generate()?;
     let trust = Arc::new(Trust::load(setup.provider));
-    let direct = environment::direct_hosts(setup.settings, &os::environment::text_variable);
-    provider.envs(environment::proxy_variables(&port.url()?, &direct));
+    provider.envs(environment::proxy_variables(&port.url(), &direct));
     provider.envs(environment::write_bundles(setup.folder, &trust.system_pem(), &authority.pem())?);
     let proxy = Arc::new(Proxy {
         authority,
-        dialer: Dialer::new(setup.settings, setup.proxy_argument, trust.clone()),
+        dialer: Dialer::new(setup.settings, setup.proxy_argument, trust.clone(), is_only_way_out),
         trust,
         tunnelled: setup.settings.tunnelled.clone(),
         rejected: Mutex::default(),
         api_journal: ApiJournal::new(setup.journal),
         record: setup.record,
         faults: setup.faults,
+        gate,
     });
     Ok(port.serve(move |target, request| forward::answer(proxy.clone(), target, request)))
 }
@@ -106,6 +125,6 @@ impl Proxy {
             .option_layer(self.record.clone())
             .layer_fn(Relay::new)
             .option_layer(self.faults.clone());
-        Relay::new(stack.service(server))
+        gate::in_front_of(Relay::new(stack.service(server)), target, self.gate.as_ref())
     }
 }

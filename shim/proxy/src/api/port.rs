@@ -1,6 +1,7 @@
 //! The proxy's own port, and who may use it.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,30 +9,44 @@ use facts::event::Abort;
 use http::header::{PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use http::{HeaderValue, Request, Response, StatusCode};
 use hyper::ext::ReasonPhrase;
+use os::confinement::InnerPort;
 use tokio::net::TcpListener;
 use tokio::task::AbortHandle;
 use tower::service_fn;
 
 use super::{http1, user_proxy};
-use crate::relay::{Answer, Body, Relay, Target};
+use crate::relay::{Answer, Body, Relay, Target, bodies};
 
 const USER: &str = "tfshim";
 
 pub struct Port {
-    listener: TcpListener,
+    address: SocketAddr,
+    place: Place,
     password: String,
 }
 
+enum Place {
+    OurNetwork(TcpListener),
+    Confined(InnerPort),
+}
+
 impl Port {
-    pub async fn open() -> io::Result<Self> {
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
-        tracing::debug!(address = %listener.local_addr()?, "the API proxy is listening");
-        Ok(Self { listener, password: os::random::secret()? })
+    /// `inner` is present for a provider that has a network of its own.
+    pub async fn open(inner: Option<InnerPort>) -> io::Result<Self> {
+        let (address, place) = match inner {
+            Some(inner) => (InnerPort::ADDRESS, Place::Confined(inner)),
+            None => {
+                let listener = TcpListener::bind("127.0.0.1:0").await?;
+                (listener.local_addr()?, Place::OurNetwork(listener))
+            }
+        };
+        tracing::debug!(%address, "the API proxy is listening");
+        Ok(Self { address, place, password: os::random::secret()? })
     }
 
     /// With the password.
-    pub fn url(&self) -> io::Result<String> {
-        Ok(format!("http://{USER}:{}@{}", self.password, self.listener.local_addr()?))
+    pub fn url(&self) -> String {
+        format!("http://{USER}:{}@{}", self.password, self.address)
     }
 
     /// `answer` gets each request that has the password, and the server that it is for.
@@ -47,11 +62,17 @@ impl Port {
                 Err(status) => Box::pin(std::future::ready(Ok(refusal(status)))),
             }
         });
-        tokio::spawn(accept(self.listener, Relay::new(service))).abort_handle()
+        tokio::spawn(accept(self.place, Relay::new(service))).abort_handle()
     }
 }
 
-async fn accept(listener: TcpListener, service: Relay) {
+async fn accept(place: Place, service: Relay) {
+    let listener = match place {
+        Place::OurNetwork(listener) => Ok(listener),
+        Place::Confined(inner) => inner.listener().await,
+    };
+    // The provider has then not started, which its handshake tells.
+    let Ok(listener) = listener else { return };
     loop {
         let Ok((socket, _)) = listener.accept().await else {
             // Out of descriptors, most likely. Trying again at once would spin.
@@ -78,6 +99,15 @@ pub fn unreachable(target: &Target, reason: &str) -> Response<Body> {
         failure.extensions_mut().insert(reason);
     }
     failure
+}
+
+/// Clients do not send a request again that got this status.
+pub fn not_sent(code: &str, reason: &str) -> Response<Body> {
+    let body = serde_json::json!({ "code": code, "message": format!("tfshim: {reason}") });
+    let mut response = Response::new(bodies::whole(body.to_string(), None));
+    *response.status_mut() = StatusCode::NOT_IMPLEMENTED;
+    response.headers_mut().insert("content-type", HeaderValue::from_static("application/json"));
+    response
 }
 
 fn refusal(status: StatusCode) -> Response<Body> {

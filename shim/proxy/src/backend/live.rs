@@ -106,6 +106,7 @@ impl LiveProvider<'_> {
                 proxy_argument: self.proxy_argument.clone(),
                 record: self.api_record.clone(),
                 faults: self.api_faults.clone(),
+                restraints: api::Restraints::default(),
             };
             api::start(setup, &mut command).await?;
         }

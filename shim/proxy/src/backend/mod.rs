@@ -14,7 +14,7 @@ use crate::provider::StartError;
 use crate::relay::{Notices, Relay};
 
 pub(crate) use cache::CachedProvider;
-pub use cache::{CacheSettings, CacheStore, UnusedTypes};
+pub use cache::{CacheSettings, CacheStore, Trimming};
 pub(crate) use live::LiveProvider;
 pub(crate) use player::Player;
 pub(crate) use refusal::Refusal;

@@ -11,8 +11,8 @@ use facts::protocol::rpc::name_at;
 use http::{Request, Response, request};
 use tower::{Layer, ServiceExt as _, service_fn};
 
-use super::body_start::BodyStart;
 use super::{Faults, actions};
+use crate::relay::BodyStart;
 use crate::relay::{Body, Relay, Target};
 
 #[derive(Clone)]

@@ -1,7 +1,6 @@
 //! Failures on demand: one rule language and one layer, for both of a provider's connections.
 
 mod actions;
-mod body_start;
 mod layer;
 mod match_counts;
 mod open_calls;

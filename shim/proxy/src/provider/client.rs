@@ -36,15 +36,19 @@ impl Client {
     }
 
     /// `path` may be that of either protocol.
-    pub async fn call(&self, path: &str, body: Vec<u8>) -> Result<Reply, Abort> {
-        let mut request = bodies::grpc_request(&facts::protocol::rpc::path_in(self.protocol, path), body)?;
-        // A fault can select API requests by the call that is open, and there is one at a time.
-        request.extensions_mut().insert(Exchange::Call(CallNumber(1)));
-        let (head, body) = self.service.clone().oneshot(request).await?.into_parts();
-        let body = body.collect().await?;
-        let trailers = body.trailers().unwrap_or(&head.headers);
-        let status = bodies::grpc_status(trailers);
-        let message = bodies::grpc_message(trailers);
-        Ok(Reply { body: body.to_bytes(), status, message })
+    pub fn call(&self, path: &str, body: Vec<u8>) -> impl Future<Output = Result<Reply, Abort>> + use<> {
+        let request = bodies::grpc_request(&facts::protocol::rpc::path_in(self.protocol, path), body);
+        let service = self.service.clone();
+        async move {
+            let mut request = request?;
+            // A fault can select API requests by the call that is open, and there is one at a time.
+            request.extensions_mut().insert(Exchange::Call(CallNumber(1)));
+            let (head, body) = service.oneshot(request).await?.into_parts();
+            let body = body.collect().await?;
+            let trailers = body.trailers().unwrap_or(&head.headers);
+            let status = bodies::grpc_status(trailers);
+            let message = bodies::grpc_message(trailers);
+            Ok(Reply { body: body.to_bytes(), status, message })
+        }
     }
 }

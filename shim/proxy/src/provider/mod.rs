@@ -8,7 +8,7 @@ pub(crate) mod inspector;
 mod log_filter;
 pub(crate) mod log_levels;
 pub(crate) mod process;
-mod program_file;
+pub(crate) mod program_file;
 mod receipts;
 mod sampler;
 pub(crate) mod signals;

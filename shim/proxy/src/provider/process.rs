@@ -1,7 +1,7 @@
 //! The provider's process. Only this file starts, signals and reaps it.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use facts::event::{Event, KillReason, ProviderExit};
@@ -58,7 +58,7 @@ impl Process {
         let exits = Arrivals::of(Signal::SIGCHLD).map_err(StartError::system("watch the provider"))?;
         let (stdout, stdout_end) = pipe::open_async().map_err(StartError::system("make a pipe"))?;
         let (stderr, stderr_end) = pipe::Source::open(LOG_PIPE_BYTES).map_err(StartError::system("make a pipe"))?;
-        command.stdin(Stdio::inherit()).stdout(stdout_end).stderr(stderr_end);
+        command.stdout(stdout_end).stderr(stderr_end);
         let spawned = spawn::tied_without_shell(&mut command);
         let (child, tie) = spawned.map_err(|error| StartError::spawn(Path::new(command.get_program()), error))?;
         drop(command);
@@ -73,12 +73,12 @@ impl Process {
         let process = Self { pid, journal: journal.clone(), signals, ended };
         let journal = journal.clone();
         tokio::spawn(async move {
-            let (exit, killed_because) = signal_until_exit(child, exits, pending).await;
+            let exited = signal_until_exit(child, exits, pending).await;
             tie.release();
-            if !exit.is_success() {
+            if !exited.exit.is_success() {
                 sampler.look_for_oom_kills();
             }
-            let ended = record_end(&journal, exit, killed_because, stderr, logs);
+            let ended = record_end(&journal, exited, stderr, logs);
             announce.send_replace(Some(ended));
         });
         Ok((process, FirstLine(BufReader::new(Box::new(stdout)))))
@@ -121,18 +121,23 @@ impl Process {
     }
 }
 
-/// Also gives the reason, if we killed it.
 async fn signal_until_exit(
     mut child: std::process::Child,
     mut exits: Arrivals,
     mut pending: mpsc::UnboundedReceiver<Pending>,
-) -> (Exit, Option<KillReason>) {
+) -> ProviderExit {
     let mut killed_because = None;
     loop {
-        match child.try_wait() {
-            Ok(None) => {}
-            Ok(Some(status)) => return (status.into(), killed_because),
-            Err(_) => return (Exit::default(), killed_because),
+        // The system adds up all the children that we have reaped.
+        let of_others = os::process::children_usage().map_or(0, |usage| usage.cpu);
+        if let Some(status) = child.try_wait().transpose() {
+            let usage = os::process::children_usage();
+            return ProviderExit {
+                exit: status.map(Exit::from).unwrap_or_default(),
+                cpu: usage.as_ref().map(|usage| usage.cpu.saturating_sub(of_others)),
+                peak_rss_bytes: usage.map(|usage| usage.peak_rss_bytes),
+                killed_because,
+            };
         }
         tokio::select! {
             _ = exits.next() => {}
@@ -146,21 +151,9 @@ async fn signal_until_exit(
     }
 }
 
-fn record_end(
-    journal: &Journal,
-    exit: Exit,
-    killed_because: Option<KillReason>,
-    stderr: ReaderThread<Stderr>,
-    logs: Logs,
-) -> Ended {
-    // The provider is the only child that we wait for.
-    let usage = os::process::children_usage();
-    journal.record(Event::ProviderExited(ProviderExit {
-        exit,
-        cpu: usage.as_ref().map(|usage| usage.cpu),
-        peak_rss_bytes: usage.map(|usage| usage.peak_rss_bytes),
-        killed_because,
-    }));
+fn record_end(journal: &Journal, exited: ProviderExit, stderr: ReaderThread<Stderr>, logs: Logs) -> Ended {
+    let ProviderExit { exit, killed_because, .. } = exited;
+    journal.record(Event::ProviderExited(exited));
     let output = stderr.finish().map(Stderr::into_final_output).unwrap_or_default();
     let crash = output.crash.filter(|text| killed_because.is_none() && has_crashed(exit, text, logs));
     if let Some(text) = crash.clone() {

@@ -1,5 +1,7 @@
 //! Starting a provider with no Terraform, in the way that Terraform would.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
@@ -9,6 +11,7 @@ use facts::cli::Cli;
 use facts::fault_rule::{Connection, Rule};
 use facts::journal::Journal;
 use os::clock::{self, Micros};
+use os::confinement::{Confined, Confinement};
 use os::scratch::Scratch;
 use os::threads;
 use tokio::task::AbortHandle;
@@ -17,7 +20,7 @@ use super::process::{Logs, Process};
 use super::start_error::StartError;
 use super::{Client, Provider, START_TIMEOUT};
 use crate::api::offline::{self, RecordedApi};
-use crate::api::{self, ApiSettings, ProxyArgument};
+use crate::api::{self, ApiSettings, Gate, ProxyArgument, Restraints};
 use crate::fault::{FaultLayer, FaultSettings, Faults};
 use crate::tls::Identity;
 
@@ -34,7 +37,7 @@ pub enum Network {
     Recorded(Arc<RecordedApi>),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct StandaloneSettings {
     pub address: Address,
     pub network: Network,
@@ -43,13 +46,41 @@ pub struct StandaloneSettings {
     pub directory: Option<PathBuf>,
     /// Keeps the terminal's signals from it, for a caller that handles those.
     pub has_own_group: bool,
+    /// For a sealed provider, which inherits none.
+    pub variables: BTreeMap<OsString, OsString>,
+    /// It needs a network with a proxy, which is then the only way out.
+    pub confinement: Option<Confinement>,
+    /// Where a confined provider may write.
+    pub workplace: Option<PathBuf>,
+    /// It sees the requests that come to a proxy.
+    pub gate: Option<Arc<dyn Gate>>,
 }
 
 impl StandaloneSettings {
     /// `address` is as a journal has it.
     pub fn new(address: &str, network: Network) -> Self {
         let address = Address::parse(address, Cli::Terraform).unwrap_or_default();
-        Self { address, network, faults: Vec::new(), directory: None, has_own_group: false }
+        Self { address, network, ..Self::default() }
+    }
+
+    fn command(&self, program: &Path, folder: &Path) -> Result<(Command, Restraints), StartError> {
+        let mut restraints = Restraints { inner_port: None, gate: self.gate.clone() };
+        let mut command = Command::new(program);
+        if let Some(confinement) = self.confinement {
+            let confined = Confined { confinement, program, folder, workplace: self.workplace.as_deref() };
+            let inner_port;
+            (command, inner_port) = confined.command().map_err(StartError::system("shut the provider in"))?;
+            restraints.inner_port = Some(inner_port);
+            command.envs(self.variables.iter().filter(|(name, _)| *name != "TMPDIR"));
+            command.env(super::SOCKET_FOLDER, folder);
+        }
+        if let Some(directory) = &self.directory {
+            command.current_dir(directory);
+        }
+        if self.has_own_group {
+            os::spawn::in_own_group(&mut command);
+        }
+        Ok((command, restraints))
     }
 }
 
@@ -64,13 +95,7 @@ pub struct StandaloneProvider {
 impl StandaloneProvider {
     pub async fn start(binary: &Path, settings: &StandaloneSettings) -> Result<Self, StartError> {
         let sockets = socket_folder()?;
-        let mut command = Command::new(binary);
-        if let Some(directory) = &settings.directory {
-            command.current_dir(directory);
-        }
-        if settings.has_own_group {
-            os::spawn::in_own_group(&mut command);
-        }
+        let (mut command, restraints) = settings.command(binary, sockets.path())?;
         let unwritten = Journal::default();
         let process = Arc::new(OnceLock::new());
         let rules =
@@ -87,12 +112,20 @@ impl StandaloneProvider {
                     proxy_argument: ProxyArgument::default(),
                     record: None,
                     faults: faults.layer(Connection::Api),
+                    restraints,
                 };
                 Some(api::start(setup, &mut command).await?)
             }
-            Network::Recorded(api) => Some(offline::start(api.clone(), sockets.path(), &mut command).await?),
+            Network::Recorded(api) => {
+                Some(offline::start(api.clone(), sockets.path(), restraints, &mut command).await?)
+            }
         };
-        let mut standalone = Self::spawn(command, sockets).await?;
+        let mut standalone = Self::spawn(command, sockets).await.map_err(|error| match error {
+            StartError::Exited { exit, .. } if settings.confinement.is_some_and(|it| it.has_stopped(exit)) => {
+                StartError::StartedAProgram
+            }
+            other => other,
+        })?;
         process.get_or_init(|| standalone.process.clone());
         standalone.rpc_faults = faults.layer(Connection::Rpc);
         standalone.api_port = api_port;

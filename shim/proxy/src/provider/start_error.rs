@@ -29,6 +29,11 @@ pub enum StartError {
     NoCertificate,
     #[error("the provider printed no handshake within the 60 s that Terraform allows; give it more CPU or memory")]
     Timeout,
+    #[error(
+        "the provider is shut in, and was stopped for starting another program. If it is a script, name the program \
+         behind it with --against"
+    )]
+    StartedAProgram,
     #[error(transparent)]
     Tls(#[from] TlsError),
     #[error(transparent)]
@@ -72,6 +77,7 @@ impl StartError {
             Self::Protocol(_) => StartCause::OldProtocol,
             Self::NoCertificate
             | Self::Timeout
+            | Self::StartedAProgram
             | Self::Tls(_)
             | Self::Proxy(_)
             | Self::Replay(_)

@@ -25,15 +25,20 @@ pub fn layer(queue: Arc<Queue>, journal: &Journal) -> ObserveLayer {
     })
 }
 
+/// As it is recorded.
 pub fn head_of_request(head: &request::Parts) -> Head {
-    let mut headers = listed(&head.headers);
-    for (name, value) in &mut headers {
+    let mut head = whole_head_of_request(head);
+    for (name, value) in &mut head.headers {
         if CREDENTIAL_HEADERS.iter().any(|part| name.contains(part)) {
             *value = "*".repeat(value.len());
         }
     }
+    head
+}
+
+pub fn whole_head_of_request(head: &request::Parts) -> Head {
     let target = head.uri.path_and_query().map_or("/", |target| target.as_str()).to_owned();
-    Head { method: head.method.to_string(), target, status: None, headers }
+    Head { method: head.method.to_string(), target, status: None, headers: listed(&head.headers) }
 }
 
 fn listed(headers: &HeaderMap) -> Headers {

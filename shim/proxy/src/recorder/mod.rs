@@ -15,7 +15,7 @@ use writer::Writer;
 
 use crate::relay::observe::ObserveLayer;
 
-pub use api_exchanges::head_of_request;
+pub use api_exchanges::{head_of_request, whole_head_of_request};
 pub use refused_request::RefusedRequestLayer;
 
 /// Terraform allows a plugin 2 s to exit.

@@ -3,6 +3,7 @@
 //! They use `h2` directly, because only it tells which stream a call is on and which code a caller reset it with.
 
 pub mod bodies;
+mod body_start;
 mod call_streams;
 mod downstream;
 mod frame_socket;
@@ -20,6 +21,7 @@ use facts::event::{Abort, Exchange};
 use facts::ids::CallNumber;
 use http::{Request, Response};
 
+pub use body_start::BodyStart;
 pub use call_streams::CallStreams;
 pub use downstream::{Notices, serve};
 pub use os::socket::Socket;

@@ -6,6 +6,7 @@ use analysis::model::{Call, Launch, Run};
 use analysis::recording::{self, Recording};
 use facts::ids::ApiSource;
 use facts::text::describe;
+use os::confinement::Confinement;
 use os::exit::Exit;
 use os::threads;
 use proxy::api::offline::RecordedApi;
@@ -15,10 +16,12 @@ use super::{Arguments, STOP_BISECTING, target};
 use crate::cli::show::find_call;
 use crate::cli::{CliError, Context, Opened, export, output};
 use crate::messages::say;
-use crate::replay::against::{Agreement, Changes, Comparison, Results, Target};
+use crate::replay::against::{Agreement, Comparison, Results, Target};
+use crate::replay::permission::{Permission, Request};
 use crate::replay::reproduction::Reproduction;
 use crate::replay::secrets::RecordedSecrets;
 use crate::replay::{connection, failure, report};
+use crate::snapshot::environment::Digests;
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
     match replay(context, arguments) {
@@ -39,8 +42,6 @@ fn replay(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
     if arguments.timing && !arguments.offline {
         return Err(CliError::Usage("with --against, --timing is for the API's answers; add --offline".to_owned()));
     }
-    // This must come before any thread, and opening a bundle starts one.
-    let is_isolated = arguments.offline && leave_network();
     let opened = context.open_original(arguments.run.as_deref())?;
     let run = &opened.run;
     let (target, name) = target::choose(arguments).map_err(CliError::CannotStart)?;
@@ -51,14 +52,12 @@ fn replay(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
     };
     let recording =
         Recording::read(&opened.folder, run, |call| launches.iter().any(|launch| launch.index == call.launch))?;
-    if arguments.offline {
+    let permission = decide_permission(arguments, &opened)?;
+    if permission.is_offline {
         warn_of_unrecorded_requests(run, &launches);
+    } else if arguments.allow_changes && !arguments.attach {
+        warn_of_other_variables(context, &opened, &launches);
     }
-    let changes = match (arguments.allow_changes, is_isolated) {
-        (true, _) => Changes::All,
-        (false, true) => Changes::ThroughRecordedApi,
-        (false, false) => Changes::None,
-    };
     let mut sent = launches.iter().flat_map(|launch| run.calls_of(launch));
     let seeks_failure =
         |call: &Call| failure::has_failed(run, call) && only.is_none_or(|only| only.index == call.index);
@@ -77,8 +76,8 @@ fn replay(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
             recording: &recording,
             secrets: &secrets,
             target: &target,
-            settings: StandaloneSettings::new(&launch.start.provider, network(arguments, &opened, launch)?),
-            changes,
+            settings: settings(&permission, arguments, &opened, launch)?,
+            permission: &permission,
             only,
             has_stand_ins: opened.is_bundle(),
             timeout: arguments.timeout,
@@ -127,22 +126,34 @@ fn has(results: &Results, result: Agreement) -> bool {
     results.verdicts.iter().any(|verdict| verdict.result == result)
 }
 
-fn leave_network() -> bool {
-    let Err(error) = os::network::leave() else { return true };
-    say(format!(
-        "the provider cannot be cut off from the network, as {error}. Its proxy variables point at the recording, \
-         but a connection that ignores them would be a real one"
-    ));
-    false
+fn decide_permission(arguments: &Arguments, opened: &Opened) -> Result<Permission, CliError> {
+    let request = Request {
+        is_bundle: opened.is_bundle(),
+        is_offline: arguments.offline,
+        is_attached: arguments.attach,
+        allows_changes: arguments.allow_changes,
+    };
+    let permission = Permission::decide(request, Confinement::check).map_err(CliError::Usage)?;
+    permission.notice.iter().for_each(say);
+    Ok(permission)
 }
 
-fn network(arguments: &Arguments, opened: &Opened, launch: &Launch) -> Result<Network, CliError> {
-    if !arguments.offline {
-        let has_routes = !opened.run.start.connect_to.is_empty();
-        return Ok(if has_routes { connection::recorded_proxy(&opened.run) } else { Network::Direct });
-    }
-    let exchanges = recording::api::exchanges(&opened.folder, &opened.run, launch)?;
-    Ok(Network::Recorded(Arc::new(RecordedApi::new(exchanges, opened.is_bundle(), arguments.timing))))
+fn settings(
+    permission: &Permission,
+    arguments: &Arguments,
+    opened: &Opened,
+    launch: &Launch,
+) -> Result<StandaloneSettings, CliError> {
+    let network = if permission.is_offline {
+        let exchanges = recording::api::exchanges(&opened.folder, &opened.run, launch)?;
+        Network::Recorded(Arc::new(RecordedApi::new(exchanges, opened.is_bundle(), arguments.timing)))
+    } else if opened.run.start.connect_to.is_empty() {
+        Network::Direct
+    } else {
+        connection::recorded_proxy(&opened.run)
+    };
+    let confinement = permission.confinement;
+    Ok(StandaloneSettings { confinement, ..StandaloneSettings::new(&launch.start.provider, network) })
 }
 
 fn warn_of_unrecorded_requests(run: &Run, launches: &[&Launch]) {
@@ -154,4 +165,14 @@ fn warn_of_unrecorded_requests(run: &Run, launches: &[&Launch]) {
         "the run had no --api; record it again with --record --api"
     };
     say(format!("the requests to {} are not in the recording, since {remedy}", missed.server()));
+}
+
+fn warn_of_other_variables(context: &Context, opened: &Opened, launches: &[&Launch]) {
+    let differences = || {
+        let then = Digests::read(&opened.folder, launches.first()?.number)?;
+        then.differences(&Digests::of(std::env::vars_os(), &context.home().ok()?.lasting_key()?))
+    };
+    if let Some(differences) = differences().filter(|differences| !differences.is_empty()) {
+        say(format!("the calls go to the account of today's environment, in which {}", differences.join(", ")));
+    }
 }

@@ -43,7 +43,7 @@ pub struct Arguments {
     /// Like --against, for the provider that TF_REATTACH_PROVIDERS says is waiting in a debugger
     #[arg(long)]
     attach: bool,
-    /// Answer the provider's API requests from the recording, and let it connect to nothing
+    /// Answer the provider's API requests from the recording, and let it connect to nothing. A bundle implies it
     #[arg(long, conflicts_with_all = ["command", "attach"])]
     offline: bool,
     /// Send only this call, such as L2.5, after the provider's configuration
@@ -55,7 +55,8 @@ pub struct Arguments {
     /// Which of the recorded providers that is [default: the one that its name suggests]
     #[arg(long, value_name = "ADDRESS", conflicts_with = "command")]
     provider: Option<String>,
-    /// Also send the calls that change infrastructure
+    /// Also send the calls that may change things. Where a bundle's provider cannot be shut in, the bundle can then run
+    /// any program, change any file and reach any server that you can
     #[arg(long, conflicts_with = "command")]
     allow_changes: bool,
     /// How long to wait for each answer

@@ -47,8 +47,10 @@ pub fn of(run: &Run, shrunk: &Shrunk, smallest: &Value, secrets: Secrets) -> Con
     let source = if has_usual_host { launch.provider() } else { &launch.start.provider };
     let version = launch.start.version.as_ref().map(|it| format!(", version = {}", quoted(it))).unwrap_or_default();
     let requirement = format!("{} = {{ source = {}{version} }}", address.type_name, quoted(source));
-    let mut sections =
-        vec![comment(run, shrunk), format!("terraform {{\n  required_providers {{\n    {requirement}\n  }}\n}}\n")];
+    let mut sections = vec![
+        writer.without_hidden_keys(&comment(run, shrunk)),
+        format!("terraform {{\n  required_providers {{\n    {requirement}\n  }}\n}}\n"),
+    ];
     sections.extend(writer.declarations());
     sections.extend(blocks);
     Configuration { text: sections.join("\n"), variables: writer.variable_names() }
@@ -58,14 +60,10 @@ pub fn of(run: &Run, shrunk: &Shrunk, smallest: &Value, secrets: Secrets) -> Con
 fn block(writer: &mut Writer, block: &Block, provider: &Address) -> Option<String> {
     let name = &provider.type_name;
     let mut body = writer.body(&Place::root(&block.shape), &block.value, 1);
-    let keyword = match block.carries {
-        Carries::ProviderConfig => {
-            return (!body.is_empty()).then(|| format!("provider {} {{\n{body}}}\n", quoted(name)));
-        }
-        Carries::DataSource => "data",
-        Carries::Ephemeral => "ephemeral",
-        _ => "resource",
-    };
+    if block.carries == Carries::ProviderConfig {
+        return (!body.is_empty()).then(|| format!("provider {} {{\n{body}}}\n", quoted(name)));
+    }
+    let keyword = secrets::keyword(block.carries);
     // Terraform takes a type's first word for the name of its provider.
     if block.type_name.split('_').next() != Some(name) {
         body = format!("  provider = {name}\n\n{body}");

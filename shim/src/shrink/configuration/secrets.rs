@@ -1,13 +1,18 @@
 //! Which of a request's values must not be written into a configuration.
+//!
+//! An expression can make anything of a secret. So only filler is written, and what the user's own block spells out.
 
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use analysis::model::{Call, Command, Run};
+use analysis::model::Run;
 use analysis::recording::Recording;
+use facts::address::Address;
 use facts::api_exchange::tokens::{Role, Syntax, Token};
+use facts::cli::Cli;
 use facts::protocol::message::Side;
+use facts::protocol::rpc::Carries;
 use facts::protocol::schema::Shape;
 use facts::protocol::value::{self, Value};
 use facts::text::pattern;
@@ -15,6 +20,7 @@ use regex_lite::Regex;
 
 use crate::shrink::ShrinkError;
 use crate::shrink::place::Place;
+use crate::shrink::subject::Subject;
 use crate::snapshot;
 
 const WORDS: &str = concat!(
@@ -25,60 +31,113 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("(?i){WO
 static SECRET_IN_URL: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"(?i)^\w+://([^/]*@|\S*[?&][\w-]*({WORDS}|sig=|key=))")));
 
+/// A longer run of filler is written as an expression.
+pub const LONGEST_WRITTEN_FILLER: usize = 64;
 /// A shorter secret is a part of many a text by chance.
 const SHORTEST_HELD: usize = 4;
 /// A shorter text is a part of many a secret by chance.
 const SHORTEST_PIECE: usize = 8;
 
-/// What Terraform knew to be sensitive, wherever it was then put.
+#[derive(Default)]
 pub struct Secrets {
+    /// What Terraform knew to be sensitive, wherever it was then put.
     pub(super) texts: HashSet<String>,
-    /// Present if not all of them are known. Any other string then counts as one.
-    pub(super) only_public: Option<HashSet<String>>,
+    pub(super) literals: HashSet<String>,
+    /// The strings of the recorded requests. Any other is of the search's making.
+    pub(super) recorded: HashSet<String>,
 }
 
 impl Secrets {
-    pub fn of(run: &Run, folder: &Path, call: &Call) -> Result<Self, ShrinkError> {
-        let mut texts = in_states(run, &Recording::read(folder, run, |_| true)?);
-        let launch = run.launch_of(call);
-        let Some(sensitive) = snapshot::sensitive_for(folder, launch)? else {
-            return Ok(Self { texts, only_public: None });
-        };
-        texts.extend(sensitive.texts().cloned());
-        // A saved plan brings values of its own.
-        let are_known =
-            sensitive.knows_every_value() && !run.command_of(launch).is_some_and(Command::applies_saved_plan);
-        Ok(Self { texts, only_public: (!are_known).then(|| sensitive.public().cloned().collect()) })
+    pub fn of(run: &Run, folder: &Path, subject: &Subject) -> Result<Self, ShrinkError> {
+        let texts = in_states(run, &Recording::read(folder, run, |_| true)?);
+        let others = subject.provider.iter().chain(&subject.companion);
+        let values = others.clone().map(|block| &block.value).chain([&subject.value]);
+        let recorded = values.flat_map(value::strings).map(String::from).collect();
+        let mut secrets = Self { texts, recorded, ..Self::default() };
+        let launch = run.launch_of(subject.call);
+        let Some(sensitive) = snapshot::sensitive_for(folder, launch)? else { return Ok(secrets) };
+        secrets.texts.extend(sensitive.texts().cloned());
+        let provider = Address::parse(&launch.start.provider, Cli::Terraform).unwrap_or_default().type_name;
+        let own = (subject.call.rpc.carries(), subject.call.type_name().unwrap_or_default());
+        for (carries, type_name) in others.map(|block| (block.carries, &*block.type_name)).chain([own]) {
+            let type_name = if carries == Carries::ProviderConfig { &provider } else { type_name };
+            secrets.literals.extend(sensitive.literals_of(&format!("{}.{type_name}", keyword(carries))));
+        }
+        Ok(secrets)
     }
 
     /// Whether all of it is one. Many a schema leaves a credential unmarked, so its name counts too.
     pub fn include(&self, place: &Place, root: &Value) -> bool {
-        let Some(text) = place.get(root).as_str() else { return place.is_secret };
-        if Syntax::Json.tokens(text).is_none() {
-            return !is_filler(text) && (place.is_secret || self.include_text(&place.path, text));
-        }
+        let text = match place.get(root) {
+            Value::String(text) => text.as_str().unwrap_or_default(),
+            Value::Array(_) => return place.is_secret,
+            Value::Map(_) => {
+                let is_hidden = |member: &Place| member.attribute.is_none() && !self.may_write(member.name());
+                return place.is_secret || place.children(root).iter().any(is_hidden);
+            }
+            other => return place.is_secret || !self.is_literal(&value::to_json(other).to_string()),
+        };
+        let Some(tokens) = Syntax::Json.tokens(text) else {
+            return !self.is_filler(text) && (place.is_secret || self.include_text(&place.path, text));
+        };
         let holds_document = self.texts.iter().any(|secret| secret.contains('"') && text.contains(secret));
-        place.is_secret || SECRET_NAME.is_match(&place.path) || holds_document
+        let has_hidden_name =
+            !self.is_literal(text) && tokens.iter().any(|it| it.role == Role::Name && !self.may_write(&it.text));
+        place.is_secret || SECRET_NAME.is_match(&place.path) || holds_document || has_hidden_name
     }
 
     /// The members of a JSON document that are secrets.
     pub fn within(&self, document: &str) -> Vec<Token> {
-        let tokens = Syntax::Json.tokens(document).unwrap_or_default().into_iter();
-        tokens
-            .filter(|it| it.role == Role::Text && !is_filler(&it.text) && self.include_text(&it.name, &it.text))
-            .collect()
+        let is_spelled_out = self.is_literal(document);
+        let is_secret = |token: &Token| match token.role {
+            Role::Name => false,
+            Role::Literal => !is_spelled_out && token.text != "null" && !self.is_literal(&token.text),
+            Role::Text if self.is_filler(&token.text) => false,
+            Role::Text if is_spelled_out => self.looks_secret(&token.name, &token.text),
+            Role::Text => self.include_text(&token.name, &token.text),
+        };
+        Syntax::Json.tokens(document).unwrap_or_default().into_iter().filter(is_secret).collect()
+    }
+
+    pub fn may_write(&self, key: &str) -> bool {
+        self.is_literal(key) && !self.may_show(key)
     }
 
     fn include_text(&self, name: &str, text: &str) -> bool {
+        let is_cut_from = |whole: &String| whole.contains(text) && self.is_literal(whole);
+        let is_cut_from_literal = !self.recorded.contains(text) && self.recorded.iter().any(is_cut_from);
+        !(self.is_literal(text) || is_cut_from_literal) || self.looks_secret(name, text)
+    }
+
+    fn looks_secret(&self, name: &str, text: &str) -> bool {
         SECRET_NAME.is_match(name) || SECRET_IN_URL.is_match(text) || self.may_show(text)
+    }
+
+    fn is_literal(&self, text: &str) -> bool {
+        // A heredoc is known without the space around it, and a number without its sign.
+        let unsigned = text.strip_prefix('-').filter(|digits| digits.parse::<f64>().is_ok());
+        [text, text.trim()].into_iter().chain(unsigned).any(|form| self.literals.contains(form))
+    }
+
+    fn is_filler(&self, text: &str) -> bool {
+        is_filler(text) && (text.is_empty() || text.len() > LONGEST_WRITTEN_FILLER || !self.texts.contains(text))
     }
 
     /// Whether the text may show all or a part of a secret.
     fn may_show(&self, text: &str) -> bool {
         let holds = |secret: &str| secret.len() >= SHORTEST_HELD && text.contains(secret);
         let is_piece_of = |secret: &str| text.len() >= SHORTEST_PIECE && secret.contains(text);
-        let is_of_unknown_origin = self.only_public.as_ref().is_some_and(|public| !public.contains(text));
-        is_of_unknown_origin || self.texts.iter().any(|secret| secret == text || holds(secret) || is_piece_of(secret))
+        self.texts.iter().any(|secret| secret == text || holds(secret) || is_piece_of(secret))
+    }
+}
+
+/// The word that begins a block with such values.
+pub fn keyword(carries: Carries) -> &'static str {
+    match carries {
+        Carries::ProviderConfig => "provider",
+        Carries::DataSource => "data",
+        Carries::Ephemeral => "ephemeral",
+        _ => "resource",
     }
 }
 

@@ -1,14 +1,15 @@
 //! Values in Terraform's language, with variables in place of those that are secret.
 
+use std::sync::LazyLock;
+
 use facts::protocol::schema::Shape;
 use facts::protocol::value::{self, Value};
-use facts::text::is_unprintable;
+use facts::text::{is_unprintable, pattern};
+use regex_lite::{Captures, Regex};
 
-use super::secrets::{Secrets, is_filler};
+use super::secrets::{LONGEST_WRITTEN_FILLER, Secrets, is_filler};
 use crate::shrink::place::Place;
 
-/// A longer run of filler is written as an expression.
-const LONGEST_WRITTEN_FILLER: usize = 64;
 const UNKNOWN: &str = "jsondecode(terraform_data.unknown.id)";
 
 pub struct Writer {
@@ -21,6 +22,16 @@ pub struct Writer {
 impl Writer {
     pub fn new(secrets: Secrets) -> Self {
         Self { secrets, variables: Vec::new(), has_unknown: false }
+    }
+
+    /// A path has the keys of maps, which are values.
+    pub fn without_hidden_keys(&self, text: &str) -> String {
+        static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\[("(?:[^"\\]|\\.)*")\]"#));
+        let shown = KEY.replace_all(text, |found: &Captures| {
+            let key: String = serde_json::from_str(&found[1]).unwrap_or_default();
+            if self.secrets.may_write(&key) { found[0].to_owned() } else { "[(sensitive)]".to_owned() }
+        });
+        shown.into_owned()
     }
 
     pub fn variable_names(&self) -> Vec<String> {
@@ -50,9 +61,14 @@ impl Writer {
         }
         for nested in &blocks {
             let elements = if nested.is_collection() { nested.children(root) } else { vec![nested.clone()] };
-            for element in elements {
+            for (position, element) in elements.into_iter().enumerate() {
                 let has_label = matches!(nested.shape, Shape::Map(_));
-                let label = if has_label { format!(" {}", quoted(element.name())) } else { String::new() };
+                let label = match has_label {
+                    true if self.secrets.may_write(element.name()) => format!(" {}", quoted(element.name())),
+                    // A label cannot be a variable.
+                    true => format!(" \"hidden_{position}\""),
+                    false => String::new(),
+                };
                 let body = self.body(&element, root, depth + 1);
                 lines += &format!("{indent}{}{label} {{\n{body}{indent}}}\n", nested.name());
             }
@@ -106,6 +122,7 @@ impl Writer {
 
     /// `text` is absent for a value of another type.
     fn variable(&mut self, path: &str, text: Option<&str>) -> String {
+        let path = self.without_hidden_keys(path);
         let words = path.split(|character: char| !character.is_ascii_alphanumeric());
         let mut name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase();
         let is_reserved = ["source", "version", "providers", "count", "lifecycle", "locals"].contains(&name.as_str());
@@ -114,7 +131,7 @@ impl Writer {
         }
         let (kind, description) = match text {
             Some(text) => ("string", format!("{path}, of {} bytes", text.len())),
-            None => ("any", path.to_owned()),
+            None => ("any", path),
         };
         let settings =
             format!("  description = {}\n  type        = {kind}\n  sensitive   = true\n", quoted(&description));
@@ -181,7 +198,9 @@ mod tests {
             "headers": { "Authorization": "HIDDEN", "Accept": "a/b", "X-Team": "a HIDDEN7", "X-Auth-Key": "HIDDEN" },
             "secret_filler": "x".repeat(99), "name": r#"{"id": "a", "password": "HIDDEN"}"#,
         }));
-        let mut writer = Writer::new(Secrets { texts: ["HIDDEN7".to_owned()].into(), only_public: None });
+        let keys = ["Authorization", "Accept", "X-Team", "X-Auth-Key"];
+        let literals = value::strings(&value).chain(keys).map(String::from).collect();
+        let mut writer = Writer::new(Secrets { texts: ["HIDDEN7".to_owned()].into(), literals, ..Secrets::default() });
         let text = writer.body(&Place::root(&shape), &value, 0) + &writer.declarations().concat();
         assert!(!text.contains("HIDDEN") && text.contains(r#""Accept" = "a/b""#) && text.contains("%99s"), "{text}");
         assert!(text.contains(r#""{\"id\": \"a\", \"password\": \"${var.name_password}\"}""#), "{text}");
@@ -199,5 +218,26 @@ mod tests {
                 "url"
             ]
         );
+    }
+
+    #[test]
+    fn whatever_the_block_does_not_spell_out_is_a_variable() {
+        let shape = shape(json!({
+            "plain": "string", "made": "string", "cut": "string", "pin": "number", "port": "number", "on": "bool",
+            "tags": ["map", "string"], "document": "string", "keyed": "string",
+        }));
+        let value = value::from_json(&json!({
+            "plain": "a literal", "made": "a literal HIDDEN", "cut": "a lit", "pin": 4711, "port": -1, "on": true,
+            "tags": { "HIDDEN": "a literal" }, "document": r#"{"k": ["HIDDEN", 4711, "xx", 1]}"#,
+            "keyed": r#"{"HIDDEN": 1}"#,
+        }));
+        let literals = ["a literal", "1", "k"].map(String::from).into();
+        let mut writer = Writer::new(Secrets { literals, recorded: ["a literal".into()].into(), ..Secrets::default() });
+        let text = writer.body(&Place::root(&shape), &value, 0) + &writer.declarations().concat();
+        assert!(!text.contains("HIDDEN") && !text.contains("4711") && !text.contains("= true\npin"), "{text}");
+        let mut names = writer.variable_names();
+        names.sort();
+        assert_eq!(names, ["document_k", "document_k_2", "keyed", "made", "on", "pin", "tags"]);
+        assert_eq!(writer.without_hidden_keys(r#"`a["k"].b["H\"I"]`"#), r#"`a["k"].b[(sensitive)]`"#);
     }
 }

@@ -1,9 +1,11 @@
 //! Takes attributes, blocks and elements out of the request, many at a time where it can.
 
+use std::slice;
+
 use facts::protocol::schema::Shape;
 use facts::units::{count, exact};
 
-use super::Search;
+use super::{Search, Verdict};
 use crate::shrink::place::{Place, without};
 use crate::shrink::{Stop, naming};
 
@@ -37,7 +39,8 @@ impl<'a> Search<'a> {
             self.drop_group(parent, group)?;
         }
         for child in parent.children(&self.smallest) {
-            if !self.is_destination(&child) {
+            let is_withheld = self.known(&without(&self.smallest, slice::from_ref(&child))) == Some(Verdict::Withheld);
+            if !is_withheld && !self.is_destination(&child) {
                 self.drop_within(&child, in_groups)?;
             }
         }

@@ -28,6 +28,8 @@ pub enum Verdict {
     FailsOtherwise,
     /// It did not get as far as the call that failed.
     Rejected,
+    /// It could have acted on something else, so what it does is not known.
+    Withheld,
 }
 
 pub trait Test {
@@ -56,6 +58,8 @@ pub struct Search<'a> {
     /// By a fingerprint of the value, so that none is sent twice.
     verdicts: HashMap<String, Verdict>,
     limits: Vec<Limit>,
+    /// The strings that did not fail so with filler in their place.
+    needed_texts: Vec<Vec<Step>>,
 }
 
 struct Limit {
@@ -78,6 +82,7 @@ impl<'a> Search<'a> {
             before_shortening: None,
             verdicts: HashMap::new(),
             limits: Vec::new(),
+            needed_texts: Vec::new(),
         }
     }
 
@@ -100,11 +105,15 @@ impl<'a> Search<'a> {
         self.drop_all()?;
         self.before_shortening = Some(self.smallest.clone());
         self.shorten_all()?;
+        let always_failed = !self.verdicts.values().any(|it| matches!(it, Verdict::Passes | Verdict::FailsOtherwise));
+        let has_withheld = self.verdicts.values().any(|&verdict| verdict == Verdict::Withheld);
+        if always_failed && has_withheld && self.before_shortening.as_ref() == Some(&self.smallest) {
+            return Err(Stop::Withheld);
+        }
         if !self.is_steady()? {
             return Ok(Conclusion::Unsteady);
         }
         let is_empty = self.root.children(&self.smallest).is_empty();
-        let always_failed = self.verdicts.values().all(|verdict| matches!(verdict, Verdict::Same | Verdict::Rejected));
         Ok(if always_failed && (is_empty || may_lie_outside) { Conclusion::NotTheRequest } else { Conclusion::Shrunk })
     }
 
@@ -141,7 +150,7 @@ impl<'a> Search<'a> {
         match verdict {
             Verdict::Same => self.smallest = value,
             Verdict::Passes | Verdict::FailsOtherwise => self.last_passing = Some(value),
-            Verdict::Rejected => {}
+            Verdict::Rejected | Verdict::Withheld => {}
         }
         Ok(verdict == Verdict::Same)
     }
@@ -163,9 +172,11 @@ impl<'a> Search<'a> {
         while low < high {
             let middle = low.midpoint(high);
             let (value, change) = request(middle * step);
-            if self.adopt(value, &change)? {
+            if self.adopt(value.clone(), &change)? {
                 failing = middle * step;
                 high = middle;
+            } else if self.known(&value) == Some(Verdict::Withheld) {
+                break;
             } else {
                 low = middle + 1;
             }
@@ -208,6 +219,8 @@ impl<'a> Search<'a> {
             let reason = match self.known(&place::without(value, std::slice::from_ref(&place))) {
                 _ if self.is_destination(&place) && !place.is_required() => Reason::Destination,
                 Some(Verdict::Passes | Verdict::FailsOtherwise) => Reason::Needed,
+                _ if self.needed_texts.contains(&place.steps) && !place.is_required() => Reason::Needed,
+                Some(Verdict::Withheld) if place.get(value) == place.get(&self.smallest) => Reason::Destination,
                 // What a needed block requires is needed.
                 Some(Verdict::Rejected) => outer,
                 None if !self.can_drop(parent, &place) => outer,

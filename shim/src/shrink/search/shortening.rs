@@ -7,7 +7,7 @@ use facts::units::exact;
 use serde_json::Value as Json;
 
 use super::dropping::FEW;
-use super::{Limit, Search};
+use super::{Limit, Search, Verdict};
 use crate::shrink::Stop;
 use crate::shrink::naming::Reach;
 use crate::shrink::needs::Reason;
@@ -45,12 +45,13 @@ impl Frame {
         (place.len() > longest_name).then_some(frame)
     }
 
+    /// That an empty string passes says nothing about size, and to an API it can mean "all".
     fn least(&self) -> usize {
-        self.head.len() + self.tail.len()
+        self.head.len() + 1 + self.tail.len()
     }
 
     fn filled_to(&self, size: usize) -> String {
-        format!("{}{}{}", self.head, "x".repeat(size.saturating_sub(self.least())), self.tail)
+        format!("{}{}{}", self.head, "x".repeat(size.saturating_sub(self.head.len() + self.tail.len())), self.tail)
     }
 }
 
@@ -130,7 +131,10 @@ impl Search<'_> {
         let request = |size| sized_request(place, &whole, &frame.filled_to(size), "of filler");
         let mut fails = self.text_at(place).len();
         let (filled, change) = request(fails);
-        if !self.adopt(filled, &change)? {
+        if !self.adopt(filled.clone(), &change)? {
+            if self.known(&filled) == Some(Verdict::Passes) {
+                self.needed_texts.push(place.steps.clone());
+            }
             return Ok(false);
         }
         // Where several strings share one limit, the first has been cut to it, and the others cannot lose a byte.
@@ -139,8 +143,7 @@ impl Search<'_> {
             fails = self.bisect(frame.least()..self.text_at(place).len(), STEP, &request)?;
             fails = self.bisect(frame.least().max(fails.saturating_sub(STEP - 1))..fails, 1, &request)?;
         }
-        // That an empty string passes says nothing about size.
-        let just_under = (frame.least().max(1).max(fails.saturating_sub(STEP))..fails).rev();
+        let just_under = (frame.least().max(fails.saturating_sub(STEP))..fails).rev();
         let tried = just_under.filter_map(|size| self.boundary(&request(size).0, size, fails));
         let nearest = tried.min_by_key(|boundary| boundary.fails_otherwise_below);
         if let Some(boundary) = nearest.filter(|it| !it.fails_otherwise_below || fails > SHORTEST_SURE_LIMIT) {

@@ -42,15 +42,6 @@ pub async fn play(exchange: &ApiExchange, keeps_timing: bool) -> Result<Response
     Ok(response)
 }
 
-/// Clients do not send a request again that got this status.
-pub fn refusal(reason: &str) -> Response<Body> {
-    let body = serde_json::json!({ "code": "NotRecorded", "message": format!("tfshim: {reason}") });
-    let mut response = Response::new(bodies::whole(body.to_string(), None));
-    *response.status_mut() = StatusCode::NOT_IMPLEMENTED;
-    response.headers_mut().insert("content-type", HeaderValue::from_static("application/json"));
-    response
-}
-
 async fn abort_or_hang(ending: &Ending) -> Abort {
     match ending {
         Ending::CutOff(abort) => *abort,

@@ -49,6 +49,11 @@ impl RecordedApi {
         lock(&self.usage).current_call = Some(call);
     }
 
+    /// For a new process, which is to get each answer from the first again.
+    pub fn rewind(&self) {
+        *lock(&self.usage) = Usage::default();
+    }
+
     /// A sentence for each request that had no match since this was last asked.
     pub fn take_unanswered(&self) -> Vec<String> {
         std::mem::take(&mut lock(&self.usage).unanswered)

@@ -1,5 +1,6 @@
 //! A provider's descriptions of itself, such as its schema.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,22 +8,23 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use facts::event::{Abort, Event};
 use facts::journal::Journal;
 use facts::protocol::schema_file::{Outline, Piece};
-use facts::protocol::{Rpc, framing};
+use facts::protocol::{Rpc, framing, rpc};
 use http::{Request, Response};
 use http_body_util::BodyExt as _;
 use tokio::sync::OnceCell;
 use tower::{Layer as _, ServiceExt as _};
 
+use super::CacheStore;
+use super::self_contained::{self, SecondProcess};
 use super::stored_answer::{self, StoredAnswer};
-use super::{CacheStore, UnusedTypes};
+use super::trimming::{Decision, Trimming};
 use crate::relay::{Body, Relay, bodies, call_number};
-
-/// A schema with less than this in its types is read too quickly to be worth a look at the configuration.
-const LEAST_WORTH_TRIMMING: u64 = 256 * 1024;
 
 pub struct Descriptions {
     store: CacheStore,
-    unused_types: Option<UnusedTypes>,
+    trimming: Option<Trimming>,
+    emptied: OnceLock<HashSet<String>>,
+    second_process: SecondProcess,
     journal: Journal,
     /// The path of the schema request that we answered for a provider that insists on getting it.
     withheld_schema_request: OnceLock<String>,
@@ -31,10 +33,17 @@ pub struct Descriptions {
 }
 
 impl Descriptions {
-    pub fn new(store: CacheStore, unused_types: Option<UnusedTypes>, journal: &Journal) -> Self {
+    pub fn new(
+        store: CacheStore,
+        trimming: Option<Trimming>,
+        second_process: SecondProcess,
+        journal: &Journal,
+    ) -> Self {
         Self {
             store,
-            unused_types,
+            trimming,
+            emptied: OnceLock::new(),
+            second_process,
             journal: journal.clone(),
             withheld_schema_request: OnceLock::new(),
             withheld_request_was_sent: OnceCell::new(),
@@ -48,8 +57,14 @@ impl Descriptions {
         let asked = body.collect().await?.to_bytes();
         // These requests have no fields today. One that has is not the same question, and neither is one that is
         // put to a provider that has been configured.
-        let is_cacheable = asked[..] == framing::frame(&[]) && !self.is_bypassed.load(Ordering::Relaxed);
-        if is_cacheable && let Some((answer, body)) = StoredAnswer::load(&self.store, &path) {
+        let is_self_contained = self.is_self_contained(&path);
+        let is_cacheable = asked[..] == framing::frame(&[])
+            && !self.is_bypassed.load(Ordering::Relaxed)
+            && is_self_contained != Some(false);
+        if is_cacheable
+            && is_self_contained.is_some()
+            && let Some((answer, body)) = StoredAnswer::load(&self.store, &path)
+        {
             if let Some(call) = call_number(&head.extensions) {
                 self.journal.record(Event::Cached { call, saved: answer.took });
             }
@@ -57,12 +72,31 @@ impl Descriptions {
             return Ok(answer.into_response(body, pieces));
         }
 
+        let is_schema = Rpc::at(&path) == Rpc::GetProviderSchema;
+        if let Some(trimming) = self.trimming.as_ref().filter(|_| is_schema) {
+            trimming.decide(None);
+        }
         self.send_withheld_request(provider.clone()).await;
         let request = Request::from_parts(head, bodies::whole(asked, None));
         if !is_cacheable {
             return provider.oneshot(request).await;
         }
-        stored_answer::saving_layer(&self.store, &self.journal).layer(provider).oneshot(request).await
+        let answer = stored_answer::saving_layer(&self.store, &self.journal).layer(provider).oneshot(request);
+        if !is_schema {
+            return answer.await;
+        }
+        // The launch may end as soon as the CLI has its answer.
+        tokio::join!(answer, self.second_process.ask_once(&self.store, &path)).0
+    }
+
+    /// Absent until the cache has been filled. `path` is that of any description.
+    fn is_self_contained(&self, path: &str) -> Option<bool> {
+        let of_schema = rpc::path_in(rpc::protocol_at(path), "/tfplugin6.Provider/GetProviderSchema");
+        let verdict = self_contained::verdict(&self.store, self.store.get::<StoredAnswer>(&of_schema)?.body_bytes)?;
+        if !verdict {
+            self.journal.record(Event::SchemaFromOutside);
+        }
+        Some(verdict)
     }
 
     /// Gives the pieces of a trimmed schema, if that is what is to be sent.
@@ -71,17 +105,21 @@ impl Descriptions {
         if !outline.as_ref().is_some_and(|outline| outline.is_optional) {
             let _ = self.withheld_schema_request.set(path);
         }
-        let outline = outline.filter(|outline| outline.bytes_in_types() >= LEAST_WORTH_TRIMMING)?;
-        match self.unused_types.as_ref()?(outline.type_names()) {
-            Ok(unused) => {
+        match self.trimming.as_ref()?.decide(outline.as_ref()) {
+            Decision::Emptied(unused) => {
                 self.journal.record(Event::SchemaTrimmed { types: unused.len() });
-                Some(outline.with_empty_types(&unused))
+                Some(outline?.with_empty_types(&unused))
             }
-            Err(reason) => {
-                self.journal.record(Event::SchemaKeptWhole { reason });
+            Decision::Whole(reason) => {
+                self.journal.record(Event::SchemaKeptWhole { reason: reason? });
                 None
             }
         }
+    }
+
+    /// The types of which the CLI has been given no attributes, by this launch or an earlier one.
+    pub fn emptied(&self) -> &HashSet<String> {
+        self.emptied.get_or_init(|| self.trimming.as_ref().map(Trimming::emptied).unwrap_or_default())
     }
 
     /// For before any call of the provider's that is no description.

@@ -1,63 +1,60 @@
 //! The part of a provider's environment that its answers may depend on. docs/fast.md describes it.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::process::Command;
 
-use wildmatch::WildMatch;
+use facts::token::TokenKey;
+use facts::{masking, variables};
 
-const OF_THIS_RUN: &str = "TFSHIM_* _TFSHIM_* PLUGIN_CLIENT_CERT PLUGIN_UNIX_SOCKET_DIR TRACEPARENT TRACESTATE OTEL_*";
-const FOR_THE_CLI: &str = "TF_VAR_* TF_CLI_* TF_DATA_DIR TF_PLUGIN_CACHE_* TF_WORKSPACE TF_INPUT TF_IN_AUTOMATION \
-    TF_LOG* TF_TEMP_LOG_PATH TF_TOKEN_* TF_HTTP_* TG_* TERRAGRUNT_*";
-/// A schema can make an argument optional if such a variable is set. It cannot well depend on its value.
-const CREDENTIALS: &str = "*TOKEN* *SECRET* *PASSWORD* *PASSWD* *CREDENTIAL* *_KEY *_KEY_ID *_APIKEY *_JWT *_EXPIRATION \
-    *_SESSION_NAME *_PROXY *_proxy";
-const OF_THE_SHELL: &str = "_ SHLVL PWD OLDPWD HOME PATH TMPDIR TMP TEMP HOSTNAME USER LOGNAME SHELL TERM TERM_* COLUMNS \
-    LINES SSH_AUTH_SOCK SSH_AGENT_PID SSH_CLIENT SSH_CONNECTION SSH_TTY TMUX* WINDOWID XDG_* DBUS_* INVOCATION_ID \
-    JOURNAL_STREAM SYSTEMD_* *_SERVICE_HOST *_SERVICE_PORT* *_PORT_*_TCP*";
-const OF_A_CI_JOB: &str = "CI CI_* GITLAB_USER_* GITHUB_* RUNNER_* ACTIONS_* Image* BUILDKITE_* CIRCLE_* BITBUCKET_* \
-    CODEBUILD_* DRONE_* BUILD_* JOB_* RUN_*_URL RUN_DISPLAY_URL JENKINS_* HUDSON_* EXECUTOR_NUMBER NODE_NAME NODE_LABELS \
-    STAGE_NAME BRANCH_NAME CHANGE_* GIT_* AGENT_* SYSTEM_* PIPELINE_* WORKSPACE WORKSPACE_TMP ATLANTIS_* BASE_* HEAD_* \
-    PULL_* PROJECT_NAME DIR REPO_REL_DIR PLANFILE SHOWFILE POLICYCHECKFILE COMMAND_NAME COMMENT_ARGS USER_NAME";
-/// Providers read these, though CI systems have others that begin alike.
-const FOR_A_PROVIDER: &str = "GITHUB_OWNER GITHUB_ORGANIZATION GITHUB_BASE_URL GITHUB_APP_* BITBUCKET_USERNAME \
-    BUILDKITE_ORGANIZATION* DRONE_SERVER JENKINS_URL JENKINS_USERNAME";
+/// Credentials, and where they are kept. They change from job to job. A schema can make an argument optional if one is
+/// set, but cannot well depend on its value.
+const ROTATING: &str = "ACTIONS_ID_TOKEN_REQUEST_TOKEN ACTIONS_ID_TOKEN_REQUEST_URL ACTIONS_RUNTIME_TOKEN \
+    ARM_CLIENT_SECRET ARM_OIDC_TOKEN AWS_ACCESS_KEY_ID AWS_CONTAINER_AUTHORIZATION_TOKEN \
+    AWS_CONTAINER_CREDENTIALS_RELATIVE_URI AWS_CREDENTIAL_EXPIRATION AWS_ROLE_SESSION_NAME AWS_SECRET_ACCESS_KEY \
+    AWS_SECURITY_TOKEN AWS_SESSION_EXPIRATION AWS_SESSION_TOKEN BITBUCKET_STEP_OIDC_TOKEN BUILDKITE_AGENT_ACCESS_TOKEN \
+    BUILDKITE_AGENT_JOB_API_TOKEN CIRCLE_OIDC_TOKEN CIRCLE_OIDC_TOKEN_V2 CI_DEPENDENCY_PROXY_PASSWORD CI_JOB_TOKEN \
+    CI_REGISTRY_PASSWORD CLOUDFLARE_API_TOKEN CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE GH_TOKEN GITHUB_TOKEN GITLAB_TOKEN \
+    GOOGLE_APPLICATION_CREDENTIALS GOOGLE_CREDENTIALS GOOGLE_GHA_CREDS_PATH GOOGLE_OAUTH_ACCESS_TOKEN KUBE_TOKEN \
+    SYSTEM_ACCESSTOKEN TFE_TOKEN VAULT_TOKEN HOME";
 
 pub struct Environment {
-    /// Each variable that may matter, with its value. Of a credential it has only whether it is set.
+    /// Each variable that may matter, with its value or what stands for that.
     pub settings: String,
-    pub credentials: String,
+    /// The values that are no part of the settings.
+    pub rotating: String,
 }
 
 #[derive(Debug, PartialEq)]
 enum Role {
     Setting,
-    Credential,
-    Unrelated,
+    Rotating,
+    Incidental,
 }
 
 impl Environment {
-    pub fn of(command: &Command) -> Self {
-        let mut variables: BTreeMap<_, _> = std::env::vars_os().collect();
-        for (name, value) in command.get_envs() {
-            match value {
-                Some(value) => variables.insert(name.to_owned(), value.to_owned()),
-                None => variables.remove(name),
-            };
-        }
+    /// A secret counts by its token, so that a copy of the cache cannot be used to test a guess at it.
+    pub fn of(command: &Command, key: &TokenKey) -> Self {
+        let variables = os::spawn::environment_of(command);
         // Terraform lists these in no fixed order.
-        let offered = variables.remove(&OsString::from("PLUGIN_PROTOCOL_VERSIONS")).unwrap_or_default();
+        let offered = variables.get(OsStr::new("PLUGIN_PROTOCOL_VERSIONS")).cloned().unwrap_or_default();
         let offered: BTreeSet<_> = offered.to_string_lossy().split(',').map(String::from).collect();
 
-        let mut environment = Self { settings: format!("{offered:?}"), credentials: String::new() };
+        let mut environment = Self { settings: format!("{offered:?}"), rotating: String::new() };
         for (name, value) in variables {
-            match role(&name.to_string_lossy(), &value.to_string_lossy()) {
-                Role::Setting => environment.settings += &format!(" {name:?}={value:?}"),
-                Role::Credential => {
-                    environment.settings += &format!(" {name:?}");
-                    environment.credentials += &format!(" {name:?}={value:?}");
+            let [name_text, value_text] = [&name, &value].map(|it| it.to_string_lossy());
+            match role(&name_text, &value_text) {
+                Role::Setting
+                    if masking::is_named_like_a_credential(&name_text) || name_text.starts_with("TF_VAR_") =>
+                {
+                    environment.settings += &format!(" {name:?}={}", key.token(value.as_encoded_bytes()));
                 }
-                Role::Unrelated => {}
+                Role::Setting => environment.settings += &format!(" {name:?}={value:?}"),
+                Role::Rotating => {
+                    environment.settings += &format!(" {name:?}");
+                    environment.rotating += &format!(" {name:?}={value:?}");
+                }
+                Role::Incidental => {}
             }
         }
         environment
@@ -65,14 +62,10 @@ impl Environment {
 }
 
 fn role(name: &str, value: &str) -> Role {
-    let is_among = |patterns: &str| patterns.split_whitespace().any(|pattern| WildMatch::new(pattern).matches(name));
-    let is_a_switch = ["", "0", "1", "true", "false"].iter().any(|word| value.eq_ignore_ascii_case(word));
-    if is_among(OF_THIS_RUN) || is_among(FOR_THE_CLI) {
-        Role::Unrelated
-    } else if is_among(CREDENTIALS) && !is_a_switch {
-        Role::Credential
-    } else if (is_among(OF_THE_SHELL) || is_among(OF_A_CI_JOB)) && !is_among(FOR_A_PROVIDER) {
-        Role::Unrelated
+    if variables::is_incidental(name) {
+        Role::Incidental
+    } else if ROTATING.split_whitespace().any(|known| known == name) && !value.is_empty() {
+        Role::Rotating
     } else {
         Role::Setting
     }
@@ -84,19 +77,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_is_known_to_differ_between_jobs_is_left_out() {
-        for (name, value, expected) in [
-            ("GITHUB_SHA", "4f2a", Unrelated),
-            ("TF_VAR_db_password", "hunter2", Unrelated),
-            ("GITHUB_TOKEN", "ghs_1", Credential),
-            ("AWS_ACCESS_KEY_ID", "ASIA1", Credential),
-            ("VAULT_TOKEN", "", Setting),
-            ("TERRAFORM_VAULT_SKIP_CHILD_TOKEN", "true", Setting),
-            ("GITHUB_OWNER", "acme", Setting),
-            ("TF_X_KUBERNETES_MANIFEST_RESOURCE", "1", Setting),
-            ("ANY_OTHER", "a", Setting),
-        ] {
-            assert_eq!(role(name, value), expected, "{name}");
+    fn only_an_exact_name_is_left_out() {
+        for (name, expected) in
+            [("GITHUB_SHA", Incidental), ("BASE_BRANCH_NAME", Incidental), ("VAULT_TOKEN", Rotating)]
+        {
+            assert_eq!(role(name, "a"), expected, "{name}");
+            for look_alike in [format!("{name}_URL"), format!("MY_{name}"), name.to_lowercase()] {
+                assert_eq!(role(&look_alike, "a"), Setting, "{look_alike}");
+            }
         }
+        for name in ["BASE_URL", "GITHUB_OWNER", "CI_API_V4_URL", "SYSTEM_MODE", "SCHEMA_KEY", "TF_VAR_a", "WORKSPACE"]
+        {
+            assert_eq!(role(name, "a"), Setting, "{name}");
+        }
+        assert_eq!(role("VAULT_TOKEN", ""), Setting);
     }
 }

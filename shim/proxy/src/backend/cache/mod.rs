@@ -2,20 +2,25 @@
 
 mod descriptions;
 mod environment;
+mod self_contained;
 mod store;
 mod stored_answer;
+mod trimming;
 mod validations;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use descriptions::Descriptions;
+use facts::codes;
 use facts::event::{Abort, Event};
+use facts::fault_rule::Connection;
 use facts::protocol::Rpc;
+use facts::protocol::rpc::Carries;
 use facts::token::TokenKey;
 use http::{Request, Response};
 use os::clock::{self, Micros};
 use os::exit::Exit;
+use self_contained::SecondProcess;
 use serde::{Deserialize, Serialize};
 use tower::{ServiceExt as _, service_fn};
 use validations::Validations;
@@ -23,21 +28,19 @@ use validations::Validations;
 use super::Backend;
 use super::live::LiveProvider;
 use crate::provider::StartError;
-use crate::relay::{Body, Notices, Relay};
+use crate::relay::{Body, BodyStart, Notices, Relay, bodies};
 
 pub use store::CacheStore;
+pub use trimming::Trimming;
 
 const HANDSHAKE: &str = "handshake";
-
-/// Picks, from some types, those that the command surely does not use. An error says why it cannot be sure of any.
-pub type UnusedTypes = Box<dyn Fn(HashSet<String>) -> Result<HashSet<String>, String> + Send + Sync>;
 
 pub struct CacheSettings {
     pub store: CacheStore,
     /// Present if slow validations of the provider's configuration are to be remembered.
     pub validation_key: Option<TokenKey>,
     /// Present if a schema from disk is to have only the types that are in use.
-    pub unused_types: Option<UnusedTypes>,
+    pub trimming: Option<Trimming>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,9 +61,14 @@ pub struct CachedProvider<'a> {
 
 impl<'a> CachedProvider<'a> {
     pub fn new(provider: LiveProvider<'a>, settings: CacheSettings) -> Self {
-        let CacheSettings { store, validation_key, unused_types } = settings;
+        let CacheSettings { store, validation_key, trimming } = settings;
         let answers = Answers {
-            descriptions: Descriptions::new(store.clone(), unused_types, provider.journal),
+            descriptions: Descriptions::new(
+                store.clone(),
+                trimming,
+                SecondProcess::like(&(provider.command)()),
+                provider.journal,
+            ),
             validations: validation_key.map(|key| Validations::new(store.clone(), key, provider.journal)),
         };
         Self { provider, store, answers: Arc::new(answers), cached_protocol: None, new_handshake: None }
@@ -114,7 +122,34 @@ impl Answers {
         }
         match &self.validations {
             Some(validations) if rpc == Rpc::ValidateProviderConfig => validations.call(request, provider).await,
+            _ if matches!(rpc.carries(), Carries::Resource | Carries::DataSource) => {
+                self.call_unless_emptied(rpc, request, provider).await
+            }
             _ => provider.oneshot(request).await,
         }
+    }
+
+    /// The CLI would give the provider such an object with no attributes, and take none of those that come back.
+    async fn call_unless_emptied(
+        &self,
+        rpc: Rpc,
+        request: Request<Body>,
+        provider: Relay,
+    ) -> Result<Response<Body>, Abort> {
+        let emptied = self.descriptions.emptied();
+        if emptied.is_empty() {
+            return provider.oneshot(request).await;
+        }
+        let (head, body) = request.into_parts();
+        let mut start = BodyStart::new(Connection::Rpc, rpc.fields().0, &head.headers, body);
+        let Some(name) = start.type_name().await.filter(|name| emptied.contains(name)) else {
+            return provider.oneshot(Request::from_parts(head, start.restore())).await;
+        };
+        start.discard().await;
+        let reason = format!(
+            "tfshim: --fast left out the schema of {name}, which nothing named when the command began. The provider \
+             was not sent this call. Run the command again, or without --fast"
+        );
+        Ok(bodies::grpc_failure(codes::FAILED_PRECONDITION, &reason))
     }
 }

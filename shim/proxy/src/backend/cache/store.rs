@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::SystemTime;
 
-use facts::token::{Fingerprinter, fingerprint};
+use facts::token::{Fingerprinter, TokenKey, fingerprint};
 use os::files;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -17,14 +17,14 @@ use super::environment::Environment;
 const MOST_BYTES: u64 = 256 * 1024 * 1024;
 const DIGEST_BYTES: usize = 16;
 /// Raised when the files change, so that no release reads another's.
-const LAYOUT: u32 = 2;
+const LAYOUT: u32 = 3;
 
 #[derive(Clone)]
 pub struct CacheStore {
     folder: PathBuf,
     key: String,
-    /// The provider's credentials, which are no part of the key.
-    pub(super) credentials: String,
+    /// The variables whose values are no part of the key.
+    pub(super) rotating: String,
 }
 
 pub(super) struct BodyDraft {
@@ -41,10 +41,10 @@ impl BodyDraft {
 
 impl CacheStore {
     /// For the provider that `command` would start, whose program has this checksum.
-    pub fn new(folder: PathBuf, checksum: &str, command: &Command) -> Self {
-        let Environment { settings, credentials } = Environment::of(command);
+    pub fn new(folder: PathBuf, checksum: &str, command: &Command, key: &TokenKey) -> Self {
+        let Environment { settings, rotating } = Environment::of(command, key);
         let identity = format!("{LAYOUT} {checksum} {settings}");
-        Self { folder, key: fingerprint(identity, DIGEST_BYTES), credentials }
+        Self { folder, key: fingerprint(identity, DIGEST_BYTES), rotating }
     }
 
     fn path(&self, name: &str) -> PathBuf {

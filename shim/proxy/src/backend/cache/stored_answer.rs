@@ -32,7 +32,7 @@ pub struct StoredAnswer {
     /// Absent where the headers were all.
     trailers: Option<Vec<(String, Vec<u8>)>>,
     body_digest: String,
-    body_bytes: u64,
+    pub body_bytes: u64,
     pub took: Micros,
 }
 

@@ -63,7 +63,7 @@ impl Validations {
     /// It stands for all that a validation can look at: its request, the environment, and the files that it names.
     fn entry_name(&self, request: &Bytes) -> Option<String> {
         let config = CallValues::decode(RPC, request, &Bytes::new(), MOST_ELEMENTS).ok()?.config?;
-        let mut surroundings = self.store.credentials.clone();
+        let mut surroundings = self.store.rotating.clone();
         describe_files(&config, &mut surroundings);
         Some(self.key.token(&[&request[..], surroundings.as_bytes()].concat()))
     }

@@ -8,8 +8,8 @@ use http::HeaderMap;
 use http_body::Body as _;
 use http_body_util::BodyExt as _;
 
-use crate::relay::Body;
-use crate::relay::bodies::{self, Item};
+use super::Body;
+use super::bodies::{self, Item};
 
 /// A type's name that has not come by then is taken as absent.
 const MOST_HELD_FOR_TYPE: u64 = 4 * 1024 * 1024;

@@ -1,18 +1,17 @@
 //! The text that a configuration marks as sensitive, and the text that it spells out. A provider gets neither mark.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+mod content;
 
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use content::{Content, ContentReader, alias_of, marks_its_argument, members};
 use facts::masking::{Declared, Secrecy};
-use facts::protocol::value;
-use facts::text::pattern;
-use hcl_edit::expr::{Expression, FuncCall, Traversal, TraversalOperator};
+use hcl_edit::expr::{Expression, FuncCall};
 use hcl_edit::structure::{Block, Body};
 use hcl_edit::visit::{self, Visit};
 use hcl_edit::{Decorated, Formatted, Ident, Number, Spanned};
 use os::files;
-use regex_lite::Regex;
 use serde_json::Value as Json;
 
 use super::parse_hcl2;
@@ -55,13 +54,16 @@ pub struct Sensitive {
     /// Of variables and locals, in any module, such as `var.password`.
     names: HashSet<String>,
     /// Those, and all that their expressions refer to, of which any part may end up in them.
-    sources: HashSet<String>,
+    sources: BTreeSet<String>,
     definitions: Vec<Definition>,
+    /// All other blocks, by their kind and type, such as `data.http` or `provider.aws`.
+    blocks: Vec<Definition>,
     /// The names of blocks and arguments, and the strings in all other blocks.
     written: HashSet<String>,
 }
 
 /// A value that a variable, a local or a sensitive output may have, or one that `sensitive(…)` is given.
+#[derive(PartialEq)]
 struct Definition {
     name: String,
     content: Content,
@@ -69,22 +71,8 @@ struct Definition {
     is_in_configuration: bool,
 }
 
-/// What an expression is made of.
-#[derive(Default)]
-struct Content {
-    strings: Vec<String>,
-    /// Its strings are only parts of its value.
-    is_computed: bool,
-    /// The variable or local that is all of it.
-    alias_of: Option<String>,
-    /// The variables and locals that it refers to.
-    references: Vec<String>,
-}
-
 /// The name of the definitions that are sensitive by themselves.
 const MARKED: &str = "sensitive";
-/// What `each` refers to in a module call, whose arguments are all taken for variables.
-const FOR_EACH: &str = "var.for_each";
 
 impl Sensitive {
     pub fn read(inputs: &Inputs) -> Self {
@@ -101,14 +89,39 @@ impl Sensitive {
         while let Some(alias) = found.next_alias() {
             found.names.insert(alias);
         }
-        let mut waiting = Vec::from_iter(found.names.clone());
+        found.sources = found.with_all_behind(found.names.clone());
+        found
+    }
+
+    /// These names, and those of the variables and locals from which their values are made.
+    fn with_all_behind(&self, names: impl IntoIterator<Item = String>) -> BTreeSet<String> {
+        let mut found = BTreeSet::new();
+        let mut waiting = Vec::from_iter(names);
         while let Some(name) = waiting.pop() {
-            if found.sources.insert(name.clone()) {
-                let definitions = found.definitions.iter().filter(|definition| definition.name == name);
-                waiting.extend(definitions.flat_map(|definition| definition.content.references.clone()));
+            if found.insert(name.clone()) {
+                waiting.extend(self.named(&name).flat_map(|definition| definition.content.references.clone()));
             }
         }
         found
+    }
+
+    fn named(&self, name: &str) -> impl Iterator<Item = &Definition> {
+        self.definitions.iter().chain(&self.blocks).filter(move |definition| definition.name == name)
+    }
+
+    /// What the blocks of one kind and type spell out, by themselves or through variables and locals that feed no
+    /// sensitive value. What reaches them through an output or another block is not among it.
+    pub fn literals_of(&self, block: &str) -> HashSet<String> {
+        let names = self.with_all_behind([block.to_owned()]);
+        let definitions = names.difference(&self.sources).flat_map(|name| self.named(name));
+        let contents = definitions.filter(|it| it.is_in_configuration).map(|it| &it.content);
+        contents.flat_map(|content| content.strings.iter().chain(&content.words)).cloned().collect()
+    }
+
+    /// The first of such blocks, or of their variables and locals, that says something which it did not say earlier.
+    pub fn first_change(&self, earlier: &Self, block: &str) -> Option<String> {
+        let is_new = |definition: &Definition| !earlier.named(&definition.name).any(|old| old == definition);
+        self.with_all_behind([block.to_owned()]).into_iter().find(|name| self.named(name).any(is_new))
     }
 
     /// What is passed on as a sensitive value is one too.
@@ -126,13 +139,8 @@ impl Sensitive {
         self.sensitive().flat_map(|definition| &definition.content.strings)
     }
 
-    pub fn knows_every_value(&self) -> bool {
-        let is_defined = |name: &String| self.definitions.iter().any(|definition| definition.name == *name);
-        self.names.iter().all(|name| name == MARKED || is_defined(name))
-    }
-
     /// What the configuration spells out in places that are not sensitive.
-    pub fn public(&self) -> impl Iterator<Item = &String> {
+    fn public(&self) -> impl Iterator<Item = &String> {
         let is_public = |it: &&Definition| it.is_in_configuration && !self.sources.contains(&it.name);
         self.definitions.iter().filter(is_public).flat_map(|it| &it.content.strings).chain(&self.written)
     }
@@ -156,6 +164,10 @@ impl Sensitive {
 
     fn define(&mut self, name: String, content: Content, is_in_configuration: bool) {
         self.definitions.push(Definition { name, content, is_in_configuration });
+    }
+
+    fn add_block(&mut self, kind: &str, type_name: &str, content: Content) {
+        self.blocks.push(Definition { name: format!("{kind}.{type_name}"), content, is_in_configuration: true });
     }
 
     fn add_configuration(&mut self, path: &Path) {
@@ -194,7 +206,7 @@ impl Sensitive {
     }
 
     fn add_definition(&mut self, name: String, expression: &Expression, is_in_configuration: bool) {
-        let mut reader = ContentReader { content: Content::default(), marked: Vec::new() };
+        let mut reader = ContentReader::default();
         reader.visit_expr(expression);
         reader.content.alias_of = alias_of(expression);
         self.define(name, reader.content, is_in_configuration);
@@ -220,7 +232,10 @@ impl Sensitive {
                     }
                     "locals" => self.define(format!("local.{label}"), Content::of_json(block), true),
                     "output" if is_marked => self.define(MARKED.to_owned(), Content::of_json(&block["value"]), true),
-                    _ => self.written.extend(Content::of_json(block).strings),
+                    _ => {
+                        self.written.extend(Content::of_json(block).strings);
+                        self.add_block(kind, label, Content::of_json(block));
+                    }
                 }
             }
         }
@@ -243,7 +258,12 @@ impl Visit for Sensitive {
             ("output", Some(_)) if is_marked => {
                 argument("value").into_iter().for_each(|value| self.add_definition(MARKED.to_owned(), value, true));
             }
-            _ => visit::visit_block(self, block),
+            (kind, label) => {
+                let mut reader = ContentReader::default();
+                reader.visit_body(&block.body);
+                self.add_block(kind, label.map_or("", |label| label.as_str()), reader.content);
+                visit::visit_block(self, block);
+            }
         }
     }
 
@@ -271,83 +291,6 @@ impl Visit for Sensitive {
     }
 }
 
-fn marks_its_argument(call: &FuncCall) -> bool {
-    call.name.name.as_str() == "sensitive"
-}
-
-fn alias_of(expression: &Expression) -> Option<String> {
-    let traversal = expression.as_traversal().filter(|traversal| traversal.operators.len() == 1)?;
-    reference(traversal).filter(|name| name != FOR_EACH)
-}
-
-/// Such as `local.a` for `local.a.b[0]`.
-fn reference(traversal: &Traversal) -> Option<String> {
-    let TraversalOperator::GetAttr(name) = traversal.operators.first()?.value() else { return None };
-    name_of(traversal.expr.as_variable()?.as_str(), name.as_str())
-}
-
-fn name_of(kind: &str, name: &str) -> Option<String> {
-    match kind {
-        "var" | "local" => Some(format!("{kind}.{name}")),
-        "each" => Some(FOR_EACH.to_owned()),
-        _ => None,
-    }
-}
-
-struct ContentReader {
-    content: Content,
-    marked: Vec<Expression>,
-}
-
-impl Visit for ContentReader {
-    fn visit_string(&mut self, text: &Decorated<String>) {
-        self.content.strings.push(text.as_str().to_owned());
-    }
-
-    fn visit_literal(&mut self, text: &Spanned<String>) {
-        self.content.strings.push(text.trim().to_owned());
-    }
-
-    fn visit_number(&mut self, number: &Formatted<Number>) {
-        self.content.strings.push(number.value().to_string());
-    }
-
-    fn visit_traversal(&mut self, traversal: &Traversal) {
-        self.content.is_computed = true;
-        self.content.references.extend(reference(traversal));
-        visit::visit_traversal(self, traversal);
-    }
-
-    fn visit_func_call(&mut self, call: &FuncCall) {
-        self.content.is_computed = true;
-        match marks_its_argument(call) {
-            true => self.marked.extend(call.args.iter().cloned()),
-            false => visit::visit_func_call(self, call),
-        }
-    }
-}
-
-impl Content {
-    /// In a configuration, a string can be a template. One that calls `sensitive` is left out, and so is never public.
-    fn of_json(json: &Json) -> Self {
-        let whole = value::from_json(json);
-        let strings = value::strings(&whole).filter(|text| !text.contains("sensitive(")).map(String::from);
-        static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(var|local|each)\.([\w-]+)"));
-        let templates = value::strings(&whole).filter(|text| text.contains("${"));
-        let references =
-            templates.flat_map(|text| REFERENCE.captures_iter(text)).filter_map(|it| name_of(&it[1], &it[2]));
-        Self {
-            strings: strings.chain(json.as_number().map(ToString::to_string)).collect(),
-            references: references.collect(),
-            ..Self::default()
-        }
-    }
-}
-
-fn members(json: &Json) -> impl Iterator<Item = (&String, &Json)> {
-    json.as_object().into_iter().flatten()
-}
-
 enum Parsed {
     Json(Json),
     Native(Body),
@@ -363,8 +306,6 @@ impl Parsed {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
-
     use super::*;
 
     #[test]
@@ -415,7 +356,7 @@ mod tests {
         assert!(["PLAIN", "given", "half", "other"].iter().all(|text| !secrets.contains(text)), "{secrets:?}");
 
         let public: BTreeSet<_> = found.public().map(String::as_str).collect();
-        assert!(public.contains("UNUSED") && public.contains("WRITTEN") && found.knows_every_value());
+        assert!(public.contains("UNUSED") && public.contains("WRITTEN"));
         assert!(
             expected.iter().chain(&["given", "half", "PLAIN", "iterated", "nested"]).all(|text| !public.contains(text)),
             "{public:?}"
