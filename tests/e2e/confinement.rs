@@ -5,8 +5,8 @@ use std::process::Command;
 
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
-use tfshim_tests::programs;
-use tfshim_tests::server::{API_HOST, Server, Speaks};
+use tfshim_tests::server::{API_HOST, Reply, Server, Speaks};
+use tfshim_tests::{programs, scenarios};
 
 use crate::api::echo;
 use crate::lab;
@@ -155,4 +155,45 @@ fn a_read_that_may_act_is_sent_only_on_request() {
     assert_eq!(sent_by(""), ("GET".to_owned(), true));
     assert_eq!(sent_by("--offline"), (String::new(), false));
     assert_eq!(sent_by("--allow-changes"), ("GET POST".to_owned(), false));
+}
+
+#[test]
+#[ignore = "heavy"]
+fn so_is_a_refresh_that_may_act() {
+    let api = Server::start(Speaks::Http2, |_| Reply::With(200, r#"{"id": "a"}"#.into()));
+    for (method, is_sent) in [("GET", true), ("POST", false)] {
+        let object =
+            scenarios::objects(&[("a", 1)]).replace("  path", &format!("  read_method = \"{method}\"\n  path"));
+        let mut lab = lab().with(&["restapi"], &object);
+        let route = lab.use_api(&api);
+        lab.apply(&route).exits(0);
+        lab.traced(&format!("--record {route}"), "plan").ok();
+        let earlier = api.seen().len();
+        let refresh = results(&lab, &against("restapi"), 0, "ReadResource").remove(0);
+        assert_eq!((api.seen().len() > earlier, refresh["result"] != "skipped"), (is_sent, is_sent), "{refresh}");
+    }
+}
+
+#[test]
+#[ignore = "heavy"]
+fn an_apis_own_words_are_not_taken_for_a_limit_of_the_confinement() {
+    const WORDS: &str = "dial tcp 10.0.0.9:443: connect: connection refused; open /a: read-only file system";
+    let api = Server::start(Speaks::Http2, |_| Reply::With(400, WORDS.into()));
+    let mut lab = lab().with(&["restapi"], &scenarios::objects(&[("a", 1)]));
+    let options = format!("--record {}", lab.use_api(&api));
+    lab.apply(&options).exits(1);
+    lab.tfshim(&format!("replay {} --offline --bisect", against("restapi"))).run().exits(1).never_says("skipped");
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_provider_whose_configuration_fails_is_sent_no_more_work() {
+    let api = Server::start(Speaks::Http2, echo);
+    let mut lab =
+        lab().with(&["restapi"], &scenarios::objects(&[("a", 1)]).replace("  uri", "  test_path = \"/\"\n  uri"));
+    let options = format!("--record {}", lab.use_api(&api));
+    lab.traced(&options, "plan").ok();
+    drop(api);
+    let plan = results(&lab, &against("restapi"), 0, "PlanResourceChange").remove(0);
+    assert_eq!(plan["detail"], "the provider's configuration failed");
 }

@@ -75,6 +75,8 @@ fn what_a_try_creates_is_destroyed_and_nothing_else_is_touched() {
     let api = store.serve();
     let lab = failed_create(&api);
     let earlier = api.seen().len();
+    lab.tfshim(SHRINK).current_dir(lab.path("home")).run().exits(2).says("name the run that you mean");
+    assert_eq!(api.seen().len(), earlier);
     let found = shrunk(&lab, THROWAWAY, 0);
     assert_eq!(reasons(&found), ["data size", "path required"]);
     assert!(found["attributes"][0]["fails_bytes"] == 16_385 && found["tries"].as_u64() <= Some(40), "{found:#}");

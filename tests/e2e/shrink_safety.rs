@@ -114,14 +114,18 @@ fn a_create_that_would_adopt_an_object_is_refused() {
 
 #[test]
 #[ignore = "heavy"]
-fn a_program_is_run_only_as_it_was_recorded() {
-    for (query, runs) in [(String::new(), 1), (format!("query = {{ a = \"{}\" }}", "a".repeat(99)), 2)] {
+fn no_try_runs_a_program() {
+    for query in [String::new(), format!("query = {{ a = \"{}\" }}", "a".repeat(99))] {
         let tool = format!("data \"external\" \"a\" {{\nprogram = [\"sh\", \"tool\", \"--dry-run\"]\n{query}\n}}");
         let lab = lab().with(&["external"], &tool);
         lab.write("tool", format!("echo \"run $*\" >> {}\nexit 3", lab.path("runs").display()));
         lab.traced("--record", "plan").run().exits(1);
-        lab.tfshim(SHRINK).run().exits(2).says("run another command. Add --throwaway-account");
-        assert_eq!(lab.read(lab.path("runs")), "run --dry-run\n".repeat(runs));
+        lab.tfshim(SHRINK)
+            .run()
+            .exits(2)
+            .says("it starts a program")
+            .says("run another command. Add --throwaway-account");
+        assert_eq!(lab.read(lab.path("runs")), "run --dry-run\n");
     }
 }
 
@@ -204,8 +208,11 @@ fn a_redirect_does_not_take_a_try_elsewhere() {
 fn only_what_the_block_spells_out_is_written() {
     let api = Server::start(Speaks::Http2, resets_large);
     let mut lab = lab();
-    let module = "resource \"terraform_data\" \"a\" { input = \"CANARY-module\" }\n\
-        output \"key\" {\nvalue = terraform_data.a.output\nsensitive = true\n}";
+    // Of the same type and name as the failing block.
+    let module = format!(
+        "data \"http\" \"a\" {{\nurl = \"https://{API_HOST}/scripts\"\nmethod = \"POST\"\nrequest_body = \"CANARY-module\"\n}}\n\
+         output \"key\" {{\nvalue = data.http.a.request_body\nsensitive = true\n}}"
+    );
     lab.write("m/main.tf", module);
     lab.write("key.txt", "CANARY-file");
     let state = r#"{"version": 4, "outputs": {"a": {"value": "CANARY-remote", "type": "string", "sensitive": true}}}"#;
@@ -232,11 +239,16 @@ fn only_what_the_block_spells_out_is_written() {
     let mut lab = lab.with(&["http"], &configuration);
     let options = format!("--record {}", lab.use_api(&api));
     lab.apply(&options).exits(1);
+    lab.tfshim(&format!("{SHRINK} -o repro/main.tf")).ok();
+    assert!(!lab.read("repro/main.tf").contains("CANARY"));
+
+    lab.write("main.tf", configuration.replace("\"http\" \"a\"", "\"http\" \"b\""));
+    lab.apply(&options).exits(1);
     let variables = ["a", "b", "c", "d", "e"].map(|name| format!("request_headers_{name}")).join(", ");
     let ran = lab.tfshim(&format!("{SHRINK} -o repro/main.tf")).ok().never_says("CANARY");
     assert!(ran.stderr.ends_with(&format!("variables: {variables}\n")), "{}", ran.stderr);
     let written = lab.read("repro/main.tf");
-    let headers = &api.seen()[0].headers;
+    let headers = &api.seen()[1].headers;
     assert!(
         ["a", "b", "c", "d", "e"].iter().all(|&name| !written.contains(headers[name].to_str().unwrap())),
         "{written}"

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use analysis::model::Call;
+use analysis::model::{Call, Run};
 use facts::protocol::Rpc;
 use facts::recording_file::RecordingError;
 use os::exit::Exit;
 use os::files;
 
 use super::show::find_call;
-use super::{CliError, Context, Opened, RUN_HELP, output};
+use super::{CliError, Context, Opened, RUN_HELP, output, working_directory};
 use crate::messages::say;
 use crate::replay::failure;
 use crate::replay::secrets::RecordedSecrets;
@@ -60,6 +60,14 @@ impl Arguments {
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
     let opened = context.open_original(arguments.run.as_deref())?;
+    let Run { id, start, .. } = &opened.run;
+    // The user's word is about the account that they have in mind.
+    if arguments.throwaway_account && arguments.run.is_none() && Path::new(&start.directory) != working_directory()? {
+        let directory = &start.directory;
+        return Err(CliError::Usage(format!(
+            "the newest run, {id}, was started in {directory}; name the run that you mean"
+        )));
+    }
     let calls = choose_calls(&opened, arguments)?;
     let file = arguments.output.as_deref().map(|path| check_output(path, &calls)).transpose()?;
     let home = context.home()?;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use analysis::model::{Call, Launch, Run};
@@ -18,10 +17,10 @@ use os::confinement::Confinement;
 use proxy::provider::{Network, Provider, Reply, StandaloneSettings, StartError};
 use serde::Serialize;
 
-use super::connection::{self, Answer, Connection};
+use super::connection::{self, Answer, Connection, Obstacle};
 use super::failure::Failure;
 use super::permission::{Permission, Permit};
-use super::reads_only::ReadsOnly;
+use super::recipient::{Connected, Recipient};
 use super::reproduction::Replayed;
 use super::secrets::{CallMask, RecordedSecrets};
 use super::wording::Wording;
@@ -99,50 +98,19 @@ pub struct Results<'a> {
     pub calls: Vec<Replayed>,
 }
 
-struct Connected {
-    connection: Connection,
-    schemas: Schemas,
-}
-
-/// The process that takes some of a launch's calls. It is started when it is needed, and anew after a crash.
-struct Recipient {
-    settings: StandaloneSettings,
-    /// The one in the settings.
-    gate: Option<Arc<ReadsOnly>>,
-    connected: Option<Connected>,
-    /// Why it could not be configured.
-    obstacle: Option<String>,
-}
-
-impl Recipient {
-    fn new(settings: StandaloneSettings) -> Self {
-        Self { settings, gate: None, connected: None, obstacle: None }
-    }
-
-    /// Why an answer is not the one that the provider would have given if it were free.
-    fn obstacle_to(&self, answer: &Answer) -> Option<String> {
-        let cause = match answer {
-            _ if self.gate.as_ref().is_some_and(|gate| gate.has_held_back()) => "its request may act".to_owned(),
-            Answer::Obstructed(obstacle) => obstacle.to_string(),
-            _ => return None,
-        };
-        Some(self.with_remedy(&cause))
-    }
-
-    fn with_remedy(&self, cause: &str) -> String {
-        match self.settings.confinement {
-            Some(Confinement::Sealed) => format!("{cause}, which the provider of a bundle may not do"),
-            _ => format!("{cause}; --allow-changes lets it"),
-        }
-    }
-}
-
 impl<'a> Comparison<'a, '_> {
     pub async fn replay(&self, results: &mut Results<'a>) -> Result<(), StartError> {
-        let mut usual = Recipient::new(self.settings.clone());
-        let mut shut_in = self.recipient_that_only_reads();
+        let mut usual = match self.permission.watches_reads(self.run) && matches!(self.target, Target::Binary(_)) {
+            true => Recipient::that_only_reads(self.run, &self.settings, None),
+            false => Recipient::new(self.settings.clone()),
+        };
+        let mut shut_in = Recipient::that_only_reads(self.run, &self.settings, Some(Confinement::ReadOnly));
         let mut configuration = None;
         for call in self.run.calls_of(self.launch).filter(|call| self.is_wanted(call)) {
+            if let Some(obstacle) = usual.obstacle.as_ref().filter(|_| call.rpc.reaches_outside()) {
+                self.skip(call, obstacle, results);
+                continue;
+            }
             let only_reads = self.permission.permit(call.rpc) == Permit::IfItOnlyReads;
             let recipient = if only_reads { &mut shut_in } else { &mut usual };
             let is_usable = self.replay_call(call, recipient, configuration, results).await?;
@@ -150,7 +118,7 @@ impl<'a> Comparison<'a, '_> {
                 break;
             }
             // A configuration that ended the provider is not given to the next one.
-            if call.rpc == Rpc::ConfigureProvider && recipient.connected.is_some() {
+            if call.rpc == Rpc::ConfigureProvider && recipient.connected.is_some() && recipient.obstacle.is_none() {
                 configuration.get_or_insert(call);
             }
         }
@@ -158,17 +126,6 @@ impl<'a> Comparison<'a, '_> {
             provider.connection.close().await;
         }
         Ok(())
-    }
-
-    fn recipient_that_only_reads(&self) -> Recipient {
-        let gate = Arc::new(ReadsOnly::default());
-        let settings = StandaloneSettings {
-            network: connection::recorded_proxy(self.run),
-            confinement: Some(Confinement::ReadOnly),
-            gate: Some(gate.clone()),
-            ..self.settings.clone()
-        };
-        Recipient { gate: Some(gate), ..Recipient::new(settings) }
     }
 
     /// Says whether the provider can take further calls.
@@ -183,26 +140,26 @@ impl<'a> Comparison<'a, '_> {
             self.skip(call, reason, results);
             return Ok(true);
         }
-        if recipient.connected.is_none() && recipient.obstacle.is_none() {
+        if recipient.connected.is_none() && (recipient.obstacle.is_none() || !call.rpc.reaches_outside()) {
             self.connect(recipient, configuration).await?;
         }
-        let Some(provider) = recipient.connected.take() else {
+        let Some(mut provider) = recipient.connected.take() else {
             self.skip(call, recipient.obstacle.as_deref().unwrap_or_default(), results);
             return Ok(true);
         };
         let started = clock::now();
-        let answer = self.send(recipient, &provider, call).await;
+        let answer = self.send(recipient, &mut provider, call).await;
         match recipient.obstacle_to(&answer) {
             Some(obstacle) => {
                 self.skip(call, &obstacle, results);
                 if let Some(replayed) = results.calls.last_mut().filter(|_| self.permission.is_offline) {
                     replayed.now = Failure::of_answer(call.rpc, &answer, &self.secrets.for_call(self.run, call));
                 }
-                if call.rpc == Rpc::ConfigureProvider {
-                    recipient.obstacle = Some(format!("to configure the provider, {obstacle}"));
-                }
             }
             None => self.judge(call, &answer, clock::now().saturating_sub(started), &provider.schemas, results),
+        }
+        if call.rpc == Rpc::ConfigureProvider {
+            recipient.obstacle = self.obstacle_to_configuration(recipient, call, &answer);
         }
         match answer.leaves_provider_usable() {
             true => recipient.connected = Some(provider),
@@ -238,25 +195,37 @@ impl<'a> Comparison<'a, '_> {
             Target::Attached(provider) => Connection::attach(provider).await,
         };
         // The other calls of the launch can still be sent.
-        if recipient.gate.is_some() && matches!(connection, Err(StartError::StartedAProgram)) {
-            recipient.obstacle = Some(recipient.with_remedy("the provider starts a program"));
+        if !self.permission.is_offline && matches!(connection, Err(StartError::StartedAProgram)) {
+            recipient.obstacle = Some(recipient.with_remedy(Obstacle::Program));
             return Ok(());
         }
         let connection = connection?;
         let schemas = Schemas::read(&connection.schema().await, connection.protocol);
-        let provider = Connected { connection, schemas };
+        let mut provider = Connected { connection, schemas };
         if let Some(call) = configuration {
-            let answer = self.send(recipient, &provider, call).await;
-            recipient.obstacle = recipient.obstacle_to(&answer).map(|it| format!("to configure the provider, {it}"));
+            let answer = self.send(recipient, &mut provider, call).await;
+            recipient.obstacle = self.obstacle_to_configuration(recipient, call, &answer);
+            if recipient.obstacle.is_some() {
+                provider.connection.close().await;
+                return Ok(());
+            }
         }
-        match recipient.obstacle {
-            Some(_) => provider.connection.close().await,
-            None => recipient.connected = Some(provider),
-        }
+        recipient.connected = Some(provider);
         Ok(())
     }
 
-    async fn send(&self, recipient: &Recipient, provider: &Connected, call: &Call) -> Answer {
+    /// Terraform sends such a provider nothing more, and it would crash on much.
+    fn obstacle_to_configuration(&self, recipient: &Recipient, call: &Call, answer: &Answer) -> Option<String> {
+        if let Some(obstacle) = recipient.obstacle_to(answer) {
+            return Some(format!("to configure the provider, {obstacle}"));
+        }
+        let failure = Failure::of_answer(call.rpc, answer, &self.secrets.for_call(self.run, call));
+        failure.map(|_| "the provider's configuration failed".to_owned())
+    }
+
+    async fn send(&self, recipient: &Recipient, provider: &mut Connected, call: &Call) -> Answer {
+        let then = self.as_recorded(call).then;
+        provider.connection.recorded_error = then.as_ref().map_or("", Failure::words).to_owned();
         if let Some(gate) = &recipient.gate {
             gate.begin_call(call.rpc == Rpc::ConfigureProvider);
         }
@@ -338,7 +307,8 @@ impl<'a> Comparison<'a, '_> {
         let config = parts.iter().find(|part| part.label == "config")?;
         let is_quoted = |text: &str| text.len() >= SHORTEST_TELLING && words.contains(text);
         let leaves = value::leaves(&config.value, &config.shape, true);
-        leaves.into_iter().find(|leaf| leaf.value.as_str().is_some_and(is_quoted)).map(|leaf| leaf.path)
+        let quoted = leaves.into_iter().filter(|leaf| leaf.value.as_str().is_some_and(is_quoted));
+        quoted.max_by_key(|leaf| leaf.bytes()).map(|leaf| leaf.path)
     }
 
     fn compare(&self, call: &'a Call, reply: &Reply, mask: &CallMask) -> Verdict<'a> {

@@ -36,6 +36,9 @@ impl<'a> BundleCheck<'a> {
             _ if !can_be_shut_in && calls.iter().any(|call| could_act(run, call)) => {
                 Err("this system cannot shut the provider in")
             }
+            _ if first.rpc.changes_things() && !permission::used_api(run, first) => {
+                Err("it is a change with no recorded API request, which a replay sends only with --allow-changes")
+            }
             None => Err("the provider's binary is gone"),
             Some(binary) => Ok(Self { run, calls, binary, can_be_shut_in }),
         })

@@ -29,6 +29,8 @@ pub struct Connection {
     confinement: Option<Confinement>,
     client: Client,
     pub protocol: u32,
+    /// The words with which the next call failed when it was recorded.
+    pub recorded_error: String,
 }
 
 pub enum Answer {
@@ -58,12 +60,17 @@ pub enum Obstacle {
 }
 
 impl Obstacle {
-    /// By the errors of Go's own library. The only socket that a confined provider can dial is our proxy's.
-    fn in_error(text: &str) -> Option<Self> {
-        static DIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bdial (tcp|udp|unix)"));
+    /// By the errors of Go's own library. An API may pass such words on too, and then the recording has them as well.
+    fn in_error(text: &str, recorded: &str, has_failed_to_connect: bool) -> Option<Self> {
+        static DIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bdial (tcp|udp)"));
+        static SOCKET: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(connect|socket): operation not permitted"));
         static FILE: LazyLock<Regex> =
             LazyLock::new(|| pattern(r": read-only file system|\b(open|mkdir|remove) \S+: permission denied"));
-        DIAL.is_match(text).then_some(Self::Connection).or_else(|| FILE.is_match(text).then_some(Self::File))
+        let is_new = |words: &Regex| words.is_match(text) && !words.is_match(recorded);
+        if (has_failed_to_connect && DIAL.is_match(text)) || is_new(&SOCKET) {
+            return Some(Self::Connection);
+        }
+        is_new(&FILE).then_some(Self::File)
     }
 }
 
@@ -78,15 +85,23 @@ impl Connection {
         let process = StandaloneProvider::start(binary, settings).await?;
         let client = process.connect().await?;
         let confinement = settings.confinement.filter(|&confinement| confinement != Confinement::Network);
-        Ok(Self { protocol: process.provider.protocol, process: Some(process), confinement, client })
+        Ok(Self {
+            protocol: process.provider.protocol,
+            process: Some(process),
+            confinement,
+            client,
+            recorded_error: String::new(),
+        })
     }
 
     pub async fn attach(provider: &Provider) -> Result<Self, StartError> {
+        let client = Client::connect(provider).await?;
         Ok(Self {
             process: None,
             confinement: None,
-            client: Client::connect(provider).await?,
+            client,
             protocol: provider.protocol,
+            recorded_error: String::new(),
         })
     }
 
@@ -117,12 +132,13 @@ impl Connection {
 
     fn obstacle(&self, rpc: Rpc, answer: &Answer, earlier_failures: u64) -> Option<Obstacle> {
         let confinement = self.confinement?;
+        let has_failed_to_connect = self.failed_connections() > earlier_failures;
         match answer {
             Answer::Ended { exit, .. } => confinement.has_stopped(*exit).then_some(Obstacle::Program),
-            Answer::Silence => (self.failed_connections() > earlier_failures).then_some(Obstacle::Connection),
+            Answer::Silence => has_failed_to_connect.then_some(Obstacle::Connection),
             Answer::Reply(reply) => {
                 let errors = EditableMessage::read(rpc, Side::Response, &reply.body)?.errors();
-                errors.iter().find_map(|text| Obstacle::in_error(text))
+                errors.iter().find_map(|text| Obstacle::in_error(text, &self.recorded_error, has_failed_to_connect))
             }
             _ => None,
         }

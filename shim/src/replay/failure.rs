@@ -140,6 +140,11 @@ impl Failure {
         is_same_site && self.is_like(other, wording)
     }
 
+    /// Empty unless it is an error.
+    pub fn words(&self) -> &str {
+        if let Self::Error(words) = self { words } else { "" }
+    }
+
     /// Whether the provider gave an answer that says what went wrong.
     pub fn is_orderly(&self) -> bool {
         matches!(self, Self::Error(_) | Self::Status(..))

@@ -6,6 +6,7 @@ pub mod connection;
 pub mod failure;
 pub mod permission;
 mod reads_only;
+mod recipient;
 pub mod report;
 pub mod reproduction;
 pub mod scratch_copy;

@@ -110,6 +110,13 @@ impl Permission {
         }
     }
 
+    /// Whether the other reads pass the proxy too, which holds back a request that may act. A provider on macOS may not
+    /// accept that proxy, so there it takes a run that has shown it to.
+    pub fn watches_reads(&self, run: &Run) -> bool {
+        let can_use_proxy = self.data_sources == Permit::IfItOnlyReads || run.start.intercepts_api;
+        can_use_proxy && !self.is_offline && self.changes == Permit::Never
+    }
+
     pub fn reason_to_skip(&self, run: &Run, call: &Call) -> Option<&'static str> {
         let is_allowed = match self.permit(call.rpc) {
             Permit::Never => false,

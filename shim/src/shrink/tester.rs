@@ -1,5 +1,6 @@
 //! Counts, judges and announces each try, and stops the search when it must.
 
+use facts::protocol::Rpc;
 use facts::protocol::rpc::Effect;
 use facts::protocol::value::Value;
 use tokio::runtime::Runtime;
@@ -13,6 +14,7 @@ use super::setting::{Setting, Workplace};
 use super::trial::{Failed, Trial};
 use super::{ShrinkError, Stop, outside_files};
 use crate::messages::say;
+use crate::replay::connection::Obstacle;
 use crate::replay::failure::Failure;
 use crate::replay::wording::Wording;
 
@@ -119,9 +121,16 @@ impl<'a> Tester<'a> {
             return self.test_recorded(value, change);
         }
         let dead_end = self.clearance.dead_end(failed.as_ref(), verdict == Verdict::Same);
-        if let Some((next, rest)) = self.other_settings.split_first()
+        // What such a program is given is the body of no request that the proxy would see.
+        let runs_program = self.trial.subject.call.rpc == Rpc::ReadDataSource
+            && matches!(
+                failed,
+                Some(Failed { rpc: Rpc::ReadDataSource, failure: Failure::Obstructed(Obstacle::Program) })
+            );
+        if let Some((next, rest)) = self.other_settings.split_first().filter(|_| !runs_program)
             && (dead_end.is_some() || !matches!(verdict, Verdict::Same | Verdict::Passes))
         {
+            say("the recorded request does not get through a provider that is shut in, so it is sent to a free one");
             (self.trial.setting, self.other_settings) = (next, rest);
             self.clearance = Clearance::new(self.trial.subject, next);
             return self.test_recorded(value, change);

@@ -88,7 +88,8 @@ impl<'a> Trial<'a> {
     }
 
     async fn start(&self, settings: &StandaloneSettings) -> Result<Connection, StartError> {
-        let provider = Connection::start(self.binary, settings).await?;
+        let mut provider = Connection::start(self.binary, settings).await?;
+        self.subject.failure.words().clone_into(&mut provider.recorded_error);
         if self.needs_schema_call {
             provider.schema().await;
         }

@@ -48,6 +48,8 @@ impl Digests {
         let names: BTreeSet<_> = self.variables.keys().chain(now.variables.keys()).collect();
         let describe = |name: &String| match (self.variables.get(name), now.variables.get(name)) {
             (then, now) if then == now || variables::is_incidental(name) => None,
+            // Terragrunt sets these for each command, and what came of them is in the recorded requests.
+            (_, None) if name.starts_with("TF_VAR_") => None,
             (None, _) => Some(format!("{name} was not set")),
             (_, None) => Some(format!("{name} is no longer set")),
             _ => Some(format!("{name} has another value")),
@@ -67,7 +69,7 @@ mod tests {
             let pairs = text.split(' ').filter_map(|pair| pair.split_once('='));
             Digests::of(pairs.map(|(name, value)| (name.into(), value.into())), key)
         };
-        let then = digests("A=1 HOME=/a GITHUB_OWNER=a GITHUB_SHA=1 OLDPWD=/ GONE=1", &key);
+        let then = digests("A=1 HOME=/a GITHUB_OWNER=a GITHUB_SHA=1 OLDPWD=/ GONE=1 TF_VAR_a=1", &key);
         assert_eq!(
             then.differences(&digests("A=1 HOME=/b GITHUB_OWNER=b GITHUB_SHA=2 NEW= SHLVL=2", &key)).unwrap(),
             ["GITHUB_OWNER has another value", "GONE is no longer set", "HOME has another value", "NEW was not set"]

@@ -69,13 +69,21 @@ fn socket(entry: &TcpNetEntry) -> Socket {
     }
 }
 
-/// `procfs` refuses this file whenever a kernel has other columns than it knows.
 pub fn connects() -> Option<Connects> {
-    let table = std::fs::read_to_string("/proc/net/snmp").ok()?;
-    let mut rows = table.lines().filter(|line| line.starts_with("Tcp: ")).map(str::split_whitespace);
-    let counters: HashMap<_, _> = rows.next()?.zip(rows.next()?).collect();
-    let counter = |name| counters.get(name)?.parse().ok();
-    Some(Connects { begun: counter("ActiveOpens")?, failed: counter("AttemptFails")? })
+    let counters = network_counters("self")?;
+    Some(Connects { begun: *counters.get("Tcp:ActiveOpens")?, failed: *counters.get("Tcp:AttemptFails")? })
+}
+
+/// Those of the process's network. `procfs` refuses this file whenever a kernel has other columns than it knows.
+pub(crate) fn network_counters(process: &str) -> Option<HashMap<String, u64>> {
+    let table = std::fs::read_to_string(format!("/proc/{process}/net/snmp")).ok()?;
+    let rows: Vec<_> = table.lines().filter_map(|line| line.split_once(' ')).collect();
+    let mut counters = HashMap::<String, u64>::new();
+    for [(protocol, names), (_, numbers)] in rows.as_chunks().0 {
+        let pairs = names.split(' ').zip(numbers.split(' '));
+        counters.extend(pairs.filter_map(|(name, number)| Some((format!("{protocol}{name}"), number.parse().ok()?))));
+    }
+    Some(counters)
 }
 
 /// Parents come before their children.

@@ -15,6 +15,7 @@ use facts::protocol::message::Side;
 use facts::protocol::rpc::Carries;
 use facts::protocol::schema::Shape;
 use facts::protocol::value::{self, Value};
+use facts::resource;
 use facts::text::pattern;
 use regex_lite::Regex;
 
@@ -51,17 +52,19 @@ impl Secrets {
     pub fn of(run: &Run, folder: &Path, subject: &Subject) -> Result<Self, ShrinkError> {
         let texts = in_states(run, &Recording::read(folder, run, |_| true)?);
         let others = subject.provider.iter().chain(&subject.companion);
-        let values = others.clone().map(|block| &block.value).chain([&subject.value]);
+        let values = others.map(|block| &block.value).chain([&subject.value]);
         let recorded = values.flat_map(value::strings).map(String::from).collect();
         let mut secrets = Self { texts, recorded, ..Self::default() };
         let launch = run.launch_of(subject.call);
         let Some(sensitive) = snapshot::sensitive_for(folder, launch)? else { return Ok(secrets) };
         secrets.texts.extend(sensitive.texts().cloned());
         let provider = Address::parse(&launch.start.provider, Cli::Terraform).unwrap_or_default().type_name;
-        let own = (subject.call.rpc.carries(), subject.call.type_name().unwrap_or_default());
-        for (carries, type_name) in others.map(|block| (block.carries, &*block.type_name)).chain([own]) {
-            let type_name = if carries == Carries::ProviderConfig { &provider } else { type_name };
-            secrets.literals.extend(sensitive.literals_of(&format!("{}.{type_name}", keyword(carries))));
+        secrets.literals = sensitive.literals_of(&format!("provider.{provider}"));
+        let own = subject.call.address.as_ref().or(subject.call.resource.as_ref()).map(|it| resource::block_of(it));
+        if let Some((name, type_name)) = own.as_ref().and_then(|it| it.rsplit('.').next()).zip(subject.call.type_name())
+        {
+            let keyword = keyword(subject.call.rpc.carries());
+            secrets.literals.extend(sensitive.literals_of(&format!("{keyword}.{type_name}.{name}")));
         }
         Ok(secrets)
     }

@@ -56,7 +56,7 @@ pub struct Sensitive {
     /// Those, and all that their expressions refer to, of which any part may end up in them.
     sources: BTreeSet<String>,
     definitions: Vec<Definition>,
-    /// All other blocks, by their kind and type, such as `data.http` or `provider.aws`.
+    /// All other blocks, by their kind and labels, such as `data.http.a` or `provider.aws`.
     blocks: Vec<Definition>,
     /// The names of blocks and arguments, and the strings in all other blocks.
     written: HashSet<String>,
@@ -109,16 +109,19 @@ impl Sensitive {
         self.definitions.iter().chain(&self.blocks).filter(move |definition| definition.name == name)
     }
 
-    /// What the blocks of one kind and type spell out, by themselves or through variables and locals that feed no
-    /// sensitive value. What reaches them through an output or another block is not among it.
+    /// What a block spells out, by itself or through variables and locals that feed no sensitive value. What reaches it
+    /// through an output or another block is not among it. Of several blocks of one name, it is what all spell out.
     pub fn literals_of(&self, block: &str) -> HashSet<String> {
-        let names = self.with_all_behind([block.to_owned()]);
-        let definitions = names.difference(&self.sources).flat_map(|name| self.named(name));
-        let contents = definitions.filter(|it| it.is_in_configuration).map(|it| &it.content);
-        contents.flat_map(|content| content.strings.iter().chain(&content.words)).cloned().collect()
+        let of_one = |own: &Definition| -> HashSet<String> {
+            let names = self.with_all_behind(own.content.references.clone());
+            let behind = names.difference(&self.sources).flat_map(|name| self.named(name));
+            let contents = behind.chain([own]).filter(|it| it.is_in_configuration).map(|it| &it.content);
+            contents.flat_map(|content| content.strings.iter().chain(&content.words)).cloned().collect()
+        };
+        self.named(block).map(of_one).reduce(|common, next| &common & &next).unwrap_or_default()
     }
 
-    /// The first of such blocks, or of their variables and locals, that says something which it did not say earlier.
+    /// The first of the blocks of this name, or of their variables and locals, that says something which it did not say earlier.
     pub fn first_change(&self, earlier: &Self, block: &str) -> Option<String> {
         let is_new = |definition: &Definition| !earlier.named(&definition.name).any(|old| old == definition);
         self.with_all_behind([block.to_owned()]).into_iter().find(|name| self.named(name).any(is_new))
@@ -166,8 +169,16 @@ impl Sensitive {
         self.definitions.push(Definition { name, content, is_in_configuration });
     }
 
-    fn add_block(&mut self, kind: &str, type_name: &str, content: Content) {
-        self.blocks.push(Definition { name: format!("{kind}.{type_name}"), content, is_in_configuration: true });
+    fn add_block(&mut self, name: String, content: Content) {
+        self.blocks.push(Definition { name, content, is_in_configuration: true });
+    }
+
+    fn add_json_blocks(&mut self, kind: &str, label: &str, blocks: &Json) {
+        if kind == "provider" {
+            return self.add_block(format!("{kind}.{label}"), Content::of_json(blocks));
+        }
+        members(blocks)
+            .for_each(|(name, block)| self.add_block(format!("{kind}.{label}.{name}"), Content::of_json(block)));
     }
 
     fn add_configuration(&mut self, path: &Path) {
@@ -234,7 +245,7 @@ impl Sensitive {
                     "output" if is_marked => self.define(MARKED.to_owned(), Content::of_json(&block["value"]), true),
                     _ => {
                         self.written.extend(Content::of_json(block).strings);
-                        self.add_block(kind, label, Content::of_json(block));
+                        self.add_json_blocks(kind, label, block);
                     }
                 }
             }
@@ -258,10 +269,11 @@ impl Visit for Sensitive {
             ("output", Some(_)) if is_marked => {
                 argument("value").into_iter().for_each(|value| self.add_definition(MARKED.to_owned(), value, true));
             }
-            (kind, label) => {
+            (kind, _) => {
                 let mut reader = ContentReader::default();
                 reader.visit_body(&block.body);
-                self.add_block(kind, label.map_or("", |label| label.as_str()), reader.content);
+                let labels: Vec<_> = block.labels.iter().map(|label| label.as_str()).collect();
+                self.add_block(format!("{kind}.{}", labels.join(".")), reader.content);
                 visit::visit_block(self, block);
             }
         }

@@ -28,9 +28,8 @@ const SYSTEM: [&str; 10] = [
     "/usr/local/lib",
     "/usr/share/zoneinfo",
 ];
+/// It sees no others.
 const DEVICES: [&str; 4] = ["/dev/null", "/dev/random", "/dev/urandom", "/dev/zero"];
-/// The machine's devices and its services' sockets.
-const NEVER_SEEN: [&str; 2] = ["dev", "run"];
 const NONE: Option<&str> = None;
 
 pub struct FileView {
@@ -47,7 +46,7 @@ impl FileView {
             true => SYSTEM.map(PathBuf::from).to_vec(),
             false => files::entries(Path::new("/")),
         };
-        readable.retain(|path| path.exists() && !NEVER_SEEN.contains(&files::name(path)));
+        readable.retain(|path| path.exists() && path != Path::new("/dev"));
         for path in
             program.into_iter().flat_map(|it| files::programs_named_by_script(it).into_iter().chain([it.into()]))
         {

@@ -8,6 +8,7 @@ use nix::libc;
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
 
 use crate::confinement::InnerPort;
+use crate::inspect;
 
 pub fn open_port() -> io::Result<TcpListener> {
     start_loopback()?;
@@ -16,8 +17,8 @@ pub fn open_port() -> io::Result<TcpListener> {
 
 /// How often a confined process has tried to reach something other than its port.
 pub fn failed_connections(pid: u32) -> u64 {
-    let Ok(counts) = procfs::process::Process::new(pid as i32).and_then(|process| process.snmp()) else { return 0 };
-    counts.ip_out_no_routes + counts.tcp_attempt_fails + counts.udp_no_ports
+    let counters = inspect::network_counters(&pid.to_string()).unwrap_or_default();
+    ["Ip:OutNoRoutes", "Tcp:AttemptFails", "Udp:NoPorts"].iter().filter_map(|&name| counters.get(name)).sum()
 }
 
 #[expect(unsafe_code, reason = "no safe wrapper sets an interface's flags")]
