@@ -3,23 +3,22 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use analysis::export::batch::Batch;
-use analysis::export::collector::Collector;
-use analysis::export::destination::{Configured, Destination};
-use facts::address::Address;
-use facts::cli::Cli;
-use facts::journal::{Home, StoreError};
-use facts::text::describe;
-use facts::units;
+use export::batch::Batch;
+use export::collector::Collector;
+use export::destination::{Configured, Destination};
+use journal::{Home, StoreError};
 use os::scratch::Scratch;
 use os::{files, threads};
+use protocol::address::Address;
+use protocol::cli::Cli;
+use terraform::cli_config::CliConfig;
+use terraform::invocation::ConstraintCheck;
+use terraform::workdir::{Binary, Workdir};
+use text::{describe, units};
 
 use crate::session::assignment::CHECKSUM_CACHE;
 use crate::session::settings::Settings;
 use crate::session::{install, overrides, wrapper};
-use crate::terraform::cli_config::CliConfig;
-use crate::terraform::invocation::ConstraintCheck;
-use crate::terraform::workdir::{Binary, Workdir};
 
 /// Each is handed over as soon as it is made, since a provider's start can be slow.
 pub fn run_checks<E>(

@@ -1,17 +1,21 @@
 //! The one reader that runs beside a run: it gives notices, exports spans, and tidies up after earlier runs.
 
 use std::path::PathBuf;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{
+    RecvTimeoutError, {self},
+};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use analysis::export::destination::Configured;
-use analysis::export::live::LiveExport;
-use analysis::export::sampling;
-use analysis::findings::notices::{self, Schedule};
+use analysis::findings::notices::{
+    Schedule, {self},
+};
 use analysis::model::{Run, RunReader};
-use facts::ids::TraceId;
-use facts::journal::ReadError;
+use export::destination::Configured;
+use export::live::LiveExport;
+use export::sampling;
+use journal::ReadError;
+use journal::ids::TraceId;
 use os::{scratch, threads};
 
 use crate::session::Session;

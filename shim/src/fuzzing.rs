@@ -2,9 +2,11 @@
 
 use std::hint::black_box;
 
-use facts::protocol::message::{self, Shapes, Side};
-use facts::protocol::schema::{Schemas, Shape};
-use facts::protocol::{Rpc, msgpack_scan, value};
+use protocol::message::{
+    Shapes, Side, {self},
+};
+use protocol::schema::{Schemas, Shape};
+use protocol::{Rpc, msgpack_scan, value};
 
 /// The first byte says how long the pieces are.
 fn pieces(input: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -20,7 +22,7 @@ pub fn handshake(input: &[u8]) {
 
 pub fn frames(input: &[u8]) {
     let mut parser = proxy::relay::frames::FrameParser::new(false);
-    let wire = proxy::relay::Wire::new(facts::event::Party::Provider, true);
+    let wire = proxy::relay::Wire::new(journal::event::Party::Provider, true);
     pieces(input).for_each(|piece| parser.feed(piece, |frame| wire.received(frame)));
 }
 
@@ -29,7 +31,7 @@ pub fn grpc(input: &[u8]) {
     let rpc = Rpc::KNOWN[usize::from(choice / 2) % Rpc::KNOWN.len()];
     let (request, response) = rpc.fields();
     let (fields, side) = if choice % 2 == 0 { (request, Side::Request) } else { (response, Side::Response) };
-    let mut messages = facts::protocol::summary::MessageReader::new(fields);
+    let mut messages = protocol::summary::MessageReader::new(fields);
     pieces(input).for_each(|piece| messages.feed(piece));
     let body = input.get(1..).unwrap_or_default();
     black_box((
@@ -48,7 +50,7 @@ pub fn msgpack(input: &[u8]) {
 }
 
 pub fn cli_config(input: &[u8]) {
-    use crate::terraform::hcl1::{parse, render};
+    use terraform::hcl1::{parse, render};
     if let Ok(items) = parse(&os::files::decode_text(input)) {
         assert_eq!(parse(&render(&items)).map(|again| again.len()), Ok(items.len()));
     }
@@ -63,18 +65,19 @@ pub fn stderr(input: &[u8]) {
 }
 
 pub fn progress(input: &[u8]) {
-    let mut reader = crate::terraform::progress::Reader::default();
+    let mut reader = terraform::progress::Reader::default();
     pieces(input).for_each(|piece| reader.feed(piece, drop));
 }
 
 pub fn cli_log(input: &[u8]) {
-    let mut reader = facts::cli_log::LogReader::starting_at(Default::default());
+    let mut reader = terraform::cli_log::LogReader::starting_at(Default::default());
     pieces(input).for_each(|piece| reader.feed(piece, |fact| drop(black_box(fact))));
-    black_box(facts::resource::block_of(&String::from_utf8_lossy(input)));
+    black_box(terraform::resource::block_of(&String::from_utf8_lossy(input)));
 }
 
 pub fn fault_rule(input: &[u8]) {
-    black_box(facts::fault_rule::Rule::parse(&String::from_utf8_lossy(input)).map_err(|error| error.to_string())).ok();
+    black_box(journal::fault_rule::Rule::parse(&String::from_utf8_lossy(input)).map_err(|error| error.to_string()))
+        .ok();
 }
 
 /// A bundle's journal is a stranger's, so everything that is made from one is run too.
@@ -83,10 +86,10 @@ pub fn journal(input: &[u8]) {
     let findings = analysis::findings::of(&run);
     let outline = analysis::comparison::Outline::of(&run);
     black_box((
-        analysis::report::text::report(&run, &findings),
+        analysis::report::terminal::report(&run, &findings),
         analysis::report::markdown::report(&run, &findings),
         analysis::comparison::compare([&outline, &outline], None).verdict,
     ));
     black_box(analysis::report::html::write(&run, &findings, &mut std::io::sink())).ok();
-    black_box(analysis::export::files::write_otlp(&run, &mut std::io::sink(), drop)).ok();
+    black_box(export::files::write_otlp(&run, &mut std::io::sink(), drop)).ok();
 }

@@ -11,12 +11,8 @@ mod follower;
 pub mod fuzzing;
 mod messages;
 mod plugin;
-mod replay;
 mod roles;
 mod session;
-mod shrink;
-mod snapshot;
-mod terraform;
 
 #[doc(hidden)]
 pub use roles::main;

@@ -2,8 +2,6 @@
 
 use std::io::Write as _;
 
-use facts::text;
-
 /// On stderr. A closed stderr is no reason to stop.
 pub fn say(message: impl std::fmt::Display) {
     let line = format!("tfshim: {}\n", text::printable_lines(&message.to_string()));

@@ -4,24 +4,24 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use facts::event::{Event, LaunchStart};
-use facts::ids::LaunchNumber;
-use facts::journal::{self, Journal, Source, Writer};
-use facts::token::fingerprint;
+use journal::event::{Event, LaunchStart};
+use journal::ids::LaunchNumber;
+use journal::{Journal, Source, Writer};
 use os::clock::Micros;
 use os::exit::Exit;
 use os::files;
 use proxy::fault::FaultSettings;
 use proxy::launch::{Answers, CheckSettings, InspectorSettings, Launch, RecordingPlace, Waiting};
 use proxy::provider::StartError;
+use reproduce::replay::script;
+use reproduce::snapshot::environment::Digests;
+use terraform::workdir::{Binary, Verified};
+use text::token::fingerprint;
 
 use crate::messages::{say, say_beside};
-use crate::replay::script;
 use crate::session::assignment::{Assignment, SAID, SHARED_SCHEMA, SHARED_WAITS};
 use crate::session::known_locks::Recalled;
 use crate::session::{Session, cache, declared};
-use crate::snapshot::environment::Digests;
-use crate::terraform::workdir::{Binary, Verified};
 
 /// go-plugin sets this variable for each plugin that it starts.
 pub fn was_started_by_a_cli() -> bool {

@@ -4,14 +4,18 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use facts::cli::Cli;
-use facts::journal::Home;
-use facts::text::describe;
-use os::clock::{self, Micros};
+use journal::Home;
+use os::clock::{
+    Micros, {self},
+};
 use os::environment::variable;
 use os::exit::Exit;
-use os::signal::{self, Signal};
+use os::signal::{
+    Signal, {self},
+};
 use os::{confinement, files, group_signals, scratch};
+use protocol::cli::Cli;
+use text::describe;
 
 use crate::follower::Follower;
 use crate::messages::{say, say_on_terminal};

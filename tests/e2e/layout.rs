@@ -5,7 +5,18 @@ use std::path::PathBuf;
 
 use tfshim_tests::{files_under, repository};
 
-const CRATES: [&str; 5] = ["shim", "shim/analysis", "shim/facts", "shim/os", "shim/proxy"];
+const CRATES: [&str; 10] = [
+    "shim",
+    "shim/analysis",
+    "shim/export",
+    "shim/journal",
+    "shim/os",
+    "shim/protocol",
+    "shim/proxy",
+    "shim/reproduce",
+    "shim/terraform",
+    "shim/text",
+];
 
 /// Each with its path from the crate's `src`.
 fn sources(crate_folder: &str) -> Vec<(PathBuf, String)> {

@@ -1,7 +1,9 @@
 //! A place for a child's output that looks to the child like our own, and that no death of ours can break.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, IsTerminal as _};
+use std::io::{
+    IsTerminal as _, {self},
+};
 use std::os::fd::{AsFd as _, AsRawFd as _, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::process::Command;
@@ -9,7 +11,9 @@ use std::process::Command;
 use nix::libc;
 use nix::pty::Winsize;
 use nix::sys::stat::Mode;
-use nix::sys::termios::{self, OutputFlags, SetArg};
+use nix::sys::termios::{
+    OutputFlags, SetArg, {self},
+};
 use signal_hook::iterator::{Handle, Signals};
 
 use crate::pipe::{Source, Stream};

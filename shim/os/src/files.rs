@@ -1,8 +1,12 @@
 //! Files that only their owner can read, and text files as people save them.
 
 use std::ffi::OsStr;
-use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::{self, Write as _};
+use std::fs::{
+    DirBuilder, File, OpenOptions, {self},
+};
+use std::io::{
+    Write as _, {self},
+};
 use std::os::unix::ffi::OsStrExt as _;
 use std::os::unix::fs::{DirBuilderExt as _, MetadataExt as _, OpenOptionsExt as _, PermissionsExt as _};
 use std::path::{Path, PathBuf};

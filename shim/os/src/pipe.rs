@@ -1,10 +1,14 @@
 //! Reading a child's output from a pipe as it fills, and passing it on.
 
 use std::fs::File;
-use std::io::{self, PipeWriter, Read as _};
+use std::io::{
+    PipeWriter, Read as _, {self},
+};
 use std::os::fd::{AsFd as _, BorrowedFd, OwnedFd};
 use std::process::Stdio;
-use std::thread::{self, JoinHandle};
+use std::thread::{
+    JoinHandle, {self},
+};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;

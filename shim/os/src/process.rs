@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::Micros;
 use crate::platform;
-use crate::signal::{self, Signal};
+use crate::signal::{
+    Signal, {self},
+};
 
 /// One process, told apart from any other that has had its id. Journals store this type.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,11 +4,10 @@ use std::io;
 use std::sync::Arc;
 
 use nix::libc;
+pub use nix::sys::signal::Signal;
 use nix::sys::signal::{kill, killpg};
 use nix::unistd::Pid;
 use tokio::signal::unix::SignalKind;
-
-pub use nix::sys::signal::Signal;
 
 /// The signals that would end us, apart from SIGKILL and those that report a fault of our own.
 pub const RELAYED: [Signal; 12] = [

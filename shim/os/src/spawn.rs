@@ -12,7 +12,9 @@ use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{SigHandler, SigSet, signal};
 
-use crate::platform::{self, KillOnExit};
+use crate::platform::{
+    KillOnExit, {self},
+};
 use crate::signal::RELAYED;
 
 /// This program again, under the name from which it takes its role.

@@ -15,3 +15,4 @@ pub mod relay;
 mod shared_schema;
 mod stack;
 mod tls;
+pub mod variables;

@@ -3,16 +3,18 @@
 //! The CLI asks only one launch for it, and that is seldom the one that plans or applies.
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io::Write as _;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use facts::protocol::Rpc;
-use facts::protocol::rpc::Carries;
-use facts::protocol::schema::Shape;
-use facts::protocol::schema_file::Outline;
 use os::files;
+use protocol::Rpc;
+use protocol::rpc::Carries;
+use protocol::schema::Shape;
+use protocol::schema_file::Outline;
 
 const MOST_REMEMBERED: usize = 8;
 

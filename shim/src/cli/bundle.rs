@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use analysis::bundle::WriteOptions;
-use facts::units;
+use reproduce::bundle::WriteOptions;
+use reproduce::replay::bundle_check::BundleCheck;
+use text::units;
 
 use super::{CliError, Context, RUN_HELP, output};
 use crate::messages::say;
-use crate::replay::bundle_check::BundleCheck;
 
 #[derive(clap::Args)]
 #[command(before_help = "Example:\n  tfshim bundle -o crash.tfshim --keep aws_instance.instance_type")]
@@ -29,7 +29,7 @@ pub struct Arguments {
 pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
     let opened = context.open_original(arguments.run.as_deref())?;
     let options = WriteOptions { keep: &arguments.keep, may_read_programs: !opened.is_bundle() };
-    let (bundle, contents) = analysis::bundle::write(&opened.run, &opened.folder, &options)?;
+    let (bundle, contents) = reproduce::bundle::write(&opened.run, &opened.folder, &options)?;
     output::write(Some(&arguments.output), |out| out.write_all(&bundle))?;
     say(format!(
         "wrote run {} to {} ({})\n  {}",

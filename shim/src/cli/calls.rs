@@ -1,15 +1,21 @@
 //! `tfshim calls`.
 
-use std::io::{self, IsTerminal as _, Write};
+use std::io::{
+    IsTerminal as _, Write, {self},
+};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use analysis::model::{Call, Run, RunReader};
-use analysis::report::call_lines::{self, Filter, Listed};
+use analysis::report::call_lines::{
+    Filter, Listed, {self},
+};
 use analysis::report::json;
-use facts::escaped_json;
-use facts::journal::ReadError;
-use os::clock::{self, MILLISECOND, Micros};
+use journal::ReadError;
+use os::clock::{
+    MILLISECOND, Micros, {self},
+};
+use text::escaped_json;
 
 use super::{CliError, Context, RUN_HELP, output, show};
 use crate::messages::say;

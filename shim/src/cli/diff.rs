@@ -1,11 +1,15 @@
 //! `tfshim diff`.
 
 use std::fs::File;
-use std::io::{self, Read as _};
+use std::io::{
+    Read as _, {self},
+};
 use std::path::{Path, PathBuf};
 
 use analysis::comparison::slowdowns::Regression;
-use analysis::comparison::stored_report::{self, ReportError};
+use analysis::comparison::stored_report::{
+    ReportError, {self},
+};
 use analysis::comparison::{Outline, compare};
 use analysis::report::diff;
 use os::exit::Exit;
@@ -84,7 +88,7 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
 fn outline(context: &Context, side: Option<&str>) -> Result<Outline, CliError> {
     let is_a_file = |path: &&Path| path.extension().is_some() || path.components().count() > 1 || path.is_file();
     match side.map(Path::new).filter(is_a_file) {
-        Some(path) if !analysis::bundle::is_bundle(path) => Ok(read_report(path)?),
+        Some(path) if !reproduce::bundle::is_bundle(path) => Ok(read_report(path)?),
         _ => Ok(Outline::of(&context.open(side)?.run)),
     }
 }

@@ -3,7 +3,9 @@
 use analysis::report;
 use os::exit::Exit;
 
-use super::options::{self, Options};
+use super::options::{
+    Options, {self},
+};
 use super::{CliError, Context, output, working_directory};
 use crate::doctor;
 
@@ -19,7 +21,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<Exit, CliError> {
     let mut healthy = true;
     doctor::run_checks(context.home(), &settings, &working_directory()?, |subject, result| {
         healthy &= result.is_ok();
-        output::write_styled(None, &report::text::check(subject, &result))
+        output::write_styled(None, &report::terminal::check(subject, &result))
     })?;
     Ok(Exit::code(i32::from(!healthy)))
 }

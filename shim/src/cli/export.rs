@@ -4,13 +4,13 @@ use std::io::{IsTerminal as _, Write as _};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use analysis::export::batch::batches;
-use analysis::export::collector::{Collector, ExportError};
-use analysis::export::destination::{Configured, Destination};
-use analysis::export::files;
-use analysis::export::spans::Builder;
-use analysis::export::tree::Tree;
 use analysis::model::Run;
+use export::batch::batches;
+use export::collector::{Collector, ExportError};
+use export::destination::{Configured, Destination};
+use export::files;
+use export::spans::Builder;
+use export::tree::Tree;
 use os::threads;
 
 use super::{CliError, Context, output};

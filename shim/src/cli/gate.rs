@@ -1,8 +1,10 @@
 //! Which run `--fail-on` judges when none is named.
 
-use analysis::findings::{self, Level};
+use analysis::findings::{
+    Level, {self},
+};
 use analysis::model::Run;
-use facts::units;
+use text::units;
 
 use super::{CliError, Context, Opened, working_directory};
 use crate::messages::say;

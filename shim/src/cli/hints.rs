@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use analysis::model::Run;
 use clap::error::{ContextKind, ErrorKind};
-use facts::address::Address;
-use facts::cli::Cli;
-use facts::fault_rule::RuleError;
-use facts::text::nearest;
+use journal::fault_rule::RuleError;
+use protocol::address::Address;
+use protocol::cli::Cli;
+use terraform::invocation::Invocation;
+use terraform::lock_file;
+use text::nearest;
 
 use crate::session::settings::Settings;
 use crate::session::wrapper;
-use crate::terraform::invocation::Invocation;
-use crate::terraform::lock_file;
 
 pub fn instead_of(error: &clap::Error) -> Option<String> {
     let word = |kind| Some(error.get(kind)?.to_string());

@@ -2,7 +2,9 @@
 
 use std::io::IsTerminal as _;
 
-use super::options::{self, Options};
+use super::options::{
+    Options, {self},
+};
 use super::{CliError, Context, output, working_directory};
 use crate::messages::say;
 use crate::session::install;
@@ -30,7 +32,7 @@ pub fn install(context: &Context, arguments: Install) -> Result<(), CliError> {
     if replaces_one {
         say("this replaces the install that was made here before; repeat --provider to trace several");
     }
-    if install::likely_cli(&working_directory()?) == facts::cli::Cli::Terraform {
+    if install::likely_cli(&working_directory()?) == protocol::cli::Cli::Terraform {
         say("while this is in use, put `tfshim` in front of `terraform init`, `login` and `logout`. Terraform 1.15's \
              `init` does not install an overridden provider, and the install holds a copy of your tokens");
     }

@@ -22,19 +22,18 @@ mod stacks;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use analysis::bundle::Unpacked;
 use analysis::model::{Run, RunReader};
 use clap::{CommandFactory as _, Parser, Subcommand};
-use facts::cli::Cli;
-use facts::journal::{Home, InUse, ReadError, StoreError};
-use facts::text::describe;
+use journal::{Home, InUse, ReadError, StoreError};
 use memory_limit::MemoryLimit;
+pub use options::{DEBUG_LOG, settings_from_variables};
 use os::exit::Exit;
+use protocol::cli::Cli;
+use reproduce::bundle::Unpacked;
+use text::describe;
 
 use crate::messages::say;
 use crate::session::install::InstallError;
-
-pub use options::{DEBUG_LOG, settings_from_variables};
 
 const RUN_HELP: &str = "A run's id, the start of one, or a bundle [default: the newest run]";
 
@@ -125,17 +124,17 @@ enum CliError {
     #[error(transparent)]
     Output(#[from] output::OutputError),
     #[error(transparent)]
-    Recording(#[from] facts::recording_file::RecordingError),
+    Recording(#[from] journal::recording_file::RecordingError),
     #[error(transparent)]
-    ScratchCopy(#[from] crate::replay::scratch_copy::CopyError),
+    ScratchCopy(#[from] reproduce::replay::scratch_copy::CopyError),
     #[error(transparent)]
-    Shrink(#[from] crate::shrink::ShrinkError),
+    Shrink(#[from] reproduce::shrink::ShrinkError),
     #[error(transparent)]
     Spawn(#[from] os::supervise::SpawnError),
     #[error(transparent)]
-    OpenBundle(#[from] analysis::bundle::OpenError),
+    OpenBundle(#[from] reproduce::bundle::OpenError),
     #[error(transparent)]
-    WriteBundle(#[from] analysis::bundle::WriteError),
+    WriteBundle(#[from] reproduce::bundle::WriteError),
     #[error("cannot write to the run's folder; run this as the user who started the run")]
     AskLaunches(#[source] std::io::Error),
     #[error("cannot tell the working directory")]
@@ -227,10 +226,10 @@ impl Context {
         let mut bundle = None;
         let folder = match run.map(Path::new) {
             Some(path) if path.is_file() => {
-                let unpacked = analysis::bundle::open(path)?;
+                let unpacked = reproduce::bundle::open(path)?;
                 let limit = MemoryLimit::start(path.to_owned(), unpacked.scratch.path().to_owned());
                 let folder = unpacked.folder.clone();
-                bundle = Some((unpacked, limit.map_err(analysis::bundle::OpenError::Scratch)?));
+                bundle = Some((unpacked, limit.map_err(reproduce::bundle::OpenError::Scratch)?));
                 folder
             }
             Some(path) if path.extension().is_some() || path.components().count() > 1 => {

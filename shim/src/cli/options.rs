@@ -10,11 +10,12 @@ use std::path::Path;
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use facts::fault_rule;
-use facts::journal::Home;
+use journal::{Home, fault_rule};
 use os::environment::{text_variable, variable};
 
-use crate::session::settings::{self, Settings};
+use crate::session::settings::{
+    Settings, {self},
+};
 
 pub const DEBUG_LOG: &str = "TFSHIM_DEBUG_LOG";
 pub const HOME: &str = "TFSHIM_HOME";
@@ -156,7 +157,7 @@ pub fn check_variable_names() -> Result<Vec<String>, String> {
             continue;
         }
         let suffixes = known.iter().filter_map(|name| name.strip_prefix(PREFIX));
-        if let Some(nearest) = facts::text::nearest(name.get(PREFIX.len()..).unwrap_or_default(), suffixes) {
+        if let Some(nearest) = text::nearest(name.get(PREFIX.len()..).unwrap_or_default(), suffixes) {
             return Err(format!("{name} is not a setting; did you mean {PREFIX}{nearest}?"));
         }
         warnings.push(format!("{name} is not a setting, and is ignored; `tfshim run --help` lists them"));

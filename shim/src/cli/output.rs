@@ -1,11 +1,13 @@
 //! Where a command's result goes.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{
+    BufWriter, Write, {self},
+};
 use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
-use facts::escaped_json;
 use os::files;
+use text::escaped_json;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {

@@ -4,9 +4,11 @@ use std::io::IsTerminal as _;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use analysis::findings::{self, Level};
+use analysis::findings::{
+    Level, {self},
+};
 use analysis::report;
-use facts::ids::RunId;
+use journal::ids::RunId;
 use os::exit::Exit;
 use os::files;
 
@@ -60,7 +62,7 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
     let path = arguments.output.as_deref();
     let findings = findings::of(&run);
     match format {
-        Format::Text => output::write_styled(path, &report::text::report(&run, &findings))?,
+        Format::Text => output::write_styled(path, &report::terminal::report(&run, &findings))?,
         Format::Json => output::write_json(path, &report::json::Report::of(&run, &findings))?,
         Format::Markdown => output::write_styled(path, &report::markdown::report(&run, &findings))?,
         Format::Html => {

@@ -4,20 +4,22 @@ use std::ffi::OsString;
 use std::io::Write as _;
 
 use analysis::{findings, report};
-use facts::cli::Cli;
-use facts::ids::RunId;
-use facts::journal::Loss;
-use facts::text::{describe, shell_word};
+use journal::Loss;
+use journal::ids::RunId;
 use os::exit::Exit;
 use os::scratch;
-use os::supervise::{self, SpawnError};
+use os::supervise::{
+    SpawnError, {self},
+};
+use protocol::cli::Cli;
+use terraform::invocation::Invocation;
+use text::{describe, shell_word};
 
 use super::options::Options;
 use super::{CliError, Context, hints};
 use crate::follower::{Followed, Follower};
 use crate::messages::say;
 use crate::session::run::{OpenRun, plain_command};
-use crate::terraform::invocation::Invocation;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,12 +1,14 @@
 //! `tfshim runs`.
 
 use analysis::report::table::Table;
-use facts::journal::StoredRun;
-use facts::units;
+use journal::StoredRun;
 use os::{clock, scratch};
 use serde_json::json;
+use text::units;
 
-use super::output::{self, Format};
+use super::output::{
+    Format, {self},
+};
 use super::{CliError, Context};
 use crate::messages::say;
 
@@ -31,7 +33,7 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
     let runs = home.runs();
     match arguments.format {
         Format::Json => output::write_json(None, &runs.iter().map(as_json).collect::<Vec<_>>())?,
-        Format::Text if runs.is_empty() => say(facts::journal::StoreError::Empty(home.path().to_owned())),
+        Format::Text if runs.is_empty() => say(journal::StoreError::Empty(home.path().to_owned())),
         Format::Text => {
             let table =
                 Table::new(&["Run", "Started", "Command", "Directory"], &["Time", "Exit"], runs.iter().map(as_row));

@@ -4,12 +4,14 @@ use analysis::findings;
 use analysis::model::{Call, Run};
 use analysis::recording::Recording;
 use analysis::report::call::Shown;
-use analysis::report::resource::{self, History};
-use facts::protocol::message::Side;
-use facts::text::shell_word;
+use analysis::report::resource::{
+    History, {self},
+};
+use protocol::message::Side;
+use reproduce::replay::secrets::RecordedSecrets;
+use text::shell_word;
 
 use super::{CliError, Context, Opened, RUN_HELP, output};
-use crate::replay::secrets::RecordedSecrets;
 
 const EXAMPLES: &str = "\
 Examples:

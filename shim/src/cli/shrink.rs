@@ -3,18 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use analysis::model::{Call, Run};
-use facts::protocol::Rpc;
-use facts::recording_file::RecordingError;
+use journal::recording_file::RecordingError;
 use os::exit::Exit;
 use os::files;
+use protocol::Rpc;
+use reproduce::replay::failure;
+use reproduce::replay::secrets::RecordedSecrets;
+use reproduce::shrink::mode::Consent;
+use reproduce::shrink::{
+    Conclusion, Job, ShrinkError, Shrunk, Stop, configuration, ledger, report, subject, {self},
+};
 
 use super::show::find_call;
 use super::{CliError, Context, Opened, RUN_HELP, output, working_directory};
 use crate::messages::say;
-use crate::replay::failure;
-use crate::replay::secrets::RecordedSecrets;
-use crate::shrink::mode::Consent;
-use crate::shrink::{self, Conclusion, Job, ShrinkError, Shrunk, Stop, configuration, ledger, report, subject};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,7 +44,7 @@ pub struct Arguments {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// How long to wait for each answer [default: 2m, 15s for a call that hung, and 1h for a create]
-    #[arg(long, value_name = "DURATION", value_parser = facts::units::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = text::units::parse_duration)]
     timeout: Option<u64>,
     #[arg(long, value_enum, default_value_t)]
     format: output::Format,
@@ -89,6 +91,7 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
             mask: &mask,
             home: &home,
             timeout: arguments.timeout,
+            say: &|message| say(message),
         });
         // Of the calls that one crash cut off, most only happened to be open.
         let has_next = position + 1 < calls.len();

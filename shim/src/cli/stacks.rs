@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use analysis::model::{Launch, Run, RunReader};
 use analysis::report::inspection;
-use facts::journal::INSPECTION_REQUEST;
-use os::clock::{self, Micros};
+use journal::INSPECTION_REQUEST;
+use os::clock::{
+    Micros, {self},
+};
 use os::files;
 
 use super::{CliError, Context, RUN_HELP, output};

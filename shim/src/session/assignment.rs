@@ -3,20 +3,20 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use facts::address::Address;
-use facts::cli::Cli;
-use facts::ids::CommandNumber;
-use facts::journal::Home;
+use journal::Home;
+use journal::ids::CommandNumber;
 use os::scratch::Scratch;
 use os::{files, stored_path};
+use protocol::address::Address;
+use protocol::cli::Cli;
 use serde::{Deserialize, Serialize};
+use terraform::FileError;
+use terraform::lock_file::Lock;
+use terraform::workdir::{Binary, Refusal, Verified, Workdir};
 
 use super::known_locks::{KnownLocks, Recalled};
 use super::parent::Parent;
 use super::{Session, overrides};
-use crate::terraform::FileError;
-use crate::terraform::lock_file::Lock;
-use crate::terraform::workdir::{Binary, Refusal, Verified, Workdir};
 
 const NOTE: &str = "tfshim.json";
 pub const CHECKSUM_CACHE: &str = "checksums";

@@ -3,16 +3,16 @@
 use std::path::Path;
 use std::process::Command;
 
-use facts::token::{TokenKey, fingerprint};
 use os::files;
 use proxy::backend::{CacheSettings, CacheStore, Trimming};
+use terraform::invocation::Invocation;
+use terraform::workdir::Binary;
+use terraform::{checksum, unused_types};
+use text::token::{TokenKey, fingerprint};
 
 use super::Session;
 use super::assignment::CHECKSUM_CACHE;
 use super::parent::Parent;
-use crate::terraform::invocation::Invocation;
-use crate::terraform::workdir::Binary;
-use crate::terraform::{checksum, unused_types};
 
 /// In the command's temporary folder: how its configuration and state stood before it began.
 const FILES_AT_START: &str = "files-at-start";

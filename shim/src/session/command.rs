@@ -4,29 +4,37 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use facts::cli::Cli;
-use facts::event::{CommandStart, Event};
-use facts::journal::{Source, Writer};
-use facts::text::describe;
+use journal::event::{CommandStart, Event};
+use journal::{Source, Writer};
 use os::environment::text_variable;
 use os::exit::Exit;
 use os::pipe::Stream;
 use os::scratch::Scratch;
 use os::signal::Signal;
-use os::supervise::{self, SpawnError, Supervised};
+use os::supervise::{
+    SpawnError, Supervised, {self},
+};
+use protocol::cli::Cli;
+use reproduce::snapshot;
+use terraform::invocation::Invocation;
+use terraform::override_warning::WarningFilter;
+use terraform::{cli_config, lock_file, workdir};
+use text::describe;
 
 use super::Session;
-use super::known_locks::{self, KnownLocks};
-use super::log_watcher::{self, LogWatcher};
+use super::known_locks::{
+    KnownLocks, {self},
+};
+use super::log_watcher::{
+    LogWatcher, {self},
+};
 use super::output::OutputWatcher;
-use super::preparation::{self, Preparation};
+use super::preparation::{
+    Preparation, {self},
+};
 use super::running_cli::RunningCli;
 use super::standby::Standby;
 use crate::messages::say;
-use crate::snapshot;
-use crate::terraform::invocation::Invocation;
-use crate::terraform::override_warning::WarningFilter;
-use crate::terraform::{cli_config, lock_file, workdir};
 
 /// Runs `command`, which is the real CLI. Whatever goes wrong on our side, it runs, if need be untraced.
 pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, SpawnError> {

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use facts::masking::Declared;
+use journal::masking::Declared;
 use os::threads;
 use proxy::launch::ReadDeclared;
+use terraform::invocation::ConstraintCheck;
+use terraform::sensitive::{Inputs, Sensitive};
+use terraform::{modules, workdir};
 
 use super::parent::Parent;
-use crate::terraform::invocation::ConstraintCheck;
-use crate::terraform::sensitive::{Inputs, Sensitive};
-use crate::terraform::{modules, workdir};
 
 /// The journal waits meanwhile. After this it goes on with nothing known to be public, which only masks more.
 const LONGEST_READING: Duration = Duration::from_millis(600);

@@ -5,7 +5,9 @@
 
 use std::io;
 
-use os::pipe::{self, Stream};
+use os::pipe::{
+    Stream, {self},
+};
 use os::supervise::GROUP_DELIVERY;
 
 use super::running_cli::RunningCli;

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use facts::address::{Address, type_of_program};
-use facts::cli::Cli;
 use os::files;
-
-use crate::terraform::cli_config::CliConfig;
-use crate::terraform::lock_file;
+use protocol::address::{Address, type_of_program};
+use protocol::cli::Cli;
+use terraform::cli_config::CliConfig;
+use terraform::lock_file;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LinkError {

@@ -4,22 +4,24 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use facts::address::Address;
-use facts::cli::Cli;
-use facts::journal::Home;
-use facts::token::fingerprint;
+use journal::Home;
 use os::environment::variable;
 use os::files;
+use protocol::address::Address;
+use protocol::cli::Cli;
+use terraform::FileError;
+use terraform::cli_config::{
+    CliConfig, {self},
+};
+use terraform::invocation::ConstraintCheck;
+use terraform::workdir::Workdir;
+use text::token::fingerprint;
 
 use super::assignment::{Assignment, Scope};
 use super::known_locks::KnownLocks;
 use super::overrides;
 use super::settings::Settings;
 use crate::messages::say;
-use crate::terraform::FileError;
-use crate::terraform::cli_config::{self, CliConfig};
-use crate::terraform::invocation::ConstraintCheck;
-use crate::terraform::workdir::Workdir;
 
 #[derive(Debug, thiserror::Error)]
 pub enum InstallError {

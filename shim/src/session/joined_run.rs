@@ -3,14 +3,14 @@
 use std::io;
 use std::process::Stdio;
 
-use facts::event::{CommandStart, Event, RunStart};
-use facts::ids::{RunId, TraceId};
-use facts::journal::{Home, InUse, Source, Writer};
-use facts::token::fingerprint;
+use journal::event::{CommandStart, Event, RunStart};
+use journal::ids::{RunId, TraceId};
+use journal::{Home, InUse, Source, Writer};
 use os::clock::Micros;
 use os::process::ProcessIdentity;
 use os::{files, spawn};
 use serde::{Deserialize, Serialize};
+use text::token::fingerprint;
 
 use super::Session;
 use super::assignment::{SAID, SHARED_SCHEMA, SHARED_WAITS};

@@ -3,20 +3,22 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use facts::address::Address;
-use facts::cli::Cli;
-use facts::journal::Home;
-use facts::token::fingerprint;
+use journal::Home;
 use os::files;
+use protocol::address::Address;
+use protocol::cli::Cli;
+use terraform::cli_config::CliConfig;
+use terraform::declarations::Depth;
+use terraform::invocation::Invocation;
+use terraform::lock_file::{
+    Lock, Saved, {self},
+};
+use terraform::requirements::{Requirements, Verdict};
+use terraform::workdir;
+use text::token::fingerprint;
 
 use super::overrides;
 use crate::messages::say;
-use crate::terraform::cli_config::CliConfig;
-use crate::terraform::declarations::Depth;
-use crate::terraform::invocation::Invocation;
-use crate::terraform::lock_file::{self, Lock, Saved};
-use crate::terraform::requirements::{Requirements, Verdict};
-use crate::terraform::workdir;
 
 /// Thousands of directories.
 const KEPT_BYTES: u64 = 16 * 1024 * 1024;

@@ -5,19 +5,25 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::Command;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{
+    RecvTimeoutError, {self},
+};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use facts::cli_log::{self, Fact, LogReader};
-use facts::event::Event;
-use facts::ids::{BlockNumber, LogPosition};
-use facts::journal::Journal;
-use facts::resource::block_of;
-use os::clock::{self, Micros};
+use journal::Journal;
+use journal::event::Event;
+use journal::ids::{BlockNumber, LogPosition};
+use os::clock::{
+    Micros, {self},
+};
 use os::environment::variable;
 use os::memory_file::MemoryFile;
 use os::{files, threads};
+use terraform::cli_log::{
+    Fact, LogReader, {self},
+};
+use terraform::resource::block_of;
 
 use super::running_cli::RunningCli;
 

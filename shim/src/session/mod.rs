@@ -23,18 +23,17 @@ pub mod wrapper;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use analysis::export::{sampling, trace_context};
-use facts::event::RunStart;
-use facts::ids::{CommandNumber, RunId, TraceId};
-use facts::journal::Home;
-use facts::token::TokenKey;
+use export::{sampling, trace_context};
+use journal::Home;
+use journal::event::RunStart;
+use journal::ids::{CommandNumber, RunId, TraceId};
 use os::environment::{text_variable, variable};
 use os::random::random_hex;
 use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
 use settings::Settings;
-
-use crate::terraform::cli_config;
+use terraform::cli_config;
+use text::token::TokenKey;
 
 /// The folder that `run` puts first on `PATH`, with links to us named `terraform` and `tofu`.
 const WRAPPERS: &str = "bin";

@@ -6,17 +6,23 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use facts::event::{Event, ProgressLine, Work};
-use facts::journal::Journal;
-use facts::token::TokenKey;
+use journal::Journal;
+use journal::event::{Event, ProgressLine, Work};
 use os::child_output::ChildOutput;
-use os::clock::{self, MILLISECOND, Micros};
-use os::pipe::{self, ReaderThread, Stream};
+use os::clock::{
+    MILLISECOND, Micros, {self},
+};
+use os::pipe::{
+    ReaderThread, Stream, {self},
+};
+use terraform::override_warning::WarningFilter;
+use terraform::progress::{
+    Progress, Stage, {self},
+};
+use text::token::TokenKey;
 
 use super::forwarder::Forwarder;
 use super::running_cli::RunningCli;
-use crate::terraform::override_warning::WarningFilter;
-use crate::terraform::progress::{self, Progress, Stage};
 
 /// Too short to see, and long enough to pass on many lines at once.
 const GATHER: Duration = Duration::from_millis(5);

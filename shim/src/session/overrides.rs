@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use facts::address::Address;
-use facts::cli::Cli;
+use protocol::address::Address;
+use protocol::cli::Cli;
+use terraform::cli_config::CliConfig;
+use terraform::workdir::{Workdir, program_in};
 
 use super::settings::Settings;
-use crate::terraform::cli_config::CliConfig;
-use crate::terraform::workdir::{Workdir, program_in};
 
 /// The providers to trace, each with the binary that the user named for it, if any.
 pub fn choose(

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use facts::cli::Cli;
 use os::environment::variable;
 use os::platform;
+use protocol::cli::Cli;
+use terraform::invocation::Invocation;
 
 use super::install::likely_cli;
-use crate::terraform::invocation::Invocation;
 
 pub struct Parent {
     pub cli: Cli,

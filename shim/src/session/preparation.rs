@@ -5,21 +5,25 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use facts::address::Address;
-use facts::cli::Cli;
-use facts::event::Event;
-use facts::journal::Writer;
-use facts::text::describe;
+use journal::Writer;
+use journal::event::Event;
 use os::environment::text_variable;
 use os::files;
+use protocol::address::Address;
+use protocol::cli::Cli;
+use terraform::FileError;
+use terraform::cli_config::{
+    CliConfig, {self},
+};
+use terraform::invocation::Invocation;
+use terraform::override_warning::WarningFilter;
+use terraform::workdir::{
+    Binary, Verified, Workdir, {self},
+};
+use text::describe;
 
 use super::assignment::{Assignment, CHECKSUM_CACHE, Scope};
 use super::{Session, cache, overrides};
-use crate::terraform::FileError;
-use crate::terraform::cli_config::{self, CliConfig};
-use crate::terraform::invocation::Invocation;
-use crate::terraform::override_warning::WarningFilter;
-use crate::terraform::workdir::{self, Binary, Verified, Workdir};
 
 #[derive(Debug, thiserror::Error)]
 pub enum OverrideError {

@@ -5,22 +5,22 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
-use facts::cli::Cli;
-use facts::event::Event;
-use facts::ids::{RunId, TraceId};
-use facts::journal::{Home, InUse, Source, StoreError, Writer};
-use facts::text::describe;
-use facts::token::TokenKey;
+use journal::event::Event;
+use journal::ids::{RunId, TraceId};
+use journal::{Home, InUse, Source, StoreError, Writer};
 use os::exit::Exit;
 use os::files;
 use os::random::random_hex;
 use os::scratch::Scratch;
 use os::supervise::{SpawnError, Supervised};
+use protocol::cli::Cli;
+use terraform::invocation::Invocation;
+use text::describe;
+use text::token::TokenKey;
 
 use super::settings::Settings;
 use super::{Session, Trace, command, wrapper};
 use crate::messages::say;
-use crate::terraform::invocation::Invocation;
 
 pub struct OpenRun {
     pub session: Session,

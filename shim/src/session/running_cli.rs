@@ -7,13 +7,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use facts::cli_log;
 use os::clock::{MILLISECOND, Micros};
 use os::process::ProcessIdentity;
 use os::signal::Signal;
 use os::{files, platform};
-
-use crate::terraform::cli_config;
+use terraform::{cli_config, cli_log};
 
 const CHILD: &str = "child.json";
 const CLI: &str = "cli.json";

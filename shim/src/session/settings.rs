@@ -2,16 +2,18 @@
 
 use std::path::PathBuf;
 
-use facts::address::{Address, type_of_program};
-use facts::cli::Cli;
-use facts::event::Thresholds;
-use facts::fault_rule::{self, Connection, Rule};
-use facts::ids::{CommandNumber, RunId};
-use facts::units::parse_duration;
+use journal::event::Thresholds;
+use journal::fault_rule::{
+    Connection, Rule, {self},
+};
 use os::clock::Micros;
 use os::{files, stored_path};
+use protocol::address::{Address, type_of_program};
+use protocol::cli::Cli;
 use proxy::api::ApiSettings;
+use reproduce::replay::script::ReplaySettings;
 use serde::{Deserialize, Serialize};
+use text::units::parse_duration;
 
 const FAULTS: &str = "Faults";
 const API: &str = "The provider's own requests";
@@ -67,17 +69,6 @@ pub struct Settings {
     pub tunnel: Vec<String>,
     #[arg(skip)]
     pub replay: Option<ReplaySettings>,
-}
-
-/// The recording that answers in place of the providers.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ReplaySettings {
-    pub run: RunId,
-    #[serde(with = "stored_path")]
-    pub folder: PathBuf,
-    /// The recorded command that is being replayed.
-    pub command: CommandNumber,
-    pub timing: bool,
 }
 
 /// A provider to trace.

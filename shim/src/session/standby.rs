@@ -2,17 +2,21 @@
 //!
 //! Then it passes on the rest of the CLI's output, keeps the run from being pruned, and removes the command's folder.
 
-use std::io::{self, Read as _, Write as _};
+use std::io::{
+    Read as _, Write as _, {self},
+};
 use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use facts::cli_log;
-use facts::journal::InUse;
+use journal::InUse;
 use os::environment::variable;
 use os::memory_file::MemoryFile;
-use os::pipe::{self, ReaderThread, Stream};
+use os::pipe::{
+    ReaderThread, Stream, {self},
+};
 use os::{platform, scratch, spawn};
+use terraform::cli_log;
 
 use super::forwarder::Forwarder;
 use super::running_cli::RunningCli;

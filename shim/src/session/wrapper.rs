@@ -5,12 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use facts::cli::Cli;
-use facts::token::fingerprint;
 use os::environment::{text_variable, variable};
 use os::exit::Exit;
 use os::supervise::SpawnError;
 use os::{files, spawn};
+use protocol::cli::Cli;
+use text::token::fingerprint;
 
 use super::{ACTIVE_COMMAND, Session, WRAPPERS, command, remove_from_path};
 

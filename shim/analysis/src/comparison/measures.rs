@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use facts::units::{duration, size};
 use os::clock::Micros;
 use serde::Serialize;
+use text::units::{duration, size};
 
 use super::outline::{CallOutline, LaunchOutline, Outline};
 use crate::model::stats::{Interval, covered, group_by, total};

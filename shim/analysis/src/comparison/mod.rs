@@ -7,16 +7,14 @@ pub mod stored_report;
 
 use std::collections::BTreeSet;
 
-use facts::units::duration;
+pub use measures::{Area, Unit};
 use measures::{Key, Measures};
 use os::clock::{MILLISECOND, Micros};
-
+pub use outline::{Ending, FindingOutline, Outline};
 use slowdowns::{Regression, Slowdown};
+use text::units::duration;
 
 use crate::findings::Level;
-
-pub use measures::{Area, Unit};
-pub use outline::{Ending, FindingOutline, Outline};
 
 pub struct Comparison<'a> {
     pub runs: [&'a Outline; 2],

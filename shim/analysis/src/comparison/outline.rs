@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use facts::protocol::Rpc;
 use os::clock::Micros;
 use os::exit::Exit;
+use protocol::Rpc;
 
-use crate::findings::{self, Level};
+use crate::findings::{
+    Level, {self},
+};
 use crate::model::stats::{Interval, total};
 use crate::model::time_split::Part;
 use crate::model::wall_time::WallTime;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use facts::protocol::Rpc;
-use facts::units::duration;
 use os::clock::{MILLISECOND, Micros};
+use protocol::Rpc;
+use text::units::duration;
 
 use super::outline::{CommandPosition, Outline};
 use super::times_are_alike;

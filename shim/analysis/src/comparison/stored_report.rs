@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use facts::protocol::Rpc;
-use facts::protocol::rpc::name_at;
 use os::clock::Micros;
 use os::exit::Exit;
+use protocol::Rpc;
+use protocol::rpc::name_at;
 use serde::Deserialize;
 
 use super::outline::*;

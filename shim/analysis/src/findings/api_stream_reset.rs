@@ -1,7 +1,7 @@
 //! A stream on the provider's connection to its API was cut short. Seen by the proxy, or inferred from Go's wording.
 
-use facts::error_text;
-use facts::units::{count, size};
+use protocol::error_text;
+use text::units::{count, size};
 
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, sizes};
 use crate::model::stats::group_by;
@@ -71,7 +71,7 @@ fn explain_seen(run: &Run, requests: &[&ApiRequest], failed: &[&Call]) -> Option
 }
 
 fn quoted_reset(call: &Call) -> Option<String> {
-    error_text::reset(&facts::text::on_one_line(&evidence::error_text(call)))
+    error_text::reset(&text::on_one_line(&evidence::error_text(call)))
 }
 
 fn explain_inferred(run: &Run, reset: &str, calls: &[&Call]) -> Finding {

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use facts::units::{count, duration};
 use os::clock::{Micros, SECOND};
+use text::units::{count, duration};
 
 use super::finding::Slowness;
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, stuck};
@@ -40,7 +40,7 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
 fn speaks_of_throttling(call: &Call) -> bool {
     let text = evidence::error_text(call);
     let lower_case = text.to_lowercase();
-    PHRASES.iter().any(|phrase| lower_case.contains(phrase)) || facts::api_answer::names_throttling(&text)
+    PHRASES.iter().any(|phrase| lower_case.contains(phrase)) || protocol::api_answer::names_throttling(&text)
 }
 
 fn explain_inferred(calls: &[&Call]) -> Finding {

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use facts::event::Preparation;
-use facts::units::{count, duration};
+use journal::event::Preparation;
 use os::clock::{Micros, SECOND};
+use text::units::{count, duration};
 
 use super::{Finding, Kind, Level, Rule, Unexplained, injection};
 use crate::model::time_split::Splitter;

@@ -1,9 +1,9 @@
 //! The CLI has gone on for long with nothing asked of any provider, and has not got to its end.
 
-use facts::event::Preparation;
-use facts::protocol::Outcome;
-use facts::units::duration;
+use journal::Outcome;
+use journal::event::Preparation;
 use os::clock::Micros;
+use text::units::duration;
 
 use super::{Finding, Kind, Level, Rule, Unexplained, injection};
 use crate::model::{Command, Run};

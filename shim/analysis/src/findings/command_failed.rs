@@ -1,6 +1,6 @@
 //! A command failed, and no other finding says why. This one says in a line where it failed.
 
-use facts::event::{Preparation, Rejection};
+use journal::event::{Preparation, Rejection};
 
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Command, Run, Visit};

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use facts::error_text;
-use facts::event::ProviderExit;
-use facts::protocol::Outcome;
-use facts::text::clip_middle;
-use facts::units::{count, duration, size};
+use journal::Outcome;
+use journal::event::ProviderExit;
 use os::clock::SECOND;
+use protocol::error_text;
+use text::clip_middle;
+use text::units::{count, duration, size};
 
 use crate::model::inspection::Inspected;
 use crate::model::stats::Interval;
@@ -171,7 +171,7 @@ pub fn complaint(call: &Call) -> String {
         Some(error) => format!("{}: {}", error.summary, error.detail),
         None => call.failure().unwrap_or_default(),
     };
-    clip_middle(facts::text::on_one_line(&words).trim_end_matches(':'), 400).into_owned()
+    clip_middle(text::on_one_line(&words).trim_end_matches(':'), 400).into_owned()
 }
 
 /// Many providers repeat an error's summary at the start of its detail.

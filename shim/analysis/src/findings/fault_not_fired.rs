@@ -1,6 +1,6 @@
 //! A fault rule matched nothing.
 
-use facts::units::{count, size};
+use text::units::{count, size};
 
 use super::{Finding, Kind, Level, Rule, Unexplained, injection};
 use crate::model::Run;

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use facts::fault_rule::{self, Action};
-use facts::ids::RuleIndex;
+use journal::fault_rule::{
+    Action, {self},
+};
+use journal::ids::RuleIndex;
 
 use super::{Finding, Kind};
 use crate::model::{Launch, Run};

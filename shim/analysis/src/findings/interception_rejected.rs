@@ -1,6 +1,6 @@
 //! The provider did not accept the certificate that `--api` showed it.
 
-use facts::text::shell_word;
+use text::shell_word;
 
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
 use crate::model::Launch;

@@ -1,6 +1,6 @@
 //! Far more launches of one provider than a command needs.
 
-use facts::units::duration;
+use text::units::duration;
 
 use super::{Finding, Kind, Level, Rule, Unexplained, injection};
 use crate::model::stats::{covered, group_by};

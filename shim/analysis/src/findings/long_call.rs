@@ -1,12 +1,15 @@
 //! A call took long, or is still open, and no other rule knows why.
 
-use facts::fault_rule::Action;
-use facts::protocol::{Outcome, Rpc};
-use facts::units::{count, duration};
+use journal::Outcome;
+use journal::fault_rule::Action;
+use protocol::Rpc;
+use text::units::{count, duration};
 
 use super::finding::Slowness;
 use super::injection::{Cause, Injections};
-use super::stuck::{self, inside};
+use super::stuck::{
+    inside, {self},
+};
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence};
 use crate::model::stats::{group_by, top};
 use crate::model::{Call, Launch, Run};

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use facts::units::{count, duration};
 use os::clock::{Micros, SECOND};
+use text::units::{count, duration};
 
 use super::finding::Slowness;
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, stuck};

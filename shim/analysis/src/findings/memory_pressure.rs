@@ -1,6 +1,6 @@
 //! The providers that ran at the same time came near the memory that they are allowed.
 
-use facts::units::{count, size};
+use text::units::{count, size};
 
 use super::{Finding, Kind, Level, Rule, Unexplained, injection};
 use crate::model::stats::{group_by, total};

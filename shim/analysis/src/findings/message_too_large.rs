@@ -1,7 +1,7 @@
 //! A gRPC message was over someone's limit.
 
-use facts::protocol::Rpc;
-use facts::units::size;
+use protocol::Rpc;
+use text::units::size;
 
 use super::{Finding, Kind, Level, Rule, SizeLimit, Unexplained, evidence, injection, sizes};
 use crate::model::stats::group_by;

@@ -37,15 +37,14 @@ mod start_failed;
 mod stuck;
 mod unexplained;
 
-pub use finding::{Finding, Level, SizeLimit};
-pub use stuck::inside;
-
 use contract::{
     absent_after_create, final_plan, inconsistent_result, invalid_plan, recurring_change, tolerated, unknown_config,
     unreadable_state,
 };
 use errors::{certificate, clock_skew, credentials, open_files, proxy_refused, unexpected_answer};
+pub use finding::{Finding, Level, SizeLimit};
 use injection::{Cause, Injections};
+pub use stuck::inside;
 use stuck::{api_retries, cannot_connect, child_process, cpu_starved, deadlock, no_answer, polling};
 use unexplained::Unexplained;
 
@@ -195,12 +194,12 @@ mod tests {
 
 #[cfg(test)]
 mod testing {
+    pub use journal::event::*;
+    pub use journal::ids::*;
     pub use os::cgroup::Limits;
     pub use os::exit::Exit;
 
     pub use crate::model::testing::*;
-    pub use facts::event::*;
-    pub use facts::ids::*;
 
     pub fn kinds(run: &crate::model::Run) -> Vec<&'static str> {
         super::of(run).iter().map(|finding| finding.kind.name()).collect()

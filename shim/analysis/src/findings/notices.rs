@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use facts::event::Step;
-use facts::protocol::Outcome;
-use facts::units::{count, duration};
+use journal::Outcome;
+use journal::event::Step;
 use os::clock::{MILLISECOND, Micros, SECOND};
+use text::units::{count, duration};
 
 use super::finding::Slowness;
 use super::{Finding, Kind, Level, cli_bound, cli_stuck, evidence, long_call, slow_provisioner};
@@ -151,8 +151,7 @@ fn recent_part((from, until): Interval) -> Interval {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::testing::APPLY;
-    use crate::model::testing::Story;
+    use crate::model::testing::{APPLY, Story};
 
     #[test]
     fn notices_come_at_growing_intervals_and_wait_for_a_prompt() {

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use facts::event::Goroutines;
-use facts::units::{count, duration};
+use journal::event::Goroutines;
 use os::clock::{Micros, SECOND};
+use text::units::{count, duration};
 
 use super::finding::Slowness;
-use super::stuck::{self, inside};
+use super::stuck::{
+    inside, {self},
+};
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
 use crate::model::inspection::Wait;
 use crate::model::stats::{Interval, Union, covered, group_by, overlap, total};

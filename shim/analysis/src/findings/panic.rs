@@ -1,6 +1,6 @@
 //! The provider crashed in its own code.
 
-use facts::protocol::Rpc;
+use protocol::Rpc;
 
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, stack};
 use crate::model::{Call, Launch, Run};
@@ -57,7 +57,7 @@ fn calls_that_fit<'a>(mut calls: Vec<&'a Call>, frames: &[stack::Frame]) -> Vec<
         let rpc_name = Rpc::of_either_protocol(handler).name().unwrap_or(handler);
         narrow(&mut calls, |call| call.rpc_name() == rpc_name);
     }
-    let own_frames = frames.iter().filter(|frame| facts::go_code::is_providers(frame.function));
+    let own_frames = frames.iter().filter(|frame| protocol::go_code::is_providers(frame.function));
     let own_names: String = own_frames.map(|frame| frame.to_string().to_lowercase().replace('_', "")).collect();
     narrow(&mut calls, |call| {
         let Some((_provider, noun)) = call.type_name().and_then(|name| name.split_once('_')) else { return false };

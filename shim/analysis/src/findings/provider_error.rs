@@ -1,7 +1,11 @@
 //! Errors that the provider reported itself and that nothing else explains.
 
-use super::injection::{self, Cause, Injections};
-use super::sizes::{self, Sizes};
+use super::injection::{
+    Cause, Injections, {self},
+};
+use super::sizes::{
+    Sizes, {self},
+};
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
@@ -76,6 +80,8 @@ fn possibly_last_requests<'a>(call: &Call, sorted: &[&'a ApiRequest]) -> Vec<&'a
 
 #[cfg(test)]
 mod tests {
+    use protocol::{Diagnostic, Severity};
+
     use crate::findings::testing::*;
 
     #[test]

@@ -1,7 +1,7 @@
 //! A call ended with a gRPC status other than OK.
 
-use facts::codes;
-use facts::protocol::Outcome;
+use journal::Outcome;
+use protocol::codes;
 
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;

@@ -1,8 +1,8 @@
 //! A stream on Terraform's connection to the provider was cut short.
 
-use facts::event::{Abort, Party};
-use facts::protocol::Outcome;
-use facts::units::size;
+use journal::Outcome;
+use journal::event::{Abort, Party};
+use text::units::size;
 
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, sizes};
 use crate::model::stats::group_by;

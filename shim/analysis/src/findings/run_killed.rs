@@ -1,7 +1,7 @@
 //! Terraform, or the whole run, was killed with work in hand.
 
-use facts::event::KillReason;
-use facts::units::duration;
+use journal::event::KillReason;
+use text::units::duration;
 
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Launch, Run};

@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
-use facts::event::Change;
-use facts::protocol::Outcome;
-use facts::units::size;
+use journal::Outcome;
+use protocol::Change;
+use text::units::size;
 
 use super::errors::Failure;
 use super::injection::{Cause, Injections};
-use super::sizes::{self, SMALLEST_LIMIT, Sizes};
+use super::sizes::{
+    SMALLEST_LIMIT, Sizes, {self},
+};
 use super::{Finding, Kind, Level, Rule, SizeLimit, Unexplained, evidence};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};

@@ -1,8 +1,8 @@
 //! Which argument holds the bytes of some failed calls, and how large it was in calls like them that passed.
 
-use facts::event::Change;
-use facts::protocol::Outcome;
-use facts::units::{count, size};
+use journal::Outcome;
+use protocol::Change;
+use text::units::{count, size};
 
 use super::evidence;
 use crate::model::stats::group_by;

@@ -1,8 +1,8 @@
 //! A provisioner took long, or is still running. It runs under the CLI, so no provider's call shows it.
 
-use facts::event::Step;
-use facts::units::{count, duration};
+use journal::event::Step;
 use os::clock::Micros;
+use text::units::{count, duration};
 
 use super::{Finding, Kind, Level, Rule, Unexplained, injection};
 use crate::model::stats::top;

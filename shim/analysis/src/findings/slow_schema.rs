@@ -1,8 +1,8 @@
 //! Launches that only fetch a schema are a real part of the run.
 
-use facts::protocol::Rpc;
-use facts::units::{count, duration, size};
 use os::clock::SECOND;
+use protocol::Rpc;
+use text::units::{count, duration, size};
 
 use super::{Finding, Kind, Level, Rule, Unexplained, injection};
 use crate::model::stats::{covered, group_by};

@@ -1,8 +1,8 @@
 //! The provider took long to print its handshake, or never did.
 
-use facts::fault_rule::Action;
-use facts::units::{count, duration, size};
+use journal::fault_rule::Action;
 use os::clock::{Micros, SECOND};
+use text::units::{count, duration, size};
 
 use super::injection::{Cause, Injections};
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence};

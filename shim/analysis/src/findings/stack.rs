@@ -1,6 +1,6 @@
 //! Reads a Go crash report.
 
-use facts::go_code;
+use protocol::go_code;
 
 pub struct Frame<'a> {
     pub function: &'a str,

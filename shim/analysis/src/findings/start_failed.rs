@@ -1,7 +1,7 @@
 //! The provider never got as far as its handshake.
 
-use facts::event::StartCause;
-use facts::units::{count, size};
+use journal::event::StartCause;
+use text::units::{count, size};
 
 use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, stack};
 use crate::model::stats::group_by;

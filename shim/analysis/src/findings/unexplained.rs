@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use facts::protocol::Outcome;
+use journal::Outcome;
 
 use super::finding::{Explains, Finding, Level, Slowness};
 use crate::model::{Call, CallIndex, Command, CommandIndex, Launch, LaunchIndex, Run};

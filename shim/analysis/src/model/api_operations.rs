@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use facts::protocol::Rpc;
-use facts::protocol::rpc::Carries;
+use protocol::Rpc;
+use protocol::rpc::Carries;
 
 use super::{ApiRequest, Run};
 
@@ -91,14 +91,14 @@ impl<'a> User<'a> {
 
 #[cfg(test)]
 mod tests {
-    use facts::event::{ApiStart, Serving};
+    use journal::event::{ApiStart, Serving};
 
     use super::*;
     use crate::model::testing::*;
 
     #[test]
     fn a_request_counts_for_the_type_of_its_call_or_of_its_log_line_or_for_none() {
-        let logged = ApiStart { source: facts::ids::ApiSource::Log, ..ApiStart::default() };
+        let logged = ApiStart { source: journal::ids::ApiSource::Log, ..ApiStart::default() };
         let named = |operation: &str| ApiStart { operation: Some(operation.into()), ..logged.clone() };
         let serving =
             Serving { rpc: "ReadDataSource".into(), type_name: Some("demo_list".into()), ..Serving::default() };

@@ -1,7 +1,7 @@
 //! One request from a provider to its API.
 
-use facts::event::{Abort, ApiEnd, ApiStart, Page, Party};
-use facts::ids::{RequestId, RuleIndex};
+use journal::event::{Abort, ApiEnd, ApiStart, Page, Party};
+use journal::ids::{RequestId, RuleIndex};
 use os::clock::Micros;
 
 use super::Call;

@@ -95,7 +95,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(facts::testing::seeded())]
+        #![proptest_config(text::testing::seeded())]
 
         #[test]
         fn it_agrees_with_trying_every_assignment(sets in vec(btree_set(0..7usize, 1..4), 0..7)) {

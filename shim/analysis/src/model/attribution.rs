@@ -2,15 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use facts::ids::ApiSource;
-use facts::protocol::Outcome;
+use journal::Outcome;
+use journal::ids::ApiSource;
 use os::clock::{MILLISECOND, Micros};
 
-use super::assignment;
 use super::launch::Served;
 use super::matching::{enclosing, one_to_one, only};
 use super::stats::{Interval, group_by};
-use super::{ApiRequest, Call, CallIndex, RequestIndex, Run};
+use super::{ApiRequest, Call, CallIndex, RequestIndex, Run, assignment};
 
 /// A line in plain text is timed as it is read, which can be after the end of its call.
 const LOG_LAG: Micros = 30 * MILLISECOND;
@@ -184,14 +183,10 @@ fn open_times(calls: &[&Call]) -> Vec<Interval> {
 
 #[cfg(test)]
 mod tests {
-    use crate::model::testing::APPLY;
-    use crate::model::testing::Story;
-    use crate::model::testing::{error, ok};
-    use facts::event::ApiEnd;
-    use facts::event::ApiStart;
-    use facts::event::Event;
-    use facts::event::Serving;
-    use facts::ids::ApiSource;
+    use journal::event::{ApiEnd, ApiStart, Event, Serving};
+    use journal::ids::ApiSource;
+
+    use crate::model::testing::{APPLY, Story, error, ok};
 
     fn logged(group: &str) -> ApiStart {
         let serving = Some(Serving { group: group.into(), rpc: APPLY.into(), ..Serving::default() });

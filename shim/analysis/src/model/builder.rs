@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use facts::event::{Abort, ApiBody, ApiEnd, ApiStart, CallEnd, Check, Entry, Event, Exchange, Party, ProviderExit};
-use facts::ids::{ApiSource, CallId, CommandNumber, LaunchNumber, LogPosition, RequestId, RuleIndex};
-use facts::journal::{Loss, Source};
-use facts::protocol::{Outcome, Rpc};
+use journal::event::{Abort, ApiBody, ApiEnd, ApiStart, CallEnd, Check, Entry, Event, Exchange, Party, ProviderExit};
+use journal::ids::{ApiSource, CallId, CommandNumber, LaunchNumber, LogPosition, RequestId, RuleIndex};
+use journal::{Loss, Outcome, Source};
 use os::clock::Micros;
+use protocol::Rpc;
 
 use super::index::{CallIndex, CommandIndex, LaunchIndex, RequestIndex};
 use super::inspection::Inspected;

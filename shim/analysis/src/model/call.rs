@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, LazyLock};
 
-use facts::codes;
-use facts::event::{Abort, CallEnd, Check, Diagnostic, Severity, Subject, Traffic};
-use facts::ids::{CallId, LogPosition, RuleIndex};
-use facts::protocol::{Outcome, Rpc};
+use journal::Outcome;
+use journal::event::{Abort, CallEnd, Check, Traffic};
+use journal::ids::{CallId, LogPosition, RuleIndex};
 use os::clock::Micros;
+use protocol::{Diagnostic, Rpc, Severity, Subject, codes};
 
 use super::index::{CallIndex, LaunchIndex, PhaseIndex, RequestIndex, VisitIndex};
 use super::stats::Interval;
@@ -63,7 +63,7 @@ impl Call {
 
     /// The name in protocol 6, whichever protocol was spoken.
     pub fn rpc_name(&self) -> &str {
-        self.rpc.name().unwrap_or_else(|| facts::protocol::rpc::last_part(&self.method))
+        self.rpc.name().unwrap_or_else(|| protocol::rpc::last_part(&self.method))
     }
 
     pub fn type_name(&self) -> Option<&str> {

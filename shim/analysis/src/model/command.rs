@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use facts::event::{CommandStart, Preparation, ProgressLine, Rejection, Work};
-use facts::ids::{BlockNumber, CommandNumber, LogPosition};
+use journal::event::{CommandStart, Preparation, ProgressLine, Rejection, Work};
+use journal::ids::{BlockNumber, CommandNumber, LogPosition};
 use os::clock::Micros;
 use os::exit::Exit;
 

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use facts::ids::{BlockNumber, LogPosition};
+use journal::ids::{BlockNumber, LogPosition};
 
 use super::{Command, Phase, Run, Visit};
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use facts::event::{Connection, GoroutineReading, Goroutines, Inspection};
-use facts::go_code;
+use journal::event::{Connection, GoroutineReading, Goroutines, Inspection};
 use os::clock::Micros;
 use os::go_program::Frame;
 use os::inspect::{Child, Connects, OpenFiles};
+use protocol::go_code;
 
 #[derive(Debug)]
 pub struct Inspected {

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use facts::dial_failure::DialFailure;
-use facts::event::{FilesHeld, LaunchStart, Party, ProviderExit, ProxySetting, Sample, StartFailure, TrustStore};
-use facts::ids::{LaunchNumber, RuleIndex};
-use facts::protocol::Outcome;
+use journal::Outcome;
+use journal::event::{FilesHeld, LaunchStart, Party, ProviderExit, ProxySetting, Sample, StartFailure, TrustStore};
+use journal::ids::{LaunchNumber, RuleIndex};
 use os::cgroup::Limits;
 use os::clock::Micros;
 use os::exit::Exit;
+use protocol::dial_failure::DialFailure;
 
 use super::index::{CallIndex, LaunchIndex, PhaseIndex};
 use super::inspection::Inspected;

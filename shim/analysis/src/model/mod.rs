@@ -28,27 +28,26 @@ mod walk_builder;
 pub mod wall_time;
 pub mod work;
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 pub use api_request::ApiRequest;
 pub use call::Call;
 pub use command::Command;
 pub use index::{CallIndex, CommandIndex, LaunchIndex, PhaseIndex, RequestIndex, VisitIndex};
+use journal::Loss;
+use journal::event::RunStart;
+use journal::ids::{RuleIndex, RunId};
 pub use launch::{Launch, Purpose};
 pub use lifetime::Lifetime;
+use os::clock::Micros;
 pub use phase::Phase;
+use protocol::rpc::Effect;
 #[cfg(feature = "fuzzing")]
 pub use reader::from_one_journal;
 pub use reader::{RunReader, load};
 pub use usage::is_near_limit;
 pub use visit::{Mark, Visit};
-
-use std::collections::BTreeSet;
-use std::path::Path;
-
-use facts::event::RunStart;
-use facts::ids::{RuleIndex, RunId};
-use facts::journal::Loss;
-use facts::protocol::rpc::Effect;
-use os::clock::Micros;
 
 #[derive(Debug, Default)]
 pub struct Run {

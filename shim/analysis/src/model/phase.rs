@@ -1,7 +1,7 @@
 //! One walk of the CLI's graph, such as its plan, with the launches that were made for it.
 
-use facts::event::PhaseKind;
-use facts::ids::{LogPosition, PhaseNumber};
+use journal::event::PhaseKind;
+use journal::ids::{LogPosition, PhaseNumber};
 use os::clock::Micros;
 
 use super::index::{CommandIndex, PhaseIndex, VisitIndex};

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use facts::event::Event;
-use facts::ids::RunId;
-use facts::journal::{Loss, ReadError, Reader};
+use journal::event::Event;
+use journal::ids::RunId;
+use journal::{Loss, ReadError, Reader};
 use os::{clock, files};
 
 use super::Run;
@@ -81,8 +81,7 @@ pub fn load(folder: &Path) -> Result<Run, ReadError> {
 /// Each event goes to the run, to a command and to a launch, and each of those takes what is its own.
 #[cfg(feature = "fuzzing")]
 pub fn from_one_journal<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Run {
-    use facts::journal::Parser;
-    use facts::journal::Source;
+    use journal::{Parser, Source};
     let mut parser = Parser::default();
     let mut builder = RunBuilder::default();
     for piece in pieces {

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use facts::event::*;
-use facts::ids::{CallNumber, CommandNumber, RequestNumber};
-use facts::journal::Source;
+use journal::Source;
+use journal::event::*;
+use journal::ids::{CallNumber, CommandNumber, RequestNumber};
 use os::cgroup::Limits;
 use os::exit::Exit;
 use os::go_program::Frame;
+use protocol::{Change, Diagnostic, Severity, Subject};
 
 use super::Run;
 use super::builder::RunBuilder;
@@ -56,7 +57,7 @@ pub fn signal(number: i32) -> Exit {
 }
 
 pub fn shutdown() -> Event {
-    Event::CallStarted { call: CallNumber(0), method: facts::protocol::rpc::SHUTDOWN_PATH.into(), log: None }
+    Event::CallStarted { call: CallNumber(0), method: protocol::rpc::SHUTDOWN_PATH.into(), log: None }
 }
 
 /// Each stack is a count of goroutines that serve an apply, and their functions, innermost first.

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use facts::event::Step;
-use facts::protocol::rpc::Carries;
+use journal::event::Step;
 use os::clock::Micros;
+use protocol::rpc::Carries;
 
 use super::stats::{Interval, OpenTime, Union, covered, overlap, total};
 use super::{ApiRequest, Call, Command, Launch, LaunchIndex, Run, Visit};

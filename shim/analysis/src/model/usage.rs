@@ -1,6 +1,6 @@
 //! What a launch's samples say about a stretch of its life.
 
-use facts::event::Sample;
+use journal::event::Sample;
 use os::clock::Micros;
 
 use super::Launch;

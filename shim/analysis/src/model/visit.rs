@@ -1,9 +1,9 @@
 //! The CLI's work on one resource in one phase, as its log tells it.
 
-use facts::event::{Step, Task};
-use facts::ids::LogPosition;
-use facts::resource::{Mode, Resource};
+use journal::event::{Step, Task};
+use journal::ids::LogPosition;
 use os::clock::Micros;
+use terraform::resource::{Mode, Resource};
 
 use super::Run;
 use super::index::{CallIndex, PhaseIndex, VisitIndex};
@@ -86,7 +86,7 @@ impl Visit {
 
     /// Such as `create` or `refresh`.
     pub fn work(&self) -> &'static str {
-        use facts::event::Change::*;
+        use protocol::Change::*;
         let telling = self.steps.iter().rev().find_map(|mark| match mark.step {
             Step::Applies(Some(Create)) => Some("create"),
             Step::Applies(Some(Update)) => Some("update"),

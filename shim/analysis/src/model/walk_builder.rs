@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use facts::event::{LogLine, PhaseKind, Rejection, Step, Task};
-use facts::ids::{LogPosition, PhaseNumber};
-use facts::resource::block_of;
+use journal::event::{LogLine, PhaseKind, Rejection, Step, Task};
+use journal::ids::{LogPosition, PhaseNumber};
 use os::clock::Micros;
+use terraform::resource::block_of;
 
 use super::command::ProviderStart;
 use super::index::{CommandIndex, PhaseIndex, VisitIndex};

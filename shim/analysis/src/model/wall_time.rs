@@ -1,7 +1,7 @@
 //! Where a run's time went, in parts that add up to the whole.
 
-use facts::protocol::Rpc;
 use os::clock::{Micros, SECOND};
+use protocol::Rpc;
 
 use super::stats::{Interval, covered, group_by};
 use super::time_split::Splitter;
@@ -110,9 +110,7 @@ fn time_held_back(calls: &[&Call], limit: u32) -> Micros {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::testing::APPLY;
-    use crate::model::testing::Story;
-    use crate::model::testing::ok;
+    use crate::model::testing::{APPLY, Story, ok};
 
     #[test]
     fn overlapping_work_counts_once_and_the_parts_add_up() {

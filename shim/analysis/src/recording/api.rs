@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use facts::api_exchange::{ApiExchange, Ending, Message, stored};
-use facts::event::Party;
-use facts::ids::ApiSource;
-use facts::protocol::message::Side;
-use facts::recording_file::{self, RecordingError};
+use journal::api_exchange::{ApiExchange, Ending, Message, stored};
+use journal::event::Party;
+use journal::ids::ApiSource;
+use journal::recording_file::{
+    RecordingError, {self},
+};
+use protocol::message::Side;
 
 use crate::model::{ApiRequest, Launch, Run};
 

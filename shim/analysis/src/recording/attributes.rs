@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use facts::checks::{self, CallValues};
-use facts::event::{Change, Check};
-use facts::journal::ReadError;
-use facts::protocol::{Outcome, msgpack_scan};
+use journal::event::Check;
+use journal::{Outcome, ReadError};
+use protocol::checks::{
+    CallValues, {self},
+};
+use protocol::{Change, msgpack_scan};
 
 use super::Recording;
 use crate::model::{Call, CallIndex, Command, Run, RunReader};

@@ -6,15 +6,19 @@ mod attributes;
 use std::collections::HashMap;
 use std::path::Path;
 
+pub use attributes::finish;
 use bytes::Bytes;
-use facts::protocol::message::{self, Part, Shapes, Side};
-use facts::protocol::schema::Schemas;
-use facts::protocol::{Outcome, Rpc, framing};
-use facts::recording_file::{self, RecordingError};
+use journal::Outcome;
+use journal::recording_file::{
+    RecordingError, {self},
+};
+use protocol::message::{
+    Part, Shapes, Side, {self},
+};
+use protocol::schema::Schemas;
+use protocol::{Rpc, framing};
 
 use crate::model::{Call, CallIndex, Launch, Run};
-
-pub use attributes::finish;
 
 static NOTHING: Bytes = Bytes::new();
 

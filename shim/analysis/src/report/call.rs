@@ -1,14 +1,16 @@
 //! One call in full, with its values if they were recorded.
 
-use facts::event::Diagnostic;
-use facts::protocol::message::{Kind, Part};
-use facts::protocol::value::{self, Leaf};
-use facts::text::LONGEST_READ;
-use facts::units::{duration, size};
+use protocol::Diagnostic;
+use protocol::message::{Kind, Part};
+use protocol::value::{
+    Leaf, {self},
+};
 use serde_json::{Value as Json, json};
+use text::LONGEST_READ;
+use text::units::{duration, size};
 
 use super::table::Table;
-use super::text;
+use super::terminal;
 use crate::model::{ApiRequest, Call, Phase, Run};
 
 const LONGEST_VALUE: usize = 120;
@@ -53,11 +55,11 @@ impl Shown<'_> {
         let possible = call.possible_addresses.iter().map(|address| vec![address.clone()]);
         let possible = Table::new(&["It is for one of"], &[], possible);
         let tables = [possible, self.traffic_table(), self.diagnostics_table(), self.api_table()];
-        let mut page = text::with_tables(&opening, tables);
+        let mut page = terminal::with_tables(&opening, tables);
         for (side, part) in self.values() {
             let title = format!("{} ({side}, {})", part.label, size(value::encode(&part.value).len() as u64));
             page.push('\n');
-            page += &text::with_tables(&title, []);
+            page += &terminal::with_tables(&title, []);
             page += &self.attributes_table(part).to_text(2);
         }
         if self.parts.is_none() {

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use anstyle::Style;
-use facts::protocol::rpc::last_part;
-use facts::text::{clip, printable};
-use facts::units::{duration, size};
 use os::clock::Micros;
+use protocol::rpc::last_part;
+use text::units::{duration, size};
+use text::{clip, printable};
 use wildmatch::WildMatch;
 
 use super::page::ERROR;

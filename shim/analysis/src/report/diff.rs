@@ -1,11 +1,11 @@
 //! A comparison as text, Markdown or JSON.
 
-use facts::units::duration;
 use os::clock::millis;
 use serde_json::{Value, json};
+use text::units::duration;
 
 use super::table::Table;
-use super::{markdown, text};
+use super::{markdown, terminal};
 use crate::comparison::slowdowns::{Regression, Slowdown};
 use crate::comparison::{Area, Change, Comparison, FindingOutline, Outline, Unit};
 
@@ -15,10 +15,10 @@ const SIDES: [&str; 2] = ["A", "B"];
 
 /// The judgement comes last, where the eye is.
 pub fn text(comparison: &Comparison) -> String {
-    let mut page = text::with_tables(&comparison.verdict, tables(comparison));
+    let mut page = terminal::with_tables(&comparison.verdict, tables(comparison));
     if let Some(regression) = &comparison.regression {
         page.push('\n');
-        page += &text::with_tables(&regression.sentence(&comparison.slowdowns), []);
+        page += &terminal::with_tables(&regression.sentence(&comparison.slowdowns), []);
     }
     page
 }

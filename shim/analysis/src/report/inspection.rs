@@ -2,12 +2,12 @@
 
 use std::fmt::Write as _;
 
-use facts::event::{Connection, Goroutines};
-use facts::text::printable_lines;
-use facts::units::{count, duration};
+use journal::event::{Connection, Goroutines};
 use os::clock::{Micros, millis};
 use os::inspect::Child;
 use serde_json::{Value, json};
+use text::printable_lines;
+use text::units::{count, duration};
 
 use crate::findings::inside;
 use crate::model::inspection::{Inspected, Wait};

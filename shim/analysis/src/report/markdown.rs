@@ -2,11 +2,11 @@
 
 use std::fmt::Write as _;
 
-use facts::text::{printable, printable_lines};
-use facts::units::count;
+use text::units::count;
+use text::{printable, printable_lines};
 
 use super::table::{Align, Table};
-use super::text::{ending, headline};
+use super::terminal::{ending, headline};
 use super::{notes, tables, time_tables};
 use crate::findings::Finding;
 use crate::model::{Run, critical_path};

@@ -14,7 +14,7 @@ mod savings;
 pub mod summary;
 pub mod table;
 mod tables;
-pub mod text;
+pub mod terminal;
 mod time_tables;
 mod wrap;
 

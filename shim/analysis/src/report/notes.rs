@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
-use facts::ids::ApiSource;
-use facts::protocol::Rpc;
-use facts::units::{count, duration};
+use journal::ids::ApiSource;
+use protocol::Rpc;
+use text::units::{count, duration};
 
 use super::savings;
 use crate::findings::Finding;
-use crate::model::parallelism::{self, Estimate};
+use crate::model::parallelism::{
+    Estimate, {self},
+};
 use crate::model::wall_time::parallelism_limit;
 use crate::model::{Command, Run};
 

@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 
 use anstyle::{AnsiColor, Style};
-use facts::text::{printable, printable_lines};
+use text::{printable, printable_lines};
 
 use super::table::{Table, WIDTH};
 use super::{notes, wrap};

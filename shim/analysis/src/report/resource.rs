@@ -3,18 +3,20 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::Write as _;
 
-use facts::resource::block_of;
-use facts::text::{nearest, printable};
-use facts::units::{count, duration, size};
 use os::clock::millis;
 use serde_json::{Value, json};
+use terraform::resource::block_of;
+use text::units::{count, duration, size};
+use text::{nearest, printable};
 
 use super::page::{INDENT, Page};
 use super::table::Table;
 use super::{json, notes, tables, time_tables};
 use crate::findings::Finding;
 use crate::model::stats::covered;
-use crate::model::work::{self, Work, WorkSplitter};
+use crate::model::work::{
+    Work, WorkSplitter, {self},
+};
 use crate::model::{ApiRequest, Call, Phase, Run};
 
 const MOST_SUGGESTIONS: usize = 3;

@@ -3,9 +3,10 @@
 //! No saving is given in seconds. What a call once took says little of it, since that was on a cold machine, or beside
 //! other work.
 
-use facts::protocol::{Outcome, Rpc};
-use facts::units::{count, duration};
+use journal::Outcome;
 use os::clock::{MILLISECOND, Micros, SECOND};
+use protocol::Rpc;
+use text::units::{count, duration};
 
 use crate::model::stats::covered;
 use crate::model::{Call, Purpose, Run};

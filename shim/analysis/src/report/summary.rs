@@ -1,13 +1,17 @@
 //! What `run` prints at the end. The answer comes last, where the eye is, and a healthy run takes three lines.
 
-use facts::units::{count, duration};
+use text::units::{count, duration};
 
 use super::page::Page;
-use super::text::headline;
+use super::terminal::headline;
 use super::{notes, savings, tables, time_tables, tracing_notes};
 use crate::findings::{Finding, Level};
-use crate::model::critical_path::{self, PathStep};
-use crate::model::parallelism::{self, Estimate};
+use crate::model::critical_path::{
+    PathStep, {self},
+};
+use crate::model::parallelism::{
+    Estimate, {self},
+};
 use crate::model::stats::covered;
 use crate::model::time_split::Part;
 use crate::model::{Call, Command, Run};

@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 
 use anstyle::Style;
-use facts::text::printable;
+use text::printable;
 use textwrap::core::display_width;
 
 use super::wrap;

@@ -1,7 +1,7 @@
 //! The tables that the text and Markdown reports share. Each takes the most rows that it may have.
 
-use facts::protocol::Outcome;
-use facts::units::{duration, size};
+use journal::Outcome;
+use text::units::{duration, size};
 
 use super::table::Table;
 use crate::model::stats::{Spread, group_by, spreads, top};

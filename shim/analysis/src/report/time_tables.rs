@@ -1,7 +1,7 @@
 //! The tables that say where a run's time went.
 
-use facts::units::{count, duration};
 use os::clock::Micros;
+use text::units::{count, duration};
 
 use super::table::Table;
 use crate::model::critical_path::PathStep;

@@ -1,6 +1,6 @@
 //! Breaks text into lines, never within an address or at a hyphen, so that those can be copied whole.
 
-use facts::resource::Resource;
+use terraform::resource::Resource;
 use textwrap::core::{Word, display_width};
 use textwrap::wrap_algorithms::wrap_first_fit;
 

@@ -13,18 +13,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+#[cfg(target_os = "linux")]
+use linux::enter;
+#[cfg(target_os = "linux")]
+pub use linux::failed_connections;
+pub use port::InnerPort;
 use serde::{Deserialize, Serialize};
 
 use crate::exit::Exit;
 use crate::scratch::Scratch;
 use crate::signal::Signal;
 use crate::{files, spawn};
-
-#[cfg(target_os = "linux")]
-use linux::enter;
-#[cfg(target_os = "linux")]
-pub use linux::failed_connections;
-pub use port::InnerPort;
 
 /// The name under which this program is the helper.
 pub const ROLE: &str = "confined-provider";

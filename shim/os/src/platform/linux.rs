@@ -151,7 +151,9 @@ pub fn keep_freed_buffers() {
 }
 
 pub(crate) mod memory_file {
-    use std::fs::{self, File};
+    use std::fs::{
+        File, {self},
+    };
     use std::io;
     use std::os::fd::AsRawFd as _;
     use std::path::{Path, PathBuf};

@@ -3,17 +3,21 @@
 use std::io::Cursor;
 use std::time::Duration;
 
-use facts::event::Party;
-use facts::text::describe;
-use os::clock::{self, Micros};
+use journal::event::Party;
+use os::clock::{
+    Micros, {self},
+};
 use os::threads::lock;
 use rustls::server::Acceptor;
+use text::describe;
 use tokio::io::AsyncReadExt as _;
 use wildmatch::WildMatch;
 
 use super::observer::Timings;
 use super::{Proxy, http1};
-use crate::relay::{self, Relay, Socket, Target, Upstream};
+use crate::relay::{
+    Relay, Socket, Target, Upstream, {self},
+};
 
 /// A client that says nothing for this long speaks a protocol in which the server begins.
 const HELLO_TIMEOUT: Duration = Duration::from_secs(3);

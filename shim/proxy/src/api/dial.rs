@@ -4,11 +4,11 @@ use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use facts::text::describe;
 use http::Uri;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::TokioIo;
 use os::environment::text_variable;
+use text::describe;
 use tokio::net::TcpStream;
 use tower::ServiceExt as _;
 

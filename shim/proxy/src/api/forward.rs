@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use facts::event::Abort;
 use http::header::PROXY_AUTHORIZATION;
 use http::{Method, Request, Response};
 use hyper_util::rt::TokioIo;
+use journal::event::Abort;
 use os::clock;
 use tower::ServiceExt as _;
 use tracing::Instrument as _;

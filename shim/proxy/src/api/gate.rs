@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use facts::api_exchange::Message;
 use http::Request;
 use http_body_util::BodyExt as _;
+use journal::api_exchange::Message;
 use tower::{ServiceExt as _, service_fn};
 
 use super::port;

@@ -3,12 +3,12 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use facts::event::{Abort, Party};
 use http::{Request, Response, StatusCode};
 use http_body_util::BodyExt as _;
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
+use journal::event::{Abort, Party};
 use tower::{ServiceExt as _, service_fn};
 
 use crate::relay::{Answer, Body, Relay, Socket};

@@ -23,23 +23,22 @@ use std::sync::{Arc, Mutex};
 
 use authority::Authority;
 use dial::Dialer;
-use facts::address::Address;
-use facts::journal::Journal;
+pub use gate::Gate;
+use journal::Journal;
 use observer::ApiJournal;
 use os::confinement::InnerPort;
 use port::Port;
+use protocol::address::Address;
+pub(crate) use proxy_argument::ProxyArgument;
 use tokio::task::AbortHandle;
 use tower::ServiceBuilder;
 use trust::Trust;
+pub(crate) use user_proxy::UserProxy;
 
 use crate::fault::FaultLayer;
 use crate::relay::observe::ObserveLayer;
 use crate::relay::{Relay, Target};
 use crate::tls::TlsError;
-pub(crate) use user_proxy::UserProxy;
-
-pub use gate::Gate;
-pub(crate) use proxy_argument::ProxyArgument;
 
 #[derive(Clone, Debug, Default)]
 pub struct ApiSettings {

@@ -6,14 +6,16 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use facts::api_answer::LONGEST_BODY;
-use facts::event::{Abort, ApiBody, ApiEnd, ApiStart, Event, Exchange, Party, Traffic};
-use facts::ids::RequestNumber;
-use facts::journal::Journal;
-use facts::text::{self, describe};
 use http::response;
-use os::clock::{self, Micros};
+use journal::Journal;
+use journal::event::{Abort, ApiBody, ApiEnd, ApiStart, Event, Exchange, Party, Traffic};
+use journal::ids::RequestNumber;
+use os::clock::{
+    Micros, {self},
+};
 use os::threads::lock;
+use protocol::api_answer::LONGEST_BODY;
+use text::describe;
 use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWrite, AsyncWriteExt as _};
 
 use crate::relay::observe::{Ending, ObserveLayer, Observer};

@@ -5,10 +5,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use facts::event::Abort;
 use http::header::{PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use http::{HeaderValue, Request, Response, StatusCode};
 use hyper::ext::ReasonPhrase;
+use journal::event::Abort;
 use os::confinement::InnerPort;
 use tokio::net::TcpListener;
 use tokio::task::AbortHandle;

@@ -5,11 +5,13 @@
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use facts::address::Address;
-use facts::event::Party;
-use facts::journal::Journal;
-use facts::protocol::message::{self, Shapes, Side};
-use facts::protocol::{Rpc, framing};
+use journal::Journal;
+use journal::event::Party;
+use protocol::address::Address;
+use protocol::message::{
+    Shapes, Side, {self},
+};
+use protocol::{Rpc, framing};
 
 use super::user_proxy::UserProxy;
 use crate::relay::observe::{ObserveLayer, Observer};

@@ -5,20 +5,24 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
-use facts::address::Address;
-use facts::event::Event;
-use facts::journal::Journal;
+use journal::Journal;
+use journal::event::Event;
 use os::exit::Exit;
 use os::signal::Signal;
+use protocol::address::Address;
 
 use super::Backend;
 use super::on_demand::OnDemand;
-use crate::api::{self, ApiSettings, ProxyArgument};
+use crate::api::{
+    ApiSettings, ProxyArgument, {self},
+};
 use crate::fault::FaultLayer;
 use crate::provider::inspector::{CallAges, Inspector, InspectorSettings};
 use crate::provider::process::Process;
 use crate::provider::signals::Signals;
-use crate::provider::{self, Provider, Receipts, START_TIMEOUT, StartError};
+use crate::provider::{
+    Provider, Receipts, START_TIMEOUT, StartError, {self},
+};
 use crate::relay::observe::ObserveLayer;
 use crate::relay::{Notices, Relay};
 use crate::tls::Identity;

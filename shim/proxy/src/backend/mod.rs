@@ -8,16 +8,15 @@ mod player;
 mod refusal;
 pub mod script;
 
-use os::exit::Exit;
-
-use crate::provider::StartError;
-use crate::relay::{Notices, Relay};
-
 pub(crate) use cache::CachedProvider;
 pub use cache::{CacheSettings, CacheStore, Trimming};
 pub(crate) use live::LiveProvider;
+use os::exit::Exit;
 pub(crate) use player::Player;
 pub(crate) use refusal::Refusal;
+
+use crate::provider::StartError;
+use crate::relay::{Notices, Relay};
 
 pub(crate) trait Backend {
     /// Gets ready to answer, and gives the version of the plugin protocol to tell Terraform.

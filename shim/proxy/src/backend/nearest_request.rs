@@ -1,9 +1,13 @@
 //! Tells the user how a request that was never recorded differs from the nearest one that was.
 
-use facts::protocol::Rpc;
-use facts::protocol::content::{self, Difference};
-use facts::protocol::message::{self, Shapes, Side};
-use facts::protocol::rpc::name_at;
+use protocol::Rpc;
+use protocol::content::{
+    Difference, {self},
+};
+use protocol::message::{
+    Shapes, Side, {self},
+};
+use protocol::rpc::name_at;
 
 use super::script::Script;
 

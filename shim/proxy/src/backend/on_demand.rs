@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use facts::codes;
-use facts::event::{Abort, Event, Party};
-use facts::journal::Journal;
-use facts::protocol::rpc::is_about_the_process;
-use facts::protocol::{self, Rpc, framing};
-use facts::text::{self, describe};
 use http::{Request, Response, response};
-use os::clock::{self, Micros};
+use journal::Journal;
+use journal::event::{Abort, Event, Party};
+use os::clock::{
+    Micros, {self},
+};
 use os::exit::Exit;
+use protocol::rpc::is_about_the_process;
+use protocol::{Rpc, codes, framing};
+use text::describe;
 use tokio::sync::{OnceCell, watch};
 use tower::{ServiceExt as _, service_fn};
 

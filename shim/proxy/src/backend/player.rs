@@ -6,21 +6,22 @@ use std::io::Write as _;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use facts::codes;
-use facts::event::{Abort, CallEnd, Event, Party, ProviderExit};
-use facts::ids::{CallId, CallNumber, LaunchNumber};
-use facts::journal::Journal;
-use facts::protocol::content::RequestKey;
-use facts::protocol::rpc::name_at;
-use facts::protocol::{Outcome, Rpc, framing};
 use http::{Request, Response};
 use http_body_util::BodyExt as _;
+use journal::event::{Abort, CallEnd, Event, Party, ProviderExit};
+use journal::ids::{CallId, CallNumber, LaunchNumber};
+use journal::{Journal, Outcome};
 use os::exit::Exit;
 use os::threads::lock;
+use protocol::content::RequestKey;
+use protocol::rpc::name_at;
+use protocol::{Rpc, codes, framing};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-use super::script::{self, Death, RecordedCall, Script};
+use super::script::{
+    Death, RecordedCall, Script, {self},
+};
 use super::{Backend, nearest_request};
 use crate::provider::StartError;
 use crate::provider::signals::Signals;

@@ -3,13 +3,15 @@
 //! We complete the handshake and fail the first call. After a failed handshake Terraform would describe the file that
 //! it started, which is ours and not the one at fault.
 
-use facts::journal::Journal;
+use journal::Journal;
 use os::exit::Exit;
 
 use super::Backend;
 use super::on_demand::OnDemand;
 use crate::provider::signals::Signals;
-use crate::provider::{self, StartError};
+use crate::provider::{
+    StartError, {self},
+};
 use crate::relay::{Notices, Relay};
 
 pub struct Refusal {

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
-use facts::event::CallEnd;
-use facts::ids::{CallId, CallNumber};
-use facts::protocol::content::RequestKey;
-use facts::protocol::message::Shapes;
-use facts::protocol::{Outcome, Rpc};
+use journal::Outcome;
+use journal::event::CallEnd;
+use journal::ids::{CallId, CallNumber};
 use os::clock::Micros;
 use os::exit::Exit;
+use protocol::Rpc;
+use protocol::content::RequestKey;
+use protocol::message::Shapes;
 
 /// All that one provider was asked and answered in the recorded run.
 pub struct Script {

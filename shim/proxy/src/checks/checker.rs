@@ -3,20 +3,23 @@
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use facts::checks::{self, CallValues, TooLarge};
-use facts::error_text;
-use facts::event::{Check, Event, How, ServerSource, Severity, StoredState};
-use facts::journal::Journal;
-use facts::protocol::summary::MessageReader;
-use facts::protocol::value::Value;
-use facts::protocol::{Rpc, msgpack_scan};
-use facts::token::TokenKey;
+use journal::Journal;
+use journal::event::{Check, Event, ServerSource, StoredState};
+use protocol::checks::{
+    CallValues, How, TooLarge, {self},
+};
+use protocol::summary::MessageReader;
+use protocol::value::Value;
+use protocol::{Rpc, Severity, error_text, msgpack_scan};
+use text::token::TokenKey;
 
 use super::CheckSettings;
 use super::copies::CallCopy;
 use super::earlier_applies::EarlierApplies;
 use super::rewrites::Rewrites;
-use super::surroundings::{self, Surroundings};
+use super::surroundings::{
+    Surroundings, {self},
+};
 use crate::provider::process::Process;
 use crate::shared_schema::SharedSchema;
 

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 
 use bytes::Bytes;
-use facts::event::Party;
-use facts::ids::CallNumber;
-use facts::journal::Journal;
-use facts::protocol::Rpc;
-use facts::protocol::rpc::Carries;
+use journal::Journal;
+use journal::event::Party;
+use journal::ids::CallNumber;
+use protocol::Rpc;
+use protocol::rpc::Carries;
 
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
 use crate::relay::{CallStreams, bodies, call_number};
@@ -111,7 +111,7 @@ impl BodyCopy {
         }
         let room = MOST_BYTES_HELD.saturating_sub(self.held.queue.bytes_held());
         let start = if self.bytes.is_empty() { data } else { &self.bytes };
-        let declared = facts::protocol::framing::declared_length(start).unwrap_or(0);
+        let declared = protocol::framing::declared_length(start).unwrap_or(0);
         self.is_cut = data.len() > room || declared.max(self.bytes.len() + data.len()) > LARGEST_BODY;
         if self.is_cut {
             let wanted = START_KEPT.saturating_sub(self.bytes.len());
@@ -139,7 +139,7 @@ pub fn layer(queue: &Arc<Queue>, journal: &Journal) -> ObserveLayer {
             Some(number) if has_values => Some(Copier::Call(CallCopy {
                 number,
                 rpc,
-                protocol: facts::protocol::rpc::protocol_at(path),
+                protocol: protocol::rpc::protocol_at(path),
                 request: BodyCopy::new(&queue),
                 response: BodyCopy::new(&queue),
                 was_answered: false,
@@ -197,7 +197,7 @@ impl Observer for Copier {
 
 #[cfg(test)]
 mod tests {
-    use facts::protocol::framing::frame;
+    use protocol::framing::frame;
 
     use super::*;
 

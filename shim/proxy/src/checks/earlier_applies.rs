@@ -6,10 +6,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use facts::checks::Found;
-use facts::event::Mismatch;
-use facts::token::fingerprint;
 use os::files;
+use protocol::checks::{Found, Mismatch};
+use text::token::fingerprint;
 
 const MOST_BYTES: u64 = 1024 * 1024;
 const MOST_FOR_A_TYPE: usize = 64;

@@ -13,10 +13,10 @@ use std::time::Duration;
 
 use checker::Checker;
 use copies::{Queue, Task};
-use facts::event::Event;
-use facts::journal::Journal;
-use facts::token::TokenKey;
+use journal::Journal;
+use journal::event::Event;
 use os::threads;
+use text::token::TokenKey;
 
 use crate::provider::process::Process;
 use crate::relay::observe::ObserveLayer;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::hash::{BuildHasher as _, RandomState};
 
-use facts::checks::{CallValues, Found, has_unknown};
-use facts::event::{How, Mismatch, Reading, Rewrite};
-use facts::protocol::value::Value;
+use journal::event::{Reading, Rewrite};
+use protocol::checks::{CallValues, Found, How, Mismatch, has_unknown};
+use protocol::value::Value;
 
 use super::earlier_applies::EarlierApplies;
 

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use facts::checks::is_address_of;
-use facts::error_text::{self, CertificateFault};
-use facts::event::{Event, FilesHeld, ProxySetting, TrustStore};
-use facts::journal::Journal;
+use journal::Journal;
+use journal::event::{Event, FilesHeld, ProxySetting, TrustStore};
 use os::environment::{text_variable, variable};
 use os::inspect;
+use protocol::checks::is_address_of;
+use protocol::error_text::{
+    CertificateFault, {self},
+};
 
 use crate::api::UserProxy;
 use crate::provider::process::Process;

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use facts::event::{Abort, Party};
-use facts::fault_rule::{Action, Connection, Moment, Rule};
 use http::{HeaderValue, Response, StatusCode};
 use http_body::{Body as _, Frame};
 use http_body_util::BodyExt as _;
+use journal::event::{Abort, Party};
+use journal::fault_rule::{Action, Connection, Moment, Rule};
 use os::signal::Signal;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Faults;
 use crate::relay::Body;
-use crate::relay::bodies::{self, Item, TIME_TO_READ_HEADERS};
+use crate::relay::bodies::{
+    Item, TIME_TO_READ_HEADERS, {self},
+};
 
 const MESSAGE: &str = "injected by tfshim";
 

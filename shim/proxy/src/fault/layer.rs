@@ -3,17 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use facts::event::{Abort, Exchange};
-use facts::fault_rule::{Action, Connection, Rule};
-use facts::ids::RuleIndex;
-use facts::protocol::Rpc;
-use facts::protocol::rpc::name_at;
 use http::{Request, Response, request};
+use journal::event::{Abort, Exchange};
+use journal::fault_rule::{Action, Connection, Rule};
+use journal::ids::RuleIndex;
+use protocol::Rpc;
+use protocol::rpc::name_at;
 use tower::{Layer, ServiceExt as _, service_fn};
 
 use super::{Faults, actions};
-use crate::relay::BodyStart;
-use crate::relay::{Body, Relay, Target};
+use crate::relay::{Body, BodyStart, Relay, Target};
 
 #[derive(Clone)]
 pub struct FaultLayer {

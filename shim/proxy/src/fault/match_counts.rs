@@ -1,13 +1,15 @@
 //! Counts each rule's matches across all the launches of a run, in a file that they share.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read as _, Seek as _, Write as _};
+use std::io::{
+    Read as _, Seek as _, Write as _, {self},
+};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use facts::fault_rule::Rule;
-use facts::ids::RuleIndex;
 use io::SeekFrom;
+use journal::fault_rule::Rule;
+use journal::ids::RuleIndex;
 use os::files;
 use os::threads::lock;
 
@@ -66,7 +68,7 @@ impl MatchCounts {
 
 /// From 0 up to 1. A digest and not a generator, so that it needs no state and is the same in every release.
 fn draw(seed: u64, index: RuleIndex, ordinal: u64) -> f64 {
-    let digits = facts::token::fingerprint(format!("{seed} {} {ordinal}", index.0), 4);
+    let digits = text::token::fingerprint(format!("{seed} {} {ordinal}", index.0), 4);
     f64::from(u32::from_str_radix(&digits, 16).unwrap_or(0)) / 2f64.powi(32)
 }
 

@@ -10,16 +10,17 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use facts::address::Address;
-use facts::event::{Event, Exchange};
-use facts::fault_rule::{self, Action, Connection, Rule};
-use facts::ids::RuleIndex;
-use facts::journal::Journal;
+use journal::Journal;
+use journal::event::{Event, Exchange};
+use journal::fault_rule::{
+    Action, Connection, Rule, {self},
+};
+use journal::ids::RuleIndex;
+pub use layer::FaultLayer;
 use match_counts::MatchCounts;
 use open_calls::OpenCalls;
 use os::signal::Signal;
-
-pub use layer::FaultLayer;
+use protocol::address::Address;
 
 /// Signals the provider, and ends when the provider has.
 pub type Killer = Box<dyn Fn(Signal) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send + Sync>;

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use facts::fault_rule::Rule;
-use facts::ids::CallNumber;
-use facts::protocol::Rpc;
-use facts::protocol::rpc::name_at;
+use journal::fault_rule::Rule;
+use journal::ids::CallNumber;
 use os::threads::lock;
+use protocol::Rpc;
+use protocol::rpc::name_at;
 
 #[derive(Clone, Default)]
 pub struct OpenCalls(Arc<Mutex<BTreeMap<CallNumber, OpenCall>>>);

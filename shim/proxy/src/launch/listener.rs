@@ -4,12 +4,12 @@ use std::io::Write as _;
 use std::path::Path;
 use std::time::Duration;
 
-use facts::event::{Event, Party};
-use facts::journal::Journal;
-use facts::text::{self, describe};
+use journal::Journal;
+use journal::event::{Event, Party};
 use os::environment::variable;
 use os::exit::Exit;
 use os::socket::LocalListener;
+use text::describe;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
@@ -17,7 +17,9 @@ use tokio_rustls::TlsAcceptor;
 use crate::backend::Backend;
 use crate::provider::handshake::{Endpoint, Handshake};
 use crate::provider::{CLIENT_CERTIFICATE, StartError};
-use crate::relay::{self, Socket};
+use crate::relay::{
+    Socket, {self},
+};
 use crate::stack::{CrashDelay, Stack};
 use crate::tls::Identity;
 

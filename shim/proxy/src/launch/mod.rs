@@ -6,33 +6,34 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
-use facts::address::Address;
-use facts::cli_log;
-use facts::fault_rule::Connection;
-use facts::journal::Journal;
-use facts::token::TokenKey;
+use journal::Journal;
+use journal::fault_rule::Connection;
 use listener::Listener;
 use os::exit::Exit;
 use os::memory_file::MemoryFile;
 use os::scratch::Scratch;
 use os::threads;
+use protocol::address::Address;
+use terraform::cli_log;
+use text::token::TokenKey;
 
 use crate::api::{ApiSettings, ProxyArgument};
 use crate::backend::script::Script;
 use crate::backend::{Backend, CacheSettings, CachedProvider, LiveProvider, Player, Refusal};
+pub use crate::checks::CheckSettings;
 use crate::checks::Checks;
 use crate::fault::{FaultSettings, Faults};
 use crate::masking::Masker;
-use crate::provider::signals::Signals;
-use crate::provider::{self, Receipts, StartError, WaitBudget};
-use crate::recorder::Recorder;
-use crate::stack::{PacingLayer, Stack, TurnTakingLayer};
-use crate::tls::Identity;
-
-pub use crate::checks::CheckSettings;
 pub use crate::masking::ReadDeclared;
 pub use crate::provider::inspector::InspectorSettings;
+use crate::provider::signals::Signals;
+use crate::provider::{
+    Receipts, StartError, WaitBudget, {self},
+};
+use crate::recorder::Recorder;
 pub use crate::recorder::RecordingPlace;
+use crate::stack::{PacingLayer, Stack, TurnTakingLayer};
+use crate::tls::Identity;
 
 pub struct Launch<'a> {
     pub provider: &'a Address,

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use facts::ids::CallNumber;
-use facts::masking::Values;
-use facts::protocol::message::Side;
-use facts::protocol::{Rpc, framing};
+use journal::ids::CallNumber;
+use journal::masking::Values;
 use os::threads::lock;
+use protocol::message::Side;
+use protocol::{Rpc, framing};
 
 const LARGEST_BODY: usize = 16 * 1024 * 1024;
 /// Beyond this in all, only small bodies are held.

@@ -5,17 +5,23 @@ mod held;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex};
 
-use facts::event::Event;
-use facts::ids::CallNumber;
-use facts::journal::{Mask, Masks};
-use facts::masking::events::{self, Form};
-use facts::masking::{self, Declared, Secrecy, Values};
-use facts::protocol::Rpc;
-use facts::protocol::message::Side;
-use facts::protocol::rpc::{self, Carries};
-use facts::protocol::summary::MessageReader;
 use held::{HeldCall, HeldCalls};
+use journal::event::Event;
+use journal::ids::CallNumber;
+use journal::masking::events::{
+    Form, {self},
+};
+use journal::masking::{
+    Declared, Secrecy, Values, {self},
+};
+use journal::{Mask, Masks};
 use os::threads::lock;
+use protocol::Rpc;
+use protocol::message::Side;
+use protocol::rpc::{
+    Carries, {self},
+};
+use protocol::summary::MessageReader;
 
 use crate::shared_schema::SharedSchema;
 

@@ -1,8 +1,8 @@
 //! Puts calls to a provider with no Terraform.
 
-use facts::event::{Abort, Exchange, Party};
-use facts::ids::CallNumber;
 use http_body_util::BodyExt as _;
+use journal::event::{Abort, Exchange, Party};
+use journal::ids::CallNumber;
 use tower::{Layer as _, ServiceExt as _};
 
 use super::{Provider, StartError};
@@ -37,7 +37,7 @@ impl Client {
 
     /// `path` may be that of either protocol.
     pub fn call(&self, path: &str, body: Vec<u8>) -> impl Future<Output = Result<Reply, Abort>> + use<> {
-        let request = bodies::grpc_request(&facts::protocol::rpc::path_in(self.protocol, path), body);
+        let request = bodies::grpc_request(&protocol::rpc::path_in(self.protocol, path), body);
         let service = self.service.clone();
         async move {
             let mut request = request?;

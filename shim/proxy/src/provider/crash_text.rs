@@ -65,7 +65,7 @@ impl CrashText {
     }
 
     pub fn finish(self) -> Option<String> {
-        let text = facts::text::clip(String::from_utf8_lossy(&self.text).trim_end(), LONGEST).into_owned();
+        let text = text::clip(String::from_utf8_lossy(&self.text).trim_end(), LONGEST).into_owned();
         (!text.is_empty()).then_some(text)
     }
 }

@@ -60,12 +60,10 @@ impl fmt::Display for Handshake {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use text::lines::Lines;
+    use text::testing::{cuts, pieces, seeded};
 
     use super::*;
-    use facts::lines::Lines;
-    use facts::testing::cuts;
-    use facts::testing::pieces;
-    use facts::testing::seeded;
 
     proptest! {
         #![proptest_config(seeded())]

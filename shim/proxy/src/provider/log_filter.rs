@@ -57,8 +57,8 @@ impl LogFilter {
 
 #[cfg(test)]
 mod tests {
-    use facts::testing::{cuts, pieces, seeded};
     use proptest::prelude::*;
+    use text::testing::{cuts, pieces, seeded};
 
     use super::*;
 

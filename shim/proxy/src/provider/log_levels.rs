@@ -5,7 +5,7 @@
 use std::ffi::OsStr;
 use std::process::Command;
 
-use facts::cli_log;
+use terraform::cli_log;
 
 use super::stderr::Logs;
 

@@ -22,25 +22,24 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
+pub use client::{Client, Reply};
 use handshake::{Endpoint, Handshake};
 use os::environment::{text_variable, variable};
 use os::signal::Signal;
 use os::socket;
 use process::Process;
+pub use receipts::Receipts;
 use rustls::pki_types::ServerName;
+pub use signals::survive_what_go_ignores;
+pub use standalone::{Network, StandaloneProvider, StandaloneSettings, start_once};
+pub use start_error::StartError;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
+pub use wait_budget::WaitBudget;
 
 use crate::fault::Killer;
 use crate::relay::Socket;
 use crate::tls::{Identity, SERVER_NAME};
-
-pub use client::{Client, Reply};
-pub use receipts::Receipts;
-pub use signals::survive_what_go_ignores;
-pub use standalone::{Network, StandaloneProvider, StandaloneSettings, start_once};
-pub use start_error::StartError;
-pub use wait_budget::WaitBudget;
 
 pub(crate) const CLIENT_CERTIFICATE: &str = "PLUGIN_CLIENT_CERT";
 /// How long Terraform waits for a handshake.
@@ -122,7 +121,7 @@ impl Provider {
 
 /// Ends a provider whose handshake was of no use. Terraform would have killed it too.
 pub(crate) async fn abandon(process: &Process) {
-    process.signal(Signal::SIGKILL, Some(facts::event::KillReason::StartFailed));
+    process.signal(Signal::SIGKILL, Some(journal::event::KillReason::StartFailed));
     process.ended().await;
 }
 

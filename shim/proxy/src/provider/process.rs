@@ -4,11 +4,12 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use facts::event::{Event, KillReason, ProviderExit};
-use facts::journal::Journal;
-use facts::text;
+use journal::Journal;
+use journal::event::{Event, KillReason, ProviderExit};
 use os::exit::Exit;
-use os::pipe::{self, ReaderThread};
+use os::pipe::{
+    ReaderThread, {self},
+};
 use os::signal::{Arrivals, Signal};
 use os::spawn;
 use tokio::io::{AsyncBufReadExt as _, AsyncRead, AsyncReadExt as _, BufReader};
@@ -19,9 +20,8 @@ use super::handshake::{Handshake, LONGEST_LINE};
 use super::sampler::Sampler;
 use super::signals::Pending;
 use super::start_error::StartError;
-use super::stderr::Stderr;
-
 pub use super::stderr::Logs;
+use super::stderr::Stderr;
 
 /// Providers write each log line on its own. Gathering them spares us and Terraform a wake-up for each.
 const GATHER_LOGS: Duration = Duration::from_millis(10);

@@ -5,12 +5,14 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::thread::{self, Thread};
+use std::thread::{
+    Thread, {self},
+};
 use std::time::Duration;
 
-use facts::ids::CallNumber;
-use facts::protocol::Rpc;
+use journal::ids::CallNumber;
 use os::threads::lock;
+use protocol::Rpc;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 

@@ -1,10 +1,12 @@
 //! Records what the provider uses, and what it is allowed, from a thread of its own.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{
+    RecvTimeoutError, {self},
+};
 use std::time::{Duration, Instant};
 
-use facts::event::{Event, Sample};
-use facts::journal::Journal;
+use journal::Journal;
+use journal::event::{Event, Sample};
 use os::cgroup::Cgroup;
 use os::{platform, threads};
 

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use facts::event::KillReason;
+use journal::event::KillReason;
 use os::exit::Exit;
 use os::signal::{Arrivals, Signal, is_ignored, survive};
 use tokio::sync::mpsc;

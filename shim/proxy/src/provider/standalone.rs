@@ -6,21 +6,27 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
-use facts::address::Address;
-use facts::cli::Cli;
-use facts::fault_rule::{Connection, Rule};
-use facts::journal::Journal;
-use os::clock::{self, Micros};
+use journal::Journal;
+use journal::fault_rule::{Connection, Rule};
+use os::clock::{
+    Micros, {self},
+};
 use os::confinement::{Confined, Confinement};
 use os::scratch::Scratch;
 use os::threads;
+use protocol::address::Address;
+use protocol::cli::Cli;
 use tokio::task::AbortHandle;
 
 use super::process::{Logs, Process};
 use super::start_error::StartError;
 use super::{Client, Provider, START_TIMEOUT};
-use crate::api::offline::{self, RecordedApi};
-use crate::api::{self, ApiSettings, Gate, ProxyArgument, Restraints};
+use crate::api::offline::{
+    RecordedApi, {self},
+};
+use crate::api::{
+    ApiSettings, Gate, ProxyArgument, Restraints, {self},
+};
 use crate::fault::{FaultLayer, FaultSettings, Faults};
 use crate::tls::Identity;
 

@@ -3,11 +3,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use facts::event::{StartCause, StartFailure};
-use facts::text::{self, describe};
+use journal::event::{StartCause, StartFailure};
 use os::exit::Exit;
-use os::platform::{self, go_platform};
+use os::platform::{
+    go_platform, {self},
+};
 use os::spawn;
+use text::describe;
 
 use super::program_file;
 use crate::tls::TlsError;

@@ -5,11 +5,10 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use facts::event::Entry;
-use facts::journal::Journal;
-use facts::lines::Lines;
-use facts::text;
+use journal::Journal;
+use journal::event::Entry;
 use os::pipe;
+use text::lines::Lines;
 
 use super::Receipts;
 use super::api_log::ApiLog;
@@ -150,11 +149,9 @@ fn may_hold_secrets(line: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use text::testing::{cuts, pieces, seeded};
 
     use super::*;
-    use facts::testing::cuts;
-    use facts::testing::pieces;
-    use facts::testing::seeded;
 
     fn scan(text: &str) -> FinalOutput {
         let mut scanner = Scanner::default();

@@ -3,9 +3,13 @@
 //! Each launch adds what it has spent to the length of one file, which takes no lock. A thread does that, so that no
 //! call waits for the disk.
 
-use std::io::{self, Write as _};
+use std::io::{
+    Write as _, {self},
+};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{
+    RecvTimeoutError, {self},
+};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 

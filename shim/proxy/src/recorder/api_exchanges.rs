@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use facts::api_exchange::{Head, Headers, stored};
-use facts::event::{Exchange, Party};
-use facts::ids::RequestNumber;
-use facts::journal::Journal;
-use facts::protocol::message::Side;
 use http::{HeaderMap, request, response};
+use journal::Journal;
+use journal::api_exchange::{Head, Headers, stored};
+use journal::event::{Exchange, Party};
+use journal::ids::RequestNumber;
+use protocol::message::Side;
 
 use super::writer::Queue;
 use crate::relay::CallStreams;

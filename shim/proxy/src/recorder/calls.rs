@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use facts::event::Party;
-use facts::ids::CallNumber;
-use facts::journal::Journal;
-use facts::protocol::Rpc;
-use facts::protocol::message::Side;
-use facts::token::fingerprint;
+use journal::Journal;
+use journal::event::Party;
+use journal::ids::CallNumber;
+use protocol::Rpc;
+use protocol::message::Side;
+use text::token::fingerprint;
 
 use super::RecordingPlace;
 use super::writer::{Queue, Task};

@@ -8,15 +8,14 @@ mod writer;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use facts::ids::LaunchNumber;
-use facts::journal::Journal;
-use facts::recording_file::{api_file_name, file_name};
+pub use api_exchanges::{head_of_request, whole_head_of_request};
+use journal::Journal;
+use journal::ids::LaunchNumber;
+use journal::recording_file::{api_file_name, file_name};
+pub use refused_request::RefusedRequestLayer;
 use writer::Writer;
 
 use crate::relay::observe::ObserveLayer;
-
-pub use api_exchanges::{head_of_request, whole_head_of_request};
-pub use refused_request::RefusedRequestLayer;
 
 /// Terraform allows a plugin 2 s to exit.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);

@@ -8,11 +8,11 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
-use facts::codes;
-use facts::event::Abort;
 use http::{Request, Response};
 use http_body_util::BodyExt as _;
+use journal::event::Abort;
 use os::threads::lock;
+use protocol::codes;
 use tower::{Layer, ServiceExt as _, service_fn};
 
 use crate::relay::{Body, Relay, bodies};

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use facts::journal::Journal;
-use facts::protocol::message::Side;
-use facts::recording_file::Encoder;
+use journal::Journal;
+use journal::recording_file::Encoder;
 use os::{files, threads};
+use protocol::message::Side;
 
 /// Four of the largest messages that Terraform takes. A disk that falls further behind ends the recording.
 const MOST_QUEUED_BYTES: usize = 256 * 1024 * 1024;

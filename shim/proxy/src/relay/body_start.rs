@@ -1,15 +1,17 @@
 //! Reads as much of a body as it takes to know its size and subject, and can then put it back.
 
-use facts::fault_rule::Connection;
-use facts::protocol::Fields;
-use facts::protocol::framing::PREFIX;
-use facts::protocol::summary::MessageReader;
 use http::HeaderMap;
 use http_body::Body as _;
 use http_body_util::BodyExt as _;
+use journal::fault_rule::Connection;
+use protocol::Fields;
+use protocol::framing::PREFIX;
+use protocol::summary::MessageReader;
 
 use super::Body;
-use super::bodies::{self, Item};
+use super::bodies::{
+    Item, {self},
+};
 
 /// A type's name that has not come by then is taken as absent.
 const MOST_HELD_FOR_TYPE: u64 = 4 * 1024 * 1024;

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use facts::event::{Abort, Traffic};
 use http::Extensions;
+use journal::event::{Abort, Traffic};
 
 use super::wire::WireStream;
 

@@ -3,14 +3,16 @@
 //! It also gathers writes. `h2` flushes after each DATA frame, which would cost a system call and a TLS record apiece.
 
 use std::future::poll_fn;
-use std::io::{self, IoSlice};
+use std::io::{
+    IoSlice, {self},
+};
 use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf as _, BytesMut};
-use facts::event::Party;
+use journal::event::Party;
 use os::threads::lock;
 use tokio::io::{AsyncRead, AsyncWrite, BufReader, ReadBuf};
 use tokio::time::timeout;

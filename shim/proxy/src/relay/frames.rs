@@ -1,6 +1,6 @@
 //! Follows the frames in one direction of an HTTP/2 connection (RFC 9113, section 4.1).
 
-use facts::protocol::framing::take;
+use protocol::framing::take;
 
 pub const DATA: u8 = 0;
 pub const HEADERS: u8 = 1;
@@ -111,11 +111,9 @@ impl FrameParser {
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
+    use text::testing::{cuts, pieces, seeded};
 
     use super::*;
-    use facts::testing::cuts;
-    use facts::testing::pieces;
-    use facts::testing::seeded;
 
     proptest! {
         #![proptest_config(seeded())]

@@ -16,21 +16,20 @@ mod tests;
 mod upstream;
 mod wire;
 
-use bytes::Bytes;
-use facts::event::{Abort, Exchange};
-use facts::ids::CallNumber;
-use http::{Request, Response};
-
 pub use body_start::BodyStart;
+use bytes::Bytes;
 pub use call_streams::CallStreams;
 pub use downstream::{Notices, serve};
+use http::{Request, Response};
+use journal::event::{Abort, Exchange};
+use journal::ids::CallNumber;
 pub use os::socket::Socket;
 pub use target::Target;
 pub use upstream::Upstream;
 #[cfg(feature = "fuzzing")]
 pub use wire::Wire;
 
-pub const PROVIDER_GONE: Abort = Abort::Lost { by: facts::event::Party::Provider };
+pub const PROVIDER_GONE: Abort = Abort::Lost { by: journal::event::Party::Provider };
 
 pub type Body = http_body_util::combinators::UnsyncBoxBody<Bytes, Abort>;
 /// Whatever answers calls: a provider, or layers in front of one.

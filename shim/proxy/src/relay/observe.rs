@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use facts::event::{Abort, Party};
-use facts::journal::Journal;
 use http::{HeaderMap, Request, Response, request, response};
 use http_body::{Body as _, Frame, SizeHint};
 use http_body_util::BodyExt as _;
+use journal::Journal;
+use journal::event::{Abort, Party};
 use os::threads::lock;
 use tower::{Layer, Service};
 

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use facts::event::Abort;
 use h2::{RecvStream, SendStream};
 use http_body::{Body as _, Frame};
 use http_body_util::BodyExt as _;
+use journal::event::Abort;
 use os::clock;
 use os::threads::lock;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use facts::event::{Abort, Party};
+use journal::event::{Abort, Party};
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _, duplex};
 use tower::ServiceExt as _;
 

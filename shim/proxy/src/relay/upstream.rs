@@ -5,10 +5,10 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
-use facts::event::{Abort, Party};
 use h2::client::{Connection, SendRequest};
 use http::{Request, Response};
 use http_body::Body as _;
+use journal::event::{Abort, Party};
 use tokio::task::AbortHandle;
 use tracing::Instrument as _;
 

@@ -5,11 +5,13 @@ use std::future::poll_fn;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
-use facts::event::{Abort, Party, Traffic};
+use journal::event::{Abort, Party, Traffic};
 use os::clock::Micros;
 use os::threads::lock;
 
-use super::frames::{self, Frame};
+use super::frames::{
+    Frame, {self},
+};
 
 /// A peer has reason to send two or three.
 const MOST_GO_AWAYS: usize = 8;

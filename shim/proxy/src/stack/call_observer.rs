@@ -4,18 +4,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use bytes::Bytes;
-use facts::event::{CallEnd, Event, Exchange, Party, Subject, Traffic};
-use facts::ids::CallNumber;
-use facts::journal::Journal;
-use facts::protocol::Rpc;
-use facts::protocol::message::Side;
-use facts::protocol::summary::{MessageReader, MessageSummary};
-use facts::text::LONGEST_READ;
-use facts::token::TokenKey;
-use facts::{cli_log, text};
 use http::{HeaderMap, response};
-use os::clock::{self, Micros};
+use journal::Journal;
+use journal::event::{CallEnd, Event, Exchange, Party, Traffic};
+use journal::ids::CallNumber;
+use os::clock::{
+    Micros, {self},
+};
 use os::memory_file::MemoryFile;
+use protocol::message::Side;
+use protocol::summary::{MessageReader, MessageSummary};
+use protocol::{Rpc, Subject};
+use terraform::cli_log;
+use text::LONGEST_READ;
+use text::token::TokenKey;
 
 use super::turn_taking::Held;
 use crate::masking::{Holding, Masker};

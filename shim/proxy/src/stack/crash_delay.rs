@@ -5,9 +5,9 @@
 
 use std::time::Duration;
 
-use facts::event::Abort;
-use facts::protocol::Rpc;
 use http::Request;
+use journal::event::Abort;
+use protocol::Rpc;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 

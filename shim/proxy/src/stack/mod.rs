@@ -9,10 +9,13 @@ mod turn_taking;
 
 use std::sync::Arc;
 
-use facts::journal::Journal;
-use facts::token::TokenKey;
+pub use crash_delay::CrashDelay;
+use journal::Journal;
 use os::memory_file::MemoryFile;
+pub use pacing::PacingLayer;
+use text::token::TokenKey;
 use tower::ServiceBuilder;
+pub use turn_taking::TurnTakingLayer;
 
 use crate::fault::FaultLayer;
 use crate::masking::Masker;
@@ -20,10 +23,6 @@ use crate::provider::inspector::CallAges;
 use crate::recorder::RefusedRequestLayer;
 use crate::relay::Relay;
 use crate::relay::observe::ObserveLayer;
-
-pub use crash_delay::CrashDelay;
-pub use pacing::PacingLayer;
-pub use turn_taking::TurnTakingLayer;
 
 /// A layer that was not asked for is absent, and costs nothing.
 pub struct Stack {

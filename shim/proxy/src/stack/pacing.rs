@@ -2,9 +2,9 @@
 
 use std::task::{Context, Poll};
 
-use facts::event::Abort;
-use facts::protocol::Rpc;
 use http::{Request, Response};
+use journal::event::Abort;
+use protocol::Rpc;
 use tower::{Layer, Service, ServiceExt as _};
 
 use crate::provider::Receipts;

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use facts::event::{Event, Party};
-use facts::journal::Journal;
 use http::{HeaderMap, Request, Response};
+use journal::Journal;
+use journal::event::{Event, Party};
 use tokio::io::duplex;
 
 use super::Stack;

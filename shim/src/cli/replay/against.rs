@@ -3,25 +3,27 @@
 use std::sync::Arc;
 
 use analysis::model::{Call, Launch, Run};
-use analysis::recording::{self, Recording};
-use facts::ids::ApiSource;
-use facts::text::describe;
+use analysis::recording::{
+    Recording, {self},
+};
+use journal::ids::ApiSource;
 use os::confinement::Confinement;
 use os::exit::Exit;
 use os::threads;
 use proxy::api::offline::RecordedApi;
 use proxy::provider::{Network, StandaloneSettings};
+use reproduce::replay::against::{Agreement, Comparison, Results, Target};
+use reproduce::replay::permission::{Permission, Request};
+use reproduce::replay::reproduction::Reproduction;
+use reproduce::replay::secrets::RecordedSecrets;
+use reproduce::replay::{connection, failure, report};
+use reproduce::snapshot::environment::Digests;
+use text::describe;
 
 use super::{Arguments, STOP_BISECTING, target};
 use crate::cli::show::find_call;
 use crate::cli::{CliError, Context, Opened, export, output};
 use crate::messages::say;
-use crate::replay::against::{Agreement, Comparison, Results, Target};
-use crate::replay::permission::{Permission, Request};
-use crate::replay::reproduction::Reproduction;
-use crate::replay::secrets::RecordedSecrets;
-use crate::replay::{connection, failure, report};
-use crate::snapshot::environment::Digests;
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
     match replay(context, arguments) {

@@ -6,15 +6,18 @@ mod target;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use facts::cli::Cli;
+use journal::ids::CommandNumber;
 use os::exit::Exit;
 use os::supervise::SpawnError;
+use reproduce::replay::scratch_copy::{Package, ScratchCopy};
+use reproduce::replay::script::ReplaySettings;
+use terraform::workdir::Binary;
 
 use super::{CliError, Context, Opened, RUN_HELP, output};
 use crate::messages::say;
-use crate::replay::scratch_copy::ScratchCopy;
-use crate::session::settings::{ReplaySettings, Settings};
-use crate::session::{command, wrapper};
+use crate::session::assignment::{Assignment, Scope};
+use crate::session::settings::Settings;
+use crate::session::{Session, command, wrapper};
 
 /// A status from here on makes `git bisect run` stop.
 pub const STOP_BISECTING: i32 = 128;
@@ -60,7 +63,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "command")]
     allow_changes: bool,
     /// How long to wait for each answer
-    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = facts::units::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = text::units::parse_duration)]
     #[arg(conflicts_with = "command")]
     timeout: u64,
     #[arg(long, value_enum, default_value_t, conflicts_with = "command")]
@@ -100,14 +103,27 @@ fn under_cli(
         ..Settings::default()
     };
     let run = crate::session::run::OpenRun::begin(context.home(), settings, program, words)
-        .map_err(crate::replay::scratch_copy::CopyError::Io)?;
-    let prepared = copy.prepare(&run.session, &real)?;
+        .map_err(reproduce::replay::scratch_copy::CopyError::Io)?;
+    let prepared = copy.prepare(&real, |package| install_as(package, &copy, &run.session))?;
     if !arguments.quiet {
         say(format!("replaying the configuration and state of {} as they were recorded", copy.origin().display()));
     }
     if copy.is_serial && !arguments.quiet {
         say("replaying one resource at a time, because some were sent the same request and got different answers");
     }
-    let cli = Cli::named(program.as_ref()).unwrap_or(Cli::Terraform);
-    Ok(super::run::follow(context, run, |run| command::replay(&run.session, cli, prepared, copy.folder())))
+    Ok(super::run::follow(context, run, |run| command::replay(&run.session, copy.cli, prepared, copy.folder())))
+}
+
+fn install_as(package: &Package, copy: &ScratchCopy, session: &Session) -> std::io::Result<()> {
+    let Package { provider, version, folder } = package;
+    let scope = Scope::Command {
+        session: Box::new(session.clone()),
+        number: Some(CommandNumber::FIRST),
+        subcommand: copy.subcommand.clone(),
+        scratch: copy.folder().to_owned(),
+        directory: copy.directory.canonicalize()?,
+        binary: Binary { path: "(recording)".into(), version: Some(version.to_string()) },
+    };
+    let assignment = Assignment { provider: (*provider).clone(), cli: copy.cli, named: None, scope };
+    assignment.write(folder, &format!("{}_v{version}", provider.program_name()))
 }

@@ -1,16 +1,16 @@
 //! Which provider a replay is against, and which of the recorded launches are its own.
 
 use analysis::model::Launch;
-use facts::address::Address;
-use facts::cli::Cli;
 use os::environment::text_variable;
 use os::files;
+use protocol::address::Address;
+use protocol::cli::Cli;
 use proxy::provider::Provider;
 use proxy::provider::handshake::Endpoint;
+use reproduce::replay::against::Target;
+use terraform::workdir;
 
 use super::Arguments;
-use crate::replay::against::Target;
-use crate::terraform::workdir;
 
 /// With the name of its program.
 pub fn choose(arguments: &Arguments) -> Result<(Target, String), String> {

@@ -1,8 +1,8 @@
 //! The provider wrote an object, and could not find it a moment later.
 
-use facts::event::Change;
-use facts::protocol::Outcome;
-use facts::units::{count, duration};
+use journal::Outcome;
+use protocol::Change;
+use text::units::{count, duration};
 
 use super::resources;
 use crate::findings::finding::Slowness;

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use facts::event::{How, Mismatch, PlanTokens, Rejection};
-use facts::protocol::Rpc;
-use facts::resource::block_of;
+use journal::event::Rejection;
+use protocol::Rpc;
+use protocol::checks::{How, Mismatch, PlanTokens};
+use terraform::resource::block_of;
 
 use super::{differences, resources};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};

@@ -1,6 +1,6 @@
 //! The provider applied something other than what it had planned, and the CLI refused it.
 
-use facts::protocol::Rpc;
+use protocol::Rpc;
 
 use super::{differences, resources, way_around};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};

@@ -13,8 +13,8 @@ pub(super) mod unreadable_state;
 
 use std::collections::HashSet;
 
-use facts::event::{How, Mismatch};
-use facts::protocol::Rpc;
+use protocol::Rpc;
+use protocol::checks::{How, Mismatch};
 
 use super::{Unexplained, evidence};
 use crate::model::stats::group_by;

@@ -1,6 +1,7 @@
 //! A plan would only undo what the provider or its API made of a value, so the same change comes back every time.
 
-use facts::event::{How, Mismatch, Reading, Rewrite};
+use journal::event::{Reading, Rewrite};
+use protocol::checks::{How, Mismatch};
 
 use super::{differences, name_of, resources, way_around};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};

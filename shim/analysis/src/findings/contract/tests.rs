@@ -1,5 +1,7 @@
 //! Conclusions that must not become a warning, and those that no real provider here gives on demand.
 
+use protocol::checks::{How, Mismatch};
+
 use crate::findings::testing::*;
 
 fn broken(how: How, is_forgiven: bool) -> Check {

@@ -1,8 +1,8 @@
 //! A provider on the older SDK broke its word, and the CLI let that pass in silence.
 
-use facts::event::{How, Mismatch};
-use facts::protocol::Rpc;
-use facts::units::count;
+use protocol::Rpc;
+use protocol::checks::{How, Mismatch};
+use text::units::count;
 
 use super::{differences, resources};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};

@@ -1,7 +1,8 @@
 //! A provider was configured with a value that is unknown until the apply, and went on without it.
 
-use facts::event::ServerSource;
-use facts::protocol::{Outcome, Rpc};
+use journal::Outcome;
+use journal::event::ServerSource;
+use protocol::Rpc;
 
 use crate::findings::errors::Failure;
 use crate::findings::finding::Slowness;

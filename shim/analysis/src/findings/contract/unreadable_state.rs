@@ -1,7 +1,8 @@
 //! The state is not in a form that this version of the provider can read.
 
-use facts::event::{Misfit, Rejection, StoredState, ValueType};
-use facts::resource::Resource;
+use journal::event::{Rejection, StoredState};
+use protocol::checks::{Misfit, ValueType};
+use terraform::resource::Resource;
 
 use super::resources;
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};

@@ -1,7 +1,7 @@
 //! The provider does not accept its server's certificate.
 
-use facts::error_text::CertificateFault;
-use facts::units::{count, duration};
+use protocol::error_text::CertificateFault;
+use text::units::{count, duration};
 
 use super::{Failure, Reason};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};

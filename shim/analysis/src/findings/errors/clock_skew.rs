@@ -1,7 +1,7 @@
 //! The API refuses a signature or a token for its time, and this machine's clock is far from the API's.
 
-use facts::units::duration;
 use os::clock::SECOND;
+use text::units::duration;
 
 use super::{Failure, Reason};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};

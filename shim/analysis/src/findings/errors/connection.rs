@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use facts::dial_failure::{DialFailure, DialReason};
-use facts::error_text;
+use protocol::dial_failure::{DialFailure, DialReason};
+use protocol::error_text;
 
 use super::{Failure, Reason};
 use crate::findings::stuck::cannot_connect::cause_and_advice;

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use facts::protocol::Outcome;
-use facts::text::pattern;
-use facts::units::{count, duration};
+use journal::Outcome;
 use os::clock::{Micros, timestamp};
 use regex_lite::Regex;
+use text::pattern;
+use text::units::{count, duration};
 
 use super::{Failure, Reason};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};

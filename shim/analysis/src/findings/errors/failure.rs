@@ -1,8 +1,7 @@
 //! All that is known of one call that ended with an error of the provider's.
 
-use facts::error_text;
-use facts::event::ServerSource;
-use facts::protocol::Rpc;
+use journal::event::ServerSource;
+use protocol::{Rpc, error_text};
 
 use crate::findings::evidence;
 use crate::model::{ApiRequest, Call, Launch, Run};
@@ -20,8 +19,7 @@ impl<'a> Failure<'a> {
     pub fn of(run: &'a Run, call: &'a Call) -> Self {
         let last_request = run.requests_of(call).last().or_else(|| last_shared_request(run, call));
         let our_error = last_request.and_then(|request| request.end.as_ref()?.error.as_deref());
-        let text =
-            facts::text::on_one_line(&format!("{} {}", evidence::error_text(call), our_error.unwrap_or_default()));
+        let text = text::on_one_line(&format!("{} {}", evidence::error_text(call), our_error.unwrap_or_default()));
         Self { run, launch: run.launch_of(call), call, text, last_request }
     }
 

@@ -1,8 +1,8 @@
 //! The provider has reached its limit of open files.
 
-use facts::error_text;
-use facts::event::FilesHeld;
-use facts::units::count;
+use journal::event::FilesHeld;
+use protocol::error_text;
+use text::units::count;
 
 use super::{Failure, Reason};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};

@@ -1,7 +1,7 @@
 //! The user's proxy cannot be reached, or will not let the provider through.
 
-use facts::dial_failure::{DialFailure, DialReason};
-use facts::error_text;
+use protocol::dial_failure::{DialFailure, DialReason};
+use protocol::error_text;
 
 use super::{Failure, Reason};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};

@@ -1,6 +1,6 @@
 //! What answered is not what the provider's client can parse.
 
-use facts::event::Page;
+use journal::event::Page;
 
 use super::{Failure, Reason};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};

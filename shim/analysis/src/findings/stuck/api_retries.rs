@@ -1,6 +1,6 @@
 //! The API gives one error again and again, and the provider retries it in silence.
 
-use facts::units::{count, duration};
+use text::units::{count, duration};
 
 use super::{Case, Diagnosis};
 use crate::findings::errors::{clock_skew, credentials};

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::net::IpAddr;
 
-use facts::dial_failure::DialReason;
-use facts::event::Connection;
-use facts::go_code;
-use facts::units::{count, duration};
+use journal::event::Connection;
 use os::inspect::SocketState;
+use protocol::dial_failure::DialReason;
+use protocol::go_code;
+use text::units::{count, duration};
 
 use super::{Case, Diagnosis, inside};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, errors, injection};

@@ -1,6 +1,6 @@
 //! All that is known of one slow call.
 
-use facts::event::Goroutines;
+use journal::event::Goroutines;
 use os::clock::Micros;
 
 use crate::model::inspection::{Inspected, Wait};

@@ -1,8 +1,8 @@
 //! The provider waits for a program that it started.
 
-use facts::units::duration;
 use os::clock::SECOND;
 use os::inspect::Child;
+use text::units::duration;
 
 use super::{Case, Diagnosis, inside};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};

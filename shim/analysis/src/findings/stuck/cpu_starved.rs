@@ -1,6 +1,6 @@
 //! The provider has work to do, and gets no core to do it on.
 
-use facts::units::duration;
+use text::units::duration;
 
 use super::{Case, Diagnosis};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};

@@ -1,8 +1,9 @@
 //! Calls wait for a lock, and nothing that could release it is at work.
 
-use facts::protocol::{Outcome, Rpc};
-use facts::units::{count, duration};
+use journal::Outcome;
 use os::clock::{Micros, SECOND};
+use protocol::Rpc;
+use text::units::{count, duration};
 
 use super::{Case, Diagnosis, inside};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};

@@ -1,10 +1,10 @@
 //! Sentences about what an inspection showed.
 
-use facts::event::{Connection, Goroutines};
-use facts::go_code;
-use facts::units::{count, duration, size};
+use journal::event::{Connection, Goroutines};
 use os::go_program::Frame;
 use os::inspect::{OpenFiles, SocketState};
+use protocol::go_code;
+use text::units::{count, duration, size};
 
 use crate::model::inspection::{Inspected, Wait, own_frames};
 use crate::model::is_near_limit;

@@ -12,11 +12,10 @@ pub(super) mod polling;
 #[cfg(test)]
 mod tests;
 
-use facts::protocol::Outcome;
-use facts::units::{count, duration};
-use os::clock::SECOND;
-
 pub(super) use case::Case;
+use journal::Outcome;
+use os::clock::SECOND;
+use text::units::{count, duration};
 
 use super::finding::Slowness;
 use super::{Finding, Kind, Level, Unexplained, evidence, long_call};

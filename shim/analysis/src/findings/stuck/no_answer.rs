@@ -1,9 +1,9 @@
 //! The provider is connected, and the other side says nothing.
 
-use facts::event::Connection;
-use facts::fault_rule::Action;
-use facts::units::duration;
+use journal::event::Connection;
+use journal::fault_rule::Action;
 use os::clock::{Micros, SECOND};
+use text::units::duration;
 
 use super::{Case, Diagnosis, inside};
 use crate::findings::injection::{Cause, Injections};

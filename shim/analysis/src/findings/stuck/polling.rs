@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use facts::units::{count, duration};
 use os::clock::Micros;
+use text::units::{count, duration};
 
 use super::{Case, Diagnosis, inside};
 use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};

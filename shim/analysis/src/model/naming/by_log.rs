@@ -5,12 +5,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use facts::event::Step;
-use facts::protocol::Rpc;
-use facts::protocol::rpc::Carries;
+use journal::event::Step;
+use protocol::Rpc;
+use protocol::rpc::Carries;
 
-use super::openings::{self, CallKind, Opening};
-use crate::model::assignment::{self, Impossible};
+use super::openings::{
+    CallKind, Opening, {self},
+};
+use crate::model::assignment::{
+    Impossible, {self},
+};
 use crate::model::matching::enclosing;
 use crate::model::stats::group_by;
 use crate::model::{Call, CallIndex, Run, Visit, VisitIndex};

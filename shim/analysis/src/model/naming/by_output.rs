@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use facts::event::{Change, ProgressLine, Work};
-use facts::protocol::{Outcome, Rpc};
+use journal::Outcome;
+use journal::event::{ProgressLine, Work};
 use os::clock::{Micros, SECOND};
+use protocol::{Change, Rpc};
 
-use crate::model::assignment;
 use crate::model::stats::group_by;
-use crate::model::{Call, CallIndex, Command, Run};
+use crate::model::{Call, CallIndex, Command, Run, assignment};
 
 /// A line is printed before its call starts, and read by us no later than this after.
 const READING_DELAY: Micros = SECOND;
@@ -223,11 +223,9 @@ fn narrow_unfinished<'a>(
 
 #[cfg(test)]
 mod tests {
-    use crate::model::testing::APPLY;
-    use crate::model::testing::Story;
-    use crate::model::testing::error;
-    use crate::model::testing::ok;
-    use facts::event::CallEnd;
+    use journal::event::CallEnd;
+
+    use crate::model::testing::{APPLY, Story, error, ok};
 
     fn created(id: &str) -> CallEnd {
         CallEnd { result_id: Some(id.into()), ..ok() }

@@ -4,7 +4,7 @@ mod by_log;
 mod by_output;
 mod openings;
 
-use facts::resource::block_of;
+use terraform::resource::block_of;
 
 use super::Run;
 

@@ -2,10 +2,10 @@
 //!
 //! An opening too many only leaves a call without a name. One too few could give it a wrong one.
 
-use facts::event::{Change, PlannedAction, Step, Task};
-use facts::ids::LogPosition;
-use facts::protocol::Rpc;
-use facts::resource::Mode;
+use journal::event::{PlannedAction, Step, Task};
+use journal::ids::LogPosition;
+use protocol::{Change, Rpc};
+use terraform::resource::Mode;
 
 use crate::model::{Call, Visit, VisitIndex};
 

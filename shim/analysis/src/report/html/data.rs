@@ -5,10 +5,12 @@ use serde_json::{Value, json};
 
 use super::rows::Rows;
 use crate::findings::{Finding, stack};
-use crate::model::critical_path::{self, PathStep};
+use crate::model::critical_path::{
+    PathStep, {self},
+};
 use crate::model::wall_time::WallTime;
 use crate::model::{CallIndex, Launch, RequestIndex, Run};
-use crate::report::text::{ending, headline};
+use crate::report::terminal::{ending, headline};
 use crate::report::{notes, tables, time_tables};
 
 #[derive(Serialize)]
@@ -109,7 +111,7 @@ fn crash_lines(crash: &str) -> Vec<(&str, bool)> {
         // A frame's second line, with its file, goes with its first.
         if !line.starts_with('\t') {
             let function = stack::function(line);
-            is_own = facts::go_code::is_providers(function) || first_own == Some(function);
+            is_own = protocol::go_code::is_providers(function) || first_own == Some(function);
         }
         lines.push((line, is_own));
     }

@@ -3,12 +3,14 @@
 mod data;
 mod rows;
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use base64::Engine as _;
-use facts::text::is_unprintable;
 use serde::Serialize;
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter};
+use text::is_unprintable;
 
 use crate::findings::Finding;
 use crate::model::Run;

@@ -5,16 +5,18 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use facts::event::CallEnd;
-use facts::protocol::Outcome;
-use facts::units::{count, duration};
+use journal::Outcome;
+use journal::event::CallEnd;
 use os::clock::Micros;
 use serde::Serialize;
 use serde_json::{Value, json};
+use text::units::{count, duration};
 
 use crate::model::critical_path::PathStep;
 use crate::model::time_split::{CallSplitter, Split};
-use crate::model::work::{self, Work, WorkSplitter};
+use crate::model::work::{
+    Work, WorkSplitter, {self},
+};
 use crate::model::{ApiRequest, Call, CommandIndex, LaunchIndex, Phase, PhaseIndex, Run};
 use crate::report::{inspection, notes, time_tables};
 

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
-use facts::codes;
-use facts::event::{Abort, Change, Diagnostic, Traffic};
-use facts::ids::{ApiSource, CallId, RequestId};
+use journal::event::{Abort, Traffic};
+use journal::ids::{ApiSource, CallId, RequestId};
 use os::clock::millis;
+use protocol::{Change, Diagnostic, codes};
 use serde::Serialize;
 
-use crate::model::api_operations::{self, Uses};
+use crate::model::api_operations::{
+    Uses, {self},
+};
 use crate::model::{ApiRequest, Call, Phase, Run};
 
 #[derive(Serialize)]

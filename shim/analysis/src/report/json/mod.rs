@@ -7,8 +7,10 @@ mod time;
 use exchanges::{ApiOperationJson, api_operations};
 pub(super) use exchanges::{ApiRequestJson, api_request};
 pub use exchanges::{CallJson, call};
-use facts::ids::{CallId, RequestId, RunId, TraceId};
-use os::clock::{self, millis};
+use journal::ids::{CallId, RequestId, RunId, TraceId};
+use os::clock::{
+    millis, {self},
+};
 use os::exit::Exit;
 use processes::{CommandJson, LaunchJson, command, launch};
 use serde::Serialize;

@@ -4,7 +4,9 @@ use os::clock::millis;
 use os::exit::Exit;
 use serde::Serialize;
 
-use crate::model::parallelism::{self, Estimate};
+use crate::model::parallelism::{
+    Estimate, {self},
+};
 use crate::model::{Command, Launch, Run};
 use crate::report::inspection;
 

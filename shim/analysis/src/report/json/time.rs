@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use facts::ids::CallId;
+use journal::ids::CallId;
 use os::clock::millis;
 use serde::Serialize;
 

@@ -1,7 +1,9 @@
 //! The files that a confined program sees, and those that it may change.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io;
 use std::path::{Path, PathBuf};
 

@@ -9,15 +9,14 @@ use std::io;
 use std::net::TcpListener;
 use std::path::Path;
 
+use file_view::FileView;
+pub use network::failed_connections;
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::unistd::{getegid, geteuid};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 
 use super::{Confinement, Plan};
-use file_view::FileView;
-
-pub use network::failed_connections;
 
 pub fn enter(plan: &Plan, program: Option<&Path>) -> Result<TcpListener, String> {
     let mut namespaces = CloneFlags::CLONE_NEWNET;

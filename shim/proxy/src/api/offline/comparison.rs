@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::LazyLock;
 
-use facts::api_exchange::tokens::{Role, Syntax, Token};
-use facts::api_exchange::{Message, names_operation};
-use facts::text::{self, pattern};
-use facts::token::fingerprint;
+use journal::api_exchange::tokens::{Role, Syntax, Token};
+use journal::api_exchange::{Message, names_operation};
 use regex_lite::Regex;
+use text::pattern;
+use text::token::fingerprint;
 
 /// A longer value is compared whole.
 const LONGEST_SEARCHED: usize = 4096;
@@ -192,7 +192,7 @@ impl fmt::Display for Difference {
 
 #[cfg(test)]
 mod tests {
-    use facts::api_exchange::Head;
+    use journal::api_exchange::Head;
 
     use super::*;
 

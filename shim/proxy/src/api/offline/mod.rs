@@ -9,21 +9,24 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use facts::api_exchange::{Ending, Message};
-use facts::event::{Abort, Party};
 use http::{Method, Request, Response};
 use http_body_util::BodyExt as _;
 use hyper_util::rt::TokioIo;
+use journal::api_exchange::{Ending, Message};
+use journal::event::{Abort, Party};
+pub use recorded_api::RecordedApi;
 use tokio::task::AbortHandle;
 use tower::{ServiceExt as _, service_fn};
 
 use super::authority::Authority;
-use super::port::{self, Port};
+use super::port::{
+    Port, {self},
+};
 use super::{Gate, ProxyError, Restraints, connection, environment, gate, http1};
 use crate::recorder::head_of_request;
-use crate::relay::{self, Body, Relay, Socket, Target};
-
-pub use recorded_api::RecordedApi;
+use crate::relay::{
+    Body, Relay, Socket, Target, {self},
+};
 
 const HTTP2: &[u8] = b"h2";
 

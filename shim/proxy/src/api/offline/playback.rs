@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use facts::api_exchange::{ApiExchange, Ending, Headers};
-use facts::event::Abort;
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use http_body::Frame;
+use journal::api_exchange::{ApiExchange, Ending, Headers};
+use journal::event::Abort;
 use tokio::time::sleep;
 
 use crate::relay::Body;
-use crate::relay::bodies::{self, TIME_TO_READ_HEADERS};
+use crate::relay::bodies::{
+    TIME_TO_READ_HEADERS, {self},
+};
 
 pub async fn play(exchange: &ApiExchange, keeps_timing: bool) -> Result<Response<Body>, Abort> {
     let as_recorded = |length| if keeps_timing { Duration::from_micros(length) } else { Duration::ZERO };

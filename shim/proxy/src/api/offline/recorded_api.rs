@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use facts::api_exchange::{ApiExchange, Ending, Message};
-use facts::ids::CallId;
+use journal::api_exchange::{ApiExchange, Ending, Message};
+use journal::ids::CallId;
 use os::threads::lock;
 
 use super::comparison::{Content, Difference};
@@ -131,8 +131,8 @@ impl RecordedApi {
 
 #[cfg(test)]
 mod tests {
-    use facts::api_exchange::Head;
-    use facts::ids::{ApiSource, LaunchNumber, RequestId, RequestNumber};
+    use journal::api_exchange::Head;
+    use journal::ids::{ApiSource, LaunchNumber, RequestId, RequestNumber};
 
     use super::*;
 

@@ -5,18 +5,22 @@ use std::fs::File;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use facts::event::{Abort, Event};
-use facts::journal::Journal;
-use facts::protocol::schema_file::{Outline, Piece};
-use facts::protocol::{Rpc, framing, rpc};
 use http::{Request, Response};
 use http_body_util::BodyExt as _;
+use journal::Journal;
+use journal::event::{Abort, Event};
+use protocol::schema_file::{Outline, Piece};
+use protocol::{Rpc, framing, rpc};
 use tokio::sync::OnceCell;
 use tower::{Layer as _, ServiceExt as _};
 
 use super::CacheStore;
-use super::self_contained::{self, SecondProcess};
-use super::stored_answer::{self, StoredAnswer};
+use super::self_contained::{
+    SecondProcess, {self},
+};
+use super::stored_answer::{
+    StoredAnswer, {self},
+};
 use super::trimming::{Decision, Trimming};
 use crate::relay::{Body, Relay, bodies, call_number};
 

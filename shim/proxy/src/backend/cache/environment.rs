@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::process::Command;
 
-use facts::token::TokenKey;
-use facts::{masking, variables};
+use journal::masking;
+use text::token::TokenKey;
+
+use crate::variables;
 
 /// Credentials, and where they are kept. They change from job to job. A schema can make an argument optional if one is
 /// set, but cannot well depend on its value.

@@ -11,27 +11,27 @@ mod validations;
 use std::sync::Arc;
 
 use descriptions::Descriptions;
-use facts::codes;
-use facts::event::{Abort, Event};
-use facts::fault_rule::Connection;
-use facts::protocol::Rpc;
-use facts::protocol::rpc::Carries;
-use facts::token::TokenKey;
 use http::{Request, Response};
-use os::clock::{self, Micros};
+use journal::event::{Abort, Event};
+use journal::fault_rule::Connection;
+use os::clock::{
+    Micros, {self},
+};
 use os::exit::Exit;
+use protocol::rpc::Carries;
+use protocol::{Rpc, codes};
 use self_contained::SecondProcess;
 use serde::{Deserialize, Serialize};
+pub use store::CacheStore;
+use text::token::TokenKey;
 use tower::{ServiceExt as _, service_fn};
+pub use trimming::Trimming;
 use validations::Validations;
 
 use super::Backend;
 use super::live::LiveProvider;
 use crate::provider::StartError;
 use crate::relay::{Body, BodyStart, Notices, Relay, bodies};
-
-pub use store::CacheStore;
-pub use trimming::Trimming;
 
 const HANDSHAKE: &str = "handshake";
 

@@ -7,8 +7,8 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use facts::protocol::framing;
 use os::confinement::Confinement;
+use protocol::framing;
 use serde::{Deserialize, Serialize};
 
 use super::CacheStore;

@@ -1,16 +1,18 @@
 //! The files of the cache. An entry carries its own digest and a body is named by its own, so damage is only a miss.
 
 use std::fs::File;
-use std::io::{self, Write as _};
+use std::io::{
+    Write as _, {self},
+};
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::SystemTime;
 
-use facts::token::{Fingerprinter, TokenKey, fingerprint};
 use os::files;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
+use text::token::{Fingerprinter, TokenKey, fingerprint};
 
 use super::environment::Environment;
 

@@ -1,19 +1,22 @@
 //! One answer on its way to the disk and back. Its body passes in pieces, since a schema can be as large as a shim.
 
 use std::fs::File;
-use std::io::{self, Read as _, Seek as _, SeekFrom};
+use std::io::{
+    Read as _, Seek as _, SeekFrom, {self},
+};
 use std::ops::Range;
 
 use bytes::Bytes;
-use facts::codes;
-use facts::event::{Abort, Party, Severity};
-use facts::journal::Journal;
-use facts::protocol::Rpc;
-use facts::protocol::schema_file::Piece;
-use facts::protocol::summary::MessageReader;
 use http::{HeaderMap, Response, response};
 use http_body::Frame;
-use os::clock::{self, Micros};
+use journal::Journal;
+use journal::event::{Abort, Party};
+use os::clock::{
+    Micros, {self},
+};
+use protocol::schema_file::Piece;
+use protocol::summary::MessageReader;
+use protocol::{Rpc, Severity, codes};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::Sender;
 

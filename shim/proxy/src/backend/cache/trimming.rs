@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use facts::protocol::schema_file::Outline;
 use os::files;
+use protocol::schema_file::Outline;
 use serde::{Deserialize, Serialize};
 
 /// A schema with less than this in its types is read too quickly to be worth a look at the configuration.

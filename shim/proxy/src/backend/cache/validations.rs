@@ -5,17 +5,19 @@
 use std::path::PathBuf;
 
 use bytes::Bytes;
-use facts::checks::CallValues;
-use facts::event::{Abort, Event, Party};
-use facts::journal::Journal;
-use facts::protocol::summary::MessageReader;
-use facts::protocol::value::Value;
-use facts::protocol::{Rpc, framing};
-use facts::token::TokenKey;
 use http::{Request, Response, response};
 use http_body_util::BodyExt as _;
-use os::clock::{self, MILLISECOND, Micros};
+use journal::Journal;
+use journal::event::{Abort, Event, Party};
+use os::clock::{
+    MILLISECOND, Micros, {self},
+};
 use os::files::Identity;
+use protocol::checks::CallValues;
+use protocol::summary::MessageReader;
+use protocol::value::Value;
+use protocol::{Rpc, framing};
+use text::token::TokenKey;
 use tower::{Layer as _, ServiceExt as _};
 
 use super::CacheStore;

@@ -1,11 +1,14 @@
 //! Reads the events of Azure's SDK, which the azapi provider logs as plain text.
 
-use facts::api_answer::{self, is_name_of_state};
-use facts::event::{ApiBody, ApiEnd, ApiStart, Event};
-use facts::ids::RequestNumber;
-use facts::text;
+use journal::event::{ApiBody, ApiEnd, ApiStart, Event};
+use journal::ids::RequestNumber;
+use protocol::api_answer::{
+    is_name_of_state, {self},
+};
 
-use super::requests::{self, Requests};
+use super::requests::{
+    Requests, {self},
+};
 use super::waits::dial_failure_in;
 
 const REQUEST: &str = "Request: ==> OUTGOING REQUEST";

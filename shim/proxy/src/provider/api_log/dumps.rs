@@ -2,14 +2,15 @@
 
 use std::sync::LazyLock;
 
-use facts::api_answer::LONGEST_BODY;
-use facts::event::{ApiBody, ApiEnd, ApiStart, Event};
-use facts::ids::{ApiSource, RequestNumber};
-use facts::text::{self, pattern};
-use facts::units;
+use journal::event::{ApiBody, ApiEnd, ApiStart, Event};
+use journal::ids::{ApiSource, RequestNumber};
+use protocol::api_answer::LONGEST_BODY;
 use regex_lite::Regex;
+use text::{pattern, units};
 
-use super::requests::{self, Requests, bounded};
+use super::requests::{
+    Requests, bounded, {self},
+};
 
 const LONGEST_HEADING: usize = 4096;
 /// The older AWS SDK prints a body as an entry of its own, after this.

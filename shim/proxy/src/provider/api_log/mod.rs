@@ -10,7 +10,7 @@ mod waits;
 
 use azure::AzureReader;
 use dumps::DumpReader;
-use facts::event::{Entry, Event};
+use journal::event::{Entry, Event};
 use os::clock;
 use requests::Requests;
 use structured::StructuredReader;

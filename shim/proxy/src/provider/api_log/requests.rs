@@ -3,9 +3,8 @@
 use std::collections::VecDeque;
 use std::hash::{BuildHasher as _, Hash, RandomState};
 
-use facts::event::{ApiEnd, ApiStart};
-use facts::ids::{ApiSource, RequestNumber};
-use facts::text;
+use journal::event::{ApiEnd, ApiStart};
+use journal::ids::{ApiSource, RequestNumber};
 
 /// Requests that never get an answer are forgotten beyond this.
 pub const MOST_UNANSWERED: usize = 4096;

@@ -2,15 +2,19 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use facts::event::{ApiBody, ApiEnd, ApiStart, Entry, Event, Serving, Traffic};
-use facts::ids::CallNumber;
-use facts::protocol::Rpc;
-use facts::token::fingerprint;
-use os::clock::{self, Micros};
+use journal::event::{ApiBody, ApiEnd, ApiStart, Entry, Event, Serving, Traffic};
+use journal::ids::CallNumber;
+use os::clock::{
+    Micros, {self},
+};
+use protocol::Rpc;
 use serde::Deserialize;
 use serde_json::Value;
+use text::token::fingerprint;
 
-use super::requests::{self, MOST_UNANSWERED, Requests, bounded};
+use super::requests::{
+    MOST_UNANSWERED, Requests, bounded, {self},
+};
 use crate::provider::Receipts;
 
 const MESSAGE_KEY: &[u8] = br#""@message":""#;

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher as _, RandomState};
 
-use facts::api_answer::is_name_of_state;
-use facts::dial_failure::{self, DialFailure};
-use facts::event::Event;
+use journal::event::Event;
 use memchr::memmem;
+use protocol::api_answer::is_name_of_state;
+use protocol::dial_failure::{
+    DialFailure, {self},
+};
 
 use super::requests::MOST_UNANSWERED;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use facts::ids::CallNumber;
+use journal::ids::CallNumber;
 use os::threads::lock;
 
 #[derive(Clone, Default)]

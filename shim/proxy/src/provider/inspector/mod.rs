@@ -5,17 +5,20 @@ mod proxies;
 mod stacks;
 
 use std::path::PathBuf;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{
+    RecvTimeoutError, {self},
+};
 use std::time::{Duration, Instant, SystemTime};
 
-use facts::event::{Connection, Event, Inspection};
-use facts::journal::Journal;
-use os::inspect::{self, Connects, SocketState};
+pub use call_ages::{CallAges, OpenCall};
+use journal::Journal;
+use journal::event::{Connection, Event, Inspection};
+use os::inspect::{
+    Connects, SocketState, {self},
+};
 use os::threads;
 use proxies::Proxies;
 use stacks::StackReader;
-
-pub use call_ages::{CallAges, OpenCall};
 
 const TICK: Duration = Duration::from_millis(250);
 /// A call is slow from this age on, or from half of `--long-call` if that is less.

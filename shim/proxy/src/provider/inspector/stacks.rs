@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use facts::event::{GoroutineReading, Goroutines};
-use facts::go_code;
-use facts::protocol::Rpc;
+use journal::event::{GoroutineReading, Goroutines};
 use os::go_program::{Frame, GoProgram, Unreadable};
+use protocol::{Rpc, go_code};
 
 const MOST_STACKS: usize = 24;
 /// These say what a goroutine waits for, whatever library they are in.

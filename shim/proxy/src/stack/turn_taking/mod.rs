@@ -11,16 +11,18 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use facts::event::Abort;
-use facts::journal::Journal;
-use facts::protocol::Rpc;
-use facts::protocol::summary::MessageReader;
 use http::{Request, Response};
 use http_body::Frame;
 use http_body_util::BodyExt as _;
-use os::clock::{self, Micros};
+use journal::Journal;
+use journal::event::Abort;
+use os::clock::{
+    Micros, {self},
+};
 use os::memory_file::MemoryFile;
 use os::threads::lock;
+use protocol::Rpc;
+use protocol::summary::MessageReader;
 use tower::{Layer, Service};
 use turns::Turns;
 

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use facts::event::{Step, Task};
-use facts::protocol::Rpc;
-use facts::protocol::rpc::Carries;
-use facts::resource::Resource;
+use journal::event::{Step, Task};
+use protocol::Rpc;
+use protocol::rpc::Carries;
+use terraform::resource::Resource;
 
 /// Whether the call belongs to one visit. Some are made between visits, or beside them.
 pub fn is_part_of_a_visit(rpc: Rpc) -> bool {

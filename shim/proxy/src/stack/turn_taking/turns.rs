@@ -3,17 +3,23 @@
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{
+    RecvTimeoutError, {self},
+};
 use std::sync::{Arc, Mutex};
-use std::thread::{self, Thread};
+use std::thread::{
+    Thread, {self},
+};
 use std::time::{Duration, Instant};
 
-use facts::cli_log::{self, Fact, LogReader};
-use facts::event::{Event, LogLine};
-use facts::journal::Journal;
+use journal::Journal;
+use journal::event::{Event, LogLine};
 use os::memory_file::MemoryFile;
 use os::threads::lock;
 use os::{files, threads};
+use terraform::cli_log::{
+    Fact, LogReader, {self},
+};
 use tokio::sync::oneshot;
 
 use super::policy::{Moves, type_of};
