@@ -18,7 +18,7 @@ use text::{describe, units};
 
 use crate::session::assignment::CHECKSUM_CACHE;
 use crate::session::settings::Settings;
-use crate::session::{install, overrides, wrapper};
+use crate::session::{overrides, real_cli};
 
 /// Each is handed over as soon as it is made, since a provider's start can be slow.
 pub fn run_checks<E>(
@@ -27,7 +27,7 @@ pub fn run_checks<E>(
     directory: &Path,
     mut report: impl FnMut(&'static str, Result<String, String>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let cli = install::likely_cli(directory);
+    let cli = real_cli::likely_cli(directory);
     report("CLI", version(cli))?;
     let config = CliConfig::load(cli);
     report("config", config.as_ref().map(|config| name_files(&config.files)).map_err(|error| describe(error)))?;
@@ -57,7 +57,7 @@ fn count_locks(workdir: &Workdir) -> String {
 }
 
 fn version(cli: Cli) -> Result<String, String> {
-    let path = wrapper::find_real(cli.program().as_ref())
+    let path = real_cli::find_real(cli.program().as_ref())
         .ok_or_else(|| format!("{} is not on PATH; install it", cli.program()))?;
     let output = Command::new(&path).arg("version").env("CHECKPOINT_DISABLE", "1").stdin(Stdio::null()).output();
     let output = output.map_err(|error| format!("cannot run {}: {error}", path.display()))?;
@@ -104,7 +104,7 @@ fn reach_collectors() -> Result<String, String> {
     for destination in &destinations {
         let nothing = Batch { service: "tfshim".to_owned(), spans: Vec::new() };
         runtime
-            .block_on(async { Collector::new(destination, 0)?.send(&nothing).await })
+            .block_on(async { Collector::new(destination)?.send(&nothing, 0).await })
             .map_err(|error| format!("{destination}: {}; check the OTEL_EXPORTER_* variables", error.reason()))?;
     }
     let names: Vec<_> = destinations.iter().map(Destination::to_string).collect();

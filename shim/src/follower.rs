@@ -1,15 +1,11 @@
 //! The one reader that runs beside a run: it gives notices, exports spans, and tidies up after earlier runs.
 
 use std::path::PathBuf;
-use std::sync::mpsc::{
-    RecvTimeoutError, {self},
-};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use analysis::findings::notices::{
-    Schedule, {self},
-};
+use analysis::findings::notices::{self, Schedule};
 use analysis::model::{Run, RunReader};
 use export::destination::Configured;
 use export::live::LiveExport;

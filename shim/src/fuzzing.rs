@@ -2,9 +2,7 @@
 
 use std::hint::black_box;
 
-use protocol::message::{
-    Shapes, Side, {self},
-};
+use protocol::message::{self, Shapes, Side};
 use protocol::schema::{Schemas, Shape};
 use protocol::{Rpc, msgpack_scan, value};
 

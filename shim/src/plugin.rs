@@ -7,7 +7,7 @@ use std::time::Duration;
 use journal::event::{Event, LaunchStart};
 use journal::ids::LaunchNumber;
 use journal::{Journal, Source, Writer};
-use os::clock::Micros;
+use os::clock::Timestamp;
 use os::exit::Exit;
 use os::files;
 use proxy::fault::FaultSettings;
@@ -38,7 +38,7 @@ pub fn refuse(reason: &str, terraform: u32) -> Exit {
 }
 
 /// Runs one launch, and returns the provider's exit status for us to repeat.
-pub fn run(assignment: &Assignment, session: &Session, terraform: u32, started: Micros) -> Exit {
+pub fn run(assignment: &Assignment, session: &Session, terraform: u32, started: Timestamp) -> Exit {
     // A panic's message would land among the provider's own output. The journal counts what it cost.
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
     let writer = Writer::open(&session.run_folder, Source::launch, session.scratch.as_deref());
@@ -73,7 +73,7 @@ pub fn run(assignment: &Assignment, session: &Session, terraform: u32, started: 
     }
 }
 
-fn record_start(journal: &Journal, assignment: &Assignment, verified: Option<&Verified>, started: Micros) {
+fn record_start(journal: &Journal, assignment: &Assignment, verified: Option<&Verified>, started: Timestamp) {
     let mut start = LaunchStart {
         command: assignment.command(),
         provider: assignment.provider.to_string(),

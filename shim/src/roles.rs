@@ -6,13 +6,11 @@ use std::process::ExitCode;
 
 use journal::Home;
 use os::clock::{
-    Micros, {self},
+    Timestamp, {self},
 };
 use os::environment::variable;
 use os::exit::Exit;
-use os::signal::{
-    Signal, {self},
-};
+use os::signal::{self, Signal};
 use os::{confinement, files, group_signals, scratch};
 use protocol::cli::Cli;
 use text::describe;
@@ -69,7 +67,7 @@ fn be_plugin(link: &Path) -> Exit {
     }
 }
 
-fn prepare_launch(link: &Path, terraform: u32, started: Micros) -> Result<(Assignment, Session), String> {
+fn prepare_launch(link: &Path, terraform: u32, started: Timestamp) -> Result<(Assignment, Session), String> {
     let assignment = match Assignment::beside(link).map_err(|error| describe(&error))? {
         Some(assignment) => assignment,
         None => assignment_of_hand_made(link, terraform)?,

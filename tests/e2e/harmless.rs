@@ -35,7 +35,7 @@ fn a_panic_in_an_observer_is_counted_as_lost() {
     lab.apply("")
         .exits(0)
         .says("1 added")
-        .says("could not be kept (a bug in one of tfshim's observers)")
+        .says("could not be kept (a bug in tfshim's observers)")
         .never_says("panicked");
 }
 

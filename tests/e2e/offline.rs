@@ -7,9 +7,8 @@ use serde_json::Value;
 use tfshim_tests::lab::Lab;
 use tfshim_tests::moto::{self, Moto};
 use tfshim_tests::process::Run as _;
-use tfshim_tests::programs;
 use tfshim_tests::server::{API_HOST, OTHER_HOST, Reply, Seen, Server, Speaks};
-use tfshim_tests::{eventually, list, repository, scenarios};
+use tfshim_tests::{eventually, list, programs, repository, scenarios};
 
 use crate::api::{SIZES, echo, resets_large};
 use crate::bundle::{assert_holds, unpack};

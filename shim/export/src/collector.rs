@@ -1,150 +1,155 @@
 //! Sends batches of spans to one collector, and tries again where the specification allows that.
 
+use std::io::Write as _;
 use std::time::{Duration, SystemTime};
 
-use opentelemetry_otlp::{Protocol, RetryPolicy, WithExportConfig as _, WithHttpConfig as _, WithTonicConfig as _};
-use opentelemetry_sdk::trace::SpanExporter as _;
-use text::describe;
-use tokio::sync::watch;
-use tracing::instrument::WithSubscriber as _;
+use flate2::write::GzEncoder;
+use opentelemetry_proto::tonic::collector::trace::v1::trace_service_client::TraceServiceClient;
+use opentelemetry_proto::tonic::collector::trace::v1::{ExportTraceServiceRequest, ExportTraceServiceResponse};
+use prost::Message as _;
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
+use serde_json::Value;
+use tonic::codec::CompressionEncoding;
+use tonic::metadata::MetadataMap;
+use tonic::transport::Channel;
 
-use super::batch::{Batch, resource};
-use super::destination::Destination;
-use super::feedback::{
-    Feedback, {self},
-};
-use super::{transport, zipkin};
+use super::batch::Batch;
+use super::destination::{Destination, Protocol};
+use super::resource::resource;
+use super::{ExportError, transport, zipkin};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// The OTLP exporter obeys no longer `Retry-After` either.
 const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(30);
 
-#[derive(Debug, thiserror::Error)]
-pub enum ExportError {
-    #[error("cannot read {path}, named by OTEL_EXPORTER_OTLP_{variable}")]
-    File { variable: &'static str, path: String, source: std::io::Error },
-    #[error("the OTEL_EXPORTER_OTLP_* settings are not usable")]
-    Settings(#[from] opentelemetry_otlp::ExporterBuildError),
-    #[error("the OTEL_EXPORTER_OTLP_* settings are not usable")]
-    Channel(#[from] tonic::transport::Error),
-    #[error(transparent)]
-    Http(#[from] reqwest::Error),
-    #[error(transparent)]
-    Otlp(#[from] opentelemetry_sdk::error::OTelSdkError),
-    #[error("{reason}")]
-    Rejected { spans: usize, reason: String },
+pub struct Collector<'a> {
+    destination: &'a Destination,
+    client: Client,
 }
 
-impl ExportError {
-    /// With any credentials in the endpoint masked.
-    pub fn reason(&self) -> String {
-        text::clip(&journal::masking::mask_alone(describe(self).trim_start_matches("Operation failed: ")), 400)
-            .into_owned()
-    }
+enum Client {
+    Grpc(Channel),
+    Http(reqwest::Client),
 }
 
-pub struct Collector {
-    exporter: Exporter,
-    feedback: watch::Sender<Feedback>,
-}
-
-enum Exporter {
-    Otlp { exporter: Box<opentelemetry_otlp::SpanExporter>, log: tracing::Dispatch },
-    Zipkin { client: reqwest::Client, endpoint: String, retries: usize },
-}
-
-impl Collector {
-    /// Needs a tokio runtime. `retries` is for each batch.
-    pub fn new(destination: &Destination, retries: usize) -> Result<Self, ExportError> {
+impl<'a> Collector<'a> {
+    /// Needs a tokio runtime.
+    pub fn new(destination: &'a Destination) -> Result<Self, ExportError> {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        let feedback = watch::Sender::default();
-        let exporter = match destination {
-            Destination::Otlp { protocol, endpoint } => Exporter::Otlp {
-                exporter: Box::new(otlp_exporter(*protocol, endpoint, retries)?),
-                log: feedback::subscriber(feedback.clone()),
-            },
-            Destination::Zipkin { endpoint } => {
-                Exporter::Zipkin { client: transport::zipkin_client(endpoint)?, endpoint: endpoint.clone(), retries }
+        let client = match destination.protocol {
+            Protocol::Grpc => Client::Grpc(transport::otlp_channel(&destination.url)?),
+            Protocol::Zipkin => Client::Http(transport::zipkin_client(&destination.url)?),
+            Protocol::HttpProtobuf | Protocol::HttpJson => Client::Http(transport::otlp_client(&destination.url)?),
+        };
+        Ok(Self { destination, client })
+    }
+
+    pub async fn send(&self, batch: &Batch, retries: usize) -> Result<(), ExportError> {
+        self.send_while(batch, up_to(retries)).await
+    }
+
+    /// `sit_out` gets each failure that may pass, with the pause that is due. It says whether to try again.
+    pub async fn send_while(
+        &self,
+        batch: &Batch,
+        mut sit_out: impl AsyncFnMut(&ExportError, Duration) -> bool,
+    ) -> Result<(), ExportError> {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let Err(error) = self.attempt(batch).await else { return Ok(()) };
+            let due = error.asked_pause().unwrap_or_default().clamp(pause, LONGEST_ASKED_PAUSE);
+            if !error.may_pass() || !sit_out(&error, due).await {
+                return Err(error);
+            }
+            pause = LONGEST_PAUSE.min(2 * pause);
+        }
+    }
+
+    async fn attempt(&self, batch: &Batch) -> Result<(), ExportError> {
+        let request = || ExportTraceServiceRequest { resource_spans: batch.to_otlp() };
+        let (rejected, reason) = match (&self.client, self.destination.protocol) {
+            (Client::Grpc(channel), _) => rejected_in(self.call(channel, request()).await?),
+            (Client::Http(client), Protocol::Zipkin) => {
+                let spans = zipkin::encode(&batch.service, &resource(&batch.service), &batch.spans);
+                return self.post(client, "application/json", spans.to_string().into()).await.map(drop);
+            }
+            (Client::Http(client), Protocol::HttpJson) => {
+                let body = serde_json::to_vec(&request()).map_err(std::io::Error::from)?;
+                let answer = self.post(client, "application/json", body).await?;
+                rejected_in_json(&serde_json::from_slice(&answer).unwrap_or_default())
+            }
+            (Client::Http(client), _) => {
+                let answer = self.post(client, "application/x-protobuf", request().encode_to_vec()).await?;
+                rejected_in(ExportTraceServiceResponse::decode(answer).unwrap_or_default())
             }
         };
-        Ok(Self { exporter, feedback })
+        match usize::try_from(rejected) {
+            Ok(spans @ 1..) => Err(ExportError::Rejected { spans, reason }),
+            _ => Ok(()),
+        }
     }
 
-    /// What the collector has said to the batch that is being sent.
-    pub fn feedback(&self) -> watch::Receiver<Feedback> {
-        self.feedback.subscribe()
+    async fn call(
+        &self,
+        channel: &Channel,
+        message: ExportTraceServiceRequest,
+    ) -> Result<ExportTraceServiceResponse, ExportError> {
+        let mut client = TraceServiceClient::new(channel.clone()).accept_compressed(CompressionEncoding::Gzip);
+        if self.destination.is_compressed {
+            client = client.send_compressed(CompressionEncoding::Gzip);
+        }
+        let mut request = tonic::Request::new(message);
+        *request.metadata_mut() = MetadataMap::from_headers(self.destination.headers.clone());
+        Ok(client.export(request).await.map_err(|status| ExportError::Grpc(status.into()))?.into_inner())
     }
 
-    pub async fn send(&mut self, batch: &Batch) -> Result<(), ExportError> {
-        self.feedback.send_replace(Feedback::default());
-        let resource = resource(&batch.service);
-        match &mut self.exporter {
-            Exporter::Otlp { exporter, log } => {
-                exporter.set_resource(&resource);
-                exporter.export(batch.spans.clone()).with_subscriber(log.clone()).await?;
-            }
-            Exporter::Zipkin { client, endpoint, retries } => {
-                let body = bytes::Bytes::from(zipkin::encode(&batch.service, &resource, &batch.spans).to_string());
-                let request = || client.post(&*endpoint).header("content-type", "application/json").body(body.clone());
-                post_with_retries(request, *retries, &self.feedback).await?;
-            }
+    async fn post(
+        &self,
+        client: &reqwest::Client,
+        content_type: &str,
+        mut body: Vec<u8>,
+    ) -> Result<bytes::Bytes, ExportError> {
+        let mut request = client.post(&self.destination.url).header(CONTENT_TYPE, content_type);
+        if self.destination.is_compressed {
+            let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::default());
+            encoder.write_all(&body)?;
+            (request, body) = (request.header(CONTENT_ENCODING, "gzip"), encoder.finish()?);
         }
-        match self.feedback.borrow().clone() {
-            Feedback { rejected: 0, .. } => Ok(()),
-            Feedback { rejected, trouble, .. } => {
-                Err(ExportError::Rejected { spans: rejected, reason: trouble.unwrap_or_default() })
-            }
+        let response = request.headers(self.destination.headers.clone()).body(body).send().await?;
+        if !response.status().is_success() {
+            return Err(ExportError::Status {
+                status: response.status().as_u16(),
+                asked_pause: retry_after(&response),
+            });
         }
+        // The spans have arrived, whatever becomes of the rest of the answer.
+        Ok(response.bytes().await.unwrap_or_default())
     }
 }
 
-fn otlp_exporter(
-    protocol: Protocol,
-    endpoint: &str,
-    retries: usize,
-) -> Result<opentelemetry_otlp::SpanExporter, ExportError> {
-    let policy = RetryPolicy::recommended()
-        .with_max_retries(retries)
-        .with_initial_delay(FIRST_PAUSE)
-        .with_max_delay(LONGEST_PAUSE);
-    // The exporter's own timeout is for all attempts together, so the user's is set on the connection instead.
-    let builder = opentelemetry_otlp::SpanExporter::builder();
-    Ok(if protocol == Protocol::Grpc {
-        let builder = builder.with_tonic().with_channel(transport::otlp_channel(endpoint)?);
-        builder.with_protocol(protocol).with_retry_policy(policy).with_timeout(Duration::MAX).build()?
-    } else {
-        let builder = builder.with_http().with_http_client(transport::otlp_client(endpoint)?);
-        builder.with_protocol(protocol).with_retry_policy(policy).with_timeout(Duration::MAX).build()?
-    })
+pub fn up_to(mut retries: usize) -> impl AsyncFnMut(&ExportError, Duration) -> bool {
+    async move |_, pause| {
+        let Some(fewer) = retries.checked_sub(1) else { return false };
+        retries = fewer;
+        tokio::time::sleep(pause).await;
+        true
+    }
 }
 
-/// The SDK has no retries for Zipkin, so it gets those of OTLP over HTTP.
-async fn post_with_retries(
-    request: impl Fn() -> reqwest::RequestBuilder,
-    mut retries: usize,
-    feedback: &watch::Sender<Feedback>,
-) -> reqwest::Result<()> {
-    let mut pause = FIRST_PAUSE;
-    loop {
-        feedback.send_modify(|feedback| feedback.is_backing_off = false);
-        let response = request().send().await;
-        let asked_pause = response.as_ref().ok().and_then(retry_after);
-        let Err(error) = response.and_then(reqwest::Response::error_for_status) else { return Ok(()) };
-        let may_pass = error.status().is_none_or(|status| matches!(status.as_u16(), 429 | 502 | 503 | 504));
-        if !may_pass || retries == 0 {
-            return Err(error);
-        }
-        let trouble = Some(ExportError::Http(error).reason());
-        feedback.send_replace(Feedback { is_backing_off: asked_pause.is_none(), trouble, rejected: 0 });
-        tokio::time::sleep(asked_pause.unwrap_or_default().clamp(pause, LONGEST_ASKED_PAUSE)).await;
-        pause = LONGEST_PAUSE.min(2 * pause);
-        retries -= 1;
-    }
+fn rejected_in(answer: ExportTraceServiceResponse) -> (i64, String) {
+    let partial = answer.partial_success.unwrap_or_default();
+    (partial.rejected_spans, partial.error_message)
+}
+
+/// Protobuf's JSON may write a number as a string.
+fn rejected_in_json(answer: &Value) -> (i64, String) {
+    let partial = &answer["partialSuccess"];
+    let spans = partial["rejectedSpans"].to_string().trim_matches('"').parse().unwrap_or(0);
+    (spans, partial["errorMessage"].as_str().unwrap_or_default().to_owned())
 }
 
 fn retry_after(response: &reqwest::Response) -> Option<Duration> {
-    let value = response.headers().get("retry-after")?.to_str().ok()?;
+    let value = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
     match value.parse() {
         Ok(seconds) => Some(Duration::from_secs(seconds)),
         Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok(),

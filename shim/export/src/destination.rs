@@ -3,19 +3,25 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use opentelemetry_otlp::Protocol;
 use os::environment::text_variable;
+use reqwest::header::HeaderMap;
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Destination {
-    /// Over HTTP the exporter reads the endpoint itself, since it adds a path to only one of the two variables.
-    Otlp {
-        protocol: Protocol,
-        endpoint: String,
-    },
-    Zipkin {
-        endpoint: String,
-    },
+#[derive(Clone, Debug)]
+pub struct Destination {
+    pub(crate) protocol: Protocol,
+    /// As the user gave it.
+    endpoint: String,
+    pub(crate) url: String,
+    pub(crate) headers: HeaderMap,
+    pub(crate) is_compressed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Protocol {
+    Grpc,
+    HttpProtobuf,
+    HttpJson,
+    Zipkin,
 }
 
 #[derive(Default)]
@@ -28,6 +34,12 @@ pub struct Configured {
 /// An `OTEL_EXPORTER_OTLP_` variable. The form for traces wins over the general one.
 pub fn otlp_variable(read: impl Fn(&str) -> Option<String>, name: &str) -> Option<String> {
     read(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}")).or_else(|| read(&format!("OTEL_EXPORTER_OTLP_{name}")))
+}
+
+/// Reads a list such as `a=1,b=two%20words`.
+pub fn pairs(list: &str) -> impl Iterator<Item = (String, String)> {
+    let decode = |text: &str| percent_encoding::percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
+    list.split(',').filter_map(|pair| pair.split_once('=')).map(move |(key, value)| (decode(key), decode(value)))
 }
 
 impl Configured {
@@ -51,7 +63,14 @@ impl Configured {
                 "otlp" => configured.add_otlp(otlp.clone(), read),
                 "zipkin" => {
                     let endpoint = zipkin.clone().unwrap_or("http://localhost:9411/api/v2/spans".into());
-                    configured.destinations.push(Destination::Zipkin { endpoint });
+                    let (protocol, url, headers) = (Protocol::Zipkin, endpoint.clone(), HeaderMap::new());
+                    configured.destinations.push(Destination {
+                        protocol,
+                        endpoint,
+                        url,
+                        headers,
+                        is_compressed: false,
+                    });
                 }
                 other => configured
                     .warnings
@@ -65,13 +84,13 @@ impl Configured {
         let protocol = match otlp_variable(read, "PROTOCOL").map(|name| name.to_lowercase()).as_deref() {
             Some("grpc") => Protocol::Grpc,
             Some("http/json") => Protocol::HttpJson,
-            Some("http/protobuf") | None => Protocol::HttpBinary,
+            Some("http/protobuf") | None => Protocol::HttpProtobuf,
             Some(other) => {
                 self.warnings.push(format!(
                     "`{other}` in OTEL_EXPORTER_OTLP_PROTOCOL is ignored; tfshim knows grpc, http/protobuf and \
                      http/json"
                 ));
-                Protocol::HttpBinary
+                Protocol::HttpProtobuf
             }
         };
         let is_grpc = protocol == Protocol::Grpc;
@@ -83,14 +102,23 @@ impl Configured {
             Some(bare) if is_insecure => format!("http://{bare}"),
             Some(bare) => format!("https://{bare}"),
         };
-        self.destinations.push(Destination::Otlp { protocol, endpoint });
+        let is_whole = is_grpc || read("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").is_some();
+        let url = if is_whole { endpoint.clone() } else { format!("{}/v1/traces", endpoint.trim_end_matches('/')) };
+        let listed = otlp_variable(read, "HEADERS").unwrap_or_default();
+        let headers =
+            pairs(&listed).filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?))).collect();
+        let compression = otlp_variable(read, "COMPRESSION").unwrap_or_default().to_lowercase();
+        if !["gzip", "none", ""].contains(&&*compression) {
+            self.warnings
+                .push(format!("`{compression}` in OTEL_EXPORTER_OTLP_COMPRESSION is ignored; tfshim knows gzip"));
+        }
+        self.destinations.push(Destination { protocol, endpoint, url, headers, is_compressed: compression == "gzip" });
     }
 }
 
 impl fmt::Display for Destination {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (Self::Otlp { endpoint, .. } | Self::Zipkin { endpoint }) = self;
-        f.write_str(&text::clip(&journal::masking::mask(endpoint, [], &Default::default()), 200))
+        f.write_str(&text::clip(&journal::masking::mask(&self.endpoint, [], &Default::default()), 200))
     }
 }
 
@@ -121,6 +149,13 @@ mod tests {
         let variables = [("OTEL_TRACES_EXPORTER", "otlp,console,otlp"), ("OTEL_EXPORTER_OTLP_PROTOCOL", "smoke")];
         assert_eq!(chosen(&variables), ["http://localhost:4318"]);
         assert_eq!(configured(&variables).warnings.len(), 2);
+    }
+
+    #[test]
+    fn only_the_general_endpoint_gets_the_path_for_traces() {
+        let url = |name| configured(&[(name, "http://a.test/otlp/")]).destinations.remove(0).url;
+        assert_eq!(url("OTEL_EXPORTER_OTLP_ENDPOINT"), "http://a.test/otlp/v1/traces");
+        assert_eq!(url("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), "http://a.test/otlp/");
     }
 
     #[test]

@@ -1,23 +1,19 @@
 //! A trace as one JSON document, written a batch at a time so that memory stays flat.
 
 use std::collections::BTreeMap;
-use std::io::{
-    Write, {self},
-};
-use std::time::SystemTime;
+use std::io::{self, Write};
 
 use analysis::model::Run;
 use opentelemetry_proto::transform::trace::tonic::group_spans_by_resource_and_scope;
-use opentelemetry_sdk::trace::SpanData;
-use os::clock;
 use os::threads::side_by_side;
 use serde::Serialize;
 use text::escaped_json;
 
-use super::batch::{Batch, batches, resource};
+use super::batch::{Batch, batches};
 use super::jaeger;
+use super::resource::resource;
 use super::spans::Builder;
-use super::tree::{Part, Tree};
+use super::tree::{Node, Tree};
 
 const SPANS_AT_A_TIME: usize = 2048;
 
@@ -33,13 +29,13 @@ pub fn write_otlp(run: &Run, out: &mut dyn Write, progress: impl FnMut(usize)) -
 
 pub fn write_jaeger(run: &Run, out: &mut dyn Write, progress: impl FnMut(usize)) -> io::Result<()> {
     let builder = Builder::new(Tree::of(run));
-    let trace_id = builder.span(Part::Root).data.span_context.trace_id();
+    let trace_id = builder.span(Node::Root).data.span_context.trace_id();
     write!(out, r#"{{"data":[{{"traceID":"{trace_id}","spans":["#)?;
     write_items(&builder, out, progress, |batch, text| {
         batch.spans.iter().try_for_each(|span| push_item(text, &jaeger::span(&batch.service, span)))
     })?;
     let mut processes = BTreeMap::new();
-    for owner in run.launches.iter().map(|launch| Part::Launch(launch.index)).chain([Part::Root]) {
+    for owner in run.launches.iter().map(|launch| Node::Launch(launch.index)).chain([Node::Root]) {
         let service = builder.span(owner).service;
         let process = jaeger::process(&service, &resource(&service));
         processes.insert(service, process);
@@ -56,7 +52,7 @@ fn write_items(
     mut progress: impl FnMut(usize),
     push_batch: impl Fn(Batch, &mut Vec<u8>) -> io::Result<()> + Sync,
 ) -> io::Result<()> {
-    let encode = |parts: &[Part]| -> io::Result<Vec<u8>> {
+    let encode = |parts: &[Node]| -> io::Result<Vec<u8>> {
         let mut text = Vec::new();
         for batch in batches(builder, parts.iter().copied()) {
             push_batch(batch, &mut text)?;
@@ -78,13 +74,4 @@ fn write_items(
 fn push_item(text: &mut Vec<u8>, item: &impl Serialize) -> io::Result<()> {
     text.push(b',');
     escaped_json::write(text, item)
-}
-
-pub(super) fn epoch_micros(time: SystemTime) -> u64 {
-    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, clock::micros)
-}
-
-/// At least 1, since Zipkin takes 0 to mean unknown.
-pub(super) fn length_micros(span: &SpanData) -> u64 {
-    epoch_micros(span.end_time).saturating_sub(epoch_micros(span.start_time)).max(1)
 }

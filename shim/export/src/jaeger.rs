@@ -7,7 +7,7 @@ use opentelemetry_sdk::trace::SpanData;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::files::{epoch_micros, length_micros};
+use super::span_times::{epoch_micros, length_micros};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -6,16 +6,20 @@
 pub mod batch;
 pub mod collector;
 pub mod destination;
-mod feedback;
+mod error;
 pub mod files;
 mod jaeger;
 pub mod live;
+mod resource;
 pub mod sampling;
 mod settled;
 mod span_content;
+mod span_times;
 pub mod spans;
 pub mod trace_context;
 mod transport;
 pub mod tree;
 mod walk_spans;
 mod zipkin;
+
+pub use error::ExportError;

@@ -6,16 +6,14 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use analysis::model::{Run, RunReader};
-use os::threads::{
-    lock, {self},
-};
+use os::threads::{self, lock};
 use text::describe;
 use tokio::sync::watch;
 
+use super::ExportError;
 use super::batch::{Batch, batches};
-use super::collector::{Collector, ExportError};
+use super::collector::{self, Collector};
 use super::destination::Destination;
-use super::feedback::Feedback;
 use super::settled::Settled;
 use super::spans::Builder;
 use super::tree::Tree;
@@ -37,8 +35,8 @@ pub struct LiveExport {
 struct Delivery {
     delivered: usize,
     last_failure: Option<String>,
-    /// Of the batch that is on its way.
-    feedback: Option<watch::Receiver<Feedback>>,
+    /// What was wrong with the last attempt at the batch that is on its way.
+    trouble: Option<String>,
 }
 
 impl LiveExport {
@@ -69,8 +67,8 @@ impl LiveExport {
         if delivery.delivered >= total {
             return None;
         }
-        let trouble = delivery.feedback.as_ref().and_then(|feedback| feedback.borrow().trouble.clone());
-        let reason = delivery.last_failure.as_deref().or(trouble.as_deref()).unwrap_or("it did not answer in time");
+        let reason =
+            delivery.last_failure.as_deref().or(delivery.trouble.as_deref()).unwrap_or("it did not answer in time");
         Some(format!("{} of {total} spans did not reach {} ({reason})", total - delivery.delivered, self.destination))
     }
 }
@@ -95,7 +93,7 @@ async fn follow(
     delivery: &Mutex<Delivery>,
 ) -> Result<(), String> {
     // The journal is the queue, so waiting for a collector that is away costs no memory.
-    let mut collector = Collector::new(destination, usize::MAX).map_err(|error| error.reason())?;
+    let collector = Collector::new(destination).map_err(|error| error.reason())?;
     let mut handled = HashSet::new();
     let mut unsent = Vec::new();
     let mut interval = INTERVAL;
@@ -108,23 +106,31 @@ async fn follow(
         let ready = builder.tree.parts().filter(|part| settled.includes(*part) && handled.insert(*part));
         let mut ready = batches(&builder, ready);
         while let Some(batch) = ready.next() {
-            let feedback = collector.feedback();
-            tokio::select! {
-                _ = send(&mut collector, &batch, delivery) => {}
-                () = ends_between_attempts(ended.clone(), feedback) => {
-                    unsent = [batch].into_iter().chain(&mut ready).collect();
+            let mut is_put_off = false;
+            // An attempt that is under way is left to finish, or its spans could arrive twice.
+            let until_the_end = async |error: &ExportError, pause| {
+                match error.asked_pause() {
+                    Some(_) => tokio::time::sleep(pause).await,
+                    None => is_put_off = tokio::time::timeout(pause, ended.wait_for(|ended| *ended)).await.is_ok(),
                 }
+                !is_put_off
+            };
+            let outcome = send(&collector, &batch, delivery, until_the_end).await;
+            if is_put_off {
+                unsent = [batch].into_iter().chain(&mut ready).collect();
+            } else {
+                lock(delivery).count(&batch, outcome);
             }
         }
     }
 
-    let mut last_collector = Collector::new(destination, RETRIES_AFTER_THE_RUN).map_err(|error| error.reason())?;
     let run = analysis::recording::finish(reader).map_err(|error| describe(&error))?;
     let builder = Builder::new(Tree::of(&run));
     let rest = batches(&builder, builder.tree.parts().filter(|part| handled.insert(*part)));
     let mut failures_in_a_row = 0;
     for batch in unsent.into_iter().chain(rest) {
-        let was_taken = send(&mut last_collector, &batch, delivery).await;
+        let outcome = send(&collector, &batch, delivery, collector::up_to(RETRIES_AFTER_THE_RUN)).await;
+        let was_taken = lock(delivery).count(&batch, outcome);
         failures_in_a_row = if was_taken { 0 } else { failures_in_a_row + 1 };
         // One failure may be the batch's. A second is the collector's.
         if failures_in_a_row == 2 {
@@ -134,24 +140,31 @@ async fn follow(
     Ok(())
 }
 
-/// An attempt that is under way is left to finish, or its spans could arrive twice.
-async fn ends_between_attempts(mut ended: watch::Receiver<bool>, mut feedback: watch::Receiver<Feedback>) {
-    let _ = ended.wait_for(|ended| *ended).await;
-    let _ = feedback.wait_for(|feedback| feedback.is_backing_off).await;
+async fn send(
+    collector: &Collector<'_>,
+    batch: &Batch,
+    delivery: &Mutex<Delivery>,
+    mut sit_out: impl AsyncFnMut(&ExportError, Duration) -> bool,
+) -> Result<(), ExportError> {
+    let noting_trouble = async |error: &ExportError, pause| {
+        lock(delivery).trouble = Some(error.reason());
+        sit_out(error, pause).await
+    };
+    collector.send_while(batch, noting_trouble).await
 }
 
-/// Says whether the collector took the batch, if only to reject some of it.
-async fn send(collector: &mut Collector, batch: &Batch, delivery: &Mutex<Delivery>) -> bool {
-    lock(delivery).feedback = Some(collector.feedback());
-    let outcome = collector.send(batch).await;
-    let mut delivery = lock(delivery);
-    if let Err(error) = &outcome {
-        delivery.last_failure = Some(error.reason());
+impl Delivery {
+    /// Says whether the collector took the batch, if only to reject some of it.
+    fn count(&mut self, batch: &Batch, outcome: Result<(), ExportError>) -> bool {
+        self.trouble = None;
+        if let Err(error) = &outcome {
+            self.last_failure = Some(error.reason());
+        }
+        match outcome {
+            Ok(()) => self.delivered += batch.spans.len(),
+            Err(ExportError::Rejected { spans, .. }) => self.delivered += batch.spans.len().saturating_sub(spans),
+            Err(_) => return false,
+        }
+        true
     }
-    match outcome {
-        Ok(()) => delivery.delivered += batch.spans.len(),
-        Err(ExportError::Rejected { spans, .. }) => delivery.delivered += batch.spans.len().saturating_sub(spans),
-        Err(_) => return false,
-    }
-    true
 }

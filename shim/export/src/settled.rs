@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use analysis::model::critical_path::chain_of_visits;
 use analysis::model::{Call, Command, Launch, Phase, PhaseIndex, Run, VisitIndex};
-use os::clock::{Micros, SECOND};
+use os::clock::{Micros, SECOND, Timestamp};
 use protocol::rpc::Carries;
 
-use super::tree::Part;
+use super::tree::Node;
 
 /// A span waits this long for facts that come after its end.
 const SETTLING_TIME: Micros = SECOND;
@@ -31,19 +31,19 @@ impl<'a> Settled<'a> {
         settled
     }
 
-    pub fn includes(&self, part: Part) -> bool {
+    pub fn includes(&self, part: Node) -> bool {
         let run = self.run;
         match part {
-            Part::Root | Part::Command(_) => false,
-            Part::Phase(phase) => self.phases.contains(&phase),
-            Part::Visit(visit) => {
+            Node::Root | Node::Command(_) => false,
+            Node::Phase(phase) => self.phases.contains(&phase),
+            Node::Visit(visit) => {
                 self.phases.contains(&run.visits[visit].phase) && !self.may_be_critical.contains(&visit)
             }
-            Part::Block(call) => self.has_settled_phase(&run.calls[call]),
-            Part::Launch(launch) => self.includes_launch(&run.launches[launch]),
-            Part::StartUp(launch) => run.launches[launch].handshake_at.is_some() || !run.launches[launch].life.live,
-            Part::Call(call) => self.includes_call(&run.calls[call]),
-            Part::Api(request) => {
+            Node::Block(call) => self.has_settled_phase(&run.calls[call]),
+            Node::Launch(launch) => self.includes_launch(&run.launches[launch]),
+            Node::StartUp(launch) => run.launches[launch].handshake_at.is_some() || !run.launches[launch].life.live,
+            Node::Call(call) => self.includes_call(&run.calls[call]),
+            Node::Api(request) => {
                 let request = &run.api_requests[request];
                 // Its call is certain only once the calls that it could belong to have ended.
                 self.is_long_ago(request.until)
@@ -98,7 +98,7 @@ impl<'a> Settled<'a> {
         !command.life.live && self.is_long_ago(command.life.until)
     }
 
-    fn is_long_ago(&self, at: Micros) -> bool {
-        at < self.run.life.until.saturating_sub(SETTLING_TIME)
+    fn is_long_ago(&self, at: Timestamp) -> bool {
+        at < self.run.life.until - SETTLING_TIME
     }
 }

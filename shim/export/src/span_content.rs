@@ -1,8 +1,6 @@
 //! What the span of each part of a run says. Span and attribute names are promised to stay.
 
-use analysis::findings::{
-    Finding, {self},
-};
+use analysis::findings::{self, Finding};
 use analysis::model::stats::Interval;
 use analysis::model::{ApiRequest, Call, Command, Launch, Lifetime, Phase, Run};
 use journal::Outcome;
@@ -11,7 +9,7 @@ use journal::ids::ApiSource;
 use opentelemetry::trace::Event;
 use opentelemetry::{KeyValue, Value};
 use os::clock::{
-    Micros, {self},
+    Timestamp, {self},
 };
 use os::exit::Exit;
 use protocol::{Rpc, Severity, codes};
@@ -51,7 +49,7 @@ impl SpanContent {
         }
     }
 
-    fn event<const N: usize>(&mut self, name: &'static str, at: Micros, attributes: [(&'static str, String); N]) {
+    fn event<const N: usize>(&mut self, name: &'static str, at: Timestamp, attributes: [(&'static str, String); N]) {
         let attributes = attributes.into_iter().filter(|(_, value)| !value.is_empty());
         let attributes = attributes.map(|(key, value)| KeyValue::new(key, value)).collect();
         self.events.push(Event::new(name, clock::system_time(at), attributes, 0));

@@ -8,9 +8,9 @@ use opentelemetry_sdk::trace::{SpanData, SpanEvents, SpanLinks};
 use os::clock;
 use text::token::fingerprint;
 
-use super::batch::chosen_service;
+use super::resource::chosen_service;
 use super::span_content::{SpanContent, api_request, call, command, launch, root, start_up};
-use super::tree::{Part, Tree};
+use super::tree::{Node, Tree};
 use super::walk_spans::{block, phase, visit};
 
 const ROOT: &str = "run";
@@ -43,7 +43,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    pub fn span(&self, part: Part) -> Span {
+    pub fn span(&self, part: Node) -> Span {
         let service = match self.launch_of(part) {
             Some(launch) => service(launch),
             None => self.root_service.clone(),
@@ -51,43 +51,43 @@ impl<'a> Builder<'a> {
         Span { service, data: self.data(part) }
     }
 
-    fn launch_of(&self, part: Part) -> Option<&Launch> {
+    fn launch_of(&self, part: Node) -> Option<&Launch> {
         let launch = match part {
-            Part::Root | Part::Command(_) | Part::Phase(_) | Part::Visit(_) | Part::Block(_) => return None,
-            Part::Launch(launch) | Part::StartUp(launch) => launch,
-            Part::Call(call) => self.run.calls[call].launch,
-            Part::Api(request) => self.run.api_requests[request].launch,
+            Node::Root | Node::Command(_) | Node::Phase(_) | Node::Visit(_) | Node::Block(_) => return None,
+            Node::Launch(launch) | Node::StartUp(launch) => launch,
+            Node::Call(call) => self.run.calls[call].launch,
+            Node::Api(request) => self.run.api_requests[request].launch,
         };
         Some(&self.run.launches[launch])
     }
 
-    fn content(&self, part: Part) -> SpanContent {
+    fn content(&self, part: Node) -> SpanContent {
         let run = self.run;
         match part {
-            Part::Root => root(run),
-            Part::Command(index) => command(&run.commands[index]),
-            Part::Phase(index) => phase(run, &run.phases[index]),
-            Part::Visit(index) => visit(&self.tree, &run.visits[index]),
-            Part::Block(index) => block(&self.tree, &run.calls[index]),
-            Part::Launch(index) => launch(&run.launches[index]),
-            Part::StartUp(index) => start_up(run, &run.launches[index]),
-            Part::Call(index) => call(run, &run.calls[index]),
-            Part::Api(index) => api_request(run, &run.api_requests[index]),
+            Node::Root => root(run),
+            Node::Command(index) => command(&run.commands[index]),
+            Node::Phase(index) => phase(run, &run.phases[index]),
+            Node::Visit(index) => visit(&self.tree, &run.visits[index]),
+            Node::Block(index) => block(&self.tree, &run.calls[index]),
+            Node::Launch(index) => launch(&run.launches[index]),
+            Node::StartUp(index) => start_up(run, &run.launches[index]),
+            Node::Call(index) => call(run, &run.calls[index]),
+            Node::Api(index) => api_request(run, &run.api_requests[index]),
         }
     }
 
-    fn command_of(&self, part: Part) -> Option<&Command> {
+    fn command_of(&self, part: Node) -> Option<&Command> {
         let run = self.run;
         match part {
-            Part::Root => run.commands.iter().find(|command| super::tree::is_root(run, command)),
-            Part::Command(index) => Some(&run.commands[index]),
-            Part::Phase(index) => Some(&run.commands[run.phases[index].command]),
-            Part::Visit(_) | Part::Block(_) => self.command_of(self.tree.parent(part)?),
+            Node::Root => run.commands.iter().find(|command| super::tree::is_root(run, command)),
+            Node::Command(index) => Some(&run.commands[index]),
+            Node::Phase(index) => Some(&run.commands[run.phases[index].command]),
+            Node::Visit(_) | Node::Block(_) => self.command_of(self.tree.parent(part)?),
             _ => run.command_of(self.launch_of(part)?),
         }
     }
 
-    fn parent_id(&self, part: Part) -> SpanId {
+    fn parent_id(&self, part: Node) -> SpanId {
         match self.tree.parent(part) {
             Some(parent) => self.id(parent),
             None => SpanId::from_hex(self.run.start.parent_span_id.as_deref().unwrap_or_default())
@@ -95,39 +95,39 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn id(&self, part: Part) -> SpanId {
+    fn id(&self, part: Node) -> SpanId {
         span_id(&self.run.id, &self.unique_name(part))
     }
 
     /// It does not depend on the order in which the journals were read.
-    fn unique_name(&self, part: Part) -> String {
+    fn unique_name(&self, part: Node) -> String {
         let run = self.run;
         match part {
-            Part::Root => ROOT.to_owned(),
-            Part::Command(index) => run.commands[index].id(),
-            Part::Phase(index) => {
+            Node::Root => ROOT.to_owned(),
+            Node::Command(index) => run.commands[index].id(),
+            Node::Phase(index) => {
                 format!("{} phase {}", run.commands[run.phases[index].command].id(), run.phases[index].number.0)
             }
-            Part::Visit(index) => {
+            Node::Visit(index) => {
                 let visit = &run.visits[index];
-                format!("{} {} {}", self.unique_name(Part::Phase(visit.phase)), visit.address, visit.ready.position.0)
+                format!("{} {} {}", self.unique_name(Node::Phase(visit.phase)), visit.address, visit.ready.position.0)
             }
-            Part::Block(index) => {
+            Node::Block(index) => {
                 let phase = self.tree.parent(part).map(|phase| self.unique_name(phase));
                 format!("{} {}", phase.unwrap_or_default(), run.calls[index].target().unwrap_or_default())
             }
-            Part::Launch(index) => run.launches[index].id(),
-            Part::StartUp(index) => format!("{} start-up", run.launches[index].id()),
-            Part::Call(index) => run.calls[index].id.to_string(),
-            Part::Api(index) => run.api_requests[index].id.to_string(),
+            Node::Launch(index) => run.launches[index].id(),
+            Node::StartUp(index) => format!("{} start-up", run.launches[index].id()),
+            Node::Call(index) => run.calls[index].id.to_string(),
+            Node::Api(index) => run.api_requests[index].id.to_string(),
         }
     }
 
-    fn data(&self, part: Part) -> SpanData {
+    fn data(&self, part: Node) -> SpanData {
         let mut content = self.content(part);
         let directory = self.command_of(part).map_or(&self.run.start.directory, |command| &command.start.directory);
         content.set("tfshim.directory", directory.clone());
-        if let Part::Command(index) = part {
+        if let Node::Command(index) = part {
             content.set_flag("tfshim.critical_path", self.tree.is_critical(index));
         }
         let parent = self.parent_id(part);
@@ -138,10 +138,10 @@ impl<'a> Builder<'a> {
         SpanData {
             span_context: SpanContext::new(self.trace, self.id(part), TraceFlags::SAMPLED, false, TraceState::NONE),
             parent_span_id: parent,
-            parent_span_is_remote: part == Part::Root && parent != SpanId::INVALID,
+            parent_span_is_remote: part == Node::Root && parent != SpanId::INVALID,
             span_kind: match part {
-                Part::Call(_) => SpanKind::Server,
-                Part::Api(_) => SpanKind::Client,
+                Node::Call(_) => SpanKind::Server,
+                Node::Api(_) => SpanKind::Client,
                 _ => SpanKind::Internal,
             },
             name: content.name.into(),

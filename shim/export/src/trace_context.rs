@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 
-use journal::ids::{
-    CommandNumber, RunId, {self},
-};
+use journal::ids::{self, CommandNumber, RunId};
 use opentelemetry::Context;
 use opentelemetry::propagation::TextMapPropagator as _;
 use opentelemetry::trace::{SpanContext, TraceContextExt as _, TraceFlags, TraceId, TraceState};

@@ -6,7 +6,7 @@ use os::environment::text_variable;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Identity};
 use url::{Host, Url};
 
-use super::collector::ExportError;
+use super::ExportError;
 use super::destination::otlp_variable;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -63,7 +63,7 @@ fn is_loopback(endpoint: &str) -> bool {
     }
 }
 
-/// The standard variables for TLS, which the exporter crate ignores.
+/// The standard variables for TLS.
 struct TlsFiles {
     authority: Option<Vec<u8>>,
     client: Option<(Vec<u8>, Vec<u8>)>,

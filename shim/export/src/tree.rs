@@ -11,7 +11,7 @@ use journal::ids::CommandNumber;
 
 /// A part of a run that has a span.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Part {
+pub enum Node {
     Root,
     Command(CommandIndex),
     Phase(PhaseIndex),
@@ -66,53 +66,53 @@ impl<'a> Tree<'a> {
     }
 
     /// Every part, parents first.
-    pub fn parts(&self) -> impl Iterator<Item = Part> {
+    pub fn parts(&self) -> impl Iterator<Item = Node> {
         let run = self.run;
         let commands = run.commands.iter().filter(|command| !is_root(run, command));
-        let commands = commands.map(|command| Part::Command(command.index));
-        let phases = run.phases.iter().map(|phase| Part::Phase(phase.index));
-        let visits = run.visits.iter().map(|visit| Part::Visit(visit.index));
-        let blocks = self.blocks.values().map(|block| Part::Block(block.first));
-        let launches = run.launches.iter().flat_map(|launch| [Part::Launch(launch.index), Part::StartUp(launch.index)]);
-        let calls = run.shown_calls().map(|call| Part::Call(call.index));
-        let requests = run.api().map(|request| Part::Api(request.index));
+        let commands = commands.map(|command| Node::Command(command.index));
+        let phases = run.phases.iter().map(|phase| Node::Phase(phase.index));
+        let visits = run.visits.iter().map(|visit| Node::Visit(visit.index));
+        let blocks = self.blocks.values().map(|block| Node::Block(block.first));
+        let launches = run.launches.iter().flat_map(|launch| [Node::Launch(launch.index), Node::StartUp(launch.index)]);
+        let calls = run.shown_calls().map(|call| Node::Call(call.index));
+        let requests = run.api().map(|request| Node::Api(request.index));
         let above_calls = commands.chain(phases).chain(visits).chain(blocks).chain(launches);
-        std::iter::once(Part::Root).chain(above_calls).chain(calls).chain(requests)
+        std::iter::once(Node::Root).chain(above_calls).chain(calls).chain(requests)
     }
 
-    pub fn parent(&self, part: Part) -> Option<Part> {
+    pub fn parent(&self, part: Node) -> Option<Node> {
         let run = self.run;
         Some(match part {
-            Part::Root => return None,
-            Part::Command(_) => Part::Root,
-            Part::Phase(phase) => self.part_of_command(Some(&run.commands[run.phases[phase].command])),
-            Part::Visit(visit) => Part::Phase(run.visits[visit].phase),
-            Part::Block(call) => Part::Phase(run.calls[call].phase?),
-            Part::Launch(launch) => match run.launches[launch].phase {
-                Some(phase) => Part::Phase(phase),
+            Node::Root => return None,
+            Node::Command(_) => Node::Root,
+            Node::Phase(phase) => self.part_of_command(Some(&run.commands[run.phases[phase].command])),
+            Node::Visit(visit) => Node::Phase(run.visits[visit].phase),
+            Node::Block(call) => Node::Phase(run.calls[call].phase?),
+            Node::Launch(launch) => match run.launches[launch].phase {
+                Some(phase) => Node::Phase(phase),
                 None => self.part_of_command(run.command_of(&run.launches[launch])),
             },
-            Part::StartUp(launch) => Part::Launch(launch),
-            Part::Call(call) => self.parent_of_call(&run.calls[call]),
-            Part::Api(request) => {
+            Node::StartUp(launch) => Node::Launch(launch),
+            Node::Call(call) => self.parent_of_call(&run.calls[call]),
+            Node::Api(request) => {
                 let request = &run.api_requests[request];
-                request.call.map_or(Part::Launch(request.launch), Part::Call)
+                request.call.map_or(Node::Launch(request.launch), Node::Call)
             }
         })
     }
 
-    fn part_of_command(&self, command: Option<&Command>) -> Part {
+    fn part_of_command(&self, command: Option<&Command>) -> Node {
         match command {
-            Some(command) if !is_root(self.run, command) => Part::Command(command.index),
-            _ => Part::Root,
+            Some(command) if !is_root(self.run, command) => Node::Command(command.index),
+            _ => Node::Root,
         }
     }
 
-    fn parent_of_call(&self, call: &Call) -> Part {
+    fn parent_of_call(&self, call: &Call) -> Node {
         match (call.visit, self.block_of(call)) {
-            (Some(visit), _) => Part::Visit(visit),
-            (None, Some(block)) => Part::Block(block.first),
-            (None, None) => Part::Launch(call.launch),
+            (Some(visit), _) => Node::Visit(visit),
+            (None, Some(block)) => Node::Block(block.first),
+            (None, None) => Node::Launch(call.launch),
         }
     }
 

@@ -28,7 +28,7 @@ pub fn visit(tree: &Tree, visit: &Visit) -> SpanContent {
         content.set("tfshim.resource.address", visit.address.clone());
     }
     content.set("tfshim.work", visit.work());
-    content.set("tfshim.queued_ms", clock::millis(began.saturating_sub(visit.ready.at)));
+    content.set("tfshim.queued_ms", clock::millis(began - visit.ready.at));
     content.set_flag("tfshim.unfinished", visit.end.is_none());
     if let Some(split) = tree.critical_step(visit.index) {
         content.set("tfshim.critical_path", true);

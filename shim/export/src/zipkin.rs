@@ -6,7 +6,7 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SpanData;
 use serde_json::{Map, Value, json};
 
-use super::files::{epoch_micros, length_micros};
+use super::span_times::{epoch_micros, length_micros};
 
 pub fn encode(service: &str, resource: &Resource, spans: &[SpanData]) -> Value {
     spans.iter().map(|span| encode_span(service, resource, span)).collect()

@@ -10,6 +10,7 @@ pub mod ids;
 mod loss;
 pub mod masking;
 mod masks;
+mod migration;
 mod outcome;
 mod output;
 mod reader;
@@ -35,9 +36,11 @@ pub const FORMAT: u32 = 1;
 pub const INSPECTION_REQUEST: &str = "inspect";
 
 /// The first line of each journal file.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Header {
     format: u32,
+    #[serde(default)]
+    revision: u32,
 }
 
 /// Whose file it is. Each has one writer.

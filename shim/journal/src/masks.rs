@@ -1,9 +1,7 @@
 //! How a journal gets the secrets out of an event, before any of it is written.
 
 use crate::event::Event;
-use crate::masking::{
-    events, {self},
-};
+use crate::masking::{self, events};
 
 /// It runs on the journal's own thread.
 pub type Mask = Box<dyn FnOnce(&mut Event) + Send>;

@@ -1,8 +1,6 @@
 //! Turns entries into lines of a file, and counts those that the file does not take.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::path::Path;
 
 use os::{clock, files};
@@ -27,7 +25,7 @@ pub(super) struct Output<W> {
 impl<W: Write> Output<W> {
     pub fn new(file: io::Result<W>) -> Self {
         let mut unfinished = Vec::new();
-        push_line(&mut unfinished, &Header { format: FORMAT });
+        push_line(&mut unfinished, &Header { format: FORMAT, revision: crate::migration::REVISION });
         Self { file, unfinished, unreported: Loss::default() }
     }
 
@@ -84,6 +82,8 @@ fn push_line(bytes: &mut Vec<u8>, line: &impl serde::Serialize) {
 
 #[cfg(test)]
 mod tests {
+    use os::clock::Timestamp;
+
     use super::*;
 
     struct Disk {
@@ -105,7 +105,7 @@ mod tests {
     }
 
     fn spawned(pid: u32) -> Entry {
-        Entry { at: 1, event: Event::Spawned { pid } }
+        Entry { at: Timestamp(1), event: Event::Spawned { pid } }
     }
 
     #[test]

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
-use std::io::{
-    Read as _, Seek as _, SeekFrom, {self},
-};
+use std::io::{self, Read as _, Seek as _, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use os::files;
@@ -12,6 +10,7 @@ use text::lines::Lines;
 
 use super::{FORMAT, Header, Source};
 use crate::event::{Entry, Event};
+use crate::migration::migrate;
 
 /// Well above the longest event, which is a call with the most diagnostics that are kept.
 const LONGEST_LINE: usize = 8 * 1024 * 1024;
@@ -55,8 +54,8 @@ impl Reader {
         for (&source, position) in self.journals.iter_mut().filter(|(_, position)| !position.finished) {
             let path = self.folder.join(source.file_name());
             match position.read_on(&path, |entry| each(source, entry)) {
-                Ok(()) if position.parser.format <= FORMAT => {}
-                Ok(()) => return Err(ReadError::NewerFormat { path, format: position.parser.format }),
+                Ok(()) if position.parser.header.format <= FORMAT => {}
+                Ok(()) => return Err(ReadError::NewerFormat { path, format: position.parser.header.format }),
                 Err(source) => return Err(ReadError::Io { path, source }),
             }
         }
@@ -111,7 +110,7 @@ pub(super) fn is_unlocked(file: &File) -> Option<bool> {
 
 pub struct Parser {
     lines: Lines,
-    format: u32,
+    header: Header,
     unreadable: u64,
     last_was_unreadable: bool,
     ended: bool,
@@ -119,7 +118,13 @@ pub struct Parser {
 
 impl Default for Parser {
     fn default() -> Self {
-        Self { lines: Lines::new(LONGEST_LINE), format: 0, unreadable: 0, last_was_unreadable: false, ended: false }
+        Self {
+            lines: Lines::new(LONGEST_LINE),
+            header: Header::default(),
+            unreadable: 0,
+            last_was_unreadable: false,
+            ended: false,
+        }
     }
 }
 
@@ -127,18 +132,18 @@ impl Parser {
     /// A last line with no line end is held back: its writer is in the middle of it, or was killed there.
     pub fn feed(&mut self, bytes: &[u8], mut each: impl FnMut(Entry)) {
         self.lines.feed(bytes, |line| {
-            if line.trim_ascii().is_empty() || self.format > FORMAT {
+            if line.trim_ascii().is_empty() || self.header.format > FORMAT {
                 return;
             }
-            if self.format == 0
+            if self.header.format == 0
                 && let Ok(header) = serde_json::from_slice::<Header>(line)
             {
-                self.format = header.format;
+                self.header = header;
                 return;
             }
             let parsed = serde_json::from_slice::<Entry>(line).ok();
             let follows_unreadable = std::mem::replace(&mut self.last_was_unreadable, parsed.is_none());
-            let Some(entry) = parsed else {
+            let Some(mut entry) = parsed else {
                 self.unreadable += 1;
                 return;
             };
@@ -147,6 +152,7 @@ impl Parser {
                 self.unreadable -= 1;
             }
             self.ended |= matches!(entry.event, Event::Ended { .. });
+            migrate(&mut entry.event, self.header.revision);
             each(entry);
         });
     }
@@ -154,6 +160,7 @@ impl Parser {
 
 #[cfg(test)]
 mod tests {
+    use os::clock::Timestamp;
     use proptest::prelude::*;
     use text::testing::{cuts, pieces, seeded};
 
@@ -169,7 +176,7 @@ mod tests {
             end in any::<prop::sample::Index>(),
             cuts in cuts(),
         ) {
-            let entries: Vec<_> = texts.into_iter().map(|text| Entry { at: 7, event: Event::Crash { text } }).collect();
+            let entries: Vec<_> = texts.into_iter().map(|text| Entry { at: Timestamp(7), event: Event::Crash { text } }).collect();
             let lines = entries.iter().map(|entry| serde_json::to_string(entry).unwrap() + "\n");
             let content = format!("{{\"format\":1}}\n{}", lines.collect::<String>());
             let content = &content.as_bytes()[..end.index(content.len() + 1)];

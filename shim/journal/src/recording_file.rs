@@ -4,9 +4,7 @@
 //! in four bytes, the side in one, the length in four, and the bytes. Numbers are little-endian.
 
 use std::fs::File;
-use std::io::{
-    BufReader, Read, Write, {self},
-};
+use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use protocol::message::Side;

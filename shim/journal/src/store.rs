@@ -1,16 +1,10 @@
 //! The home folder: where runs are kept, how they are found, and when they are removed.
 
-use std::fs::{
-    File, TryLockError, {self},
-};
-use std::io::{
-    Read as _, {self},
-};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read as _};
 use std::path::{Path, PathBuf};
 
-use os::clock::{
-    Micros, {self},
-};
+use os::clock::{self, Micros, Timestamp};
 use os::exit::Exit;
 use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
@@ -59,8 +53,8 @@ pub struct StoredRun {
     pub id: RunId,
     pub folder: PathBuf,
     pub start: RunStart,
-    pub started_at: Micros,
-    pub ended: Option<(Micros, Option<Exit>)>,
+    pub started_at: Timestamp,
+    pub ended: Option<(Timestamp, Option<Exit>)>,
     pub live: bool,
 }
 
@@ -174,7 +168,9 @@ impl StoredRun {
         let mut run = Self {
             id: RunId(files::name(&folder).to_owned()),
             start: RunStart::default(),
-            started_at: made.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).map_or(0, clock::micros),
+            started_at: Timestamp(
+                made.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).map_or(0, clock::micros),
+            ),
             ended: None,
             live: false,
             folder,
@@ -186,7 +182,7 @@ impl StoredRun {
         }
         // Its maker needs a moment to get from the folder to the lock.
         if content.is_empty() {
-            run.live = clock::now().saturating_sub(run.started_at) < LONGEST_START;
+            run.live = clock::now() - run.started_at < LONGEST_START;
         }
         Parser::default().feed(&content, |Entry { at, event }| match event {
             Event::RunStarted(start) => {
@@ -200,7 +196,7 @@ impl StoredRun {
     }
 
     pub fn duration(&self) -> Option<Micros> {
-        self.ended.map(|(at, _)| at.saturating_sub(self.started_at))
+        self.ended.map(|(at, _)| at - self.started_at)
     }
 
     pub fn exit_code(&self) -> Option<i32> {
@@ -217,7 +213,7 @@ mod tests {
     use super::*;
     use crate::Writer;
 
-    fn store(home: &Home, id: &str, at: Micros, bytes: u64) -> Writer {
+    fn store(home: &Home, id: &str, at: Timestamp, bytes: u64) -> Writer {
         let folder = home.create_run(&RunId(id.into())).unwrap();
         files::create(&folder.join("launch-1.jsonl")).unwrap().set_len(bytes).unwrap();
         let writer = Writer::open(&folder, |_| Source::Run, None);
@@ -246,9 +242,9 @@ mod tests {
     fn the_size_cap_removes_the_oldest_finished_runs() {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::locate(Some(folder.path())).unwrap();
-        let _running = store(&home, "running", 1, 0);
+        let _running = store(&home, "running", Timestamp(1), 0);
         for (id, at) in [("aa", 2), ("ab", 3), ("ba", 4), ("bb", 5)] {
-            store(&home, id, at, MOST_BYTES * 3 / 10).close(None);
+            store(&home, id, Timestamp(at), MOST_BYTES * 3 / 10).close(None);
         }
         while home.runs().iter().filter(|run| run.live).count() > 1 {
             std::thread::yield_now();

@@ -8,12 +8,10 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use os::clock::{
-    Micros, {self},
+    Timestamp, {self},
 };
 use os::exit::Exit;
-use os::threads::{
-    lock, {self},
-};
+use os::threads::{self, lock};
 
 use super::loss::LossMarker;
 use super::masks::{Mask, Masks, WithNoCalls};
@@ -21,9 +19,7 @@ use super::output::Output;
 use super::{InUse, Loss, Source};
 use crate::event::{Entry, Event};
 use crate::ids::{CommandNumber, LaunchNumber};
-use crate::masking::{
-    events, {self},
-};
+use crate::masking::{self, events};
 
 /// Events beyond this are dropped and counted, which bounds memory when the disk hangs.
 const QUEUE_LIMIT: usize = 16_384;
@@ -67,7 +63,7 @@ impl Journal {
         self.record_at(clock::now(), event);
     }
 
-    pub fn record_at(&self, at: Micros, mut event: Event) {
+    pub fn record_at(&self, at: Timestamp, mut event: Event) {
         let mask = events::has_text(&mut event).then(|| self.masks().prepare(&event));
         if mask.is_none() {
             tracing::debug!(?event);

@@ -1,9 +1,7 @@
 //! A place for a child's output that looks to the child like our own, and that no death of ours can break.
 
 use std::fs::{File, OpenOptions};
-use std::io::{
-    IsTerminal as _, {self},
-};
+use std::io::{self, IsTerminal as _};
 use std::os::fd::{AsFd as _, AsRawFd as _, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::process::Command;
@@ -11,12 +9,10 @@ use std::process::Command;
 use nix::libc;
 use nix::pty::Winsize;
 use nix::sys::stat::Mode;
-use nix::sys::termios::{
-    OutputFlags, SetArg, {self},
-};
+use nix::sys::termios::{self, OutputFlags, SetArg};
 use signal_hook::iterator::{Handle, Signals};
 
-use crate::pipe::{Source, Stream};
+use crate::pipe::{ReadEnd, Stream};
 use crate::{platform, threads};
 
 /// What the child can still print if every process of ours is killed. Linux allows no more by default.
@@ -47,8 +43,8 @@ impl ChildOutput {
     }
 
     /// Another handle on the end that we read.
-    pub fn source(&self) -> io::Result<Source> {
-        self.source.try_clone().map(Source)
+    pub fn source(&self) -> io::Result<ReadEnd> {
+        self.source.try_clone().map(ReadEnd)
     }
 }
 

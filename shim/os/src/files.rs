@@ -1,17 +1,13 @@
 //! Files that only their owner can read, and text files as people save them.
 
 use std::ffi::OsStr;
-use std::fs::{
-    DirBuilder, File, OpenOptions, {self},
-};
-use std::io::{
-    Write as _, {self},
-};
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Write as _};
 use std::os::unix::ffi::OsStrExt as _;
 use std::os::unix::fs::{DirBuilderExt as _, MetadataExt as _, OpenOptionsExt as _, PermissionsExt as _};
 use std::path::{Path, PathBuf};
 
-use crate::clock::{Micros, SECOND};
+use crate::clock::{SECOND, Timestamp};
 
 /// Makes a folder and its missing parents.
 pub fn ensure_folder(path: &Path) -> io::Result<()> {
@@ -83,14 +79,14 @@ pub struct Identity {
     device: u64,
     inode: u64,
     bytes: u64,
-    pub changed: Micros,
+    pub changed: Timestamp,
 }
 
 impl Identity {
     pub fn of(path: &Path) -> io::Result<Self> {
         let file = fs::metadata(path)?;
         let changed = file.ctime().unsigned_abs() * SECOND + file.ctime_nsec().unsigned_abs() / 1000;
-        Ok(Self { device: file.dev(), inode: file.ino(), bytes: file.len(), changed })
+        Ok(Self { device: file.dev(), inode: file.ino(), bytes: file.len(), changed: Timestamp(changed) })
     }
 }
 

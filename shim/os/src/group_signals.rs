@@ -4,9 +4,7 @@
 //! sent to the group.
 
 use std::collections::HashMap;
-use std::io::{
-    Read as _, Write as _, {self},
-};
+use std::io::{self, Read as _, Write as _};
 use std::process::{Child, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,14 +1,10 @@
 //! Reading a child's output from a pipe as it fills, and passing it on.
 
 use std::fs::File;
-use std::io::{
-    PipeWriter, Read as _, {self},
-};
+use std::io::{self, PipeWriter, Read as _};
 use std::os::fd::{AsFd as _, BorrowedFd, OwnedFd};
 use std::process::Stdio;
-use std::thread::{
-    JoinHandle, {self},
-};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -31,9 +27,9 @@ pub trait Sink: Send + 'static {
 }
 
 /// The end of a pipe or a terminal from which output is read.
-pub struct Source(pub(crate) OwnedFd);
+pub struct ReadEnd(pub(crate) OwnedFd);
 
-impl Source {
+impl ReadEnd {
     /// A pipe that holds this many bytes where the system allows it, with its other end.
     pub fn open(capacity: i32) -> io::Result<(Self, PipeWriter)> {
         let (reader, writer) = io::pipe()?;
@@ -47,8 +43,8 @@ impl Source {
     }
 }
 
-impl From<Source> for Stdio {
-    fn from(source: Source) -> Self {
+impl From<ReadEnd> for Stdio {
+    fn from(source: ReadEnd) -> Self {
         source.0.into()
     }
 }
@@ -67,7 +63,7 @@ pub struct ReaderThread<S> {
 
 impl<S: Sink> ReaderThread<S> {
     /// While little arrives, each read waits for `gather` first, so that many small writes are passed on as one.
-    pub fn start(source: Source, gather: Duration, mut sink: S) -> io::Result<Self> {
+    pub fn start(source: ReadEnd, gather: Duration, mut sink: S) -> io::Result<Self> {
         let (stopped, stop) = io::pipe()?;
         let thread = threads::spawn("pipe reader", move || {
             run(File::from(source.0), stopped.as_fd(), gather, &mut sink);

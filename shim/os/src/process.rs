@@ -6,9 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::Micros;
 use crate::platform;
-use crate::signal::{
-    Signal, {self},
-};
+use crate::signal::{self, Signal};
 
 /// One process, told apart from any other that has had its id. Journals store this type.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,6 @@
 //! Private temporary folders that go away with their owner, or with the next run if the owner was killed.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt as _;
 use std::path::{Path, PathBuf};

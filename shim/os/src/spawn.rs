@@ -12,9 +12,7 @@ use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{SigHandler, SigSet, signal};
 
-use crate::platform::{
-    KillOnExit, {self},
-};
+use crate::platform::{self, KillOnExit};
 use crate::signal::RELAYED;
 
 /// This program again, under the name from which it takes its role.

@@ -14,9 +14,7 @@ use signal_hook::iterator::Signals;
 use crate::exit::Exit;
 use crate::group_signals::GroupSignals;
 use crate::platform::KillOnExit;
-use crate::signal::{
-    RELAYED, {self},
-};
+use crate::signal::{self, RELAYED};
 use crate::spawn;
 
 /// A signal to a group reaches its members one after another. By this time our helper has had its own.

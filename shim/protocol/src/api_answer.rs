@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use os::clock::{Micros, SECOND};
+use os::clock::{SECOND, Timestamp};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 use text::pattern;
@@ -93,9 +93,9 @@ pub fn is_name_of_state(text: &str) -> bool {
 }
 
 /// In seconds, for a `Date` header that arrived at this time.
-pub fn clock_ahead(date: &str, at: Micros) -> Option<i64> {
+pub fn clock_ahead(date: &str, at: Timestamp) -> Option<i64> {
     let theirs = OffsetDateTime::parse(date, &Rfc2822).ok()?.unix_timestamp();
-    let ahead = theirs - i64::try_from(at / SECOND).ok()?;
+    let ahead = theirs - i64::try_from(at.0 / SECOND).ok()?;
     (ahead.abs() >= LEAST_CLOCK_OFFSET).then_some(ahead)
 }
 
@@ -185,7 +185,7 @@ mod tests {
 
     #[test]
     fn only_a_clock_that_is_far_off_is_noted() {
-        let ahead = |now: u64| clock_ahead("Thu, 01 Jan 1970 01:00:00 GMT", now * SECOND);
+        let ahead = |now: u64| clock_ahead("Thu, 01 Jan 1970 01:00:00 GMT", Timestamp(now * SECOND));
         assert_eq!([ahead(0), ahead(3590), ahead(3700)], [Some(3600), None, Some(-100)]);
     }
 

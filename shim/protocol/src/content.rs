@@ -4,20 +4,16 @@ use std::collections::BTreeSet;
 
 use text::token::fingerprint;
 
-use super::message::{
-    Kind, Part, Shapes, Side, {self},
-};
-use super::value::{
-    Leaf, Unknowns, Value, {self},
-};
+use super::message::{self, FieldKind, MessageField, Shapes, Side};
+use super::value::{self, Leaf, Unknowns, Value};
 use super::{Rpc, rpc};
 
 const LONGEST_VALUE: usize = 60;
 
 /// The parts that are about the resource. The others tell only which CLI is asking.
-pub fn resource_parts(mut parts: Vec<Part>) -> Vec<Part> {
+pub fn resource_parts(mut parts: Vec<MessageField>) -> Vec<MessageField> {
     parts.retain(|part| part.label != "terraform_version");
-    parts.retain(|part| part.kind != Kind::Flag || part.label.ends_with("version"));
+    parts.retain(|part| part.kind != FieldKind::Flag || part.label.ends_with("version"));
     parts
 }
 
@@ -48,7 +44,7 @@ pub struct Difference {
     pub values: [String; 2],
 }
 
-pub fn differences(ours: &[Part], theirs: &[Part]) -> Vec<Difference> {
+pub fn differences(ours: &[MessageField], theirs: &[MessageField]) -> Vec<Difference> {
     let labels: BTreeSet<_> = ours.iter().chain(theirs).map(|part| &part.label).collect();
     let mut found = Vec::new();
     for label in labels {
@@ -62,8 +58,8 @@ pub fn differences(ours: &[Part], theirs: &[Part]) -> Vec<Difference> {
 }
 
 /// A part that one side lacks counts as null there.
-fn differences_in_part(ours: Option<&Part>, theirs: Option<&Part>) -> Vec<Difference> {
-    let Some(Part { label, shape, .. }) = ours.or(theirs) else { return Vec::new() };
+fn differences_in_part(ours: Option<&MessageField>, theirs: Option<&MessageField>) -> Vec<Difference> {
+    let Some(MessageField { label, shape, .. }) = ours.or(theirs) else { return Vec::new() };
     let values = [ours, theirs].map(|part| part.map_or(&Value::Nil, |part| &part.value));
     let mut found = Vec::new();
     for leaves in value::differences(values, shape, Unknowns::MatchEachOther) {

@@ -28,7 +28,7 @@ pub enum DialReason {
 }
 
 impl DialReason {
-    /// From Go's words or Rust's.
+    /// From Go's words, or from the system's in a journal of an earlier release.
     pub fn in_error(error: &str) -> Option<Self> {
         let error = error.to_lowercase();
         let says = |words: &str| error.contains(words);

@@ -3,12 +3,8 @@
 use prost::Message as _;
 use prost_reflect::{DynamicMessage, Value as Field};
 
-use super::message::{
-    Side, {self},
-};
-use super::value::{
-    Value, {self},
-};
+use super::message::{self, Side};
+use super::value::{self, Value};
 use super::{Rpc, framing};
 
 /// Setting a field that the message does not have does nothing.

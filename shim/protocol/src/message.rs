@@ -6,9 +6,7 @@ use prost::Message as _;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, ReflectMessage as _, Value as Field};
 
 use super::schema::{Schemas, Shape};
-use super::value::{
-    Value, {self},
-};
+use super::value::{self, Value};
 use super::{Rpc, framing};
 
 static DECLARED: LazyLock<DescriptorPool> = LazyLock::new(|| {
@@ -23,7 +21,7 @@ pub enum Side {
 
 /// What a field holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum FieldKind {
     /// A configuration, a state, an argument or a result.
     Value,
     /// Bytes that only the provider understands.
@@ -36,10 +34,10 @@ pub enum Kind {
 }
 
 #[derive(Clone)]
-pub struct Part {
+pub struct MessageField {
     /// The field's name in the protocol.
     pub label: String,
-    pub kind: Kind,
+    pub kind: FieldKind,
     pub value: Value,
     pub shape: Shape,
 }
@@ -64,7 +62,7 @@ impl Shapes {
 }
 
 /// The parts of each whole message in a body. There are none if its method is not declared.
-pub fn parts(rpc: Rpc, side: Side, body: &[u8], shapes: &Shapes) -> Vec<Part> {
+pub fn parts(rpc: Rpc, side: Side, body: &[u8], shapes: &Shapes) -> Vec<MessageField> {
     let mut found = Vec::new();
     for mut message in decode(rpc, side, body).unwrap_or_default() {
         visit(&mut message, "", shapes, false, &mut |part| found.push(part.clone()));
@@ -79,7 +77,7 @@ pub fn rewrite(
     body: &[u8],
     shapes: &Shapes,
     strict: bool,
-    mut change: impl FnMut(&mut Part),
+    mut change: impl FnMut(&mut MessageField),
 ) -> Option<Vec<u8>> {
     let rewritten = decode(rpc, side, body)?.into_iter().flat_map(|mut message| {
         visit(&mut message, "", shapes, strict, &mut change);
@@ -98,7 +96,13 @@ pub(super) fn decode(rpc: Rpc, side: Side, body: &[u8]) -> Option<Vec<DynamicMes
     framing::messages(body).map(|message| DynamicMessage::decode(descriptor.clone(), message).ok()).collect()
 }
 
-fn visit(message: &mut DynamicMessage, within: &str, shapes: &Shapes, strict: bool, change: &mut dyn FnMut(&mut Part)) {
+fn visit(
+    message: &mut DynamicMessage,
+    within: &str,
+    shapes: &Shapes,
+    strict: bool,
+    change: &mut dyn FnMut(&mut MessageField),
+) {
     if strict {
         message.take_unknown_fields().for_each(drop);
     }
@@ -125,28 +129,28 @@ fn visit_leaf(
     label: &str,
     encoding: Option<&str>,
     shapes: &Shapes,
-    change: &mut dyn FnMut(&mut Part),
+    change: &mut dyn FnMut(&mut MessageField),
 ) {
     let (kind, value) = read_leaf(field, label, encoding);
     let shape = match label {
-        _ if kind != Kind::Value || label == "id" => Shape::Text,
+        _ if kind != FieldKind::Value || label == "id" => Shape::Text,
         "provider_meta" => shapes.meta.clone(),
         _ if label.ends_with("identity") || label == "source_state" => Shape::Unknown,
         _ => shapes.own.clone(),
     };
-    let mut part = Part { label: label.to_owned(), kind, value: value.clone(), shape };
+    let mut part = MessageField { label: label.to_owned(), kind, value: value.clone(), shape };
     change(&mut part);
     *field = match (kind, encoding, part.value) {
-        (Kind::Flag | Kind::Name, ..) => return,
+        (FieldKind::Flag | FieldKind::Name, ..) => return,
         (.., same) if same == value => return,
-        (Kind::Value, Some("json"), changed) => Field::Bytes(value::to_json(&changed).to_string().into()),
-        (Kind::Value, Some(_), changed) => Field::Bytes(value::encode(&changed).into()),
-        (Kind::Blob, _, changed) => Field::Bytes(changed.as_slice().unwrap_or_default().to_vec().into()),
+        (FieldKind::Value, Some("json"), changed) => Field::Bytes(value::to_json(&changed).to_string().into()),
+        (FieldKind::Value, Some(_), changed) => Field::Bytes(value::encode(&changed).into()),
+        (FieldKind::Blob, _, changed) => Field::Bytes(changed.as_slice().unwrap_or_default().to_vec().into()),
         (.., changed) => Field::String(changed.as_str().unwrap_or_default().to_owned()),
     };
 }
 
-fn read_leaf(field: &Field, label: &str, encoding: Option<&str>) -> (Kind, Value) {
+fn read_leaf(field: &Field, label: &str, encoding: Option<&str>) -> (FieldKind, Value) {
     match field {
         Field::Bytes(bytes) => {
             let decoded = match encoding {
@@ -155,21 +159,21 @@ fn read_leaf(field: &Field, label: &str, encoding: Option<&str>) -> (Kind, Value
                 None => None,
             };
             match decoded {
-                Some(value) => (Kind::Value, value),
-                None => (Kind::Blob, Value::Binary(bytes.to_vec())),
+                Some(value) => (FieldKind::Value, value),
+                None => (FieldKind::Blob, Value::Binary(bytes.to_vec())),
             }
         }
         Field::String(text) => {
             let kind = match label {
-                "id" => Kind::Value,
-                "summary" | "detail" | "text" => Kind::Prose,
-                _ => Kind::Name,
+                "id" => FieldKind::Value,
+                "summary" | "detail" | "text" => FieldKind::Prose,
+                _ => FieldKind::Name,
             };
             (kind, text.as_str().into())
         }
-        Field::Bool(flag) => (Kind::Flag, (*flag).into()),
-        Field::I64(number) => (Kind::Flag, (*number).into()),
-        Field::I32(number) => (Kind::Flag, (*number).into()),
-        _ => (Kind::Flag, 0.into()),
+        Field::Bool(flag) => (FieldKind::Flag, (*flag).into()),
+        Field::I64(number) => (FieldKind::Flag, (*number).into()),
+        Field::I32(number) => (FieldKind::Flag, (*number).into()),
+        _ => (FieldKind::Flag, 0.into()),
     }
 }

@@ -8,9 +8,7 @@ use prost::encoding::{bytes, string};
 
 use super::framing::PREFIX;
 use super::rpc::Carries;
-use super::schema::{
-    Schemas, {self},
-};
+use super::schema::{self, Schemas};
 
 const PROVIDER: u32 = 1;
 /// The fields that have an entry for each type.

@@ -16,3 +16,4 @@ mod shared_schema;
 mod stack;
 mod tls;
 pub mod variables;
+mod worker;

@@ -3,9 +3,7 @@
 //! The CLI asks only one launch for it, and that is seldom the one that plans or applies.
 
 use std::collections::VecDeque;
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io::Write as _;
 use std::path::PathBuf;
 use std::sync::Arc;

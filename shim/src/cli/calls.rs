@@ -1,20 +1,14 @@
 //! `tfshim calls`.
 
-use std::io::{
-    IsTerminal as _, Write, {self},
-};
+use std::io::{self, IsTerminal as _, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use analysis::model::{Call, Run, RunReader};
-use analysis::report::call_lines::{
-    Filter, Listed, {self},
-};
+use analysis::report::call_lines::{self, Filter, Listed};
 use analysis::report::json;
 use journal::ReadError;
-use os::clock::{
-    MILLISECOND, Micros, {self},
-};
+use os::clock::{self, MILLISECOND, Micros, Timestamp};
 use text::escaped_json;
 
 use super::{CliError, Context, RUN_HELP, output, show};
@@ -114,7 +108,7 @@ impl Listing {
             std::thread::sleep(LOOK_EVERY.max(began.elapsed() * 5));
         }
         match reader.finish() {
-            Ok(run) => self.write(&run, &listed.news(&run, &self.filter, Micros::MAX), out).map(Ok),
+            Ok(run) => self.write(&run, &listed.news(&run, &self.filter, Timestamp::MAX), out).map(Ok),
             Err(error) => Ok(Err(error)),
         }
     }

@@ -1,15 +1,11 @@
 //! `tfshim diff`.
 
 use std::fs::File;
-use std::io::{
-    Read as _, {self},
-};
+use std::io::{self, Read as _};
 use std::path::{Path, PathBuf};
 
 use analysis::comparison::slowdowns::Regression;
-use analysis::comparison::stored_report::{
-    ReportError, {self},
-};
+use analysis::comparison::stored_report::{self};
 use analysis::comparison::{Outline, compare};
 use analysis::report::diff;
 use os::exit::Exit;
@@ -50,18 +46,6 @@ enum Format {
     Markdown,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("there is no bundle or JSON report at {}", .0.display())]
-    Missing(PathBuf),
-    #[error("cannot read {}", path.display())]
-    Io { path: PathBuf, source: io::Error },
-    #[error("{} has more than 1 GiB, which is the most that tfshim reads of a report", .0.display())]
-    TooLarge(PathBuf),
-    #[error("cannot compare {}", path.display())]
-    Report { path: PathBuf, source: ReportError },
-}
-
 pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
     let second = || match (&arguments.b, arguments.fail_on) {
         (None, Some(_)) => gate::open_run_to_judge(context).map(|opened| Outline::of(&opened.run)),
@@ -93,18 +77,19 @@ fn outline(context: &Context, side: Option<&str>) -> Result<Outline, CliError> {
     }
 }
 
-fn read_report(path: &Path) -> Result<Outline, Error> {
+fn read_report(path: &Path) -> Result<Outline, CliError> {
     let unreadable = |source: io::Error| match source.kind() {
-        io::ErrorKind::NotFound => Error::Missing(path.to_owned()),
-        _ => Error::Io { path: path.to_owned(), source },
+        io::ErrorKind::NotFound => CliError::NoReport(path.to_owned()),
+        _ => CliError::Unreadable { path: path.to_owned(), source },
     };
     let file = File::open(path).map_err(unreadable)?;
     if file.metadata().map_err(unreadable)?.len() > LARGEST_REPORT {
-        return Err(Error::TooLarge(path.to_owned()));
+        return Err(CliError::ReportTooLarge(path.to_owned()));
     }
     let mut bytes = Vec::new();
     file.take(LARGEST_REPORT).read_to_end(&mut bytes).map_err(unreadable)?;
-    stored_report::read(&files::decode_text(&bytes)).map_err(|source| Error::Report { path: path.to_owned(), source })
+    stored_report::read(&files::decode_text(&bytes))
+        .map_err(|source| CliError::Report { path: path.to_owned(), source })
 }
 
 fn parse_limit(text: &str) -> Result<f64, &'static str> {

@@ -3,9 +3,7 @@
 use analysis::report;
 use os::exit::Exit;
 
-use super::options::{
-    Options, {self},
-};
+use super::options::{self, Options};
 use super::{CliError, Context, output, working_directory};
 use crate::doctor;
 

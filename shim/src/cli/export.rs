@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use analysis::model::Run;
 use export::batch::batches;
-use export::collector::{Collector, ExportError};
+use export::collector::Collector;
 use export::destination::{Configured, Destination};
-use export::files;
 use export::spans::Builder;
 use export::tree::Tree;
+use export::{ExportError, files};
 use os::threads;
 
 use super::{CliError, Context, output};
@@ -38,28 +38,10 @@ enum Format {
     JaegerJson,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(
-        "no collector is set; set OTEL_EXPORTER_OTLP_ENDPOINT or OTEL_EXPORTER_ZIPKIN_ENDPOINT, or write a file with \
-         --format"
-    )]
-    NoCollector,
-    #[error("{rejected} of {total} spans did not reach {destination} ({reason})")]
-    Rejected { rejected: usize, total: usize, destination: Destination, reason: String },
-    #[error(
-        "cannot send to {destination}: {}; check that the collector is up and speaks this protocol there",
-        failure.reason()
-    )]
-    Send { destination: Destination, failure: ExportError },
-    #[error("cannot start the runtime")]
-    Runtime(#[from] std::io::Error),
-}
-
 pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
     let opened = context.open(arguments.run.as_deref())?;
     let run = opened.run;
-    let Some(format) = arguments.format else { return Ok(send(&run)?) };
+    let Some(format) = arguments.format else { return send(&run) };
     let mut counter = SpanCounter::new(&run);
     Ok(output::write(arguments.output.as_deref(), |out| match format {
         Format::OtlpJson => files::write_otlp(&run, out, |spans| counter.add(spans)),
@@ -67,13 +49,13 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<(), CliError> {
     })?)
 }
 
-fn send(run: &Run) -> Result<(), Error> {
+fn send(run: &Run) -> Result<(), CliError> {
     let Configured { destinations, warnings } = Configured::read();
     warnings.into_iter().for_each(say);
     if destinations.is_empty() {
-        return Err(Error::NoCollector);
+        return Err(CliError::NoCollector);
     }
-    let runtime = threads::runtime()?;
+    let runtime = threads::runtime().map_err(CliError::Runtime)?;
     for destination in destinations {
         let spans = runtime.block_on(send_to(run, &destination))?;
         say(format!("sent {spans} spans of trace {} to {destination}", run.start.trace_id.0));
@@ -82,19 +64,19 @@ fn send(run: &Run) -> Result<(), Error> {
 }
 
 /// Gives the number of spans.
-async fn send_to(run: &Run, destination: &Destination) -> Result<usize, Error> {
-    let failed = |failure| Error::Send { destination: destination.clone(), failure };
-    let mut collector = Collector::new(destination, RETRIES).map_err(failed)?;
+async fn send_to(run: &Run, destination: &Destination) -> Result<usize, CliError> {
+    let failed = |failure| CliError::Send { destination: destination.to_string(), failure };
+    let collector = Collector::new(destination).map_err(failed)?;
     let mut counter = SpanCounter::new(run);
     let mut rejected = 0;
     let mut last_reason = None;
     let builder = Builder::new(Tree::of(run));
     for batch in batches(&builder, builder.tree.parts()) {
-        match collector.send(&batch).await {
+        match collector.send(&batch, RETRIES).await {
             Ok(()) => {}
-            Err(ExportError::Rejected { spans, reason }) => {
+            Err(error @ ExportError::Rejected { spans, .. }) => {
                 rejected += spans.min(batch.spans.len());
-                last_reason = Some(reason);
+                last_reason = Some(error.reason());
             }
             Err(failure) => return Err(failed(failure)),
         }
@@ -102,7 +84,7 @@ async fn send_to(run: &Run, destination: &Destination) -> Result<usize, Error> {
     }
     match last_reason {
         Some(reason) => {
-            Err(Error::Rejected { rejected, total: counter.done, destination: destination.clone(), reason })
+            Err(CliError::Rejected { rejected, total: counter.done, destination: destination.to_string(), reason })
         }
         None => Ok(counter.done),
     }

@@ -1,8 +1,6 @@
 //! Which run `--fail-on` judges when none is named.
 
-use analysis::findings::{
-    Level, {self},
-};
+use analysis::findings::{self, Level};
 use analysis::model::Run;
 use text::units;
 

@@ -11,8 +11,8 @@ use terraform::invocation::Invocation;
 use terraform::lock_file;
 use text::nearest;
 
+use crate::session::real_cli;
 use crate::session::settings::Settings;
-use crate::session::wrapper;
 
 pub fn instead_of(error: &clap::Error) -> Option<String> {
     let word = |kind| Some(error.get(kind)?.to_string());
@@ -30,7 +30,7 @@ pub fn instead_of(error: &clap::Error) -> Option<String> {
 fn misplaced_command(word: &str) -> Option<String> {
     let remedy = if word == "init" || Invocation::parse(&[word.into()]).starts_providers() {
         format!("tfshim terraform {word}")
-    } else if wrapper::find_real(word.as_ref()).is_some() {
+    } else if real_cli::find_real(word.as_ref()).is_some() {
         format!("tfshim run -- {word}")
     } else {
         return None;

@@ -2,12 +2,10 @@
 
 use std::io::IsTerminal as _;
 
-use super::options::{
-    Options, {self},
-};
+use super::options::{self, Options};
 use super::{CliError, Context, output, working_directory};
 use crate::messages::say;
-use crate::session::install;
+use crate::session::{install, real_cli};
 
 #[derive(clap::Args)]
 #[command(before_help = "Example:\n  export TF_CLI_CONFIG_FILE=$(tfshim install --provider hashicorp/aws)")]
@@ -32,7 +30,7 @@ pub fn install(context: &Context, arguments: Install) -> Result<(), CliError> {
     if replaces_one {
         say("this replaces the install that was made here before; repeat --provider to trace several");
     }
-    if install::likely_cli(&working_directory()?) == protocol::cli::Cli::Terraform {
+    if real_cli::likely_cli(&working_directory()?) == protocol::cli::Cli::Terraform {
         say("while this is in use, put `tfshim` in front of `terraform init`, `login` and `logout`. Terraform 1.15's \
              `init` does not install an overridden provider, and the install holds a copy of your tokens");
     }

@@ -4,9 +4,7 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::mpsc::{
-    RecvTimeoutError, {self},
-};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use os::{platform, threads};

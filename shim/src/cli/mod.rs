@@ -2,8 +2,10 @@
 
 mod bundle;
 mod calls;
+mod context;
 mod diff;
 mod doctor;
+mod error;
 mod export;
 mod gate;
 mod hints;
@@ -20,22 +22,17 @@ mod shrink;
 mod stacks;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use analysis::model::{Run, RunReader};
 use clap::{CommandFactory as _, Parser, Subcommand};
-use journal::{Home, InUse, ReadError, StoreError};
-use memory_limit::MemoryLimit;
+use context::{Context, Opened, RUN_HELP, working_directory};
+use error::{CliError, TROUBLE};
 pub use options::{DEBUG_LOG, settings_from_variables};
 use os::exit::Exit;
 use protocol::cli::Cli;
-use reproduce::bundle::Unpacked;
 use text::describe;
 
 use crate::messages::say;
-use crate::session::install::InstallError;
-
-const RUN_HELP: &str = "A run's id, the start of one, or a bundle [default: the newest run]";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -101,48 +98,6 @@ struct Passed {
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
 }
-
-#[derive(Debug, thiserror::Error)]
-enum CliError {
-    #[error("{0}")]
-    Usage(String),
-    /// A provider's binary is missing, or does not start.
-    #[error("{0}")]
-    CannotStart(String),
-    #[error("no run was started in {0}, so there is none to judge; name one from `tfshim runs`")]
-    NoRunHere(String),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Read(#[from] ReadError),
-    #[error(transparent)]
-    Install(#[from] InstallError),
-    #[error(transparent)]
-    Export(#[from] export::Error),
-    #[error(transparent)]
-    Diff(#[from] diff::Error),
-    #[error(transparent)]
-    Output(#[from] output::OutputError),
-    #[error(transparent)]
-    Recording(#[from] journal::recording_file::RecordingError),
-    #[error(transparent)]
-    ScratchCopy(#[from] reproduce::replay::scratch_copy::CopyError),
-    #[error(transparent)]
-    Shrink(#[from] reproduce::shrink::ShrinkError),
-    #[error(transparent)]
-    Spawn(#[from] os::supervise::SpawnError),
-    #[error(transparent)]
-    OpenBundle(#[from] reproduce::bundle::OpenError),
-    #[error(transparent)]
-    WriteBundle(#[from] reproduce::bundle::WriteError),
-    #[error("cannot write to the run's folder; run this as the user who started the run")]
-    AskLaunches(#[source] std::io::Error),
-    #[error("cannot tell the working directory")]
-    Directory(#[source] std::io::Error),
-}
-
-/// The exit status for anything that tfshim itself refuses or cannot do.
-const TROUBLE: i32 = 2;
 
 pub fn main() -> Exit {
     let words: Vec<_> = std::env::args_os().collect();
@@ -211,61 +166,4 @@ fn dispatch(context: &Context, command: Command, cli_command: Vec<OsString>) -> 
         }
     };
     done.map(|()| Exit::code(0))
-}
-
-struct Context {
-    home: Option<PathBuf>,
-}
-
-impl Context {
-    fn home(&self) -> Result<Home, StoreError> {
-        Home::locate(self.home.as_deref())
-    }
-
-    fn open(&self, run: Option<&str>) -> Result<Opened, CliError> {
-        let mut bundle = None;
-        let folder = match run.map(Path::new) {
-            Some(path) if path.is_file() => {
-                let unpacked = reproduce::bundle::open(path)?;
-                let limit = MemoryLimit::start(path.to_owned(), unpacked.scratch.path().to_owned());
-                let folder = unpacked.folder.clone();
-                bundle = Some((unpacked, limit.map_err(reproduce::bundle::OpenError::Scratch)?));
-                folder
-            }
-            Some(path) if path.extension().is_some() || path.components().count() > 1 => {
-                return Err(CliError::Usage(format!("there is no bundle at {}", path.display())));
-            }
-            _ => self.home()?.find(run)?,
-        };
-        let in_use = InUse::mark(&folder);
-        let run = analysis::recording::finish(RunReader::new(&folder))?;
-        Ok(Opened { run, folder, bundle, _in_use: in_use })
-    }
-
-    /// A replay is a run too, but never the one that is meant to be replayed or shared.
-    fn open_original(&self, run: Option<&str>) -> Result<Opened, CliError> {
-        if run.is_some() {
-            return self.open(run);
-        }
-        let newest = self.home()?.runs().into_iter().find(|stored| stored.start.replay_of.is_none());
-        self.open(newest.as_ref().map(|stored| stored.id.0.as_str()))
-    }
-}
-
-struct Opened {
-    run: Run,
-    folder: PathBuf,
-    bundle: Option<(Unpacked, MemoryLimit)>,
-    /// A replay starts a run of its own, which prunes the store.
-    _in_use: InUse,
-}
-
-impl Opened {
-    fn is_bundle(&self) -> bool {
-        self.bundle.is_some()
-    }
-}
-
-fn working_directory() -> Result<PathBuf, CliError> {
-    std::env::current_dir().map_err(CliError::Directory)
 }

@@ -13,9 +13,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use journal::{Home, fault_rule};
 use os::environment::{text_variable, variable};
 
-use crate::session::settings::{
-    Settings, {self},
-};
+use crate::session::settings::{self, Settings};
 
 pub const DEBUG_LOG: &str = "TFSHIM_DEBUG_LOG";
 pub const HOME: &str = "TFSHIM_HOME";

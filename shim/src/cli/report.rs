@@ -4,9 +4,7 @@ use std::io::IsTerminal as _;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use analysis::findings::{
-    Level, {self},
-};
+use analysis::findings::{self, Level};
 use analysis::report;
 use journal::ids::RunId;
 use os::exit::Exit;

@@ -8,9 +8,7 @@ use journal::Loss;
 use journal::ids::RunId;
 use os::exit::Exit;
 use os::scratch;
-use os::supervise::{
-    SpawnError, {self},
-};
+use os::supervise::{self, SpawnError};
 use protocol::cli::Cli;
 use terraform::invocation::Invocation;
 use text::{describe, shell_word};

@@ -6,9 +6,7 @@ use os::{clock, scratch};
 use serde_json::json;
 use text::units;
 
-use super::output::{
-    Format, {self},
-};
+use super::output::{self, Format};
 use super::{CliError, Context};
 use crate::messages::say;
 
@@ -52,7 +50,7 @@ fn as_row(run: &StoredRun) -> Vec<String> {
     let duration = run.duration().map_or_else(|| "?".to_owned(), units::duration);
     vec![
         run.id.to_string(),
-        clock::timestamp(run.started_at),
+        clock::rfc3339(run.started_at),
         run.start.command.clone(),
         run.start.directory.clone(),
         duration,
@@ -66,7 +64,7 @@ fn as_json(run: &StoredRun) -> serde_json::Value {
         "trace_id": run.start.trace_id,
         "command": run.start.command,
         "directory": run.start.directory,
-        "started": clock::timestamp(run.started_at),
+        "started": clock::rfc3339(run.started_at),
         "duration_ms": run.duration().map(clock::millis),
         "exit_code": run.exit_code(),
         "complete": run.ended.is_some(),

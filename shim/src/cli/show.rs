@@ -4,9 +4,7 @@ use analysis::findings;
 use analysis::model::{Call, Run};
 use analysis::recording::Recording;
 use analysis::report::call::Shown;
-use analysis::report::resource::{
-    History, {self},
-};
+use analysis::report::resource::{self, History};
 use protocol::message::Side;
 use reproduce::replay::secrets::RecordedSecrets;
 use text::shell_word;

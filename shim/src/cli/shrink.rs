@@ -10,9 +10,7 @@ use protocol::Rpc;
 use reproduce::replay::failure;
 use reproduce::replay::secrets::RecordedSecrets;
 use reproduce::shrink::mode::Consent;
-use reproduce::shrink::{
-    Conclusion, Job, ShrinkError, Shrunk, Stop, configuration, ledger, report, subject, {self},
-};
+use reproduce::shrink::{self, Conclusion, Job, ShrinkError, Shrunk, Stop, configuration, failed_call, ledger, report};
 
 use super::show::find_call;
 use super::{CliError, Context, Opened, RUN_HELP, output, working_directory};
@@ -130,9 +128,9 @@ fn choose_calls<'a>(opened: &'a Opened, arguments: &Arguments) -> Result<Vec<&'a
     let Some(&first) = calls.first() else {
         return Err(CliError::Usage(format!("no call failed in run {}, so there is nothing to shrink", run.id)));
     };
-    calls.retain(|call| subject::check(run, call).is_ok());
+    calls.retain(|call| failed_call::check(run, call).is_ok());
     if calls.is_empty() {
-        subject::check(run, first)?;
+        failed_call::check(run, first)?;
     }
     Ok(calls)
 }

@@ -7,7 +7,7 @@ use analysis::model::{Launch, Run, RunReader};
 use analysis::report::inspection;
 use journal::INSPECTION_REQUEST;
 use os::clock::{
-    Micros, {self},
+    Timestamp, {self},
 };
 use os::files;
 
@@ -76,7 +76,7 @@ fn inspect_now(folder: &Path) -> Result<Run, CliError> {
     Ok(reader.finish()?)
 }
 
-fn all_have_answered(run: &Run, asked_at: Micros) -> bool {
+fn all_have_answered(run: &Run, asked_at: Timestamp) -> bool {
     let has_answered = |launch: &Launch| launch.inspections.last().is_some_and(|last| last.at >= asked_at);
     run.launches.iter().filter(|launch| is_running(launch)).all(has_answered)
 }

@@ -11,9 +11,7 @@ use os::exit::Exit;
 use os::pipe::Stream;
 use os::scratch::Scratch;
 use os::signal::Signal;
-use os::supervise::{
-    SpawnError, Supervised, {self},
-};
+use os::supervise::{self, SpawnError, Supervised};
 use protocol::cli::Cli;
 use reproduce::snapshot;
 use terraform::invocation::Invocation;
@@ -22,16 +20,10 @@ use terraform::{cli_config, lock_file, workdir};
 use text::describe;
 
 use super::Session;
-use super::known_locks::{
-    KnownLocks, {self},
-};
-use super::log_watcher::{
-    LogWatcher, {self},
-};
+use super::known_locks::{self, KnownLocks};
+use super::log_watcher::{self, LogWatcher};
 use super::output::OutputWatcher;
-use super::preparation::{
-    Preparation, {self},
-};
+use super::preparation::{self, Preparation};
 use super::running_cli::RunningCli;
 use super::standby::Standby;
 use crate::messages::say;

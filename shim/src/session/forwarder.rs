@@ -5,9 +5,7 @@
 
 use std::io;
 
-use os::pipe::{
-    Stream, {self},
-};
+use os::pipe::{self, Stream};
 use os::supervise::GROUP_DELIVERY;
 
 use super::running_cli::RunningCli;

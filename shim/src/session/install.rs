@@ -10,9 +10,7 @@ use os::files;
 use protocol::address::Address;
 use protocol::cli::Cli;
 use terraform::FileError;
-use terraform::cli_config::{
-    CliConfig, {self},
-};
+use terraform::cli_config::{self, CliConfig};
 use terraform::invocation::ConstraintCheck;
 use terraform::workdir::Workdir;
 use text::token::fingerprint;
@@ -20,6 +18,7 @@ use text::token::fingerprint;
 use super::assignment::{Assignment, Scope};
 use super::known_locks::KnownLocks;
 use super::overrides;
+use super::real_cli::likely_cli;
 use super::settings::Settings;
 use crate::messages::say;
 
@@ -41,14 +40,6 @@ pub enum InstallError {
 
 pub fn folder_for(home: &Home, directory: &Path) -> PathBuf {
     home.installs().join(fingerprint(directory.as_os_str().as_encoded_bytes(), 8))
-}
-
-/// The CLI that initialised the directory, judged by the registry in its lock file.
-pub fn likely_cli(directory: &Path) -> Cli {
-    let workdir = Workdir::open(directory, Cli::Tofu, ConstraintCheck::Skipped);
-    let is_tofus = workdir.is_ok_and(|workdir| workdir.providers().any(|provider| provider.is_hosted_for(Cli::Tofu)));
-    let is_on_path = |cli: Cli| super::wrapper::find_real(cli.program().as_ref()).is_some();
-    if is_tofus || (is_on_path(Cli::Tofu) && !is_on_path(Cli::Terraform)) { Cli::Tofu } else { Cli::Terraform }
 }
 
 /// Returns the path of the CLI configuration to use.

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use journal::event::{CommandStart, Event, RunStart};
 use journal::ids::{RunId, TraceId};
 use journal::{Home, InUse, Source, Writer};
-use os::clock::Micros;
+use os::clock::Timestamp;
 use os::process::ProcessIdentity;
 use os::{files, spawn};
 use serde::{Deserialize, Serialize};
@@ -25,13 +25,13 @@ const FOLLOWER_SETUP: &str = "_TFSHIM_FOLLOW";
 #[derive(Serialize, Deserialize)]
 pub struct FollowerSetup {
     pub session: Session,
-    started: Micros,
+    started: Timestamp,
     run: RunStart,
     command: CommandStart,
 }
 
 /// Finds the run of the Terraform process that started us. Its first launch makes it, and starts its follower.
-pub fn join(home: Home, settings: Settings, terraform: u32, started: Micros) -> Session {
+pub fn join(home: Home, settings: Settings, terraform: u32, started: Timestamp) -> Session {
     let watched = ProcessIdentity::of(terraform);
     let id = RunId(fingerprint(format!("{watched:?}"), 6));
     let session =

@@ -10,10 +10,8 @@ use protocol::cli::Cli;
 use terraform::cli_config::CliConfig;
 use terraform::declarations::Depth;
 use terraform::invocation::Invocation;
-use terraform::lock_file::{
-    Lock, Saved, {self},
-};
-use terraform::requirements::{Requirements, Verdict};
+use terraform::lock_file::{self, Lock, Saved};
+use terraform::requirements::{Requirements, VersionVerdict};
 use terraform::workdir;
 use text::token::fingerprint;
 
@@ -118,7 +116,7 @@ impl KnownLocks {
         // Whoever has asked for another version may well have deleted the entry on purpose.
         providers.retain(|provider| {
             let version = known.lock(provider).and_then(|lock| lock.version.parse().ok());
-            version.is_some_and(|version| !matches!(needs.verdict(provider, &version), Verdict::RuledOut { .. }))
+            version.is_some_and(|version| !matches!(needs.verdict(provider, &version), VersionVerdict::RuledOut { .. }))
         });
         if !providers.is_empty() {
             say(outcome(&providers, lock_file::overwrite(&self.lock_file, &known.put_back(&providers, &now))));

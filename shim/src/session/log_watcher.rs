@@ -5,9 +5,7 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::Command;
-use std::sync::mpsc::{
-    RecvTimeoutError, {self},
-};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -15,14 +13,12 @@ use journal::Journal;
 use journal::event::Event;
 use journal::ids::{BlockNumber, LogPosition};
 use os::clock::{
-    Micros, {self},
+    Timestamp, {self},
 };
 use os::environment::variable;
 use os::memory_file::MemoryFile;
 use os::{files, threads};
-use terraform::cli_log::{
-    Fact, LogReader, {self},
-};
+use terraform::cli_log::{self, Fact, LogReader};
 use terraform::resource::block_of;
 
 use super::running_cli::RunningCli;
@@ -50,7 +46,7 @@ impl LogWatcher {
         let log = MemoryFile::create()?;
         log.link_at(&cli_log::link_for_cli(folder))?;
         log.link_at(&cli_log::link_for_us(folder))?;
-        let reading = Reading {
+        let reading = LogReading {
             log,
             reader: LogReader::starting_at(LogPosition(0)),
             recorder: Recorder {
@@ -88,7 +84,7 @@ fn variable_is_ours() -> bool {
     variable(cli_log::VARIABLE).is_some_and(|path| files::name(path.as_ref()) == files::name(&ours))
 }
 
-struct Reading {
+struct LogReading {
     log: MemoryFile,
     reader: LogReader,
     recorder: Recorder,
@@ -98,7 +94,7 @@ struct Reading {
     earlier_readings: VecDeque<u64>,
 }
 
-impl Reading {
+impl LogReading {
     fn run(mut self, stopped: &mpsc::Receiver<()>) {
         if catch_unwind(AssertUnwindSafe(|| self.follow(stopped))).is_err() {
             self.recorder.journal.lose("a bug in tfshim's reader of the CLI's log");
@@ -153,7 +149,7 @@ struct Recorder {
     journal: Journal,
     cli: RunningCli,
     /// The time of the last line.
-    newest: Micros,
+    newest: Timestamp,
     graph: Graph,
 }
 

@@ -14,6 +14,7 @@ mod output;
 pub mod overrides;
 pub mod parent;
 mod preparation;
+pub mod real_cli;
 pub mod run;
 pub mod running_cli;
 pub mod settings;

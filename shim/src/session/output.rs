@@ -9,16 +9,10 @@ use std::time::Duration;
 use journal::Journal;
 use journal::event::{Event, ProgressLine, Work};
 use os::child_output::ChildOutput;
-use os::clock::{
-    MILLISECOND, Micros, {self},
-};
-use os::pipe::{
-    ReaderThread, Stream, {self},
-};
+use os::clock::{self, MILLISECOND, Micros};
+use os::pipe::{self, ReaderThread, Stream};
 use terraform::override_warning::WarningFilter;
-use terraform::progress::{
-    Progress, Stage, {self},
-};
+use terraform::progress::{self, Progress, Stage};
 use text::token::TokenKey;
 
 use super::forwarder::Forwarder;
@@ -63,7 +57,7 @@ impl OutputWatcher {
     }
 
     /// Another handle on the end that we read.
-    pub fn source(&self) -> io::Result<pipe::Source> {
+    pub fn source(&self) -> io::Result<pipe::ReadEnd> {
         self.output.source()
     }
 

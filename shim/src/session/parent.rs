@@ -7,7 +7,7 @@ use os::platform;
 use protocol::cli::Cli;
 use terraform::invocation::Invocation;
 
-use super::install::likely_cli;
+use super::real_cli::likely_cli;
 
 pub struct Parent {
     pub cli: Cli,

@@ -12,14 +12,10 @@ use os::files;
 use protocol::address::Address;
 use protocol::cli::Cli;
 use terraform::FileError;
-use terraform::cli_config::{
-    CliConfig, {self},
-};
+use terraform::cli_config::{self, CliConfig};
 use terraform::invocation::Invocation;
 use terraform::override_warning::WarningFilter;
-use terraform::workdir::{
-    Binary, Verified, Workdir, {self},
-};
+use terraform::workdir::{self, Binary, Verified, Workdir};
 use text::describe;
 
 use super::assignment::{Assignment, CHECKSUM_CACHE, Scope};

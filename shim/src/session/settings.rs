@@ -3,9 +3,7 @@
 use std::path::PathBuf;
 
 use journal::event::Thresholds;
-use journal::fault_rule::{
-    Connection, Rule, {self},
-};
+use journal::fault_rule::{self, Channel, Rule};
 use os::clock::Micros;
 use os::{files, stored_path};
 use protocol::address::{Address, type_of_program};
@@ -110,7 +108,7 @@ impl Settings {
 
     /// Present if the provider's own requests are to be intercepted.
     pub fn api(&self) -> Option<ApiSettings> {
-        let has_api_fault = self.faults.iter().any(|rule| rule.on == Connection::Api);
+        let has_api_fault = self.faults.iter().any(|rule| rule.on == Channel::Api);
         let is_implied = has_api_fault || !self.connect_to.is_empty() || !self.tunnel.is_empty();
         (self.api || is_implied)
             .then(|| ApiSettings { connect_to: self.connect_to.clone(), tunnelled: self.tunnel.clone() })

@@ -2,9 +2,7 @@
 //!
 //! Then it passes on the rest of the CLI's output, keeps the run from being pruned, and removes the command's folder.
 
-use std::io::{
-    Read as _, Write as _, {self},
-};
+use std::io::{self, Read as _, Write as _};
 use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::Duration;
@@ -12,9 +10,7 @@ use std::time::Duration;
 use journal::InUse;
 use os::environment::variable;
 use os::memory_file::MemoryFile;
-use os::pipe::{
-    ReaderThread, Stream, {self},
-};
+use os::pipe::{self, ReaderThread, Stream};
 use os::{platform, scratch, spawn};
 use terraform::cli_log;
 
@@ -31,7 +27,11 @@ pub struct Standby(Child);
 
 impl Standby {
     /// `output` is the end from which the CLI's output is read, if we stand in it, and the stream that it goes to.
-    pub fn start(command_folder: &Path, run_folder: &Path, output: Option<(pipe::Source, Stream)>) -> io::Result<Self> {
+    pub fn start(
+        command_folder: &Path,
+        run_folder: &Path,
+        output: Option<(pipe::ReadEnd, Stream)>,
+    ) -> io::Result<Self> {
         let mut command = spawn::own_program_as(ROLE)?;
         command.env(RUN_FOLDER, run_folder).current_dir(command_folder).stdin(Stdio::piped());
         // It has nothing to say, so the place of its stderr is free to carry the output.
@@ -75,7 +75,7 @@ pub fn serve() -> io::Result<()> {
     if parent_was_killed {
         cli.pass_on_kill();
     }
-    let output = pipe::Source::inherited_as_stderr()?;
+    let output = pipe::ReadEnd::inherited_as_stderr()?;
     ReaderThread::start(output, Duration::ZERO, Forwarder::new(cli.clone(), Stream::Out))?.wait_for_end();
 
     while cli.is_running() {

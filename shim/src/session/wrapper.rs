@@ -2,19 +2,18 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use os::environment::{text_variable, variable};
+use os::environment::text_variable;
 use os::exit::Exit;
 use os::supervise::SpawnError;
 use os::{files, spawn};
 use protocol::cli::Cli;
 use text::token::fingerprint;
 
+use super::real_cli::{SESSION, find_real, is_ours, search_path};
 use super::{ACTIVE_COMMAND, Session, WRAPPERS, command, remove_from_path};
-
-const SESSION: &str = "tfshim-session.json";
 
 /// Makes the links, and puts them first on the command's `PATH`.
 pub fn offer(session: &Session, scratch: &Path, command: &mut Command) -> io::Result<()> {
@@ -27,26 +26,6 @@ pub fn offer(session: &Session, scratch: &Path, command: &mut Command) -> io::Re
     }
     command.env("PATH", std::env::join_paths([folder].into_iter().chain(search_path())).map_err(io::Error::other)?);
     Ok(())
-}
-
-fn search_path() -> Vec<PathBuf> {
-    std::env::split_paths(&variable("PATH").unwrap_or_default()).collect()
-}
-
-fn is_ours(folder: &Path) -> bool {
-    folder.join(SESSION).exists()
-}
-
-/// The program that a shell would find if our links were not there.
-pub fn find_real(program: &OsStr) -> Option<PathBuf> {
-    if Path::new(program).components().count() > 1 {
-        return Some(program.into());
-    }
-    let us = std::env::current_exe().ok();
-    let candidates = search_path().into_iter().map(|folder| Path::new(".").join(folder).join(program));
-    candidates
-        .filter(|path| files::is_executable(path))
-        .find(|path| path.canonicalize().ok() != us && !path.parent().is_some_and(is_ours))
 }
 
 /// The real CLI's command, marked so that [`run`] can tell if it is asked for the very same again.

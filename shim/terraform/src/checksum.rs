@@ -2,21 +2,15 @@
 //!
 //! It is Go's directory hash: SHA-256 over one line for each file, in name order, of its own SHA-256 and its name.
 
-use std::fs::{
-    File, {self},
-};
-use std::io::{
-    Read as _, {self},
-};
+use std::fs::{self, File};
+use std::io::{self, Read as _};
 use std::path::{Path, PathBuf};
 
 use aws_lc_rs::digest::{Context, SHA256};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use os::clock;
-use os::files::{
-    Identity, {self},
-};
+use os::files::{self, Identity};
 use text::token::fingerprint;
 
 const CACHE_BYTES: u64 = 4 * 1024 * 1024;

@@ -6,6 +6,7 @@
 pub mod checksum;
 pub mod cli_config;
 pub mod cli_log;
+pub mod config_folder;
 mod constraint;
 pub mod declarations;
 mod extra_arguments;

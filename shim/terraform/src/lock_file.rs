@@ -1,9 +1,7 @@
 //! `.terraform.lock.hcl`: which version of each provider was chosen, and its checksums.
 
 use std::collections::BTreeMap;
-use std::io::{
-    Write as _, {self},
-};
+use std::io::{self, Write as _};
 use std::ops::Range;
 use std::path::Path;
 

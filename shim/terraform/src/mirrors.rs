@@ -8,7 +8,7 @@ use os::files;
 use protocol::address::Address;
 use protocol::cli::Cli;
 
-use super::cli_config::config_folder;
+use super::config_folder::config_folder;
 use super::hcl1::{Item, Value};
 
 pub fn implied_methods(cli: Cli) -> Vec<Item> {

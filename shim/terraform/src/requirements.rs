@@ -15,7 +15,7 @@ use super::modules;
 
 /// What the CLI would say of a locked version.
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum VersionVerdict {
     Allowed,
     RuledOut {
         constraint: String,
@@ -93,7 +93,7 @@ impl Requirements {
         self.needed.contains(provider)
     }
 
-    pub fn verdict(&self, provider: &Address, version: &Version) -> Verdict {
+    pub fn verdict(&self, provider: &Address, version: &Version) -> VersionVerdict {
         let mut doubt = self.gap.clone();
         let mut is_named = false;
         for requirement in self.constraints.iter().filter(|requirement| requirement.provider == *provider) {
@@ -107,18 +107,18 @@ impl Requirements {
                 Some((constraint, _)) if constraint.allows(version) => is_named |= constraint.names(version),
                 // A file that we could not read may override this one.
                 Some(_) if self.gap.is_some() => {}
-                Some((_, text)) => return Verdict::RuledOut { constraint: text.clone(), file },
+                Some((_, text)) => return VersionVerdict::RuledOut { constraint: text.clone(), file },
                 None => {
                     doubt = Some(format!("its constraint in {} is not in a form that tfshim reads", file.display()))
                 }
             }
         }
         match doubt {
-            Some(reason) => Verdict::Unsure(reason),
+            Some(reason) => VersionVerdict::Unsure(reason),
             None if !version.pre.is_empty() && !is_named && self.needed.contains(provider) => {
-                Verdict::UnnamedPrerelease
+                VersionVerdict::UnnamedPrerelease
             }
-            None => Verdict::Allowed,
+            None => VersionVerdict::Allowed,
         }
     }
 }
@@ -191,7 +191,7 @@ fn loaded_stem(path: &Path, cli: Cli) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn verdict(files: &[(&str, &str)], version: &str) -> Verdict {
+    fn verdict(files: &[(&str, &str)], version: &str) -> VersionVerdict {
         let root = tempfile::tempdir().unwrap();
         for (name, text) in files {
             let path = root.path().join(name);
@@ -206,20 +206,23 @@ mod tests {
     #[test]
     fn a_repeated_json_key_is_a_repeated_block() {
         let json = r#"{"provider": {"a": {"version": "1.0.0"}}, "provider": {"b": [{"version": "2.0.0"}]}}"#;
-        assert!(matches!(verdict(&[("main.tf.json", json)], "2.0.0"), Verdict::RuledOut { .. }));
+        assert!(matches!(verdict(&[("main.tf.json", json)], "2.0.0"), VersionVerdict::RuledOut { .. }));
     }
 
     #[test]
     fn a_prerelease_that_only_the_state_needs_is_allowed() {
-        assert_eq!(verdict(&[("main.tf", r#"resource "a_thing" "x" {}"#)], "1.0.0-rc1"), Verdict::UnnamedPrerelease);
-        assert_eq!(verdict(&[("main.tf", r#"resource "b_thing" "x" {}"#)], "1.0.0-rc1"), Verdict::Allowed);
+        assert_eq!(
+            verdict(&[("main.tf", r#"resource "a_thing" "x" {}"#)], "1.0.0-rc1"),
+            VersionVerdict::UnnamedPrerelease
+        );
+        assert_eq!(verdict(&[("main.tf", r#"resource "b_thing" "x" {}"#)], "1.0.0-rc1"), VersionVerdict::Allowed);
     }
 
     #[test]
     fn what_cannot_be_read_gives_no_verdict() {
         for text in [r#"provider "a" { version = "${"1"}.0" }"#, r#"module "m" { source = "./m" }"#, "provider \"a\" {"]
         {
-            assert!(matches!(verdict(&[("main.tf", text)], "1.0.0"), Verdict::Unsure(_)), "{text}");
+            assert!(matches!(verdict(&[("main.tf", text)], "1.0.0"), VersionVerdict::Unsure(_)), "{text}");
         }
     }
 }

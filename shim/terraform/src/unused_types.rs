@@ -5,15 +5,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
-use std::io::{
-    BufRead as _, BufReader, Read as _, {self},
-};
+use std::io::{self, BufRead as _, BufReader, Read as _};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use os::files::{
-    Identity, {self},
-};
+use os::files::{self, Identity};
 use regex_lite::Regex;
 use text::pattern;
 use text::token::fingerprint;

@@ -14,10 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use super::declarations::Depth;
 use super::invocation::ConstraintCheck;
-use super::lock_file::{
-    Locks, {self},
-};
-use super::requirements::{Requirements, Verdict};
+use super::lock_file::{self, Locks};
+use super::requirements::{Requirements, VersionVerdict};
 use super::{FileError, checksum};
 
 #[derive(Debug, thiserror::Error)]
@@ -85,12 +83,12 @@ impl Workdir {
         };
         let provider = format!("{address} {}", lock.version);
         let doubt = match self.verdict(address, &lock.version) {
-            Verdict::Allowed => None,
-            Verdict::Unsure(reason) => {
+            VersionVerdict::Allowed => None,
+            VersionVerdict::Unsure(reason) => {
                 Some(format!("the constraints on {provider} could not be checked, because {reason}"))
             }
-            Verdict::UnnamedPrerelease => return Err(Refusal::UnnamedPrerelease { provider, cli }),
-            Verdict::RuledOut { constraint, file } => {
+            VersionVerdict::UnnamedPrerelease => return Err(Refusal::UnnamedPrerelease { provider, cli }),
+            VersionVerdict::RuledOut { constraint, file } => {
                 return Err(Refusal::WrongVersion { provider, constraint, file, cli });
             }
         };
@@ -110,11 +108,11 @@ impl Workdir {
         Ok(Verified { binary: Binary { path, version: Some(lock.version.clone()) }, doubt })
     }
 
-    fn verdict(&self, address: &Address, version: &str) -> Verdict {
+    fn verdict(&self, address: &Address, version: &str) -> VersionVerdict {
         if self.check == ConstraintCheck::Skipped {
-            return Verdict::Allowed;
+            return VersionVerdict::Allowed;
         }
-        let Ok(version) = version.parse() else { return Verdict::Unsure(format!("{version} is not a version")) };
+        let Ok(version) = version.parse() else { return VersionVerdict::Unsure(format!("{version} is not a version")) };
         let requirements = self.requirements.get_or_init(|| {
             // Only a prerelease is refused for a provider that has no constraint at all.
             let has_prerelease =
@@ -123,8 +121,10 @@ impl Workdir {
             Requirements::read(&self.directory, &data_folder(&self.directory), self.cli, depth)
         });
         let verdict = requirements.verdict(address, &version);
-        if verdict != Verdict::Allowed && self.check == ConstraintCheck::Unknown {
-            return Verdict::Unsure("tfshim cannot tell whether this command line applies a saved plan".to_owned());
+        if verdict != VersionVerdict::Allowed && self.check == ConstraintCheck::Unknown {
+            return VersionVerdict::Unsure(
+                "tfshim cannot tell whether this command line applies a saved plan".to_owned(),
+            );
         }
         verdict
     }

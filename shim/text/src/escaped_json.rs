@@ -1,8 +1,6 @@
 //! JSON that also escapes the characters that JSON allows as they are, and that terminals obey.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use crate::is_unprintable;
 

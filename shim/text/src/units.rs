@@ -1,8 +1,6 @@
 //! Sizes, durations and counts, as people read and type them.
 
-use os::clock::{
-    MILLISECOND, Micros, SECOND, {self},
-};
+use os::clock::{self, MILLISECOND, Micros, SECOND};
 
 pub fn duration(length: Micros) -> String {
     const DAY: u64 = 24 * 3600;

@@ -102,7 +102,7 @@ impl Measures {
     /// Sets the summed time, and gives the wall time.
     fn time(&mut self, area: Area, subject: &str, intervals: &[Interval]) -> Micros {
         let wall = covered(intervals.iter().copied());
-        let summed = total(intervals.iter().map(|(from, until)| until.saturating_sub(*from)));
+        let summed = total(intervals.iter().map(|&(from, until)| until - from));
         self.set(area, subject, Unit::Time, summed, wall);
         wall
     }

@@ -1,6 +1,7 @@
 //! What differs between two runs, and which difference explains the most.
 
 mod measures;
+mod noise;
 mod outline;
 pub mod slowdowns;
 pub mod stored_report;
@@ -9,8 +10,9 @@ use std::collections::BTreeSet;
 
 pub use measures::{Area, Unit};
 use measures::{Key, Measures};
+use noise::times_are_alike;
 use os::clock::{MILLISECOND, Micros};
-pub use outline::{Ending, FindingOutline, Outline};
+pub use outline::{FindingOutline, Outline, RunEnding};
 use slowdowns::{Regression, Slowdown};
 use text::units::duration;
 
@@ -87,11 +89,6 @@ fn is_noise(change: &Change, longer_run: Micros) -> bool {
         Unit::Bytes => gap < 1024 || gap < larger / 10,
         Unit::Time => times_are_alike(change.values, change.effect.unsigned_abs(), longer_run),
     }
-}
-
-/// `effect` is the wall time that their difference accounts for.
-fn times_are_alike([a, b]: [Micros; 2], effect: Micros, longer_run: Micros) -> bool {
-    a.abs_diff(b) < a.max(b) / 5 || effect < (longer_run / 50).max(100 * MILLISECOND)
 }
 
 fn verdict(runs: [&Outline; 2], changes: &[Change], findings: &[Vec<&FindingOutline>; 2]) -> String {

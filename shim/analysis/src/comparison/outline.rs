@@ -6,9 +6,7 @@ use os::clock::Micros;
 use os::exit::Exit;
 use protocol::Rpc;
 
-use crate::findings::{
-    Level, {self},
-};
+use crate::findings::{self, Level};
 use crate::model::stats::{Interval, total};
 use crate::model::time_split::Part;
 use crate::model::wall_time::WallTime;
@@ -17,7 +15,7 @@ use crate::model::{Run, critical_path};
 pub struct Outline {
     pub id: String,
     pub command: String,
-    pub ending: Ending,
+    pub ending: RunEnding,
     pub versions: Vec<String>,
     pub duration: Micros,
     /// The part of that in which the CLI waited for its user's answer.
@@ -36,7 +34,7 @@ pub struct Outline {
     pub findings: Vec<FindingOutline>,
 }
 
-pub struct Ending {
+pub struct RunEnding {
     pub is_running: bool,
     pub is_complete: bool,
     pub exit: Option<Exit>,
@@ -102,7 +100,7 @@ impl Outline {
         Self {
             id: run.id.to_string(),
             command: run.start.command.clone(),
-            ending: Ending::of(run),
+            ending: RunEnding::of(run),
             versions: run.versions(),
             duration: run.life.duration(),
             at_prompt: total(path.iter().map(|step| step.split.time_in(Part::Prompt))),
@@ -122,13 +120,13 @@ impl Outline {
     }
 }
 
-impl Ending {
+impl RunEnding {
     pub fn of(run: &Run) -> Self {
         Self { is_running: run.life.live, is_complete: run.life.ended, exit: run.life.exit }
     }
 }
 
-impl std::fmt::Display for Ending {
+impl std::fmt::Display for RunEnding {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self.exit {
             _ if self.is_running => f.write_str("still running"),
@@ -174,7 +172,7 @@ fn calls(run: &Run) -> Vec<CallOutline> {
 
 fn findings(run: &Run) -> Vec<FindingOutline> {
     let outlines = findings::of(run).into_iter().map(|finding| FindingOutline {
-        kind: finding.kind.name().to_owned(),
+        kind: finding.kind.to_owned(),
         level: finding.level,
         provider: finding.launches.first().map(|&launch| run.launches[launch].provider().to_owned()),
         summary: finding.summary,

@@ -14,21 +14,21 @@ use crate::model::stats::top;
 const NOISE: Micros = 500 * MILLISECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum TimedKind {
     Phase,
     Resource,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Subject<'a> {
-    pub kind: Kind,
+pub struct Timed<'a> {
+    pub kind: TimedKind,
     pub name: &'a str,
     /// Given where both runs have several.
     pub directory: Option<&'a str>,
 }
 
 pub struct Slowdown<'a> {
-    pub subject: Subject<'a>,
+    pub subject: Timed<'a>,
     pub times: [Micros; 2],
 }
 
@@ -64,7 +64,7 @@ impl Regression {
             return format!("Passed: B is {percent:.1}% slower, but less than {} counts as noise.", duration(NOISE));
         }
         let mut sentence = format!("Failed: B is {percent:.1}% slower, and {allowed_percent}% is allowed.");
-        for kind in [Kind::Resource, Kind::Phase] {
+        for kind in [TimedKind::Resource, TimedKind::Phase] {
             if let Some(Slowdown { subject, times }) = slowdowns.iter().find(|slowdown| slowdown.subject.kind == kind) {
                 let [a, b] = times.map(duration);
                 sentence += &format!(" The {} that slowed most is {subject}, from {a} to {b}.", kind.key());
@@ -74,7 +74,7 @@ impl Regression {
     }
 }
 
-impl Kind {
+impl TimedKind {
     pub fn key(self) -> &'static str {
         match self {
             Self::Phase => "phase",
@@ -83,7 +83,7 @@ impl Kind {
     }
 }
 
-impl std::fmt::Display for Subject<'_> {
+impl std::fmt::Display for Timed<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self.directory {
             Some(directory) => write!(f, "{} in {directory}", self.name),
@@ -108,17 +108,17 @@ pub fn between(runs: [&Outline; 2]) -> Vec<Slowdown<'_>> {
 struct Times<'a> {
     runs: [&'a Outline; 2],
     by_directory: bool,
-    sums: BTreeMap<Subject<'a>, [Micros; 2]>,
+    sums: BTreeMap<Timed<'a>, [Micros; 2]>,
 }
 
 impl<'a> Times<'a> {
-    fn subject(&self, side: usize, kind: Kind, name: &'a str, command: CommandPosition) -> Subject<'a> {
+    fn subject(&self, side: usize, kind: TimedKind, name: &'a str, command: CommandPosition) -> Timed<'a> {
         let directory =
             command.filter(|_| self.by_directory).map(|command| self.runs[side].directories[command].as_str());
-        Subject { kind, name, directory }
+        Timed { kind, name, directory }
     }
 
-    fn add(&mut self, side: usize, subject: Subject<'a>, time: Micros) {
+    fn add(&mut self, side: usize, subject: Timed<'a>, time: Micros) {
         let sum = &mut self.sums.entry(subject).or_default()[side];
         *sum = sum.saturating_add(time);
     }
@@ -129,7 +129,7 @@ impl<'a> Times<'a> {
         }
         for (side, run) in self.runs.into_iter().enumerate() {
             for phase in &run.phases {
-                self.add(side, self.subject(side, Kind::Phase, &phase.name, phase.command), phase.duration);
+                self.add(side, self.subject(side, TimedKind::Phase, &phase.name, phase.command), phase.duration);
             }
         }
     }
@@ -148,8 +148,8 @@ impl<'a> Times<'a> {
             for call in &run.calls {
                 let Some(address) = &call.address else { continue };
                 if named.contains(&(address, call.rpc)) || !unnamed.contains(&(&call.type_name, call.rpc)) {
-                    let subject = self.subject(side, Kind::Resource, address, run.launches[call.launch].command);
-                    self.add(side, subject, call.interval.1.saturating_sub(call.interval.0));
+                    let subject = self.subject(side, TimedKind::Resource, address, run.launches[call.launch].command);
+                    self.add(side, subject, call.interval.1 - call.interval.0);
                 }
             }
         }
@@ -160,7 +160,11 @@ impl<'a> Times<'a> {
         let on_first_path: HashSet<_> = self.runs[0].steps.iter().map(|step| &step.address).collect();
         for (side, run) in self.runs.into_iter().enumerate() {
             for step in run.steps.iter().filter(|step| on_first_path.contains(&step.address)) {
-                self.add(side, self.subject(side, Kind::Resource, &step.address, step.command), step.outside_calls);
+                self.add(
+                    side,
+                    self.subject(side, TimedKind::Resource, &step.address, step.command),
+                    step.outside_calls,
+                );
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 use os::exit::Exit;
 use protocol::Rpc;
 use protocol::rpc::name_at;
@@ -155,8 +155,8 @@ pub fn read(text: &str) -> Result<Outline, ReportError> {
 }
 
 impl Report {
-    fn ending(&self) -> Ending {
-        Ending {
+    fn ending(&self) -> RunEnding {
+        RunEnding {
             is_running: self.run.running,
             is_complete: self.run.complete,
             exit: self.run.exit_code.map(Exit::code),
@@ -252,5 +252,6 @@ fn micros(millis: f64) -> Micros {
 }
 
 fn interval(start_ms: f64, duration_ms: f64) -> Interval {
-    (micros(start_ms), micros(start_ms).saturating_add(micros(duration_ms)))
+    let start = Timestamp(micros(start_ms));
+    (start, start + micros(duration_ms))
 }

@@ -3,12 +3,19 @@
 use protocol::error_text;
 use text::units::{count, size};
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, sizes};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection, sizes};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "api-stream-reset", severity: Level::Error, rank: 120, find, cause: injection::by_cut };
+pub(super) const RULE: Rule = Rule {
+    name: "api-stream-reset",
+    symptom: "`stream error: stream ID 5; INTERNAL_ERROR`",
+    meaning: "A request was cut off on the provider's connection to its API",
+    severity: Level::Error,
+    rank: 120,
+    find,
+    cause: injection::by_cut,
+};
 
 const HEALTHY: &str =
     "Terraform's connection to the provider was healthy: gRPC ended OK, with the error as a diagnostic.";
@@ -57,16 +64,14 @@ fn explain_seen(run: &Run, requests: &[&ApiRequest], failed: &[&Call]) -> Option
     let host = &first.start.host;
     let hit = count(requests.len(), "request");
     let sent = size(first.request_bytes().unwrap_or(0));
-    let finding = Finding::new(
-        Kind::ApiStreamReset,
-        format!("The provider's connection to {host} was {verb}{}: {abort}.", evidence::during(failed)),
-    )
-    .only_a_warning_if(failed.is_empty())
-    .because_if(failed.is_empty(), "No call is known to have failed of it; the provider likely tried again.")
-    .because_if(!failed.is_empty(), HEALTHY)
-    .because(format!("It hit {hit}, first {} with {sent} sent, {moment}.", first.name()))
-    .because_of_all(sizes::evidence(run, failed))
-    .advising(if first.start.protocol.as_deref() == Some("HTTP/1.1") { HTTP1_ADVICE } else { ADVICE });
+    let finding =
+        Finding::new(format!("The provider's connection to {host} was {verb}{}: {abort}.", evidence::during(failed)))
+            .only_a_warning_if(failed.is_empty())
+            .because_if(failed.is_empty(), "No call is known to have failed of it; the provider likely tried again.")
+            .because_if(!failed.is_empty(), HEALTHY)
+            .because(format!("It hit {hit}, first {} with {sent} sent, {moment}.", first.name()))
+            .because_of_all(sizes::evidence(run, failed))
+            .advising(if first.start.protocol.as_deref() == Some("HTTP/1.1") { HTTP1_ADVICE } else { ADVICE });
     Some(finding.about_requests(requests).explaining(failed))
 }
 
@@ -85,7 +90,7 @@ fn explain_inferred(run: &Run, reset: &str, calls: &[&Call]) -> Finding {
     let peer = host.unwrap_or("its API");
     let confirm = if run.start.intercepts_api { "" } else { "run with --api to see the reset and its sender; " };
     let summary = format!("The provider's connection to {peer} was likely reset ({reset}){}.", evidence::during(calls));
-    Finding::new(Kind::ApiStreamReset, summary)
+    Finding::new(summary)
         .because(HEALTHY.to_owned())
         .because(format!("The provider said: {}", evidence::complaint(calls[0])))
         .because(format!("The reset came {moment}."))

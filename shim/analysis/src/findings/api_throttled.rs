@@ -6,12 +6,20 @@ use os::clock::{Micros, SECOND};
 use text::units::{count, duration};
 
 use super::finding::Slowness;
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, stuck};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection, stuck};
 use crate::model::stats::{Interval, Union, covered, group_by, overlap};
 use crate::model::{ApiRequest, Call, CallIndex, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "api-throttled", severity: Level::Error, rank: 61, find, cause: injection::by_status };
+pub(super) const RULE: Rule = Rule {
+    name: "api-throttled",
+    symptom: "`Still creating...`",
+    meaning: "The API refuses requests because they come too fast. What shows it is status 429, or a cloud's code or \
+        words for it",
+    severity: Level::Error,
+    rank: 61,
+    find,
+    cause: injection::by_status,
+};
 
 const ADVICE: &str = "lower -parallelism, spread out other users of the same account, or ask for a higher rate limit.";
 const PHRASES: [&str; 6] =
@@ -44,7 +52,7 @@ fn speaks_of_throttling(call: &Call) -> bool {
 }
 
 fn explain_inferred(calls: &[&Call]) -> Finding {
-    Finding::new(Kind::ApiThrottled, format!("The API likely throttled {}.", evidence::calls(calls)))
+    Finding::new(format!("The API likely throttled {}.", evidence::calls(calls)))
         .because(format!("The provider said: {}", evidence::complaint(calls[0])))
         .advising(ADVICE)
         .explaining(calls)
@@ -68,7 +76,7 @@ fn explain_seen(unexplained: &Unexplained, host: &str, mut requests: Vec<&ApiReq
         summary += &format!(", and the retries took {}", duration(waited));
     }
     let in_all = count(requests.len(), "request");
-    let finding = Finding::new(Kind::ApiThrottled, summary + ".")
+    let finding = Finding::new(summary + ".")
         .only_a_warning_if(failed.is_empty() && !held_up.iter().any(was_given_up))
         .only_a_note_if(failed.is_empty() && is_minor)
         .because(format!("The first was {}, with {}. That host got {in_all} in all.", first.name(), first.result()))
@@ -124,7 +132,7 @@ fn waits<'a>(run: &Run, requests: &[&'a ApiRequest]) -> Vec<(&'a ApiRequest, Int
             let call = request.call.map(|call| &run.calls[call]);
             let limit = call.map_or(run.launches[request.launch].life.until, |call| call.until);
             let until = match (request.announced_pause(), series.get(position + 1)) {
-                (Some(pause), _) => request.until.saturating_add(pause),
+                (Some(pause), _) => request.until + pause,
                 (None, Some(next)) => next.from,
                 (None, None) if call.is_some_and(|call| !stuck::succeeded(run, call)) => limit,
                 (None, None) => request.until,

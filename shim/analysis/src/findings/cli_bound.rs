@@ -6,12 +6,20 @@ use journal::event::Preparation;
 use os::clock::{Micros, SECOND};
 use text::units::{count, duration};
 
-use super::{Finding, Kind, Level, Rule, Unexplained, injection};
+use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::time_split::Splitter;
 use crate::model::{Command, Phase, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "cli-bound", severity: Level::Warning, rank: 175, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "cli-bound",
+    symptom: "Nothing, for long",
+    meaning: "Three fifths of a command or more went in the CLI itself. The finding has the two blocks that make its \
+        graph dense",
+    severity: Level::Warning,
+    rank: 175,
+    find,
+    cause: injection::never,
+};
 
 const SHORTEST: Micros = 3 * SECOND;
 const NOTICEABLE: Micros = 10 * SECOND;
@@ -56,9 +64,9 @@ pub fn explain(run: &Run, command: &Command) -> Option<Finding> {
     let for_lock = command.time_to(Preparation::LocksState);
     if for_lock > own / 2 {
         let summary = format!("`{}` waited {} for the state lock.", command.name(), duration(for_lock));
-        return Some(Finding::new(Kind::CliBound, summary).only_a_note().advising(LOCK_ADVICE).in_launches(&launches));
+        return Some(Finding::new(summary).only_a_note().advising(LOCK_ADVICE).in_launches(&launches));
     }
-    let finding = Finding::new(Kind::CliBound, summary)
+    let finding = Finding::new(summary)
         .only_a_note_if(own < NOTICEABLE || (dense.is_none() && !has_run_long))
         .advising(if dense.is_some() { DENSE_ADVICE } else { ADVICE })
         .because(longest)

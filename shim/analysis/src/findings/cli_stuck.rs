@@ -5,11 +5,19 @@ use journal::event::Preparation;
 use os::clock::Micros;
 use text::units::duration;
 
-use super::{Finding, Kind, Level, Rule, Unexplained, injection};
+use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::{Command, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "cli-stuck", severity: Level::Error, rank: 176, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "cli-stuck",
+    symptom: "Nothing, for long",
+    meaning: "The CLI waits for the state lock or for its backend, or has asked nothing of a provider for \
+        `--long-call`",
+    severity: Level::Error,
+    rank: 176,
+    find,
+    cause: injection::never,
+};
 
 /// Others, such as `console`, may be waiting for their user.
 const WORKING_SUBCOMMANDS: [&str; 5] = ["apply", "destroy", "import", "plan", "refresh"];
@@ -35,7 +43,7 @@ pub fn explain(run: &Run, command: &Command) -> Option<Finding> {
     let verb = if command.life.live { "has been" } else { "was" };
     let summary = format!("`{}` {verb} stuck for {time} {cause}, with no provider at work.", command.name());
     let launches: Vec<_> = run.launches_of(command).collect();
-    let finding = Finding::new(Kind::CliStuck, summary).only_a_warning_if(command.life.live);
+    let finding = Finding::new(summary).only_a_warning_if(command.life.live);
     Some(finding.advising(advice).in_command(command).in_launches(&launches))
 }
 
@@ -61,6 +69,6 @@ pub fn long_time_alone(run: &Run, command: &Command) -> Option<Micros> {
         return None;
     }
     signs.extend(visits().filter_map(|visit| visit.end.or(visit.steps.last().copied())).map(|mark| mark.at).max());
-    let time = command.life.until.saturating_sub(signs.into_iter().max()?);
+    let time = command.life.until - signs.into_iter().max()?;
     (time >= run.start.thresholds.long_call).then_some(time)
 }

@@ -2,11 +2,18 @@
 
 use journal::event::{Preparation, Rejection};
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Command, Run, Visit};
 
-pub(super) const RULE: Rule =
-    Rule { name: "command-failed", severity: Level::Error, rank: 1000, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "command-failed",
+    symptom: "`Error acquiring the state lock`, an error in the configuration, or any other",
+    meaning: "The command failed outside the providers. One line says where",
+    severity: Level::Error,
+    rank: 1000,
+    find,
+    cause: injection::never,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
@@ -15,7 +22,7 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let has_run_succeeded = run.life.exit.is_some_and(|exit| exit.is_success());
     for command in unexplained.failed_commands().filter(|command| !was_interrupted(run, command)) {
         let summary = format!("`{}` {}.", command.name(), how_it_failed(run, command));
-        findings.push(Finding::new(Kind::CommandFailed, summary).only_a_note_if(has_run_succeeded).in_command(command));
+        findings.push(Finding::new(summary).only_a_note_if(has_run_succeeded).in_command(command));
     }
     if findings.is_empty() && !unexplained.has_error() {
         findings.extend(failure_of_script(run));
@@ -34,7 +41,7 @@ fn failure_of_script(run: &Run) -> Option<Finding> {
         return None;
     }
     let summary = format!("`{}` ended with {exit}, outside any Terraform command or provider.", run.start.command);
-    Some(Finding::new(Kind::CommandFailed, summary))
+    Some(Finding::new(summary))
 }
 
 fn how_it_failed(run: &Run, command: &Command) -> String {

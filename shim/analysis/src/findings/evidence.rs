@@ -39,7 +39,7 @@ pub fn died_with_terraform(run: &Run, launch: &Launch) -> bool {
 /// The signal from outside on which the provider printed its stacks and exited. A fault's signal stands for a crash.
 pub fn dumped_on_signal<'a>(run: &Run, launch: &'a Launch) -> Option<&'a str> {
     let signal = super::stack::signal_from_outside(launch.crash.as_ref()?)?;
-    if super::injection::has_killed(run, launch) { None } else { Some(signal) }
+    if run.was_killed_by_a_fault(launch) { None } else { Some(signal) }
 }
 
 /// For failed or open calls that have no address: those that they may have.
@@ -131,7 +131,7 @@ pub fn api_activity(run: &Run, call: &Call) -> String {
     let requests: Vec<_> = run.requests_of(call).collect();
     if let Some(last) = requests.iter().max_by_key(|request| request.from) {
         let made = count(requests.len(), "API request");
-        let when = duration(last.from.saturating_sub(call.from));
+        let when = duration(last.from - call.from);
         return format!("It made {made}. Its last API request, {when} in: {} ({}).", last.name(), last.result());
     }
     let unclaimed = run.api().filter(|request| request.launch == call.launch && request.call.is_none());

@@ -1,10 +1,17 @@
 //! The provider exited by itself before Terraform asked it to.
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Launch, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "exited", severity: Level::Error, rank: 44, find, cause: injection::by_kill };
+pub(super) const RULE: Rule = Rule {
+    name: "exited",
+    symptom: "`Plugin did not respond`, `Request cancelled`",
+    meaning: "The provider exited by itself",
+    severity: Level::Error,
+    rank: 44,
+    find,
+    cause: injection::by_kill,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     unexplained.launches().filter_map(|launch| explain(unexplained.run, launch)).collect()
@@ -21,7 +28,7 @@ fn explain(run: &Run, launch: &Launch) -> Option<Finding> {
     }
     let summary = format!("{} exited by itself with code {code}{}.", launch.title(), evidence::during(&open));
     let silence = "It printed no Go crash report and got no signal, so its code likely called os.Exit or log.Fatal.";
-    let finding = Finding::new(Kind::Exited, summary)
+    let finding = Finding::new(summary)
         .because(silence.to_owned())
         .because(evidence::died_with_it(&open))
         .advising("run again with TF_LOG_PROVIDER=debug: the provider's last lines should give its reason.");

@@ -2,11 +2,18 @@
 
 use text::units::{count, size};
 
-use super::{Finding, Kind, Level, Rule, Unexplained, injection};
+use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::Run;
 
-pub(super) const RULE: Rule =
-    Rule { name: "fault-not-fired", severity: Level::Note, rank: 210, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "fault-not-fired",
+    symptom: "Nothing",
+    meaning: "A fault rule matched nothing",
+    severity: Level::Note,
+    rank: 210,
+    find,
+    cause: injection::never,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
@@ -20,7 +27,7 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
 fn explain(run: &Run, rule: &str) -> Finding {
     let calls: Vec<_> = run.shown_calls().filter_map(|call| Some(call.request()?.bytes)).collect();
     let requests: Vec<_> = run.api().filter_map(|request| request.request_bytes()).collect();
-    Finding::new(Kind::FaultNotFired, format!("The fault {rule} never fired."))
+    Finding::new(format!("The fault {rule} never fired."))
         .because(format!("The run had {}.", count_with_largest(&calls, "call")))
         .because_if(run.start.intercepts_api, format!("It had {}.", count_with_largest(&requests, "API request")))
         .advising("compare the rule's selectors with the calls in `tfshim report`.")

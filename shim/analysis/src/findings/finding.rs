@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, evidence};
+use super::evidence;
 use crate::model::{ApiRequest, Call, CallIndex, Command, CommandIndex, Launch, LaunchIndex, RequestIndex, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,7 +27,8 @@ impl Level {
 
 #[derive(Debug)]
 pub struct Finding {
-    pub kind: Kind,
+    /// The name of its rule.
+    pub kind: &'static str,
     pub level: Level,
     /// The cause, in one sentence.
     pub summary: String,
@@ -43,6 +44,8 @@ pub struct Finding {
     pub limit: Option<SizeLimit>,
     /// Whether a fault rule caused it.
     pub injected: bool,
+    /// It is about how its launches began, and so about any fault in that.
+    pub(super) is_about_start: bool,
     pub(super) explains: Explains,
     pub(super) slowness: Slowness,
 }
@@ -107,10 +110,11 @@ impl Finding {
         self.commands.iter().map(|&command| &run.commands[command]).chain(of_launches)
     }
 
-    pub(super) fn new(kind: Kind, summary: String) -> Self {
+    /// It gets its kind from the rule that returns it, and is no more severe than that.
+    pub(super) fn new(summary: String) -> Self {
         Self {
-            kind,
-            level: kind.rule().severity,
+            kind: "",
+            level: Level::Error,
             summary,
             evidence: Vec::new(),
             advice: String::new(),
@@ -120,9 +124,14 @@ impl Finding {
             requests: Vec::new(),
             limit: None,
             injected: false,
+            is_about_start: false,
             explains: Explains::Nothing,
             slowness: Slowness::Unexplained,
         }
+    }
+
+    pub(super) fn about_start(self) -> Self {
+        Self { is_about_start: true, ..self }
     }
 
     pub(super) fn only_a_warning(self) -> Self {

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use journal::fault_rule::{
-    Action, {self},
-};
+use journal::fault_rule::{self, Action};
 use journal::ids::RuleIndex;
 
-use super::{Finding, Kind};
-use crate::model::{Launch, Run};
+use super::Finding;
+use crate::model::Run;
 
 pub enum Cause {
     /// It would have happened with no fault too.
@@ -48,13 +46,13 @@ pub fn by_cut(injections: &Injections) -> Cause {
     injections.injected_if(|action| matches!(action, Action::Reset(_) | Action::GoAway(_) | Action::Drop))
 }
 
-pub fn mark(run: &Run, mut finding: Finding) -> Option<Finding> {
+pub fn mark(run: &Run, mut finding: Finding, cause: fn(&Injections) -> Cause) -> Option<Finding> {
     if run.start.faults.is_empty() {
         return Some(finding);
     }
     let fired = fired_in(run, &finding);
-    let injections = Injections { run, finding: &finding, rules: parsed(run, &fired) };
-    match (finding.kind.rule().cause)(&injections) {
+    let injections = Injections { run, finding: &finding, rules: run.parsed_rules(&fired) };
+    match cause(&injections) {
         Cause::Real => {}
         Cause::Coincidence => return None,
         Cause::Injected => {
@@ -72,18 +70,6 @@ pub fn mark(run: &Run, mut finding: Finding) -> Option<Finding> {
     Some(finding)
 }
 
-pub fn has_killed(run: &Run, launch: &Launch) -> bool {
-    let in_calls = run.calls_of(launch).flat_map(|call| &call.faults);
-    let in_requests = run.api().filter(|request| request.launch == launch.index).flat_map(|request| &request.faults);
-    let fired: BTreeSet<_> = in_calls.chain(in_requests).copied().collect();
-    parsed(run, &Vec::from_iter(fired)).iter().any(|rule| matches!(rule.action, Action::Kill(_)))
-}
-
-/// A journal keeps each rule as it was typed.
-pub fn parsed(run: &Run, rules: &[RuleIndex]) -> Vec<fault_rule::Rule> {
-    run.rules(rules).into_iter().filter_map(|text| fault_rule::Rule::parse(text).ok()).collect()
-}
-
 fn fired_in(run: &Run, finding: &Finding) -> Vec<RuleIndex> {
     let mut fired = BTreeSet::<RuleIndex>::new();
     for &call in &finding.calls {
@@ -98,7 +84,7 @@ fn fired_in(run: &Run, finding: &Finding) -> Vec<RuleIndex> {
         let under_calls = run.api().filter(|request| request.call.is_some_and(|call| calls.contains(&call)));
         fired.extend(under_calls.flat_map(|request| &request.faults));
     }
-    if finding.kind == Kind::SlowStart {
+    if finding.is_about_start {
         fired.extend(finding.launches.iter().flat_map(|&launch| &run.launches[launch].faults));
     }
     fired.into_iter().collect()
@@ -118,7 +104,7 @@ mod tests {
             run.start.faults = vec!["status=503,on=api".into()];
             run.api_requests[faulted].faults = vec![RuleIndex(0)];
             let found = crate::findings::of(&run).remove(0);
-            assert_eq!((found.kind.name(), found.injected), ("provider-error", injected));
+            assert_eq!((found.kind, found.injected), ("provider-error", injected));
             assert_eq!(found.advice.starts_with("run without the --fault rule"), injected);
         }
     }

@@ -2,12 +2,19 @@
 
 use text::shell_word;
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::Launch;
 use crate::model::stats::group_by;
 
-pub(super) const RULE: Rule =
-    Rule { name: "interception-rejected", severity: Level::Error, rank: 90, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "interception-rejected",
+    symptom: "`x509: certificate signed by unknown authority`, under `--api`",
+    meaning: "The provider trusts only an authority of its own",
+    severity: Level::Error,
+    rank: 90,
+    find,
+    cause: injection::never,
+};
 
 struct Rejection<'a> {
     launch: &'a Launch,
@@ -33,7 +40,7 @@ fn explain(unexplained: &Unexplained, rejections: &[Rejection]) -> Finding {
         launch.title(),
         evidence::during(&failed)
     );
-    Finding::new(Kind::InterceptionRejected, summary)
+    Finding::new(summary)
         .only_a_warning_if(failed.is_empty())
         .because(format!("It likely trusts only an authority of its own. The TLS handshake ended with: {reason}."))
         .advising(format!("add --tunnel {} to pass that host through unread, or run without --api.", shell_word(host)))

@@ -1,10 +1,17 @@
 //! A signal from outside ended the provider.
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Launch, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "killed", severity: Level::Error, rank: 42, find, cause: injection::by_kill };
+pub(super) const RULE: Rule = Rule {
+    name: "killed",
+    symptom: "`Plugin did not respond`, `Request cancelled`",
+    meaning: "A signal from outside ended the provider, with no sign of memory trouble",
+    severity: Level::Error,
+    rank: 42,
+    find,
+    cause: injection::by_kill,
+};
 
 const SIGINT: i32 = 2;
 const ADVICE: &str = "look for what sends signals here: a CI timeout or cancellation, a supervisor, security software, \
@@ -29,7 +36,7 @@ fn explain(run: &Run, launch: &Launch) -> Option<Finding> {
         _ => "Whether the kernel killed it for memory is not known; `dmesg` would say.",
     };
     let summary = format!("{} was killed by {signal} from outside{}.", launch.title(), evidence::during(&open));
-    let finding = Finding::new(Kind::Killed, summary)
+    let finding = Finding::new(summary)
         .because(stack.to_owned())
         .because_if(signal == "SIGKILL", oom_kills)
         .because(evidence::memory_sentence(launch))

@@ -2,12 +2,19 @@
 
 use text::units::duration;
 
-use super::{Finding, Kind, Level, Rule, Unexplained, injection};
+use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::stats::{covered, group_by};
 use crate::model::{Launch, Purpose, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "launch-storm", severity: Level::Warning, rank: 180, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "launch-storm",
+    symptom: "Nothing, before any work begins",
+    meaning: "Ten or more launches only fetched the schema (a warning), or there are ten or more aliases (a note)",
+    severity: Level::Warning,
+    rank: 180,
+    find,
+    cause: injection::never,
+};
 
 const MANY: usize = 10;
 const HEALTHY: &str = "A healthy command needs 2 to 4 for each provider configuration, and 1 of them for the schema.";
@@ -64,7 +71,7 @@ fn explain_schema_fetches(launches: &[&Launch], for_schema: &[&Launch], purposes
         for_schema.len(),
         duration(covered(for_schema.iter().map(|launch| launch.life.interval())))
     );
-    Finding::new(Kind::LaunchStorm, summary)
+    Finding::new(summary)
         .only_a_note_if(uncached < MANY)
         .because(purposes)
         .because(HEALTHY.to_owned())
@@ -83,7 +90,7 @@ fn explain_aliases(launches: &[&Launch], aliases: usize, purposes: String) -> Fi
     let time = duration(covered(launches.iter().map(|launch| launch.start_up())));
     let advice = "use fewer aliases where a resource can take the region or account as an argument, or split the \
         configuration.";
-    Finding::new(Kind::LaunchStorm, summary)
+    Finding::new(summary)
         .only_a_note()
         .because(purposes)
         .because(format!("Starting them took {time}."))

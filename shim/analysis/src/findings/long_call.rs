@@ -2,19 +2,25 @@
 
 use journal::Outcome;
 use journal::fault_rule::Action;
-use protocol::Rpc;
 use text::units::{count, duration};
 
 use super::finding::Slowness;
 use super::injection::{Cause, Injections};
-use super::stuck::{
-    inside, {self},
-};
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence};
+use super::stuck::{self, inside};
+use super::{Finding, Level, Rule, Unexplained, evidence};
 use crate::model::stats::{group_by, top};
 use crate::model::{Call, Launch, Run};
 
-pub(super) const RULE: Rule = Rule { name: "long-call", severity: Level::Error, rank: 79, find, cause };
+pub(super) const RULE: Rule = Rule {
+    name: "long-call",
+    symptom: "`Still creating...`",
+    meaning: "A call is slow, and no known cause fits. The finding gives its stack, its last API request, and \
+        whether the provider was busy",
+    severity: Level::Error,
+    rank: 79,
+    find,
+    cause,
+};
 
 const MOST: usize = 5;
 const MOST_STACKS: usize = 3;
@@ -25,18 +31,13 @@ const WAITING_ADVICE: &str = "the provider is waiting on something else: look at
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
-    let long = run.calls.iter().filter(|call| is_long(run, call));
+    let long = run.calls.iter().filter(|call| stuck::is_long(run, call));
     let long = long.filter(|call| unexplained.slowness(call) == Slowness::Unexplained);
     let groups =
         group_by(long, |&call| (call.rpc_name(), call.type_name(), call.outcome.key(), evidence::common_words(call)));
     let groups = groups.into_values().map(|calls| top(calls, usize::MAX, |call| call.duration()));
     let longest_groups = top(groups, MOST, |calls| calls[0].duration());
     longest_groups.iter().map(|calls| explain(run, calls)).collect()
-}
-
-/// go-plugin's streams are open for as long as the provider runs, but its Shutdown should be quick.
-pub fn is_long(run: &Run, call: &Call) -> bool {
-    call.rpc != Rpc::GoPlugin && call.duration() >= run.start.thresholds.long_call
 }
 
 /// The longest call comes first.
@@ -47,7 +48,7 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
     let is_busy =
         launch.activity(call.interval()).is_some_and(|activity| activity.is_busy() || activity.is_throttled());
     let like_it = format!("{} like it: {}.", count(others.len(), "other long call"), evidence::list(others));
-    let mut finding = Finding::new(Kind::LongCall, summary(call, launch))
+    let mut finding = Finding::new(summary(call, launch))
         .only_a_warning_if(!call.failed() || launch.interrupted_at.is_some())
         .only_a_note_if(stuck::succeeded(run, call))
         .because(evidence::activity(launch, call.interval()))

@@ -6,12 +6,20 @@ use os::clock::{Micros, SECOND};
 use text::units::{count, duration};
 
 use super::finding::Slowness;
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, stuck};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection, stuck};
 use crate::model::stats::{covered, group_by, total};
 use crate::model::{ApiRequest, Call, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "many-requests", severity: Level::Warning, rank: 64, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "many-requests",
+    symptom: "`Still creating...`",
+    meaning: "Each call asks far more than it needs. What shows it is one operation 15 times or more for each call, \
+        with no pauses",
+    severity: Level::Warning,
+    rank: 64,
+    find,
+    cause: injection::never,
+};
 
 /// Of one operation, for each call. A resource with many parts has many operations, and asks each once.
 const MANY: usize = 15;
@@ -61,7 +69,7 @@ fn explain(run: &Run, requests: &[&ApiRequest]) -> Option<Finding> {
         count(call_count, "call"),
         duration(time)
     );
-    let finding = Finding::new(Kind::ManyRequests, summary)
+    let finding = Finding::new(summary)
         .only_a_note_if(time < NOTICEABLE.min(run.start.thresholds.long_call) || time < run.life.duration() / 4)
         .only_a_note_if(calls.len() < 3 && calls.iter().all(|call| stuck::succeeded(run, call)))
         .because(figures)

@@ -2,12 +2,20 @@
 
 use text::units::{count, size};
 
-use super::{Finding, Kind, Level, Rule, Unexplained, injection};
+use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::stats::{group_by, total};
 use crate::model::{Launch, is_near_limit};
 
-pub(super) const RULE: Rule =
-    Rule { name: "memory-pressure", severity: Level::Warning, rank: 190, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "memory-pressure",
+    symptom: "Nothing yet",
+    meaning: "The providers together held 80% of the memory limit (a warning), or ten or more processes of one \
+        provider ran at once (a note)",
+    severity: Level::Warning,
+    rank: 190,
+    find,
+    cause: injection::never,
+};
 
 /// This many processes of one provider at once are worth a note, however much memory there is.
 const MANY: usize = 10;
@@ -32,7 +40,7 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
         summary += &format!(", {}% of the {} available", bytes.saturating_mul(100) / limit.max(1), size(limit));
     }
     let aliases = format!("{} of them were {provider}: each alias is a process of its own.", copies.len());
-    let finding = Finding::new(Kind::MemoryPressure, summary + ".")
+    let finding = Finding::new(summary + ".")
         .only_a_note_if(!is_near)
         .because_if(copies.len() > 1, aliases)
         .because("The figure adds their peaks, and leaves out Terraform's own memory.".to_owned())

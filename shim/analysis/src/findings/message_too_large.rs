@@ -3,12 +3,19 @@
 use protocol::Rpc;
 use text::units::size;
 
-use super::{Finding, Kind, Level, Rule, SizeLimit, Unexplained, evidence, injection, sizes};
+use super::{Finding, Level, Rule, SizeLimit, Unexplained, evidence, injection, sizes};
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "message-too-large", severity: Level::Error, rank: 100, find, cause: injection::by_status };
+pub(super) const RULE: Rule = Rule {
+    name: "message-too-large",
+    symptom: "`ResourceExhausted … larger than max`",
+    meaning: "A message was over a limit. The finding says whose limit, and which message",
+    severity: Level::Error,
+    rank: 100,
+    find,
+    cause: injection::by_status,
+};
 
 const TERRAFORMS_SCHEMA_LIMIT: u64 = 64 * 1024 * 1024;
 
@@ -21,7 +28,7 @@ enum Limit {
     Beyond,
 }
 
-struct Refusal<'a> {
+struct Oversized<'a> {
     call: &'a Call,
     limit: Limit,
     bytes: u64,
@@ -36,7 +43,7 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
 }
 
 /// grpc-go words it as `… message larger than max (SIZE vs. LIMIT)`.
-fn quoted_refusal(call: &Call) -> Option<Refusal<'_>> {
+fn quoted_refusal(call: &Call) -> Option<Oversized<'_>> {
     let status = &call.end.as_ref()?.grpc_message;
     let text = status.clone().unwrap_or_else(|| evidence::error_text(call));
     let (before, figures) = text.split_once("larger than max")?;
@@ -46,20 +53,20 @@ fn quoted_refusal(call: &Call) -> Option<Refusal<'_>> {
         Some(_) if before.contains("send") => Limit::ProviderSends,
         Some(_) => Limit::ProviderReceives,
     };
-    Some(Refusal { call, limit, bytes: numbers.next()?, allowed_bytes: numbers.next()? })
+    Some(Oversized { call, limit, bytes: numbers.next()?, allowed_bytes: numbers.next()? })
 }
 
 /// Terraform refuses a schema on its side, after a call that may have looked fine.
-fn refused_schema(call: &Call) -> Option<Refusal<'_>> {
+fn refused_schema(call: &Call) -> Option<Oversized<'_>> {
     let bytes = call.response()?.largest_message;
     if call.rpc != Rpc::GetProviderSchema || bytes <= TERRAFORMS_SCHEMA_LIMIT {
         return None;
     }
-    Some(Refusal { call, limit: Limit::TerraformReceives, bytes, allowed_bytes: TERRAFORMS_SCHEMA_LIMIT })
+    Some(Oversized { call, limit: Limit::TerraformReceives, bytes, allowed_bytes: TERRAFORMS_SCHEMA_LIMIT })
 }
 
-fn explain(run: &Run, refusals: &[Refusal]) -> Finding {
-    let Refusal { call, limit, bytes, allowed_bytes } = refusals[0];
+fn explain(run: &Run, refusals: &[Oversized]) -> Finding {
+    let Oversized { call, limit, bytes, allowed_bytes } = refusals[0];
     let calls: Vec<_> = refusals.iter().map(|refusal| refusal.call).collect();
     let (message, whose) = match limit {
         Limit::ProviderReceives => ("The request", "the provider accepts"),
@@ -72,7 +79,7 @@ fn explain(run: &Run, refusals: &[Refusal]) -> Finding {
     let alike = run.calls_of(run.launch_of(call)).filter(|other| other.rpc == call.rpc);
     let on_requests = SizeLimit::between(&[allowed_bytes], &[allowed_bytes.saturating_add(1)]);
     let on_requests = on_requests.filter(|_| limit == Limit::ProviderReceives);
-    Finding::new(Kind::MessageTooLarge, summary)
+    Finding::new(summary)
         .with_limit(on_requests.map(|limit| limit.among_calls(alike)))
         .because(format!("{bytes} bytes against a limit of {allowed_bytes}, with {}.", run.launch_of(call).title()))
         .because(if limit == Limit::ProviderReceives { copies_in_request(call.rpc) } else { None })

@@ -26,6 +26,7 @@ mod panic;
 mod provider_error;
 mod rpc_error;
 mod rpc_stream_reset;
+mod rule;
 mod run_killed;
 mod size_threshold;
 mod sizes;
@@ -37,125 +38,82 @@ mod start_failed;
 mod stuck;
 mod unexplained;
 
-use contract::{
-    absent_after_create, final_plan, inconsistent_result, invalid_plan, recurring_change, tolerated, unknown_config,
-    unreadable_state,
-};
-use errors::{certificate, clock_skew, credentials, open_files, proxy_refused, unexpected_answer};
 pub use finding::{Finding, Level, SizeLimit};
-use injection::{Cause, Injections};
+pub use rule::Rule;
 pub use stuck::inside;
-use stuck::{api_retries, cannot_connect, child_process, cpu_starved, deadlock, no_answer, polling};
 use unexplained::Unexplained;
 
 use crate::model::Run;
 
-/// All that there is to know about one kind of finding.
-struct Rule {
-    /// What reports call the kind. It is promised to stay.
-    name: &'static str,
-    /// That of its worst case. A milder case lowers it.
-    severity: Level,
-    /// Rules are asked from the lowest rank up, which is the order of causes: a later rule leaves alone the launches
-    /// and calls that an earlier one has explained. Among findings of one severity, the lowest rank is shown first.
-    rank: u32,
-    find: fn(&Unexplained) -> Vec<Finding>,
-    /// Whether the faults that were injected into its calls are what caused it.
-    cause: fn(&Injections) -> Cause,
-}
-
-macro_rules! kinds {
-    ($($kind:ident: $file:ident,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub enum Kind {
-            $($kind,)*
-        }
-
-        impl Kind {
-            const ALL: &[Self] = &[$(Self::$kind),*];
-
-            fn rule(self) -> &'static Rule {
-                match self {
-                    $(Self::$kind => &$file::RULE,)*
-                }
-            }
-        }
-    };
-}
-
-kinds! {
-    AbsentAfterCreate: absent_after_create,
-    ApiRetries: api_retries,
-    ApiStreamReset: api_stream_reset,
-    ApiThrottled: api_throttled,
-    CannotConnect: cannot_connect,
-    Certificate: certificate,
-    ChildProcess: child_process,
-    CliBound: cli_bound,
-    CliStuck: cli_stuck,
-    ClockSkew: clock_skew,
-    CommandFailed: command_failed,
-    CpuStarved: cpu_starved,
-    Credentials: credentials,
-    Deadlock: deadlock,
-    Exited: exited,
-    FaultNotFired: fault_not_fired,
-    FinalPlan: final_plan,
-    InconsistentResult: inconsistent_result,
-    InterceptionRejected: interception_rejected,
-    InvalidPlan: invalid_plan,
-    Killed: killed,
-    LaunchStorm: launch_storm,
-    LongCall: long_call,
-    ManyRequests: many_requests,
-    MemoryPressure: memory_pressure,
-    MessageTooLarge: message_too_large,
-    NoAnswer: no_answer,
-    OneAtATime: one_at_a_time,
-    OpenFiles: open_files,
-    OutOfMemory: out_of_memory,
-    Panic: panic,
-    Polling: polling,
-    ProviderError: provider_error,
-    ProxyRefused: proxy_refused,
-    RecurringChange: recurring_change,
-    RpcError: rpc_error,
-    RpcStreamReset: rpc_stream_reset,
-    RunKilled: run_killed,
-    SizeThreshold: size_threshold,
-    SlowProvisioner: slow_provisioner,
-    SlowSchema: slow_schema,
-    SlowStart: slow_start,
-    StartFailed: start_failed,
-    Tolerated: tolerated,
-    UnexpectedAnswer: unexpected_answer,
-    UnknownConfig: unknown_config,
-    UnreadableState: unreadable_state,
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        self.rule().name
-    }
-}
-
-impl std::fmt::Display for Kind {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(self.name())
-    }
-}
+const RULES: &[Rule] = &[
+    api_stream_reset::RULE,
+    api_throttled::RULE,
+    cli_bound::RULE,
+    cli_stuck::RULE,
+    command_failed::RULE,
+    contract::absent_after_create::RULE,
+    contract::final_plan::RULE,
+    contract::inconsistent_result::RULE,
+    contract::invalid_plan::RULE,
+    contract::recurring_change::RULE,
+    contract::tolerated::RULE,
+    contract::unknown_config::RULE,
+    contract::unreadable_state::RULE,
+    errors::certificate::RULE,
+    errors::clock_skew::RULE,
+    errors::credentials::RULE,
+    errors::open_files::RULE,
+    errors::proxy_refused::RULE,
+    errors::unexpected_answer::RULE,
+    exited::RULE,
+    fault_not_fired::RULE,
+    interception_rejected::RULE,
+    killed::RULE,
+    launch_storm::RULE,
+    long_call::RULE,
+    many_requests::RULE,
+    memory_pressure::RULE,
+    message_too_large::RULE,
+    one_at_a_time::RULE,
+    out_of_memory::RULE,
+    panic::RULE,
+    provider_error::RULE,
+    rpc_error::RULE,
+    rpc_stream_reset::RULE,
+    run_killed::RULE,
+    size_threshold::RULE,
+    slow_provisioner::RULE,
+    slow_schema::RULE,
+    slow_start::RULE,
+    start_failed::RULE,
+    stuck::api_retries::RULE,
+    stuck::cannot_connect::RULE,
+    stuck::child_process::RULE,
+    stuck::cpu_starved::RULE,
+    stuck::deadlock::RULE,
+    stuck::no_answer::RULE,
+    stuck::polling::RULE,
+];
 
 /// The provider's API requests could have said more of these.
-const WANT_REQUESTS: [Kind; 4] = [Kind::ProviderError, Kind::LongCall, Kind::Polling, Kind::NoAnswer];
+const WANT_REQUESTS: [&str; 4] =
+    [provider_error::RULE.name, long_call::RULE.name, stuck::polling::RULE.name, stuck::no_answer::RULE.name];
+
+/// In the order in which they are asked.
+pub fn rules() -> Vec<&'static Rule> {
+    let mut rules = Vec::from_iter(RULES);
+    rules.sort_by_key(|rule| rule.rank);
+    rules
+}
 
 /// The worst come first, and among equals the root cause.
 pub fn of(run: &Run) -> Vec<Finding> {
-    let mut rules: Vec<_> = Kind::ALL.iter().map(|kind| kind.rule()).collect();
-    rules.sort_by_key(|rule| rule.rank);
     let mut unexplained = Unexplained::all_of(run);
     let mut findings = Vec::new();
-    for rule in rules {
+    for rule in rules() {
         for mut finding in (rule.find)(&unexplained) {
+            finding.kind = rule.name;
+            finding.level = finding.level.max(rule.severity);
             finding.launches.sort_unstable();
             finding.launches.dedup();
             unexplained.remove_explained_by(&finding);
@@ -169,7 +127,7 @@ pub fn of(run: &Run) -> Vec<Finding> {
                     own => format!("{own} Also {advice}"),
                 };
             }
-            if let Some(marked) = injection::mark(run, finding) {
+            if let Some(marked) = injection::mark(run, finding, rule.cause) {
                 findings.push(marked);
             }
         }
@@ -182,13 +140,13 @@ pub fn of(run: &Run) -> Vec<Finding> {
 mod tests {
     use std::collections::HashSet;
 
-    use super::Kind;
+    use super::RULES;
 
     #[test]
     fn no_two_kinds_share_a_name_or_a_rank() {
-        let names: HashSet<_> = Kind::ALL.iter().map(|kind| kind.name()).collect();
-        let ranks: HashSet<_> = Kind::ALL.iter().map(|kind| kind.rule().rank).collect();
-        assert_eq!((names.len(), ranks.len()), (Kind::ALL.len(), Kind::ALL.len()));
+        let names: HashSet<_> = RULES.iter().map(|rule| rule.name).collect();
+        let ranks: HashSet<_> = RULES.iter().map(|rule| rule.rank).collect();
+        assert_eq!((names.len(), ranks.len()), (RULES.len(), RULES.len()));
     }
 }
 
@@ -202,7 +160,7 @@ mod testing {
     pub use crate::model::testing::*;
 
     pub fn kinds(run: &crate::model::Run) -> Vec<&'static str> {
-        super::of(run).iter().map(|finding| finding.kind.name()).collect()
+        super::of(run).iter().map(|finding| finding.kind).collect()
     }
 
     /// Asserts that the findings are of exactly these kinds, and that their text holds each of the phrases.

@@ -8,7 +8,8 @@ use os::clock::{MILLISECOND, Micros, SECOND};
 use text::units::{count, duration};
 
 use super::finding::Slowness;
-use super::{Finding, Kind, Level, cli_bound, cli_stuck, evidence, long_call, slow_provisioner};
+use super::{Finding, Level, cli_bound, cli_stuck, evidence, long_call, slow_provisioner};
+use crate::findings::stuck;
 use crate::model::stats::Interval;
 use crate::model::{Call, CallIndex, CommandIndex, LaunchIndex, Run, VisitIndex};
 
@@ -60,14 +61,14 @@ fn slow_topics(run: &Run) -> Vec<(Topic, Micros)> {
         }
     }
     for call in live.iter().flat_map(|launch| run.calls_of(launch)) {
-        if call.outcome == Outcome::Open && long_call::is_long(run, call) {
+        if call.outcome == Outcome::Open && stuck::is_long(run, call) {
             topics.push((Topic::Call(call.index), call.duration()));
         }
     }
     let open_visits = run.visits.iter().filter(|visit| visit.end.is_none());
     for visit in open_visits.filter(|visit| run.commands[run.phases[visit.phase].command].life.live) {
         let Some(last) = visit.steps.last().filter(|mark| mark.step == Step::Provisions) else { continue };
-        let age = run.life.until.saturating_sub(last.at);
+        let age = run.life.until - last.at;
         if age >= run.start.thresholds.long_call {
             topics.push((Topic::Provisioner(visit.index), age));
         }
@@ -111,8 +112,9 @@ fn notice(run: &Run, findings: &[Finding], topic: Topic) -> Option<String> {
             Some(sentences.join(" "))
         }
         Topic::Call(call) => {
-            let says_why =
-                |finding: &&Finding| finding.slowness != Slowness::Unexplained && finding.kind != Kind::LongCall;
+            let says_why = |finding: &&Finding| {
+                finding.slowness != Slowness::Unexplained && finding.kind != super::long_call::RULE.name
+            };
             let found = findings.iter().filter(says_why).find(|finding| finding.calls.contains(&call));
             Some(found.map_or_else(|| with_no_cause(run, &run.calls[call]), in_one_line))
         }
@@ -145,11 +147,13 @@ fn with_no_cause(run: &Run, call: &Call) -> String {
 }
 
 fn recent_part((from, until): Interval) -> Interval {
-    (from.max(until.saturating_sub(RECENT)), until)
+    (from.max(until - RECENT), until)
 }
 
 #[cfg(test)]
 mod tests {
+    use os::clock::Timestamp;
+
     use super::*;
     use crate::model::testing::{APPLY, Story};
 
@@ -161,7 +165,8 @@ mod tests {
         run.commands[0].life.live = true;
         let spoken = (0..1000).filter(|&seconds| {
             run.calls[0].until = run.calls[0].from + seconds * SECOND;
-            run.commands[0].prompts = if (200..300).contains(&seconds) { vec![(0, None)] } else { Vec::new() };
+            run.commands[0].prompts =
+                if (200..300).contains(&seconds) { vec![(Timestamp(0), None)] } else { Vec::new() };
             schedule.due(&run).iter().any(|topic| matches!(topic, Topic::Call(_)))
         });
         assert_eq!(spoken.collect::<Vec<_>>(), [60, 120, 300, 600]);

@@ -7,16 +7,22 @@ use os::clock::{Micros, SECOND};
 use text::units::{count, duration};
 
 use super::finding::Slowness;
-use super::stuck::{
-    inside, {self},
-};
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use super::stuck::{self, inside};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::inspection::Wait;
 use crate::model::stats::{Interval, Union, covered, group_by, overlap, total};
 use crate::model::{Call, Launch, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "one-at-a-time", severity: Level::Warning, rank: 70, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "one-at-a-time",
+    symptom: "`Still creating...`",
+    meaning: "A lock or a rate limiter in the provider lets calls through one by one. What shows it is goroutines \
+        that wait at one place, or requests that never overlap",
+    severity: Level::Warning,
+    rank: 70,
+    find,
+    cause: injection::never,
+};
 
 const LOCK_ADVICE: &str = "a higher -parallelism cannot help. Look for a setting of the provider's that lifts the lock, or \
     spread these resources over provider aliases, each of which is a process of its own.";
@@ -73,7 +79,7 @@ fn explain(unexplained: &Unexplained, launch: &Launch, queue: &Queue) -> Option<
         queue.obstacle,
         duration(time)
     );
-    let finding = Finding::new(Kind::OneAtATime, summary)
+    let finding = Finding::new(summary)
         .only_a_note_if(all_succeeded && !is_noticeable)
         .because(queue.evidence.clone())
         .because(evidence::affected(&in_line))
@@ -117,10 +123,10 @@ fn by_stacks(launch: &Launch) -> Option<Queue> {
 
 fn by_log(launch: &Launch) -> Option<Queue> {
     let waits = launch.lock_waits.iter().map(|wait| (wait.from, wait.until.unwrap_or(launch.life.until)));
-    let long: Vec<_> = waits.filter(|(from, until)| until.saturating_sub(*from) >= 3 * SECOND).collect();
+    let long: Vec<_> = waits.filter(|&(from, until)| until - from >= 3 * SECOND).collect();
     let queues = Union::where_at_least(1, long.iter().copied());
-    let seen = queues.near(launch.life.interval()).max_by_key(|(from, until)| until - from)?;
-    let in_all = duration(total(long.iter().map(|(from, until)| until - from)));
+    let seen = queues.near(launch.life.interval()).max_by_key(|(from, until)| *until - *from)?;
+    let in_all = duration(total(long.iter().map(|&(from, until)| until - from)));
     let evidence = format!("Its log shows {} for a lock, of {in_all} in all.", count(long.len(), "long wait"));
     Some(Queue { obstacle: "a lock in the provider".to_owned(), is_limiter: false, seen, rpc: None, evidence })
 }

@@ -1,10 +1,17 @@
 //! The provider ran out of memory. Said only on evidence: the kernel counted a kill, or Go said so.
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Launch, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "out-of-memory", severity: Level::Error, rank: 10, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "out-of-memory",
+    symptom: "`Plugin did not respond`, `Request cancelled`",
+    meaning: "The kernel killed the provider for its memory, or Go said that it had none left",
+    severity: Level::Error,
+    rank: 10,
+    find,
+    cause: injection::never,
+};
 
 const SIGKILL: i32 = 9;
 const GOS_WORDS: [&str; 5] =
@@ -19,12 +26,11 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
 fn explain(run: &Run, launch: &Launch) -> Option<Finding> {
     let proof = proof(launch)?;
     let open = evidence::cut_off_with(run, launch);
-    let finding =
-        Finding::new(Kind::OutOfMemory, format!("{} ran out of memory{}.", launch.title(), evidence::during(&open)))
-            .because(proof)
-            .because(evidence::memory_sentence(launch))
-            .because(evidence::died_with_it(&open))
-            .advising(ADVICE);
+    let finding = Finding::new(format!("{} ran out of memory{}.", launch.title(), evidence::during(&open)))
+        .because(proof)
+        .because(evidence::memory_sentence(launch))
+        .because(evidence::died_with_it(&open))
+        .advising(ADVICE);
     Some(finding.explaining_end(run, launch))
 }
 

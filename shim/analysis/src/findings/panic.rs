@@ -2,10 +2,18 @@
 
 use protocol::Rpc;
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, stack};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection, stack};
 use crate::model::{Call, Launch, Run};
 
-pub(super) const RULE: Rule = Rule { name: "panic", severity: Level::Error, rank: 40, find, cause: injection::by_kill };
+pub(super) const RULE: Rule = Rule {
+    name: "panic",
+    symptom: "`Plugin did not respond`, `Request cancelled`",
+    meaning: "The provider crashed. The finding gives the first frame in its own code, and the call that caused it",
+    severity: Level::Error,
+    rank: 40,
+    find,
+    cause: injection::by_kill,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     unexplained.launches().filter_map(|launch| explain(unexplained.run, launch)).collect()
@@ -26,19 +34,18 @@ fn explain(run: &Run, launch: &Launch) -> Option<Finding> {
         _ => format!("in one of {} open calls", candidates.len()),
     };
     let one_of = format!("It was one of {}; -parallelism=1 would tell which.", evidence::list(&candidates));
-    let mut finding =
-        Finding::new(Kind::Panic, format!("{} crashed {moment}: {}", launch.title(), stack::message(crash)))
-            .because(evidence::first_own_frame(launch))
-            .because_if(candidates.len() > 1, one_of)
-            .because(evidence::died_with_it(&others))
-            .because(memory_was_fine(launch))
-            .advising(format!(
-                "this is a bug in the provider. Check the arguments of that block for a missing or extreme value, as \
+    let mut finding = Finding::new(format!("{} crashed {moment}: {}", launch.title(), stack::message(crash)))
+        .because(evidence::first_own_frame(launch))
+        .because_if(candidates.len() > 1, one_of)
+        .because(evidence::died_with_it(&others))
+        .because(memory_was_fine(launch))
+        .advising(format!(
+            "this is a bug in the provider. Check the arguments of that block for a missing or extreme value, as \
                  `tfshim shrink` does for a recorded run. Try another version, and report it with the stack from \
                  `tfshim report {} --format markdown`.",
-                run.id
-            ))
-            .explaining_end(run, launch);
+            run.id
+        ))
+        .explaining_end(run, launch);
     finding.calls.sort_by_key(|&call| !is_candidate(call));
     Some(finding)
 }
@@ -51,7 +58,7 @@ fn memory_was_fine(launch: &Launch) -> Option<String> {
 }
 
 /// The stack names the handler that was running, and often the resource in the name of a function or a file.
-fn calls_that_fit<'a>(mut calls: Vec<&'a Call>, frames: &[stack::Frame]) -> Vec<&'a Call> {
+fn calls_that_fit<'a>(mut calls: Vec<&'a Call>, frames: &[stack::CrashFrame]) -> Vec<&'a Call> {
     let handler = frames.iter().find_map(|frame| frame.function.split_once("._Provider_")?.1.strip_suffix("_Handler"));
     if let Some(handler) = handler {
         let rpc_name = Rpc::of_either_protocol(handler).name().unwrap_or(handler);

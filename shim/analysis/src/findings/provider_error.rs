@@ -1,16 +1,21 @@
 //! Errors that the provider reported itself and that nothing else explains.
 
-use super::injection::{
-    Cause, Injections, {self},
-};
-use super::sizes::{
-    Sizes, {self},
-};
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence};
+use super::injection::{Cause, Injections};
+use super::sizes::{self, Sizes};
+use super::{Finding, Level, Rule, Unexplained, evidence};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
-pub(super) const RULE: Rule = Rule { name: "provider-error", severity: Level::Error, rank: 160, find, cause };
+pub(super) const RULE: Rule = Rule {
+    name: "provider-error",
+    symptom: "Any other error of the provider's",
+    meaning: "tfshim knows no more than the message says, so it names only the call. It is a note if the command \
+        succeeded, as when `try()` catches a provider function's error",
+    severity: Level::Error,
+    rank: 160,
+    find,
+    cause,
+};
 
 const MOST: usize = 20;
 
@@ -32,7 +37,7 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
     let was_tolerated = calls.iter().all(|call| run.was_tolerated(call));
     let may_be_for_size = Sizes::of(run, calls).is_some_and(|sizes| sizes.has_a_wide_gap());
     let more = if may_be_for_size { sizes::evidence(run, calls) } else { Vec::from_iter(evidence::affected(calls)) };
-    Finding::new(Kind::ProviderError, format!("{} failed: {}", evidence::calls(calls), evidence::complaint(first)))
+    Finding::new(format!("{} failed: {}", evidence::calls(calls), evidence::complaint(first)))
         .only_a_note_if(was_tolerated)
         .because(failed_last_request(run, first))
         .because_if(was_tolerated, "The command succeeded all the same.")
@@ -52,7 +57,7 @@ fn cause(injections: &Injections) -> Cause {
     let mut requests: Vec<_> = run.api().collect();
     requests.sort_by_key(|request| (request.launch, request.from));
     let was_made_to_fail =
-        |request: &&ApiRequest| injection::parsed(run, &request.faults).iter().any(|rule| !rule.action.only_slows());
+        |request: &&ApiRequest| run.parsed_rules(&request.faults).iter().any(|rule| !rule.action.only_slows());
     for &call in &injections.finding.calls {
         let last = possibly_last_requests(&run.calls[call], &requests);
         if last.is_empty() || !last.iter().all(was_made_to_fail) {

@@ -1,32 +1,52 @@
 //! A call ended with a gRPC status other than OK.
 
 use journal::Outcome;
+use journal::event::Refused;
 use protocol::codes;
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "rpc-error", severity: Level::Error, rank: 140, find, cause: injection::by_status };
+pub(super) const RULE: Rule = Rule {
+    name: "rpc-error",
+    symptom: "Another `Plugin error`",
+    meaning: "A call ended with a gRPC status other than OK",
+    severity: Level::Error,
+    rank: 140,
+    find,
+    cause: injection::by_status,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let failed = unexplained.failures().filter(|call| call.outcome == Outcome::Status);
-    group_by(failed, |call| call.grpc_status()).values().map(|calls| explain(unexplained.run, calls)).collect()
+    group_by(failed, |call| (call.grpc_status(), refused(call)))
+        .values()
+        .map(|calls| explain(unexplained.run, calls))
+        .collect()
+}
+
+fn refused(call: &Call) -> Option<Refused> {
+    call.end.as_ref()?.refused
 }
 
 fn explain(run: &Run, calls: &[&Call]) -> Finding {
     let first = calls[0];
     let complaint = evidence::complaint(first);
-    let advice = if complaint.contains("tfshim replay: ") {
-        "give the replay the same command and variables as the recording, or record again."
-    } else if first.grpc_status() == Some(codes::UNIMPLEMENTED) {
-        "this version of the provider lacks the feature; upgrade it."
-    } else {
-        "providers report their usual errors as diagnostics, so this is likely a bug in it; try another version."
+    let advice = match refused(first) {
+        Some(Refused::NotRecorded) => {
+            "give the replay the same command and variables as the recording, or record again."
+        }
+        Some(Refused::TypeEmptied) => "run the command again, or without --fast.",
+        None if first.grpc_status() == Some(codes::UNIMPLEMENTED) => {
+            "this version of the provider lacks the feature; upgrade it."
+        }
+        None => {
+            "providers report their usual errors as diagnostics, so this is likely a bug in it; try another version."
+        }
     };
     let provider = run.launch_of(first).title();
-    Finding::new(Kind::RpcError, format!("{} ended with the gRPC error {complaint}", evidence::calls(calls)))
+    Finding::new(format!("{} ended with the gRPC error {complaint}", evidence::calls(calls)))
         .because(format!("It came from the launch of {provider}, whose connection stayed open."))
         .because(evidence::affected(calls))
         .advising(advice)

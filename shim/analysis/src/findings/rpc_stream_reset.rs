@@ -4,12 +4,19 @@ use journal::Outcome;
 use journal::event::{Abort, Party};
 use text::units::size;
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, sizes};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection, sizes};
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "rpc-stream-reset", severity: Level::Error, rank: 110, find, cause: injection::by_cut };
+pub(super) const RULE: Rule = Rule {
+    name: "rpc-stream-reset",
+    symptom: "`Plugin error … RST_STREAM`",
+    meaning: "A call was cut off on Terraform's connection to the provider",
+    severity: Level::Error,
+    rank: 110,
+    find,
+    cause: injection::by_cut,
+};
 
 const TERRAFORM_ADVICE: &str = "look in Terraform's own log (TF_LOG_CORE=debug) for why it gave the call up.";
 const PROVIDER_ADVICE: &str = "run again with GODEBUG=http2debug=1 and TF_LOG_PROVIDER=debug for the provider's side, \
@@ -28,7 +35,7 @@ fn explain(run: &Run, calls: &[&Call]) -> Option<Finding> {
     let received = size(first.response()?.bytes);
     let is_retried = matches!(abort, Abort::Refused { .. } | Abort::Reset { code: Abort::REFUSED_STREAM, .. });
     let summary = format!("Terraform's connection to the provider cut off {}: {abort}.", evidence::calls(calls));
-    let finding = Finding::new(Kind::RpcStreamReset, summary)
+    let finding = Finding::new(summary)
         .only_a_warning_if(is_retried)
         .because(format!("By then {sent} of the request and {received} of the response had been sent."))
         .because_if(is_retried, "Terraform sends a call that was refused in this way once more by itself.")

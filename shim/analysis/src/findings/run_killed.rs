@@ -3,11 +3,18 @@
 use journal::event::KillReason;
 use text::units::duration;
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Launch, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "run-killed", severity: Level::Error, rank: 80, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "run-killed",
+    symptom: "Nothing more, and the job ended",
+    meaning: "Terraform was killed with calls open or in the middle of an apply, so state may be missing",
+    severity: Level::Error,
+    rank: 80,
+    find,
+    cause: injection::never,
+};
 
 const ADVICE: &str = "look for a CI timeout or a terminal that was closed. Send SIGINT first, and give \
     Terraform time to save its state. Send SIGTERM to the command alone: sent to its group, it kills the providers.";
@@ -24,7 +31,7 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let during = evidence::during(&open);
     let longest = open.iter().max_by_key(|call| call.duration());
     let summary = format!("Terraform ended without stopping its providers{during}: it was likely killed.");
-    let finding = Finding::new(Kind::RunKilled, summary)
+    let finding = Finding::new(summary)
         .because(longest.map(|call| format!("{} had been open for {}.", call.title(), duration(call.duration()))))
         .because(evidence::affected(&open))
         .because_if(was_changing, "Changes were under way, so the state may lack resources that now exist.")
@@ -62,7 +69,7 @@ mod tests {
         let mut run = Story::launched().call(APPLY, 11..30, lost()).exits(30, signal(1)).finish();
         run.commands[0].life.exit = Some(signal(1));
         assert_found(&run, &["run-killed"], &["the state may lack"]);
-        run.commands[0].life.until += 60_000_000;
+        run.commands[0].life.until.0 += 60_000_000;
         assert_eq!(kinds(&run), ["killed"]);
         assert_found(&Story::launched().call(APPLY, 11..20, ok()).cut_off(), &["run-killed"], &["the state may lack"]);
     }

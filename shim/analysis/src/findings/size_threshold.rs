@@ -8,14 +8,21 @@ use text::units::size;
 
 use super::errors::Failure;
 use super::injection::{Cause, Injections};
-use super::sizes::{
-    SMALLEST_LIMIT, Sizes, {self},
-};
-use super::{Finding, Kind, Level, Rule, SizeLimit, Unexplained, evidence};
+use super::sizes::{self, SMALLEST_LIMIT, Sizes};
+use super::{Finding, Level, Rule, SizeLimit, Unexplained, evidence};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
-pub(super) const RULE: Rule = Rule { name: "size-threshold", severity: Level::Error, rank: 155, find, cause };
+pub(super) const RULE: Rule = Rule {
+    name: "size-threshold",
+    symptom: "A reset, `larger than max`, `413`, `too large`",
+    meaning: "A request is too large. The finding has the attribute, the largest size that passed, the smallest that \
+        failed, and each resource that failed",
+    severity: Level::Error,
+    rank: 155,
+    find,
+    cause,
+};
 
 const ADVICE: &str =
     "keep the request below the failing size. For the exact limit, run with --record, and then `tfshim shrink`.";
@@ -64,7 +71,7 @@ fn refused_for_size(run: &Run, calls: &[&Call]) -> Option<Finding> {
     let sizes = Sizes::of(run, calls).filter(Sizes::is_a_clean_split)?;
     let request = run.requests_of(calls[0]).last().filter(|request| request.is_error());
     let summary = format!("{} failed because {} is too large.", evidence::calls(calls), sizes.attribute);
-    let finding = Finding::new(Kind::SizeThreshold, summary)
+    let finding = Finding::new(summary)
         .only_a_note_if(calls.iter().all(|call| run.was_tolerated(call)))
         .because_of_all(sizes::evidence(run, calls))
         .because(request.map(|request| format!("The API answered {} with {}.", request.name(), request.result())))
@@ -129,13 +136,7 @@ fn compare(kind: &str, limit: SizeLimit, [failed, passed]: [usize; 2], in_transp
         size(largest_success)
     );
     let gap = format!("The limit lies between {largest_success} and {smallest_failure} bytes.");
-    Some(
-        Finding::new(Kind::SizeThreshold, summary)
-            .only_a_warning()
-            .because(gap)
-            .advising(ADVICE)
-            .with_limit(Some(limit)),
-    )
+    Some(Finding::new(summary).only_a_warning().because(gap).advising(ADVICE).with_limit(Some(limit)))
 }
 
 fn all_of(count: usize) -> String {

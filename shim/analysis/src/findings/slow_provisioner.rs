@@ -4,12 +4,19 @@ use journal::event::Step;
 use os::clock::Micros;
 use text::units::{count, duration};
 
-use super::{Finding, Kind, Level, Rule, Unexplained, injection};
+use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::stats::top;
 use crate::model::{Run, Visit};
 
-pub(super) const RULE: Rule =
-    Rule { name: "slow-provisioner", severity: Level::Error, rank: 75, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "slow-provisioner",
+    symptom: "`Still creating...`",
+    meaning: "A provisioner hangs, as the CLI's log shows",
+    severity: Level::Error,
+    rank: 75,
+    find,
+    cause: injection::never,
+};
 
 const ADVICE: &str = "run its command by hand. It may be asking for input, or have left a program in the background \
     that holds its output open. A remote one retries its connection until its `timeout`.";
@@ -30,7 +37,7 @@ pub fn slow_time(run: &Run, visit: &Visit) -> Option<Micros> {
         return None;
     }
     let provisioners = visit.waits(run).into_iter().filter(|(step, _)| *step == Step::Provisions);
-    let longest = provisioners.map(|(_, (from, until))| until.saturating_sub(from)).max()?;
+    let longest = provisioners.map(|(_, (from, until))| until - from).max()?;
     (longest >= run.start.thresholds.long_call).then_some(longest)
 }
 
@@ -38,7 +45,7 @@ fn explain(run: &Run, slow: &[(&Visit, Micros)]) -> Option<Finding> {
     let (&(visit, time), others) = slow.split_first()?;
     let is_running = visit.end.is_none() && run.commands[run.phases[visit.phase].command].life.live;
     let has_succeeded = visit.end.is_some() && !visit.failed();
-    let finding = Finding::new(Kind::SlowProvisioner, summary(visit, time, is_running))
+    let finding = Finding::new(summary(visit, time, is_running))
         .only_a_warning_if(is_running)
         .only_a_note_if(has_succeeded)
         .because_if(!others.is_empty(), format!("The same holds for {}.", count(others.len(), "other resource")))

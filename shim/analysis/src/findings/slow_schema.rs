@@ -4,12 +4,19 @@ use os::clock::SECOND;
 use protocol::Rpc;
 use text::units::{count, duration, size};
 
-use super::{Finding, Kind, Level, Rule, Unexplained, injection};
+use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::stats::{covered, group_by};
 use crate::model::{Call, Launch, Purpose, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "slow-schema", severity: Level::Note, rank: 200, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "slow-schema",
+    symptom: "Nothing, before any work begins",
+    meaning: "Fetching schemas took a tenth of the run or more, and one fetch took half a second or more",
+    severity: Level::Note,
+    rank: 200,
+    find,
+    cause: injection::never,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
@@ -34,7 +41,7 @@ fn explain(run: &Run, launches: &[&Launch]) -> Option<Finding> {
         count(launches.len(), "launch")
     );
     let schema = fetches.iter().find_map(|call| call.response());
-    let finding = Finding::new(Kind::SlowSchema, summary)
+    let finding = Finding::new(summary)
         .because(schema.map(|schema| format!("The schema is {}.", size(schema.bytes))))
         .advising("--fast, which includes --schema-cache, answers such launches from disk.");
     Some(finding.in_launches(launches))

@@ -5,11 +5,19 @@ use os::clock::{Micros, SECOND};
 use text::units::{count, duration, size};
 
 use super::injection::{Cause, Injections};
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence};
+use super::{Finding, Level, Rule, Unexplained, evidence};
 use crate::model::stats::{group_by, total};
 use crate::model::{Launch, Run};
 
-pub(super) const RULE: Rule = Rule { name: "slow-start", severity: Level::Error, rank: 30, find, cause };
+pub(super) const RULE: Rule = Rule {
+    name: "slow-start",
+    symptom: "`timeout while waiting for plugin to start`",
+    meaning: "The provider took long to start. The finding gives its CPU time, throttling, memory and size",
+    severity: Level::Error,
+    rank: 30,
+    find,
+    cause,
+};
 
 /// Terraform's 60 s, less what the last sample may lag.
 const GIVEN_UP: Micros = 57 * SECOND;
@@ -28,7 +36,7 @@ fn timed_out(launch: &Launch) -> bool {
 fn explain(run: &Run, launches: &[&Launch]) -> Option<Finding> {
     let worst = *launches.iter().max_by_key(|launch| launch.start_up_duration())?;
     let in_all = duration(total(launches.iter().map(|launch| launch.start_up_duration())));
-    let finding = Finding::new(Kind::SlowStart, summary(worst))
+    let finding = Finding::new(summary(worst))
         .only_a_warning_if(!timed_out(worst))
         .because(evidence::activity(worst, worst.start_up()))
         .because(worst.limits.cpus.map(|cpus| format!("Its CPU limit is {cpus:.2} of a core.")))
@@ -36,6 +44,7 @@ fn explain(run: &Run, launches: &[&Launch]) -> Option<Finding> {
         .because(worst.start.binary_bytes.map(|bytes| format!("Its binary is {}.", size(bytes))))
         .because_if(launches.len() > 1, format!("{} were slow, {in_all} in all.", count(launches.len(), "launch")))
         .advising(advice(worst))
+        .about_start()
         .in_launches(launches);
     Some(if timed_out(worst) { finding.explaining_end(run, worst) } else { finding })
 }

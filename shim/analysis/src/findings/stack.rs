@@ -2,7 +2,7 @@
 
 use protocol::go_code;
 
-pub struct Frame<'a> {
+pub struct CrashFrame<'a> {
     pub function: &'a str,
     /// The file and line.
     pub place: &'a str,
@@ -24,14 +24,14 @@ pub fn signal_from_outside(crash: &str) -> Option<&str> {
 }
 
 /// The frames of the goroutine that crashed, innermost first.
-pub fn frames(crash: &str) -> Vec<Frame<'_>> {
+pub fn frames(crash: &str) -> Vec<CrashFrame<'_>> {
     let is_header = |line: &str| line.starts_with("goroutine ") && line.ends_with("]:");
     let after_header = crash.lines().skip_while(|line| !is_header(line)).skip(1);
     let lines: Vec<_> = after_header.take_while(|line| !line.is_empty()).collect();
     let mut frames = Vec::new();
     for [call, next] in lines.array_windows() {
         if let Some(place) = next.strip_prefix('\t') {
-            frames.push(Frame { function: function(call), place: before(place, " +0x") });
+            frames.push(CrashFrame { function: function(call), place: before(place, " +0x") });
         }
     }
     frames
@@ -54,12 +54,12 @@ pub fn function(line: &str) -> &str {
 }
 
 /// The first frame in a module that is named as providers are, or else the first outside Go and the frameworks.
-pub fn first_own<'a>(frames: &'a [Frame<'a>]) -> Option<&'a Frame<'a>> {
+pub fn first_own<'a>(frames: &'a [CrashFrame<'a>]) -> Option<&'a CrashFrame<'a>> {
     let first = |is_wanted: fn(&str) -> bool| frames.iter().find(|frame| is_wanted(frame.function));
     first(go_code::is_providers).or_else(|| first(go_code::is_third_party))
 }
 
-impl std::fmt::Display for Frame<'_> {
+impl std::fmt::Display for CrashFrame<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let [function, file] = [self.function, self.place].map(|path| path.rsplit('/').next().unwrap_or(path));
         write!(f, "{function} at {file}")

@@ -3,12 +3,23 @@
 use journal::event::StartCause;
 use text::units::{count, size};
 
-use super::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, stack};
+use super::{Finding, Level, Rule, Unexplained, evidence, injection, stack};
 use crate::model::stats::group_by;
 use crate::model::{Launch, Run};
 
-pub(super) const RULE: Rule =
-    Rule { name: "start-failed", severity: Level::Error, rank: 20, find, cause: injection::never };
+pub(super) const RULE: Rule = Rule {
+    name: "start-failed",
+    symptom: "`Unrecognized remote plugin message`, `exec format error`, `permission denied`, `incompatible API \
+        version`",
+    meaning: "The provider could not start. It printed something before its handshake, exited early, or speaks an \
+        old protocol; or its file is no program, is for another platform, is still being written, is not \
+        executable or lacks its dynamic loader; or the file system is mounted noexec, or the socket's path is \
+        too long",
+    severity: Level::Error,
+    rank: 20,
+    find,
+    cause: injection::never,
+};
 
 /// SIGHUP, SIGINT, SIGQUIT, SIGKILL and SIGTERM.
 const SIGNALS_THAT_OTHERS_SEND: [i32; 5] = [1, 2, 3, 9, 15];
@@ -34,7 +45,7 @@ fn explain(run: &Run, launches: &[&Launch]) -> Option<Finding> {
         Some(crash) => format!("it crashed: {}", stack::message(crash)),
         None => failure.message.clone(),
     };
-    let mut finding = Finding::new(Kind::StartFailed, format!("{} could not start: {reason}", first.title()))
+    let mut finding = Finding::new(format!("{} could not start: {reason}", first.title()))
         .because(binary(first))
         .because(evidence::first_own_frame(first))
         .because(format!("{} failed in this way.", count(launches.len(), "launch")))

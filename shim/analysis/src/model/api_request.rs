@@ -1,8 +1,8 @@
 //! One request from a provider to its API.
 
-use journal::event::{Abort, ApiEnd, ApiStart, Page, Party};
+use journal::event::{Abort, ApiEnd, ApiStart, Page, Party, Unreached};
 use journal::ids::{RequestId, RuleIndex};
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 
 use super::Call;
 use super::index::{CallIndex, LaunchIndex, RequestIndex};
@@ -17,8 +17,8 @@ pub struct ApiRequest {
     pub call: Option<CallIndex>,
     pub start: ApiStart,
     pub end: Option<ApiEnd>,
-    pub from: Micros,
-    pub until: Micros,
+    pub from: Timestamp,
+    pub until: Timestamp,
     /// A line of the log about a request that the proxy saw too.
     pub duplicate: bool,
     /// The rules that were injected into it.
@@ -39,7 +39,7 @@ impl ApiRequest {
     }
 
     pub fn duration(&self) -> Micros {
-        self.until.saturating_sub(self.from)
+        self.until - self.from
     }
 
     pub fn status(&self) -> Option<u16> {
@@ -48,6 +48,11 @@ impl ApiRequest {
 
     pub fn abort(&self) -> Option<Abort> {
         self.end.as_ref()?.abort
+    }
+
+    /// Under `--api`, where our attempt to connect for the provider ended.
+    pub fn unreached(&self) -> Option<Unreached> {
+        self.end.as_ref().filter(|_| self.start.is_attempt_to_connect)?.unreached
     }
 
     pub fn request_bytes(&self) -> Option<u64> {

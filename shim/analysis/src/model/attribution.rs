@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use journal::Outcome;
 use journal::ids::ApiSource;
-use os::clock::{MILLISECOND, Micros};
+use os::clock::{MILLISECOND, Micros, Timestamp};
 
 use super::launch::Served;
 use super::matching::{enclosing, one_to_one, only};
@@ -69,8 +69,7 @@ fn merge_sources(requests: &mut [&mut ApiRequest]) {
         request.duplicate = true;
     }
 
-    let outer: Vec<_> =
-        logged.iter().map(|request| (request.from, request.until.saturating_add(MILLISECOND))).collect();
+    let outer: Vec<_> = logged.iter().map(|request| (request.from, request.until + MILLISECOND)).collect();
     let inner: Vec<_> = proxied.iter().map(|request| request.interval()).collect();
     let matches = one_to_one(enclosing(&outer, &inner, |line, seen| look_alike(logged[line], proxied[seen])));
     for (seen, line) in proxied.into_iter().zip(matches) {
@@ -150,8 +149,8 @@ fn ended_alike(served: Option<Served>, call: &Call) -> bool {
 
 /// From when the provider had the group's call until it was done with it, as far as that is known.
 fn extent(group: &[&mut ApiRequest], served: Option<Served>) -> Interval {
-    let mut from = group[0].start.serving.as_ref().and_then(|serving| serving.received_at).unwrap_or(u64::MAX);
-    let mut until = served.map_or(0, |served| served.at);
+    let mut from = group[0].start.serving.as_ref().and_then(|serving| serving.received_at).unwrap_or(Timestamp::MAX);
+    let mut until = served.map_or(Timestamp(0), |served| served.at);
     for request in group {
         from = from.min(request.from);
         until = until.max(request.until);
@@ -168,7 +167,7 @@ fn could_serve(request: &ApiRequest, call: &Call) -> bool {
 fn attribute_by_time(calls: &[&Call], requests: Vec<&mut ApiRequest>) {
     let starts: Vec<_> = requests.iter().map(|request| (request.from, request.from)).collect();
     let open_times = open_times(calls);
-    let with_lag: Vec<_> = open_times.iter().map(|&(from, until)| (from, until.saturating_add(LOG_LAG))).collect();
+    let with_lag: Vec<_> = open_times.iter().map(|&(from, until)| (from, until + LOG_LAG)).collect();
     let open = enclosing(&open_times, &starts, |_, _| true);
     let just_ended = enclosing(&with_lag, &starts, |call, _| calls[call].rpc.reaches_outside());
     for ((request, open), just_ended) in requests.into_iter().zip(open).zip(just_ended) {
@@ -178,7 +177,7 @@ fn attribute_by_time(calls: &[&Call], requests: Vec<&mut ApiRequest>) {
 }
 
 fn open_times(calls: &[&Call]) -> Vec<Interval> {
-    calls.iter().map(|call| (call.from, if call.end.is_some() { call.until } else { u64::MAX })).collect()
+    calls.iter().map(|call| (call.from, if call.end.is_some() { call.until } else { Timestamp::MAX })).collect()
 }
 
 #[cfg(test)]

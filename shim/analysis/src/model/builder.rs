@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use journal::event::{Abort, ApiBody, ApiEnd, ApiStart, CallEnd, Check, Entry, Event, Exchange, Party, ProviderExit};
 use journal::ids::{ApiSource, CallId, CommandNumber, LaunchNumber, LogPosition, RequestId, RuleIndex};
 use journal::{Loss, Outcome, Source};
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 use protocol::Rpc;
 
 use super::index::{CallIndex, CommandIndex, LaunchIndex, RequestIndex};
@@ -58,7 +58,7 @@ impl RunBuilder {
     }
 
     /// Brings what is still open up to `now` if its writer is alive, and otherwise up to its last event.
-    pub fn settle(&mut self, live: &[Source], now: Micros) {
+    pub fn settle(&mut self, live: &[Source], now: Timestamp) {
         let mut sources = vec![Source::Run];
         sources.extend(self.commands.keys().copied().map(Source::Command));
         sources.extend(self.launches.keys().copied().map(Source::Launch));
@@ -113,7 +113,7 @@ impl RunBuilder {
         Some(&mut self.run.calls[index])
     }
 
-    fn apply_to_launch(&mut self, launch: LaunchNumber, at: Micros, event: Event) {
+    fn apply_to_launch(&mut self, launch: LaunchNumber, at: Timestamp, event: Event) {
         let call_id = |number| CallId { launch, number };
         match event {
             Event::CallStarted { call, method, log } => self.start_call(call_id(call), at, method, log),
@@ -138,7 +138,7 @@ impl RunBuilder {
         }
     }
 
-    fn start_call(&mut self, id: CallId, at: Micros, method: String, log: Option<LogPosition>) {
+    fn start_call(&mut self, id: CallId, at: Timestamp, method: String, log: Option<LogPosition>) {
         let index = CallIndex(self.run.calls.len());
         let rpc = Rpc::at(&method);
         let launch = self.launch(id.launch);
@@ -176,7 +176,7 @@ impl RunBuilder {
         self.open_calls.insert(id, index);
     }
 
-    fn end_call(&mut self, id: CallId, at: Micros, end: Box<CallEnd>) {
+    fn end_call(&mut self, id: CallId, at: Timestamp, end: Box<CallEnd>) {
         let Some(index) = self.open_calls.remove(&id) else { return };
         let call = &mut self.run.calls[index];
         let shutting_down = self.run.launches[call.launch].shutdown_at.is_some();
@@ -193,7 +193,7 @@ impl RunBuilder {
         }
     }
 
-    fn start_request(&mut self, launch: LaunchNumber, at: Micros, start: ApiStart) {
+    fn start_request(&mut self, launch: LaunchNumber, at: Timestamp, start: ApiStart) {
         let id = RequestId { launch, source: start.source, number: start.request };
         let index = RequestIndex(self.run.api_requests.len());
         let request = ApiRequest {
@@ -212,7 +212,7 @@ impl RunBuilder {
         self.open_requests.insert(id, index);
     }
 
-    fn end_request(&mut self, launch: LaunchNumber, at: Micros, end: ApiEnd) {
+    fn end_request(&mut self, launch: LaunchNumber, at: Timestamp, end: ApiEnd) {
         let id = RequestId { launch, source: end.source, number: end.request };
         let Some(index) = self.open_requests.remove(&id) else { return };
         let request = &mut self.run.api_requests[index];
@@ -245,7 +245,7 @@ impl RunBuilder {
         }
     }
 
-    fn end_provider(&mut self, number: LaunchNumber, at: Micros, exit: ProviderExit) {
+    fn end_provider(&mut self, number: LaunchNumber, at: Timestamp, exit: ProviderExit) {
         let index = self.launch(number).index;
         // Terraform also asks a provider that has just died to shut down.
         if !exit.exit.is_success() && lost_a_call_before_shutdown(&self.run, &self.run.launches[index]) {
@@ -256,9 +256,9 @@ impl RunBuilder {
 }
 
 /// A time from a provider's log may be anything.
-fn plausible_time(at: Micros, event: &Event, life: Lifetime) -> Micros {
+fn plausible_time(at: Timestamp, event: &Event, life: Lifetime) -> Timestamp {
     let may_be_from_log = matches!(event, Event::ApiStarted(_) | Event::ApiEnded(_) | Event::ApiServed { .. });
-    if may_be_from_log && life.until > 0 { at.clamp(life.from, life.until.saturating_add(LOG_LEAD)) } else { at }
+    if may_be_from_log && life.until > Timestamp(0) { at.clamp(life.from, life.until + LOG_LEAD) } else { at }
 }
 
 fn lost_a_call_before_shutdown(run: &Run, launch: &Launch) -> bool {
@@ -266,7 +266,7 @@ fn lost_a_call_before_shutdown(run: &Run, launch: &Launch) -> bool {
     run.calls_of(launch).any(|call| call.abort() == Some(Abort::Lost { by: Party::Provider }) && call.until <= asked)
 }
 
-fn apply_to_process(launch: &mut Launch, at: Micros, event: Event) {
+fn apply_to_process(launch: &mut Launch, at: Timestamp, event: Event) {
     match event {
         Event::LaunchStarted(start) => launch.start = *start,
         Event::Spawned { pid } => {
@@ -322,7 +322,7 @@ fn apply_to_process(launch: &mut Launch, at: Micros, event: Event) {
     }
 }
 
-fn apply_to_command(command: &mut Command, at: Micros, event: Event) {
+fn apply_to_command(command: &mut Command, at: Timestamp, event: Event) {
     match event {
         Event::CommandStarted(start) => command.start = *start,
         Event::Untraced { reason } => command.untraced.push(reason),

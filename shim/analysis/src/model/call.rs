@@ -5,11 +5,11 @@ use std::sync::{Arc, LazyLock};
 use journal::Outcome;
 use journal::event::{Abort, CallEnd, Check, Traffic};
 use journal::ids::{CallId, LogPosition, RuleIndex};
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 use protocol::{Diagnostic, Rpc, Severity, Subject, codes};
 
 use super::index::{CallIndex, LaunchIndex, PhaseIndex, RequestIndex, VisitIndex};
-use super::stats::Interval;
+use super::stats::{Interval, Spread, group_by};
 
 #[derive(Debug)]
 pub struct Call {
@@ -33,9 +33,9 @@ pub struct Call {
     pub requests: Vec<RequestIndex>,
     /// If it failed and has none of its own: the last few of its time that could be its own or another call's.
     pub shared_requests: Vec<RequestIndex>,
-    pub from: Micros,
+    pub from: Timestamp,
     /// For an open call, the last moment at which it was known to be open.
-    pub until: Micros,
+    pub until: Timestamp,
     pub end: Option<Box<CallEnd>>,
     pub outcome: Outcome,
     /// The rules that were injected into it.
@@ -47,7 +47,7 @@ pub struct Call {
 
 impl Call {
     pub fn duration(&self) -> Micros {
-        self.until.saturating_sub(self.from)
+        self.until - self.from
     }
 
     pub fn interval(&self) -> Interval {
@@ -57,8 +57,8 @@ impl Call {
     /// When its answer had come, and was waiting for its turn.
     pub fn held(&self) -> Option<Interval> {
         let end = self.end.as_ref().filter(|end| end.held > 0)?;
-        let let_go = self.from.saturating_add(end.first_byte?);
-        Some((let_go.saturating_sub(end.held), let_go))
+        let let_go = self.from + end.first_byte?;
+        Some((let_go - end.held, let_go))
     }
 
     /// The name in protocol 6, whichever protocol was spoken.
@@ -76,7 +76,7 @@ impl Call {
         self.check.as_deref().unwrap_or(&NOTHING)
     }
 
-    pub fn was_open_at(&self, at: Micros) -> bool {
+    pub fn was_open_at(&self, at: Timestamp) -> bool {
         (self.from..=self.until).contains(&at)
     }
 
@@ -160,4 +160,14 @@ impl Call {
             (Some(status), Some(message)) => format!("{}: {message}", codes::grpc_name(status)),
         })
     }
+}
+
+/// The groups that took the most time come first.
+pub fn spreads<'a, K: Ord>(calls: impl IntoIterator<Item = &'a Call>, key: impl Fn(&'a Call) -> K) -> Vec<(K, Spread)> {
+    let mut spreads = Vec::new();
+    for (key, calls) in group_by(calls, |call| key(call)) {
+        spreads.push((key, Spread::of(calls.into_iter().map(Call::duration))));
+    }
+    spreads.sort_by_key(|(_, spread)| std::cmp::Reverse(spread.total));
+    spreads
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use journal::event::{CommandStart, Preparation, ProgressLine, Rejection, Work};
 use journal::ids::{BlockNumber, CommandNumber, LogPosition};
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 use os::exit::Exit;
 
 use super::Lifetime;
@@ -18,13 +18,13 @@ pub struct Command {
     pub life: Lifetime,
     pub pid: Option<u32>,
     pub untraced: Vec<String>,
-    pub progress: Vec<(Micros, ProgressLine)>,
+    pub progress: Vec<(Timestamp, ProgressLine)>,
     /// For each kind of work and each address, when the CLI last printed that it was still going.
-    pub last_seen_going: BTreeMap<Work, HashMap<String, Micros>>,
+    pub last_seen_going: BTreeMap<Work, HashMap<String, Timestamp>>,
     pub not_kept: Vec<String>,
     /// When it began to wait for the user's answer, and when it ceased to.
-    pub prompts: Vec<(Micros, Option<Micros>)>,
-    pub preparations: Vec<(Micros, Preparation)>,
+    pub prompts: Vec<(Timestamp, Option<Timestamp>)>,
+    pub preparations: Vec<(Timestamp, Preparation)>,
     pub phases: Vec<PhaseIndex>,
     /// All the lines of its log before this position are known.
     pub log_read: Option<LogPosition>,
@@ -43,8 +43,8 @@ pub struct Command {
 #[derive(Debug)]
 pub struct ProviderStart {
     pub provider: String,
-    pub from: Micros,
-    pub until: Option<Micros>,
+    pub from: Timestamp,
+    pub until: Option<Timestamp>,
 }
 
 impl Command {
@@ -58,14 +58,14 @@ impl Command {
     }
 
     /// What it was last seen to do and since when, if it got no further than to prepare.
-    pub fn unfinished_preparation(&self) -> Option<(Micros, Preparation)> {
+    pub fn unfinished_preparation(&self) -> Option<(Timestamp, Preparation)> {
         self.preparations.last().copied().filter(|_| self.phases.is_empty())
     }
 
     /// The time from the start of a step of its preparation to that of the next.
     pub fn time_to(&self, wanted: Preparation) -> Micros {
         let steps = self.preparations.windows(2).filter(|pair| pair[0].1 == wanted);
-        steps.map(|pair| pair[1].0.saturating_sub(pair[0].0)).sum()
+        steps.map(|pair| pair[1].0 - pair[0].0).sum()
     }
 
     /// Such as `C1`.

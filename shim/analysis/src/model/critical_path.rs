@@ -1,6 +1,6 @@
 //! The chain of resources that set a run's wall time. Its steps follow each other with no gap, from start to end.
 
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 
 use super::dependencies::{Dependencies, end_position};
 use super::stats::{Interval, covered, overlap};
@@ -81,11 +81,11 @@ struct Path<'a> {
     run: &'a Run,
     steps: Vec<PathStep<'a>>,
     /// The end of the last step.
-    reached: Micros,
+    reached: Timestamp,
 }
 
 impl<'a> Path<'a> {
-    fn advance_to(&mut self, until: Micros) -> Interval {
+    fn advance_to(&mut self, until: Timestamp) -> Interval {
         let from = self.reached;
         self.reached = until.min(self.run.life.until).max(from);
         (from, self.reached)
@@ -97,14 +97,14 @@ impl<'a> Path<'a> {
         }
     }
 
-    fn add_wrapper(&mut self, until: Micros) {
+    fn add_wrapper(&mut self, until: Timestamp) {
         let interval = self.advance_to(until);
         let mut split = Split::default();
         split.add(Part::Wrapper, interval.1 - interval.0);
         self.push(PathStep { command: None, phase: None, visit: None, interval, split });
     }
 
-    fn add_command(&mut self, command: &'a Command, until: Micros) {
+    fn add_command(&mut self, command: &'a Command, until: Timestamp) {
         let run = self.run;
         let splitter = Splitter::new(run, command);
         for phase in run.phases_of(command) {
@@ -121,7 +121,13 @@ impl<'a> Path<'a> {
         self.add_other_work(&splitter, command, None, until);
     }
 
-    fn add_other_work(&mut self, splitter: &Splitter, command: &'a Command, phase: Option<&'a Phase>, until: Micros) {
+    fn add_other_work(
+        &mut self,
+        splitter: &Splitter,
+        command: &'a Command,
+        phase: Option<&'a Phase>,
+        until: Timestamp,
+    ) {
         let interval = self.advance_to(until);
         let split = splitter.outside_resources(interval);
         self.push(PathStep { command: Some(command), phase, visit: None, interval, split });

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use journal::event::{Connection, GoroutineReading, Goroutines, Inspection};
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 use os::go_program::Frame;
 use os::inspect::{Child, Connects, OpenFiles};
 use protocol::go_code;
 
 #[derive(Debug)]
 pub struct Inspected {
-    pub at: Micros,
+    pub at: Timestamp,
     pub connections: Option<Vec<Connection>>,
     pub connects: Option<Connects>,
     pub children: Vec<Child>,
@@ -21,7 +21,7 @@ pub struct Inspected {
 }
 
 impl Inspected {
-    pub(super) fn new(at: Micros, inspection: Inspection, before: Option<&Self>) -> Self {
+    pub(super) fn new(at: Timestamp, inspection: Inspection, before: Option<&Self>) -> Self {
         let Inspection { connections, connects, children, open_files, runnable, goroutines } = inspection;
         let goroutines = match (goroutines, before) {
             (GoroutineReading::Read(goroutines), _) => Arc::new(Ok(goroutines)),

@@ -6,7 +6,7 @@ use journal::Outcome;
 use journal::event::{FilesHeld, LaunchStart, Party, ProviderExit, ProxySetting, Sample, StartFailure, TrustStore};
 use journal::ids::{LaunchNumber, RuleIndex};
 use os::cgroup::Limits;
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 use os::exit::Exit;
 use protocol::dial_failure::DialFailure;
 
@@ -24,11 +24,11 @@ pub struct Launch {
     /// Absent if it served several, as it may in a test.
     pub phase: Option<PhaseIndex>,
     pub pid: Option<u32>,
-    pub spawned_at: Option<Micros>,
+    pub spawned_at: Option<Timestamp>,
     /// The provider's own.
-    pub handshake_at: Option<Micros>,
+    pub handshake_at: Option<Timestamp>,
     /// When the shim gave the handshake in its place.
-    pub stood_in_at: Option<Micros>,
+    pub stood_in_at: Option<Timestamp>,
     /// What a start took when the schema cache was filled.
     pub saved: Option<Micros>,
     pub has_schema_from_outside: bool,
@@ -45,19 +45,19 @@ pub struct Launch {
     pub schema_kept_whole: Option<String>,
     pub connection_failures: Vec<(Party, String)>,
     /// When Terraform asked it to shut down.
-    pub shutdown_at: Option<Micros>,
-    pub exit: Option<(Micros, ProviderExit)>,
+    pub shutdown_at: Option<Timestamp>,
+    pub exit: Option<(Timestamp, ProviderExit)>,
     pub crash: Option<String>,
     /// When Terraform asked it to stop its work, which it does on an interrupt.
-    pub interrupted_at: Option<Micros>,
+    pub interrupted_at: Option<Timestamp>,
     /// When the provider was done with the call behind each group of logged requests.
     pub served: HashMap<String, Served>,
     pub limits: Limits,
-    pub samples: Vec<(Micros, Sample)>,
+    pub samples: Vec<(Timestamp, Sample)>,
     pub inspections: Vec<Inspected>,
-    pub dial_failures: Vec<(Micros, DialFailure)>,
+    pub dial_failures: Vec<(Timestamp, DialFailure)>,
     /// Each time that it began to wait for one of some states.
-    pub wanted_states: Vec<(Micros, Vec<String>)>,
+    pub wanted_states: Vec<(Timestamp, Vec<String>)>,
     /// Those that it logged.
     pub lock_waits: Vec<LockWait>,
     /// These three are looked at only once a call has failed.
@@ -78,8 +78,8 @@ pub struct Launch {
 #[derive(Debug)]
 pub struct LockWait {
     pub lock: u32,
-    pub from: Micros,
-    pub until: Option<Micros>,
+    pub from: Timestamp,
+    pub until: Option<Timestamp>,
 }
 
 /// What Terraform used a launch for.
@@ -93,7 +93,7 @@ pub enum Purpose {
 /// What a provider logged of the end of a call.
 #[derive(Clone, Copy, Debug)]
 pub struct Served {
-    pub at: Micros,
+    pub at: Timestamp,
     pub with_errors: Option<bool>,
 }
 
@@ -131,7 +131,7 @@ impl Launch {
     }
 
     /// When the provider exited, or else the launch's last moment.
-    pub fn provider_until(&self) -> Micros {
+    pub fn provider_until(&self) -> Timestamp {
         self.exit.map_or(self.life.until, |(at, _)| at)
     }
 
@@ -153,7 +153,7 @@ impl Launch {
 
     pub fn start_up_duration(&self) -> Micros {
         let (from, until) = self.start_up();
-        until.saturating_sub(from)
+        until - from
     }
 
     pub fn time_to_handshake(&self) -> Option<Micros> {

@@ -1,6 +1,6 @@
 //! How long a run, a command or a launch went on.
 
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 use os::exit::Exit;
 
 use super::stats::Interval;
@@ -8,9 +8,9 @@ use super::stats::Interval;
 /// The span of time that a journal covers, and how it ends.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lifetime {
-    pub from: Micros,
+    pub from: Timestamp,
     /// The end, or the present if it is live, or its last sign of life if it was killed.
-    pub until: Micros,
+    pub until: Timestamp,
     pub live: bool,
     /// Its journal was closed in good order.
     pub ended: bool,
@@ -19,7 +19,7 @@ pub struct Lifetime {
 
 impl Lifetime {
     pub fn duration(self) -> Micros {
-        self.until.saturating_sub(self.from)
+        self.until - self.from
     }
 
     pub fn interval(self) -> Interval {
@@ -35,8 +35,8 @@ impl Lifetime {
         !self.live && !self.ended
     }
 
-    pub(super) fn include(&mut self, at: Micros) {
-        self.from = if self.until == 0 { at } else { self.from.min(at) };
+    pub(super) fn include(&mut self, at: Timestamp) {
+        self.from = if self.until == Timestamp(0) { at } else { self.from.min(at) };
         self.until = self.until.max(at);
     }
 }

@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::stats::Interval;
-
 /// With more intervals than this open at once, none can be told from the others, and trying takes quadratic time.
 const MOST_OPEN: usize = 2048;
 
 /// For each inner interval, the outer ones that hold it and that `fits(outer, inner)` allows.
-pub fn enclosing(outer: &[Interval], inner: &[Interval], fits: impl Fn(usize, usize) -> bool) -> Vec<Vec<usize>> {
+pub fn enclosing<T: Copy + Ord>(
+    outer: &[(T, T)],
+    inner: &[(T, T)],
+    fits: impl Fn(usize, usize) -> bool,
+) -> Vec<Vec<usize>> {
     let mut waiting = in_order_of_start(outer).into_iter().peekable();
     let mut open = Vec::new();
     let mut found = vec![Vec::new(); inner.len()];
@@ -30,7 +32,7 @@ pub fn enclosing(outer: &[Interval], inner: &[Interval], fits: impl Fn(usize, us
     found
 }
 
-fn in_order_of_start(intervals: &[Interval]) -> Vec<usize> {
+fn in_order_of_start<T: Copy + Ord>(intervals: &[(T, T)]) -> Vec<usize> {
     let mut order: Vec<_> = (0..intervals.len()).collect();
     order.sort_by_key(|&position| intervals[position].0);
     order

@@ -35,7 +35,7 @@ pub fn estimates(run: &Run, command: &Command) -> Vec<Estimate> {
         return Vec::new();
     }
     let crowded = run.phases_of(command).filter(|phase| phase.visits.len() > slots as usize);
-    let walks: Vec<_> = crowded.map(|phase| Walk::of(run, phase)).collect();
+    let walks: Vec<_> = crowded.map(|phase| Simulation::of(run, phase)).collect();
     let duration = command.life.duration();
     let noticeable = (duration / 10).max(SECOND / 2);
     let mut estimates = Vec::<Estimate>::new();
@@ -48,7 +48,7 @@ pub fn estimates(run: &Run, command: &Command) -> Vec<Estimate> {
     estimates
 }
 
-struct Walk<'a> {
+struct Simulation<'a> {
     visits: Vec<&'a Visit>,
     waits: HashMap<VisitIndex, Micros>,
     dependencies: Dependencies<'a>,
@@ -56,7 +56,7 @@ struct Walk<'a> {
     most_saved: Micros,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Simulation<'a> {
     fn of(run: &'a Run, phase: &'a Phase) -> Self {
         let visits: Vec<_> = run.visits_of(phase).collect();
         let mut waits = HashMap::new();
@@ -98,8 +98,8 @@ fn long_waits(run: &Run, visit: &Visit) -> Vec<Interval> {
     let mut waits = Vec::new();
     for (_, (from, until)) in visit.waits(run) {
         let held = covered(holds.iter().filter_map(|&hold| overlap(hold, (from, until))));
-        let until = until.saturating_sub(held);
-        if until.saturating_sub(from) >= SHORTEST_WAIT {
+        let until = until - held;
+        if until - from >= SHORTEST_WAIT {
             waits.push((from, until));
         }
     }

@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 use journal::event::Event;
 use journal::ids::RunId;
 use journal::{Loss, ReadError, Reader};
+use os::clock::Timestamp;
 use os::{clock, files};
 
 use super::Run;
 use super::builder::RunBuilder;
+use super::connections::connect;
 
 /// How long the last journals of a run may take to close once its command has ended.
 const CLOSING_TIME: Duration = Duration::from_millis(1500);
@@ -45,7 +47,7 @@ impl RunReader {
     /// The run as it was last read, with addresses and the calls of API requests worked out.
     pub fn connected(&mut self) -> &Run {
         if std::mem::take(&mut self.needs_connecting) {
-            self.builder.run.connect();
+            connect(&mut self.builder.run);
         }
         &self.builder.run
     }
@@ -63,7 +65,7 @@ impl RunReader {
             let reason = "lines of the journal are damaged, or from a newer tfshim".to_owned();
             run.losses.push(Loss { events: unreadable, reason });
         }
-        run.connect();
+        connect(&mut run);
         Ok(run)
     }
 }
@@ -91,7 +93,7 @@ pub fn from_one_journal<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Run {
             }
         });
     }
-    builder.settle(&[], 0);
-    builder.run.connect();
+    builder.settle(&[], Timestamp(0));
+    connect(&mut builder.run);
     builder.run
 }

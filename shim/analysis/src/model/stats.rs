@@ -2,20 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 
-use super::Call;
-
-pub type Interval = (Micros, Micros);
+pub type Interval = (Timestamp, Timestamp);
 
 /// The time during which at least one of the intervals is open.
 pub fn covered(intervals: impl IntoIterator<Item = Interval>) -> Micros {
     let mut intervals: Vec<_> = intervals.into_iter().collect();
     intervals.sort_unstable();
     let mut total = 0;
-    let mut reached = 0;
+    let mut reached = Timestamp(0);
     for (from, until) in intervals {
-        total += until.saturating_sub(from.max(reached));
+        total += until - from.max(reached);
         reached = reached.max(until);
     }
     total
@@ -53,16 +51,6 @@ pub fn group_by<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) 
         groups.entry(key(&item)).or_default().push(item);
     }
     groups
-}
-
-/// The groups that took the most time come first.
-pub fn spreads<'a, K: Ord>(calls: impl IntoIterator<Item = &'a Call>, key: impl Fn(&'a Call) -> K) -> Vec<(K, Spread)> {
-    let mut spreads = Vec::new();
-    for (key, calls) in group_by(calls, |call| key(call)) {
-        spreads.push((key, Spread::of(calls.into_iter().map(Call::duration))));
-    }
-    spreads.sort_by_key(|(_, spread)| std::cmp::Reverse(spread.total));
-    spreads
 }
 
 /// The `count` items with the highest measure, highest first.
@@ -109,8 +97,8 @@ impl Union {
 
 /// Counts, for any stretch of time, how many of many intervals touch it.
 pub struct Overlaps {
-    starts: Vec<Micros>,
-    ends: Vec<Micros>,
+    starts: Vec<Timestamp>,
+    ends: Vec<Timestamp>,
 }
 
 impl Overlaps {
@@ -130,7 +118,7 @@ impl Overlaps {
 /// Sums, for any stretch of time, how long each of many intervals is open in it.
 pub struct OpenTime {
     /// For each start or end: its time, the sum up to then, and how many are open after it.
-    steps: Vec<(Micros, u128, u128)>,
+    steps: Vec<(Timestamp, u128, u128)>,
 }
 
 impl OpenTime {
@@ -151,7 +139,7 @@ impl OpenTime {
         self.up_to(until).saturating_sub(self.up_to(from))
     }
 
-    fn up_to(&self, moment: Micros) -> u128 {
+    fn up_to(&self, moment: Timestamp) -> u128 {
         let before = &self.steps[..self.steps.partition_point(|&(at, ..)| at <= moment)];
         before.last().map_or(0, |&(at, sum, open)| sum + open * u128::from(moment - at))
     }
@@ -163,7 +151,10 @@ mod tests {
 
     #[test]
     fn overlapping_time_counts_once() {
-        assert_eq!(covered([(20, 30), (0, 10), (2, 5), (8, 12)]), 22);
+        assert_eq!(
+            covered([(20, 30), (0, 10), (2, 5), (8, 12)].map(|(from, until)| (Timestamp(from), Timestamp(until)))),
+            22
+        );
     }
 
     #[test]

@@ -6,12 +6,14 @@ use journal::Source;
 use journal::event::*;
 use journal::ids::{CallNumber, CommandNumber, RequestNumber};
 use os::cgroup::Limits;
+use os::clock::Timestamp;
 use os::exit::Exit;
 use os::go_program::Frame;
 use protocol::{Change, Diagnostic, Severity, Subject};
 
 use super::Run;
 use super::builder::RunBuilder;
+use super::connections::connect;
 
 pub const APPLY: &str = "ApplyResourceChange";
 
@@ -92,7 +94,7 @@ impl Story {
     }
 
     fn from(mut self, source: Source, at: u64, event: Event) -> Self {
-        self.builder.apply(source, Entry { at: (1_000_000 + at) * 1000, event });
+        self.builder.apply(source, Entry { at: Timestamp((1_000_000 + at) * 1000), event });
         self
     }
 
@@ -137,7 +139,7 @@ impl Story {
     /// What was concluded from the values of the newest call.
     pub fn checked(self, check: Check) -> Self {
         let Some(call) = self.builder.run.calls.last() else { return self };
-        let at = (call.until / 1000).saturating_sub(1_000_000);
+        let at = (call.until.0 / 1000).saturating_sub(1_000_000);
         let check = Check { call: call.id.number, ..check };
         self.then(at, Event::Checked(Box::new(check)))
     }
@@ -208,8 +210,8 @@ impl Story {
 
     /// Every process is killed.
     pub fn cut_off(mut self) -> Run {
-        self.builder.settle(&[], 0);
-        self.builder.run.connect();
+        self.builder.settle(&[], Timestamp(0));
+        connect(&mut self.builder.run);
         self.builder.run
     }
 }

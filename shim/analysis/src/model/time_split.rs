@@ -298,7 +298,7 @@ impl<'a> CallSplitter<'a> {
 }
 
 fn lengths(intervals: impl IntoIterator<Item = Interval>) -> Micros {
-    total(intervals.into_iter().map(|(from, until)| until.saturating_sub(from)))
+    total(intervals.into_iter().map(|(from, until)| until - from))
 }
 
 /// Such as `terraform_data`, which the CLI serves itself.

@@ -1,7 +1,7 @@
 //! What a launch's samples say about a stretch of its life.
 
 use journal::event::Sample;
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 
 use super::Launch;
 use super::stats::Interval;
@@ -48,7 +48,7 @@ impl Launch {
     /// Between the first and the last inspection of the interval.
     fn share_runnable(&self, interval: Interval) -> Option<f64> {
         let [first, .., last] = self.inspections_within(interval) else { return None };
-        Some(last.runnable?.saturating_sub(first.runnable?) as f64 / last.at.saturating_sub(first.at).max(1) as f64)
+        Some(last.runnable?.saturating_sub(first.runnable?) as f64 / (last.at - first.at).max(1) as f64)
     }
 
     /// The provider's CPU time, taken to be even between two samples.
@@ -56,17 +56,17 @@ impl Launch {
         self.cpu_by(until).saturating_sub(self.cpu_by(from))
     }
 
-    fn cpu_by(&self, at: Micros) -> Micros {
+    fn cpu_by(&self, at: Timestamp) -> Micros {
         let taken = self.samples.partition_point(|(taken, _)| *taken <= at);
-        let point = |&(at, sample): &(Micros, Sample)| (at, sample.cpu);
+        let point = |&(at, sample): &(Timestamp, Sample)| (at, sample.cpu);
         let (before_at, before) = self.samples[..taken].last().map_or((self.life.from, 0), point);
         let at_exit = self.exit.and_then(|(at, exit)| Some((at, exit.cpu?)));
         let Some((after_at, after)) = self.samples.get(taken).map(point).or(at_exit) else { return before };
-        let share = at.saturating_sub(before_at) as f64 / after_at.saturating_sub(before_at).max(1) as f64;
+        let share = (at - before_at) as f64 / (after_at - before_at).max(1) as f64;
         before.saturating_add((after.saturating_sub(before) as f64 * share.min(1.0)) as Micros)
     }
 
-    fn last_sample_by(&self, at: Micros) -> Option<(Micros, Sample)> {
+    fn last_sample_by(&self, at: Timestamp) -> Option<(Timestamp, Sample)> {
         let taken_by_then = self.samples.partition_point(|(taken, _)| *taken <= at);
         self.samples[..taken_by_then].last().copied()
     }

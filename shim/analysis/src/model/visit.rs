@@ -2,12 +2,10 @@
 
 use journal::event::{Step, Task};
 use journal::ids::LogPosition;
-use os::clock::Micros;
+use os::clock::Timestamp;
 use terraform::resource::{Mode, Resource};
 
-use super::Run;
 use super::index::{CallIndex, PhaseIndex, VisitIndex};
-use super::stats::Interval;
 
 #[derive(Debug)]
 pub struct Visit {
@@ -30,7 +28,7 @@ pub struct Visit {
 #[derive(Clone, Copy, Debug)]
 pub struct Mark {
     pub position: LogPosition,
-    pub at: Micros,
+    pub at: Timestamp,
     pub step: Step,
 }
 
@@ -47,41 +45,10 @@ impl Visit {
         self.end.is_some_and(|end| end.step == Step::Failed)
     }
 
-    pub fn failed_in_provisioner(&self, run: &Run) -> bool {
-        self.failed() && self.waits(run).last().is_some_and(|&(step, _)| step == Step::Provisions)
-    }
-
     /// Each mark with the one after it, which the last one of an open visit lacks.
     pub fn stretches(&self) -> impl Iterator<Item = (Mark, Option<Mark>)> {
         let marks = std::iter::once(&self.ready).chain(&self.steps);
         marks.enumerate().map(|(position, &mark)| (mark, self.steps.get(position).copied().or(self.end)))
-    }
-
-    /// The stretches in which it waited for a provider or a provisioner, each with its step.
-    pub fn waits(&self, run: &Run) -> Vec<(Step, Interval)> {
-        let mut waits = Vec::new();
-        for (mark, next) in self.stretches() {
-            if mark.step.may_wait() && next.is_none_or(|next| next.step != Step::HasNoState) {
-                waits.push((mark.step, (mark.at, next.map_or_else(|| self.until(run), |next| next.at))));
-            }
-        }
-        waits
-    }
-
-    /// From when it had its slot, as far as that shows, until its end.
-    pub fn interval(&self, run: &Run) -> Interval {
-        let until = self.until(run);
-        let first_signs = self.steps.first().map(|mark| mark.at).into_iter();
-        let began = first_signs.chain(self.calls.iter().map(|&call| run.calls[call].from)).min();
-        // With no sign of it, an open visit is still waiting.
-        let unknown = if self.end.is_some() { self.ready.at } else { until };
-        (began.unwrap_or(unknown).max(self.ready.at).min(until), until)
-    }
-
-    /// The log's times are cut to milliseconds, so a call can seem to end after its visit.
-    fn until(&self, run: &Run) -> Micros {
-        let logged = self.end.map_or(run.phases[self.phase].until, |end| end.at);
-        self.calls.iter().map(|&call| run.calls[call].until).fold(logged.max(self.ready.at), Micros::max)
     }
 
     /// Such as `create` or `refresh`.

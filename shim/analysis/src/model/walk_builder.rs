@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use journal::event::{LogLine, PhaseKind, Rejection, Step, Task};
 use journal::ids::{LogPosition, PhaseNumber};
-use os::clock::Micros;
+use os::clock::Timestamp;
 use terraform::resource::block_of;
 
 use super::command::ProviderStart;
@@ -25,7 +25,7 @@ impl WalkBuilder {
         Self { command, phase: None, open_walks: 0, open_visits: HashMap::new() }
     }
 
-    pub fn apply(&mut self, run: &mut Run, position: LogPosition, at: Micros, line: LogLine) {
+    pub fn apply(&mut self, run: &mut Run, position: LogPosition, at: Timestamp, line: LogLine) {
         let starts = &mut run.commands[self.command].provider_starts;
         match (line, self.phase) {
             (LogLine::Prepares(preparation), _) => run.commands[self.command].preparations.push((at, preparation)),
@@ -68,7 +68,7 @@ impl WalkBuilder {
         }
     }
 
-    fn start_phase(&mut self, run: &mut Run, kind: PhaseKind, first_line: LogPosition, at: Micros) {
+    fn start_phase(&mut self, run: &mut Run, kind: PhaseKind, first_line: LogPosition, at: Timestamp) {
         if let Some(index) = self.phase {
             let current = &mut run.phases[index];
             // A walk that has failed never logs its end.

@@ -6,9 +6,7 @@ use std::path::Path;
 use journal::api_exchange::{ApiExchange, Ending, Message, stored};
 use journal::event::Party;
 use journal::ids::ApiSource;
-use journal::recording_file::{
-    RecordingError, {self},
-};
+use journal::recording_file::{self, RecordingError};
 use protocol::message::Side;
 
 use crate::model::{ApiRequest, Launch, Run};

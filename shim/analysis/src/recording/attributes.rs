@@ -4,9 +4,7 @@ use std::path::Path;
 
 use journal::event::Check;
 use journal::{Outcome, ReadError};
-use protocol::checks::{
-    CallValues, {self},
-};
+use protocol::checks::{self, CallValues};
 use protocol::{Change, msgpack_scan};
 
 use super::Recording;

@@ -9,12 +9,8 @@ use std::path::Path;
 pub use attributes::finish;
 use bytes::Bytes;
 use journal::Outcome;
-use journal::recording_file::{
-    RecordingError, {self},
-};
-use protocol::message::{
-    Part, Shapes, Side, {self},
-};
+use journal::recording_file::{self, RecordingError};
+use protocol::message::{self, MessageField, Shapes, Side};
 use protocol::schema::Schemas;
 use protocol::{Rpc, framing};
 
@@ -107,7 +103,7 @@ impl Recording {
         schemas.map(|schemas| Shapes::new(schemas, call.rpc, call.type_name())).unwrap_or_default()
     }
 
-    pub fn parts(&self, run: &Run, call: &Call, side: Side) -> Vec<Part> {
+    pub fn parts(&self, run: &Run, call: &Call, side: Side) -> Vec<MessageField> {
         let body = if side == Side::Request { self.request(call) } else { self.response(run, call) };
         message::parts(call.rpc, side, body, &self.shapes(run, call))
     }

@@ -1,10 +1,8 @@
 //! One call in full, with its values if they were recorded.
 
 use protocol::Diagnostic;
-use protocol::message::{Kind, Part};
-use protocol::value::{
-    Leaf, {self},
-};
+use protocol::message::{FieldKind, MessageField};
+use protocol::value::{self, Leaf};
 use serde_json::{Value as Json, json};
 use text::LONGEST_READ;
 use text::units::{duration, size};
@@ -19,7 +17,7 @@ pub struct Shown<'a> {
     pub run: &'a Run,
     pub call: &'a Call,
     /// Of the request, then of the response. Absent with no recording.
-    pub parts: Option<[Vec<Part>; 2]>,
+    pub parts: Option<[Vec<MessageField>; 2]>,
     pub reveal: bool,
     /// For the secrets within a text that the schema does not mark.
     pub mask: &'a dyn Fn(&str) -> String,
@@ -27,13 +25,13 @@ pub struct Shown<'a> {
 
 impl Shown<'_> {
     /// The parts that hold values, each with its side.
-    fn values(&self) -> Vec<(&'static str, &Part)> {
+    fn values(&self) -> Vec<(&'static str, &MessageField)> {
         let Some([request, response]) = &self.parts else { return Vec::new() };
         let mut values = Vec::new();
         for (side, parts) in [("request", request), ("response", response)] {
             for part in parts {
                 let is_unused = part.label == "provider_meta" && part.value.is_nil();
-                if matches!(part.kind, Kind::Value | Kind::Blob) && !is_unused {
+                if matches!(part.kind, FieldKind::Value | FieldKind::Blob) && !is_unused {
                     values.push((side, part));
                 }
             }
@@ -96,7 +94,7 @@ impl Shown<'_> {
     }
 
     /// The attributes that are null share the last row.
-    fn attributes_table(&self, part: &Part) -> Table {
+    fn attributes_table(&self, part: &MessageField) -> Table {
         let limit = if self.reveal { usize::MAX } else { LONGEST_VALUE };
         let mut rows = Vec::new();
         let mut nulls = Vec::new();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anstyle::Style;
-use os::clock::Micros;
+use os::clock::Timestamp;
 use protocol::rpc::last_part;
 use text::units::{duration, size};
 use text::{clip, printable};
@@ -68,7 +68,7 @@ enum Stage {
 
 impl Listed {
     /// The calls that began or ended by `until` and have not been listed as that, in the order in which they did.
-    pub fn news<'a>(&mut self, run: &'a Run, filter: &Filter, until: Micros) -> Vec<&'a Call> {
+    pub fn news<'a>(&mut self, run: &'a Run, filter: &Filter, until: Timestamp) -> Vec<&'a Call> {
         let moment = |call: &Call| if call.end.is_some() { call.until } else { call.from };
         let mut news = Vec::new();
         for call in run.calls.iter().filter(|call| moment(call) <= until) {

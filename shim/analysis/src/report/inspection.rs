@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 
 use journal::event::{Connection, Goroutines};
-use os::clock::{Micros, millis};
+use os::clock::{Micros, Timestamp, millis};
 use os::inspect::Child;
 use serde_json::{Value, json};
 use text::printable_lines;
@@ -71,8 +71,8 @@ pub fn json(run: &Run, launch: &Launch, inspected: &Inspected) -> Value {
 fn seen_for(launch: &Launch, last: &Inspected, connection: &Connection) -> Micros {
     let identity = |connection: &Connection| (connection.socket.inode, connection.socket.state);
     let has_it = |inspected: &&Inspected| inspected.connections().iter().any(|it| identity(it) == identity(connection));
-    let first = launch.inspections_within((0, last.at)).iter().rev().take_while(has_it).last();
-    first.map_or(0, |first| last.at.saturating_sub(first.at))
+    let first = launch.inspections_within((Timestamp(0), last.at)).iter().rev().take_while(has_it).last();
+    first.map_or(0, |first| last.at - first.at)
 }
 
 fn connection_json(Connection { socket, is_to_proxy }: &Connection, seen_for: Micros) -> Value {

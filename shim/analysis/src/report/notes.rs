@@ -8,9 +8,7 @@ use text::units::{count, duration};
 
 use super::savings;
 use crate::findings::Finding;
-use crate::model::parallelism::{
-    Estimate, {self},
-};
+use crate::model::parallelism::{self, Estimate};
 use crate::model::wall_time::parallelism_limit;
 use crate::model::{Command, Run};
 

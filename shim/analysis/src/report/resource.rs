@@ -14,9 +14,7 @@ use super::table::Table;
 use super::{json, notes, tables, time_tables};
 use crate::findings::Finding;
 use crate::model::stats::covered;
-use crate::model::work::{
-    Work, WorkSplitter, {self},
-};
+use crate::model::work::{self, Work, WorkSplitter};
 use crate::model::{ApiRequest, Call, Phase, Run};
 
 const MOST_SUGGESTIONS: usize = 3;

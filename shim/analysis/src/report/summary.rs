@@ -6,12 +6,8 @@ use super::page::Page;
 use super::terminal::headline;
 use super::{notes, savings, tables, time_tables, tracing_notes};
 use crate::findings::{Finding, Level};
-use crate::model::critical_path::{
-    PathStep, {self},
-};
-use crate::model::parallelism::{
-    Estimate, {self},
-};
+use crate::model::critical_path::{self, PathStep};
+use crate::model::parallelism::{self, Estimate};
 use crate::model::stats::covered;
 use crate::model::time_split::Part;
 use crate::model::{Call, Command, Run};

@@ -4,8 +4,8 @@ use journal::Outcome;
 use text::units::{duration, size};
 
 use super::table::Table;
-use crate::model::stats::{Spread, group_by, spreads, top};
-use crate::model::{ApiRequest, Call, Launch, LaunchIndex, Run, api_operations};
+use crate::model::stats::{Spread, group_by, top};
+use crate::model::{ApiRequest, Call, Launch, LaunchIndex, Run, api_operations, spreads};
 
 const SPREAD: [&str; 5] = ["Calls", "Total", "p50", "p95", "Max"];
 

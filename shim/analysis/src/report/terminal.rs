@@ -8,7 +8,7 @@ use text::units::{count, duration};
 use super::page::{ERROR, INDENT, Page};
 use super::table::Table;
 use super::{loss_line, notes, tables, time_tables, tracing_notes};
-use crate::comparison::Ending;
+use crate::comparison::RunEnding;
 use crate::findings::Finding;
 use crate::model::wall_time::WallTime;
 use crate::model::{Run, critical_path};
@@ -16,7 +16,7 @@ use crate::model::{Run, critical_path};
 pub fn report(run: &Run, findings: &[Finding]) -> String {
     let mut page = Page::default();
     page.plain(&format!("Run {}: {}", run.id, run.start.command), 0);
-    let started = clock::timestamp(run.life.from);
+    let started = clock::rfc3339(run.life.from);
     page.plain(&format!("Started {started} in {}; {}", run.start.directory, ending(run)), 0);
     page.plain(&headline(run), 0);
     if let Some(loss) = loss_line(run) {
@@ -87,5 +87,5 @@ pub fn headline(run: &Run) -> String {
 }
 
 pub fn ending(run: &Run) -> String {
-    Ending::of(run).to_string()
+    RunEnding::of(run).to_string()
 }

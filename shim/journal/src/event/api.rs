@@ -1,8 +1,9 @@
 //! The facts of one request from a provider to its API. None holds a body, a header's value or a query.
 
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 use protocol::api_answer;
 pub use protocol::api_answer::Page;
+use protocol::dial_failure::DialReason;
 use serde::{Deserialize, Serialize};
 
 use super::{Abort, Traffic, is_default};
@@ -62,7 +63,7 @@ pub struct Serving {
     pub call: Option<CallNumber>,
     /// When the provider logged that it had received the call.
     #[serde(skip_serializing_if = "is_default")]
-    pub received_at: Option<Micros>,
+    pub received_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -83,6 +84,9 @@ pub struct ApiEnd {
     /// Why the server could not be reached.
     #[serde(skip_serializing_if = "is_default")]
     pub error: Option<String>,
+    /// The same, where it is one of the usual reasons.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unreached: Option<Unreached>,
     /// How long the provider said that it would wait before trying again.
     #[serde(skip_serializing_if = "is_default")]
     pub pause: Option<Micros>,
@@ -104,6 +108,15 @@ pub struct ApiEnd {
     pub paired_by_order: bool,
 }
 
+/// Where tfshim's own attempt to connect for the provider ended.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unreached {
+    Server(DialReason),
+    /// The user's proxy could not be reached, or gave no way through.
+    Proxy,
+}
+
 /// What a log says of a body, where that comes after the request's end.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -121,7 +134,7 @@ pub struct ApiBody {
 
 impl ApiEnd {
     /// `at` is when the answer arrived.
-    pub fn read_header(&mut self, name: &str, value: &str, at: Micros) {
+    pub fn read_header(&mut self, name: &str, value: &str, at: Timestamp) {
         match name.to_ascii_lowercase().as_str() {
             "content-length" => self.received = value.parse().ok().map(|bytes| Traffic { bytes, ..Traffic::default() }),
             "content-type" if value.starts_with("text/html") => self.page = Some(Page::Ordinary),

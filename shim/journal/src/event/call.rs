@@ -28,6 +28,9 @@ pub struct CallEnd {
     pub grpc_status: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grpc_message: Option<String>,
+    /// Present if that status is tfshim's own, and no provider saw the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<Refused>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub diagnostics: Vec<Diagnostic>,
     #[serde(skip_serializing_if = "is_default")]
@@ -38,6 +41,15 @@ pub struct CallEnd {
     /// The size of the CLI's log just before the CLI got the whole answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<LogPosition>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refused {
+    /// A replay has no answer to it.
+    NotRecorded,
+    /// `--fast` left its type out of the schema.
+    TypeEmptied,
 }
 
 /// One direction of a stream, as its sender put it on the wire.

@@ -94,7 +94,7 @@ pub struct TrustStore {
     pub variable: Option<String>,
 }
 
-/// What a provider had open just after it said that it could open no more.
+/// What a provider had open just after a call failed, if that was more than after any earlier one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FilesHeld {
     pub open: OpenFiles,

@@ -13,7 +13,7 @@ pub use check::*;
 pub use inspection::*;
 pub use log::*;
 use os::cgroup::Limits;
-use os::clock::{Micros, SECOND};
+use os::clock::{Micros, SECOND, Timestamp};
 use os::exit::Exit;
 use os::process::ProcessIdentity;
 pub use process::*;
@@ -25,7 +25,7 @@ use crate::ids::{BlockNumber, CallNumber, CommandNumber, LogPosition, RequestNum
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
-    pub at: Micros,
+    pub at: Timestamp,
     pub event: Event,
 }
 

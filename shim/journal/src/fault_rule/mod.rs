@@ -16,7 +16,7 @@ use wildmatch::WildMatch;
 pub struct Rule {
     pub text: String,
     pub action: Action,
-    pub on: Connection,
+    pub on: Channel,
     pub at: Moment,
     pub provider: Option<String>,
     pub rpc: Option<String>,
@@ -46,7 +46,7 @@ pub enum Action {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Connection {
+pub enum Channel {
     #[default]
     Rpc,
     Api,

@@ -6,7 +6,7 @@ use os::signal::Signal;
 use protocol::{Rpc, codes};
 use text::{nearest, units};
 
-use super::{Action, Connection, Moment, Rule};
+use super::{Action, Channel, Moment, Rule};
 
 pub const HELP: &str = "\
 Inject a fault: an action, then selectors, separated by commas. Repeatable
@@ -41,7 +41,7 @@ impl fmt::Display for RuleError {
     }
 }
 
-struct Part<'a> {
+struct Clause<'a> {
     offset: usize,
     whole: &'a str,
     key: String,
@@ -52,7 +52,7 @@ impl Rule {
     pub fn parse(text: &str) -> Result<Self, RuleError> {
         let text = text.trim().trim_end_matches(',');
         let parts = split(text);
-        let blame = |part: &Part, problem| RuleError {
+        let blame = |part: &Clause, problem| RuleError {
             before: text[..part.offset].to_owned(),
             part: part.whole.to_owned(),
             after: text[part.offset + part.whole.len()..].to_owned(),
@@ -75,7 +75,7 @@ impl Rule {
         Ok(rule)
     }
 
-    fn select(&mut self, Part { key, value, .. }: &Part) -> Result<(), String> {
+    fn select(&mut self, Clause { key, value, .. }: &Clause) -> Result<(), String> {
         let pattern = || Some((*value).to_owned());
         let size = || units::parse_size(value).map(Some).map_err(|error| error.to_string());
         let count = || match value.parse() {
@@ -88,7 +88,7 @@ impl Rule {
             }
             key if !SELECTORS.contains(&key) => return Err(unknown("a selector", key, &SELECTORS)),
             _ if value.is_empty() => return Err(format!("`{key}` needs a value")),
-            "on" => self.on = [Connection::Rpc, Connection::Api][choose("a connection", value, &["rpc", "api"])?],
+            "on" => self.on = [Channel::Rpc, Channel::Api][choose("a connection", value, &["rpc", "api"])?],
             "at" => {
                 self.at = [Moment::Request, Moment::Headers, Moment::Body]
                     [choose("a moment", value, &["request", "headers", "body"])?]
@@ -107,12 +107,12 @@ impl Rule {
     }
 
     /// Refuses a selector with which the rule could never fire, or which would be ignored.
-    fn check(&self, Part { key, value, .. }: &Part) -> Result<(), String> {
+    fn check(&self, Clause { key, value, .. }: &Clause) -> Result<(), String> {
         match (&**key, self.action) {
             ("provider" | "nth" | "times" | "chance", _) => Ok(()),
             (_, Action::StartDelay(_)) => Err("start-delay takes only provider, nth, times and chance".into()),
-            ("host", _) if self.on == Connection::Rpc => Err("`host` needs on=api".into()),
-            ("at", Action::Status(_)) if self.on == Connection::Api && self.at == Moment::Body => {
+            ("host", _) if self.on == Channel::Rpc => Err("`host` needs on=api".into()),
+            ("at", Action::Status(_)) if self.on == Channel::Api && self.at == Moment::Body => {
                 Err("an HTTP status cannot come in the middle of a response".into())
             }
             ("rpc", _) if !self.selects_a_known_call() => {
@@ -127,18 +127,18 @@ impl Rule {
     }
 }
 
-fn split(text: &str) -> Vec<Part<'_>> {
+fn split(text: &str) -> Vec<Clause<'_>> {
     let mut parts = Vec::new();
     let mut offset = 0;
     for whole in text.split(',') {
         let (key, value) = whole.split_once('=').unwrap_or((whole, ""));
-        parts.push(Part { offset, whole, key: key.trim().to_lowercase(), value: value.trim() });
+        parts.push(Clause { offset, whole, key: key.trim().to_lowercase(), value: value.trim() });
         offset += whole.len() + 1;
     }
     parts
 }
 
-fn action(Part { key, value, .. }: &Part, on: Connection) -> Result<Action, String> {
+fn action(Clause { key, value, .. }: &Clause, on: Channel) -> Result<Action, String> {
     let duration = || units::parse_duration(value).map_err(|error| error.to_string());
     Ok(match &**key {
         key if SELECTORS.contains(&key) => {
@@ -151,7 +151,7 @@ fn action(Part { key, value, .. }: &Part, on: Connection) -> Result<Action, Stri
         _ if value.is_empty() => return Err(format!("`{key}` needs a value; `tfshim run --help` shows them")),
         "reset" => Action::Reset(code("an HTTP/2 error code", value, codes::HTTP2)?),
         "goaway" => Action::GoAway(code("an HTTP/2 error code", value, codes::HTTP2)?),
-        "status" if on == Connection::Api => match value.parse() {
+        "status" if on == Channel::Api => match value.parse() {
             Ok(status @ 200..600) => Action::Status(status),
             _ => return Err("on=api takes an HTTP status from 200 to 599".into()),
         },

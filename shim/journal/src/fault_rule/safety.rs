@@ -3,7 +3,7 @@
 use protocol::Rpc;
 use protocol::rpc::Carries;
 
-use super::{Action, Connection, Rule};
+use super::{Action, Channel, Rule};
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -26,8 +26,8 @@ pub fn check(rule: &Rule, may_apply: bool) -> Result<(), Unsafe> {
             "it closes the connection, on which other changes may have begun"
         }
         _ if !rule.waits_for_response() || !selects_changes => return Ok(()),
-        (_, Connection::Rpc) => "it can cut off the provider's answer to a change that it has begun",
-        (_, Connection::Api) => "it can cut off the API's answer to a change that it has begun",
+        (_, Channel::Rpc) => "it can cut off the provider's answer to a change that it has begun",
+        (_, Channel::Api) => "it can cut off the API's answer to a change that it has begun",
     };
     Err(Unsafe { rule: rule.text.clone(), danger })
 }

@@ -10,7 +10,7 @@ const SHORTEST_BASE64: usize = 8;
 
 /// One way of reading a text.
 #[derive(Default)]
-pub struct Reading {
+pub struct Unescaped {
     pub bytes: Vec<u8>,
     /// For each byte, the part of the text that spells it.
     sources: Vec<Range<usize>>,
@@ -21,7 +21,7 @@ type Meaning = Option<(usize, Vec<u8>)>;
 
 const ESCAPES: [fn(&[u8]) -> Meaning; 4] = [backslash, percent, form, entity];
 
-impl Reading {
+impl Unescaped {
     /// The text itself, and each reading that differs from it. Escapes can be two deep, as for JSON in a query, and
     /// Base64 can be under them, with JSON in it.
     pub fn all(text: &str) -> Vec<Self> {

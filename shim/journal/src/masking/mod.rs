@@ -6,19 +6,17 @@
 mod environment;
 pub mod escapes;
 pub mod events;
+mod places;
 mod quotes;
 mod shapes;
 mod values;
 mod words;
 
-use std::ops::Range;
-
 pub use environment::{in_environment, is_named_like_a_credential};
+use places::{WINDOW, joined};
 pub use values::{Secrecy, Value, Values};
 pub use words::{PublicWords, words};
 
-/// So many bytes in a row, in either letter case, show that a text quotes a part of a value.
-const WINDOW: usize = 8;
 const NO_NAME: &str = "***";
 
 /// What the user's files and command line say of values.
@@ -65,18 +63,6 @@ pub fn withhold(text: &str) -> String {
     let mut parts = shapes::library_errors(text);
     parts.push("(text withheld, as it could not be searched for secrets)");
     parts.join(" … ")
-}
-
-/// `places` are in the order of their starts.
-fn joined(places: impl IntoIterator<Item = Range<usize>>) -> Vec<Range<usize>> {
-    let mut joined = Vec::<Range<usize>>::new();
-    for place in places {
-        match joined.last_mut() {
-            Some(last) if place.start <= last.end => last.end = last.end.max(place.end),
-            _ => joined.push(place),
-        }
-    }
-    joined
 }
 
 #[cfg(test)]

@@ -4,14 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::WINDOW;
-use super::escapes::Reading;
-use super::shapes::{
-    ServerPart, {self},
-};
+use super::escapes::Unescaped;
+use super::shapes::{self, ServerPart};
 use super::values::{Secrecy, Value};
-use super::words::{
-    PublicWords, {self},
-};
+use super::words::{self, PublicWords};
 
 /// A shorter value is quoted only where it is a word of its own.
 const DISTINCTIVE: usize = 6;
@@ -105,13 +101,13 @@ fn is_only_a_server(host: &str, value: &Value) -> bool {
 struct Readings {
     bytes: Vec<u8>,
     /// Each with where it begins in `bytes`.
-    each: Vec<(usize, Reading)>,
+    each: Vec<(usize, Unescaped)>,
 }
 
 impl Readings {
     fn of(text: &str) -> Self {
         let mut all = Self { bytes: Vec::new(), each: Vec::new() };
-        for reading in Reading::all(text) {
+        for reading in Unescaped::all(text) {
             let start = all.bytes.len();
             all.bytes.extend(&reading.bytes);
             all.bytes.push(SEPARATOR);

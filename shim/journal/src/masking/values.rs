@@ -2,9 +2,7 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
-use protocol::message::{
-    Kind, Shapes, Side, {self},
-};
+use protocol::message::{self, FieldKind, Shapes, Side};
 use protocol::rpc::Carries;
 use protocol::schema::Shape;
 use protocol::{Rpc, value};
@@ -60,7 +58,7 @@ impl Values {
             values.add("request", &String::from_utf8_lossy(request), Secrecy::Unknown);
         }
         parts.extend(message::parts(rpc, Side::Response, response, shapes));
-        for part in parts.iter().filter(|part| matches!(part.kind, Kind::Value | Kind::Blob)) {
+        for part in parts.iter().filter(|part| matches!(part.kind, FieldKind::Value | FieldKind::Blob)) {
             // A function has no schema that could mark an argument.
             let shape = if rpc.carries() == Carries::Function { &Shape::Dynamic } else { &part.shape };
             let members = part.value.as_map().filter(|_| *shape != Shape::Dynamic);

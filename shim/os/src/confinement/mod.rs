@@ -5,6 +5,7 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+mod plan;
 mod port;
 
 use std::convert::Infallible;
@@ -17,8 +18,9 @@ use std::process::{Command, Stdio};
 use linux::enter;
 #[cfg(target_os = "linux")]
 pub use linux::failed_connections;
+pub use plan::Confinement;
+use plan::Plan;
 pub use port::InnerPort;
-use serde::{Deserialize, Serialize};
 
 use crate::exit::Exit;
 use crate::scratch::Scratch;
@@ -29,16 +31,6 @@ use crate::{files, spawn};
 pub const ROLE: &str = "confined-provider";
 const PLAN: &str = "_TFSHIM_CONFINEMENT";
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Confinement {
-    /// It has no network but our port.
-    Network,
-    /// Nor can it start a program, use a Unix socket, or write outside its folders.
-    ReadOnly,
-    /// Nor does it see any variable, or any file but the system's programs and libraries.
-    Sealed,
-}
-
 /// What is to be started.
 pub struct Confined<'a> {
     pub confinement: Confinement,
@@ -47,16 +39,6 @@ pub struct Confined<'a> {
     pub folder: &'a Path,
     /// Another place in which it may write.
     pub workplace: Option<&'a Path>,
-}
-
-/// What the helper is told. A path need not be text.
-#[derive(Serialize, Deserialize)]
-struct Plan {
-    confinement: Confinement,
-    /// Absent for a probe.
-    program: Option<OsString>,
-    folder: OsString,
-    workplace: Option<OsString>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -1,8 +1,6 @@
 //! The one port of a confined program's network. It is opened in there, and served from out here.
 
-use std::io::{
-    IoSlice, IoSliceMut, {self},
-};
+use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4, TcpListener};
 use std::os::fd::{AsFd as _, OwnedFd};

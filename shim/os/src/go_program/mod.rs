@@ -3,6 +3,7 @@
 //! The program may be stripped. Only those parts of the runtime's structures are used that have kept their place since
 //! Go 1.18, and each finding is checked against another before it is believed.
 
+mod frame;
 mod functions;
 mod goroutines;
 mod memory;
@@ -10,19 +11,10 @@ mod module;
 
 use std::io;
 
+pub use frame::Frame;
 use functions::Functions;
 use memory::Memory;
 use module::Module;
-use serde::{Deserialize, Serialize};
-
-/// Journals store this type.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Frame {
-    pub function: String,
-    /// Without its folder, which may be a path on the machine that built the program.
-    pub file: String,
-    pub line: u32,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unreadable {

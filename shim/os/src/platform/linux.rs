@@ -151,9 +151,7 @@ pub fn keep_freed_buffers() {
 }
 
 pub(crate) mod memory_file {
-    use std::fs::{
-        File, {self},
-    };
+    use std::fs::{self, File};
     use std::io;
     use std::os::fd::AsRawFd as _;
     use std::path::{Path, PathBuf};

@@ -2,9 +2,7 @@
 
 use super::{has_unknown, members};
 use crate::Rpc;
-use crate::value::{
-    Value, untyped, {self},
-};
+use crate::value::{self, Value, untyped};
 
 const MOST_LARGE: usize = 3;
 

@@ -3,9 +3,7 @@
 use bytes::Bytes;
 use prost::Message;
 
-use crate::value::{
-    Value, {self},
-};
+use crate::value::{self, Value};
 use crate::{Rpc, framing, msgpack_scan};
 
 /// The types declared in `proto/values.proto`.

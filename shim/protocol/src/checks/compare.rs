@@ -5,48 +5,49 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{TooLarge, members, path_to, texts};
 use crate::checks::{How, Mismatch};
 use crate::schema::Shape;
-use crate::value::{
-    Value, untyped, {self},
-};
+use crate::value::{self, Value, untyped};
 
 /// The members of two sets are compared each with each, which could go on for long.
 const MOST_STEPS: usize = 1_000_000;
 /// For one call.
 const MOST_KEPT: usize = 32;
 
-pub struct Found {
+pub struct SizedMismatch {
     pub mismatch: Mismatch,
     /// Of the wanted value and of the other.
     pub sizes: [usize; 2],
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Place<'a> {
+pub(super) struct Position<'a> {
     pub path: &'a str,
     pub shape: &'a Shape,
     pub is_secret: bool,
 }
 
-pub(super) struct Comparison {
+pub(super) struct Comparer {
     steps_left: usize,
 }
 
 /// An unknown in the wanted object stands for anything. With no shape, only its own attributes are named.
-pub fn mismatches(wanted: &Value, got: &Value, shape: &Shape) -> Result<Vec<Found>, TooLarge> {
-    Comparison::new().compare(wanted, got, Place { path: "", shape, is_secret: false })
+pub fn mismatches(wanted: &Value, got: &Value, shape: &Shape) -> Result<Vec<SizedMismatch>, TooLarge> {
+    Comparer::new().compare(wanted, got, Position { path: "", shape, is_secret: false })
 }
 
 /// A result must also be wholly known.
-pub fn mismatches_of_result(planned: &Value, result: &Value, shape: &Shape) -> Result<Vec<Found>, TooLarge> {
+pub fn mismatches_of_result(planned: &Value, result: &Value, shape: &Shape) -> Result<Vec<SizedMismatch>, TooLarge> {
     let mut found = mismatches(planned, result, shape)?;
     for (name, _) in members(result).filter(|(_, member)| has_unknown(member)) {
-        found.push(Found { mismatch: Mismatch { attribute: name.to_owned(), how: How::Unknown }, sizes: [0, 0] });
+        found.push(SizedMismatch {
+            mismatch: Mismatch { attribute: name.to_owned(), how: How::Unknown },
+            sizes: [0, 0],
+        });
     }
     Ok(found)
 }
 
 /// Each once, and those of null against empty last, since the older SDK makes many of them.
-pub fn distinct(found: &[Found]) -> Vec<Mismatch> {
+pub fn distinct(found: &[SizedMismatch]) -> Vec<Mismatch> {
     let all: BTreeSet<_> = found.iter().map(|found| &found.mismatch).collect();
     let mut kept: Vec<_> = all.into_iter().cloned().collect();
     kept.sort_by_key(|mismatch| mismatch.how == How::NullAgainstEmpty);
@@ -62,12 +63,17 @@ pub fn has_unknown(value: &Value) -> bool {
     }
 }
 
-impl Comparison {
+impl Comparer {
     pub(super) fn new() -> Self {
         Self { steps_left: MOST_STEPS }
     }
 
-    pub(super) fn compare(&mut self, wanted: &Value, got: &Value, place: Place) -> Result<Vec<Found>, TooLarge> {
+    pub(super) fn compare(
+        &mut self,
+        wanted: &Value,
+        got: &Value,
+        place: Position,
+    ) -> Result<Vec<SizedMismatch>, TooLarge> {
         self.steps_left = self.steps_left.checked_sub(1).ok_or(TooLarge)?;
         let wanted = untyped(wanted);
         let got = untyped(got);
@@ -96,7 +102,12 @@ impl Comparison {
         }
     }
 
-    fn compare_members(&mut self, wanted: &Value, got: &Value, place: Place) -> Result<Vec<Found>, TooLarge> {
+    fn compare_members(
+        &mut self,
+        wanted: &Value,
+        got: &Value,
+        place: Position,
+    ) -> Result<Vec<SizedMismatch>, TooLarge> {
         let ours: BTreeMap<_, _> = members(wanted).collect();
         let theirs: BTreeMap<_, _> = members(got).collect();
         if !ours.keys().eq(theirs.keys()) {
@@ -115,14 +126,14 @@ impl Comparison {
             found.extend(self.compare(
                 ours,
                 theirs,
-                Place { path: &path, shape, is_secret: is_secret || place.is_secret },
+                Position { path: &path, shape, is_secret: is_secret || place.is_secret },
             )?);
         }
         Ok(found)
     }
 
-    fn compare_items(&mut self, ours: &[Value], theirs: &[Value], place: Place) -> Result<Items, TooLarge> {
-        let inner = Place { shape: place.shape.child(None).0, ..place };
+    fn compare_items(&mut self, ours: &[Value], theirs: &[Value], place: Position) -> Result<Items, TooLarge> {
+        let inner = Position { shape: place.shape.child(None).0, ..place };
         // With no schema, it could be a set.
         let may_be_a_set = matches!(place.shape, Shape::Set(_) | Shape::Unknown | Shape::Dynamic);
         if may_be_a_set {
@@ -140,7 +151,7 @@ impl Comparison {
         for (one, other) in ours.iter().zip(theirs) {
             found.extend(self.compare(one, other, inner)?);
         }
-        let is_null_against_empty = |found: &Found| found.mismatch.how == How::NullAgainstEmpty;
+        let is_null_against_empty = |found: &SizedMismatch| found.mismatch.how == How::NullAgainstEmpty;
         if ours.len() > 1 && !found.iter().all(is_null_against_empty) {
             let there = self.compare_in_any_order(ours, theirs, inner)?;
             let each_is_wanted = self.each_is_wanted(ours, theirs, inner)?;
@@ -152,9 +163,14 @@ impl Comparison {
     }
 
     /// Compares each of ours with the one of theirs that is most like it.
-    fn compare_in_any_order(&mut self, ours: &[Value], theirs: &[Value], place: Place) -> Result<Vec<Found>, TooLarge> {
+    fn compare_in_any_order(
+        &mut self,
+        ours: &[Value],
+        theirs: &[Value],
+        place: Position,
+    ) -> Result<Vec<SizedMismatch>, TooLarge> {
         let encoded: BTreeSet<_> = theirs.iter().map(value::encode).collect();
-        let weight = |found: &Vec<Found>| {
+        let weight = |found: &Vec<SizedMismatch>| {
             (found.iter().filter(|found| !found.mismatch.how.is_only_in_form()).count(), found.len())
         };
         let mut all = Vec::new();
@@ -170,7 +186,7 @@ impl Comparison {
         Ok(all)
     }
 
-    fn each_is_wanted(&mut self, ours: &[Value], theirs: &[Value], place: Place) -> Result<bool, TooLarge> {
+    fn each_is_wanted(&mut self, ours: &[Value], theirs: &[Value], place: Position) -> Result<bool, TooLarge> {
         let found = self.compare_in_any_order(theirs, ours, place)?;
         Ok(found.iter().all(|found| matches!(found.mismatch.how, How::NullAgainstEmpty | How::Unknown)))
     }
@@ -179,17 +195,17 @@ impl Comparison {
 enum Items {
     /// As wholes.
     Differ(How),
-    Paired(Vec<Found>),
+    Paired(Vec<SizedMismatch>),
 }
 
-impl Place<'_> {
-    pub(super) fn found(self, how: How, wanted: &Value, got: &Value) -> Found {
+impl Position<'_> {
+    pub(super) fn found(self, how: How, wanted: &Value, got: &Value) -> SizedMismatch {
         let size = |value: &Value| match value {
             Value::Array(items) => items.len(),
             Value::Map(members) => members.len(),
             other => other.as_str().map_or(0, str::len),
         };
-        Found { mismatch: Mismatch { attribute: self.path.to_owned(), how }, sizes: [size(wanted), size(got)] }
+        SizedMismatch { mismatch: Mismatch { attribute: self.path.to_owned(), how }, sizes: [size(wanted), size(got)] }
     }
 }
 

@@ -10,7 +10,7 @@ mod texts;
 
 pub use arguments::{argument_with_server, is_address_of, large_arguments, unknown_arguments};
 pub use call_values::{CallValues, TooLarge};
-pub use compare::{Found, distinct, has_unknown, mismatches, mismatches_of_result};
+pub use compare::{SizedMismatch, distinct, has_unknown, mismatches, mismatches_of_result};
 pub use plan::{invalid_attributes, plan_tokens};
 pub use results::{How, Misfit, Mismatch, PlanTokens, ValueType};
 pub use stored_state::misfit;

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash as _, Hasher as _};
 
 use text::token::TokenKey;
 
-use super::compare::{Comparison, Found, Place, by_count};
+use super::compare::{Comparer, Position, SizedMismatch, by_count};
 use super::{TooLarge, has_unknown, members, path_to};
 use crate::checks::{How, PlanTokens};
 use crate::schema::{Attribute, Shape};
@@ -27,14 +27,14 @@ pub fn invalid_attributes(
     prior: &Value,
     planned: &Value,
     shape: &Shape,
-) -> Result<Vec<Found>, TooLarge> {
-    let mut found = check_object(&mut Comparison::new(), Versions { config, prior, planned }, "", shape)?;
+) -> Result<Vec<SizedMismatch>, TooLarge> {
+    let mut found = check_object(&mut Comparer::new(), Versions { config, prior, planned }, "", shape)?;
     found.extend(kept_write_only(planned, "", shape));
     Ok(found)
 }
 
 /// A write-only attribute must be null in a plan, whatever is configured.
-fn kept_write_only(planned: &Value, path: &str, shape: &Shape) -> Vec<Found> {
+fn kept_write_only(planned: &Value, path: &str, shape: &Shape) -> Vec<SizedMismatch> {
     match (shape, planned) {
         (Shape::Object(attributes), _) => {
             let mut found = Vec::new();
@@ -43,7 +43,7 @@ fn kept_write_only(planned: &Value, path: &str, shape: &Shape) -> Vec<Found> {
                 let path = &path_to(path, name);
                 match is_write_only {
                     // Its size is a secret too.
-                    true => found.push(Place { path, shape, is_secret: true }.found(
+                    true => found.push(Position { path, shape, is_secret: true }.found(
                         How::WriteOnly,
                         &Value::Nil,
                         &Value::Nil,
@@ -62,11 +62,11 @@ fn kept_write_only(planned: &Value, path: &str, shape: &Shape) -> Vec<Found> {
 }
 
 fn check_object(
-    comparison: &mut Comparison,
+    comparison: &mut Comparer,
     object: Versions,
     path: &str,
     shape: &Shape,
-) -> Result<Vec<Found>, TooLarge> {
+) -> Result<Vec<SizedMismatch>, TooLarge> {
     let Shape::Object(attributes) = shape else { return Ok(Vec::new()) };
     let [config, prior, planned] =
         [object.config, object.prior, object.planned].map(|value| members(value).collect::<BTreeMap<_, _>>());
@@ -87,13 +87,13 @@ fn check_object(
 }
 
 fn check_attribute(
-    comparison: &mut Comparison,
+    comparison: &mut Comparer,
     values: Versions,
     path: &str,
     attribute: &Attribute,
-) -> Result<Vec<Found>, TooLarge> {
+) -> Result<Vec<SizedMismatch>, TooLarge> {
     let Versions { config, prior, planned } = values;
-    let place = Place { path, shape: &attribute.shape, is_secret: false };
+    let place = Position { path, shape: &attribute.shape, is_secret: false };
     let keeps_the_state = !config.is_nil() && !prior.is_nil() && comparison.compare(prior, planned, place)?.is_empty();
     if attribute.is_write_only || keeps_the_state || (config.is_nil() && attribute.is_computed) {
         return Ok(Vec::new());

@@ -4,9 +4,7 @@ use std::io::Cursor;
 use std::time::Duration;
 
 use journal::event::Party;
-use os::clock::{
-    Micros, {self},
-};
+use os::clock::{self, Micros};
 use os::threads::lock;
 use rustls::server::Acceptor;
 use text::describe;
@@ -15,9 +13,7 @@ use wildmatch::WildMatch;
 
 use super::observer::Timings;
 use super::{Proxy, http1};
-use crate::relay::{
-    Relay, Socket, Target, Upstream, {self},
-};
+use crate::relay::{self, Relay, Socket, Target, Upstream};
 
 /// A client that says nothing for this long speaks a protocol in which the server begins.
 const HELLO_TIMEOUT: Duration = Duration::from_secs(3);

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use http::Uri;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::TokioIo;
+use journal::event::Unreached;
 use os::environment::text_variable;
+use protocol::dial_failure::DialReason;
 use text::describe;
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, lookup_host};
 use tower::ServiceExt as _;
 
 use super::environment::{Exemptions, either_case};
@@ -17,6 +19,30 @@ use super::trust::Trust;
 use super::user_proxy::UserProxy;
 use super::{ApiSettings, ProxyArgument, no_proxy};
 use crate::relay::{Socket, Target};
+
+/// Carried inside an `io::Error`, where its kind does not say enough.
+#[derive(Debug, thiserror::Error)]
+#[error("{words}")]
+struct DialError {
+    unreached: Option<Unreached>,
+    words: String,
+}
+
+fn dial_error(unreached: Option<Unreached>, words: String) -> io::Error {
+    io::Error::other(DialError { unreached, words })
+}
+
+pub fn unreached(error: &io::Error) -> Option<Unreached> {
+    if let Some(DialError { unreached, .. }) = error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        return *unreached;
+    }
+    Some(Unreached::Server(match error.kind() {
+        io::ErrorKind::ConnectionRefused => DialReason::Refused,
+        io::ErrorKind::TimedOut => DialReason::Dropped,
+        io::ErrorKind::HostUnreachable | io::ErrorKind::NetworkUnreachable => DialReason::NoRoute,
+        _ => return None,
+    }))
+}
 
 pub struct Dialer {
     stand_ins: Vec<(String, String)>,
@@ -53,15 +79,13 @@ impl Dialer {
     /// A connection whose bytes reach the target.
     pub async fn tunnel(&self, target: &Target, scheme: &str) -> io::Result<Socket> {
         if let Some(stand_in) = self.stand_in(target) {
-            let failed =
-                |error: io::Error| io::Error::new(error.kind(), format!("at {stand_in}, by --connect-to: {error}"));
+            let failed = |error| dial_error(unreached(&error), format!("at {stand_in}, by --connect-to: {error}"));
             return connect(&stand_in).await.map_err(failed);
         }
         if let Some(proxy) = self.proxy_for(target, scheme)
             && let Ok(uri) = format!("{scheme}://{target}").parse()
         {
-            let failed = |reason| io::Error::other(format!("through your proxy {}: {reason}", proxy.uri));
-            return through(proxy, uri, self.trust.clone()).await.map_err(failed);
+            return through(proxy, uri, self.trust.clone()).await.map_err(|reason| failed_at(proxy, &reason));
         }
         connect(target).await
     }
@@ -69,7 +93,10 @@ impl Dialer {
     /// A connection for plain HTTP, and the user's proxy if that is what is at its other end.
     pub async fn plain(&self, target: &Target) -> io::Result<(Socket, Option<&UserProxy>)> {
         match self.proxy_for(target, "http").filter(|proxy| !proxy.is_socks()) {
-            Some(proxy) => Ok((connect_to_proxy(proxy.uri.clone(), self.trust.clone()).await?, Some(proxy))),
+            Some(proxy) => {
+                let socket = connect_to_proxy(proxy.uri.clone(), self.trust.clone()).await;
+                Ok((socket.map_err(|error| failed_at(proxy, &describe(&error)))?, Some(proxy)))
+            }
             None => Ok((self.tunnel(target, "http").await?, None)),
         }
     }
@@ -92,6 +119,10 @@ impl Dialer {
     }
 }
 
+fn failed_at(proxy: &UserProxy, reason: &str) -> io::Error {
+    dial_error(Some(Unreached::Proxy), format!("through your proxy {}: {reason}", proxy.uri))
+}
+
 async fn connect_to_proxy(proxy: Uri, trust: Arc<Trust>) -> io::Result<Socket> {
     let target = UserProxy::target_of(&proxy).ok_or(io::ErrorKind::InvalidInput)?;
     let socket = connect(&target).await?;
@@ -100,7 +131,9 @@ async fn connect_to_proxy(proxy: Uri, trust: Arc<Trust>) -> io::Result<Socket> {
 }
 
 async fn connect(target: &Target) -> io::Result<Socket> {
-    let socket = TcpStream::connect((&*target.host, target.port)).await?;
+    let not_found = |error| dial_error(Some(Unreached::Server(DialReason::NameNotFound)), describe(&error));
+    let addresses = Vec::from_iter(lookup_host((&*target.host, target.port)).await.map_err(not_found)?);
+    let socket = TcpStream::connect(&addresses[..]).await?;
     socket.set_nodelay(true)?;
     Ok(Box::new(socket))
 }

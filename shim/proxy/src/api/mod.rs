@@ -12,10 +12,11 @@ mod observer;
 pub mod offline;
 mod port;
 mod proxy_argument;
+mod settings;
+mod state;
 mod trust;
 mod user_proxy;
 
-use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 use std::process::Command;
@@ -30,23 +31,15 @@ use os::confinement::InnerPort;
 use port::Port;
 use protocol::address::Address;
 pub(crate) use proxy_argument::ProxyArgument;
+pub use settings::ApiSettings;
+use state::Proxy;
 use tokio::task::AbortHandle;
-use tower::ServiceBuilder;
 use trust::Trust;
 pub(crate) use user_proxy::UserProxy;
 
 use crate::fault::FaultLayer;
 use crate::relay::observe::ObserveLayer;
-use crate::relay::{Relay, Target};
 use crate::tls::TlsError;
-
-#[derive(Clone, Debug, Default)]
-pub struct ApiSettings {
-    /// Host names, with or without a port, and the addresses to use for them.
-    pub connect_to: Vec<(String, String)>,
-    /// Patterns of the hosts that are not to be intercepted.
-    pub tunnelled: Vec<String>,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProxyError {
@@ -54,19 +47,6 @@ pub enum ProxyError {
     Io(#[from] io::Error),
     #[error(transparent)]
     Tls(#[from] TlsError),
-}
-
-struct Proxy {
-    authority: Authority,
-    trust: Arc<Trust>,
-    dialer: Dialer,
-    tunnelled: Vec<String>,
-    /// Hosts that turned out not to be interceptable.
-    rejected: Mutex<HashSet<String>>,
-    api_journal: ApiJournal,
-    record: Option<ObserveLayer>,
-    faults: Option<FaultLayer>,
-    gate: Option<Arc<dyn Gate>>,
 }
 
 /// What is special about a provider that tfshim has started by itself.
@@ -114,16 +94,4 @@ pub(crate) async fn start(setup: Setup<'_>, provider: &mut Command) -> Result<Ab
         gate,
     });
     Ok(port.serve(move |target, request| forward::answer(proxy.clone(), target, request)))
-}
-
-impl Proxy {
-    /// The same order as on Terraform's connection, for the same reasons.
-    fn layers(&self, target: &Target, timings: observer::Timings, server: Relay) -> Relay {
-        let stack = ServiceBuilder::new()
-            .layer(self.api_journal.layer(target, timings))
-            .option_layer(self.record.clone())
-            .layer_fn(Relay::new)
-            .option_layer(self.faults.clone());
-        gate::in_front_of(Relay::new(stack.service(server)), target, self.gate.as_ref())
-    }
 }

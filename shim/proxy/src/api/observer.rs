@@ -8,13 +8,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::response;
 use journal::Journal;
-use journal::event::{Abort, ApiBody, ApiEnd, ApiStart, Event, Exchange, Party, Traffic};
+use journal::event::{Abort, ApiBody, ApiEnd, ApiStart, Event, Exchange, Party, Traffic, Unreached};
 use journal::ids::RequestNumber;
-use os::clock::{
-    Micros, {self},
-};
+use os::clock::{self, Micros, Timestamp};
 use os::threads::lock;
 use protocol::api_answer::LONGEST_BODY;
+use protocol::dial_failure::DialReason;
 use text::describe;
 use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWrite, AsyncWriteExt as _};
 
@@ -43,7 +42,7 @@ impl ApiJournal {
         Self { journal: journal.clone(), requests: Arc::new(AtomicU32::new(1)) }
     }
 
-    fn begin(&self, target: &Target, at: Micros, start: ApiStart) -> ApiEnd {
+    fn begin(&self, target: &Target, at: Timestamp, start: ApiStart) -> ApiEnd {
         let request = RequestNumber(self.requests.fetch_add(1, Ordering::Relaxed));
         let host = text::clip(&target.host, LONGEST_TEXT).into_owned();
         let start = ApiStart { request, host, port: Some(target.port), ..start };
@@ -94,13 +93,16 @@ impl ApiJournal {
         let outcome = match tokio::time::timeout(SLOW_CONNECT, &mut attempt).await {
             Ok(outcome) => outcome,
             Err(_) => {
-                recorded.insert(begin("CONNECT")).end.error = Some(GAVE_UP.to_owned());
+                let end = &mut recorded.insert(begin("CONNECT")).end;
+                (end.error, end.unreached) = (Some(GAVE_UP.to_owned()), Some(Unreached::Server(DialReason::Dropped)));
                 attempt.await
             }
         };
+        let unreached = outcome.as_ref().err().and_then(super::dial::unreached);
         let outcome = outcome.map_err(|error| text::clip(&describe(&error), LONGEST_TEXT).into_owned());
         if outcome.is_err() || recorded.is_some() {
-            recorded.get_or_insert_with(|| begin(method)).end.error = outcome.as_ref().err().cloned();
+            let end = &mut recorded.get_or_insert_with(|| begin(method)).end;
+            (end.error, end.unreached) = (outcome.as_ref().err().cloned(), unreached);
         }
         outcome
     }
@@ -152,7 +154,7 @@ struct Tunnel {
 #[derive(Default)]
 struct Flow {
     bytes: u64,
-    last: Option<Micros>,
+    last: Option<Timestamp>,
 }
 
 impl Flow {
@@ -179,7 +181,7 @@ impl Drop for Tunnel {
 
 struct RequestObserver {
     journal: Journal,
-    started: Micros,
+    started: Timestamp,
     sent: u64,
     received: u64,
     /// The response's `Content-Length`.

@@ -21,11 +21,11 @@ const USER: &str = "tfshim";
 
 pub struct Port {
     address: SocketAddr,
-    place: Place,
+    place: Listening,
     password: String,
 }
 
-enum Place {
+enum Listening {
     OurNetwork(TcpListener),
     Confined(InnerPort),
 }
@@ -34,10 +34,10 @@ impl Port {
     /// `inner` is present for a provider that has a network of its own.
     pub async fn open(inner: Option<InnerPort>) -> io::Result<Self> {
         let (address, place) = match inner {
-            Some(inner) => (InnerPort::ADDRESS, Place::Confined(inner)),
+            Some(inner) => (InnerPort::ADDRESS, Listening::Confined(inner)),
             None => {
                 let listener = TcpListener::bind("127.0.0.1:0").await?;
-                (listener.local_addr()?, Place::OurNetwork(listener))
+                (listener.local_addr()?, Listening::OurNetwork(listener))
             }
         };
         tracing::debug!(%address, "the API proxy is listening");
@@ -66,10 +66,10 @@ impl Port {
     }
 }
 
-async fn accept(place: Place, service: Relay) {
+async fn accept(place: Listening, service: Relay) {
     let listener = match place {
-        Place::OurNetwork(listener) => Ok(listener),
-        Place::Confined(inner) => inner.listener().await,
+        Listening::OurNetwork(listener) => Ok(listener),
+        Listening::Confined(inner) => inner.listener().await,
     };
     // The provider has then not started, which its handshake tells.
     let Ok(listener) = listener else { return };

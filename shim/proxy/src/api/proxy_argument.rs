@@ -8,9 +8,7 @@ use bytes::Bytes;
 use journal::Journal;
 use journal::event::Party;
 use protocol::address::Address;
-use protocol::message::{
-    Shapes, Side, {self},
-};
+use protocol::message::{self, Shapes, Side};
 use protocol::{Rpc, framing};
 
 use super::user_proxy::UserProxy;

@@ -13,16 +13,12 @@ use protocol::address::Address;
 
 use super::Backend;
 use super::on_demand::OnDemand;
-use crate::api::{
-    ApiSettings, ProxyArgument, {self},
-};
+use crate::api::{self, ApiSettings, ProxyArgument};
 use crate::fault::FaultLayer;
 use crate::provider::inspector::{CallAges, Inspector, InspectorSettings};
 use crate::provider::process::Process;
 use crate::provider::signals::Signals;
-use crate::provider::{
-    Provider, Receipts, START_TIMEOUT, StartError, {self},
-};
+use crate::provider::{self, Provider, Receipts, START_TIMEOUT, StartError};
 use crate::relay::observe::ObserveLayer;
 use crate::relay::{Notices, Relay};
 use crate::tls::Identity;

@@ -1,12 +1,8 @@
 //! Tells the user how a request that was never recorded differs from the nearest one that was.
 
 use protocol::Rpc;
-use protocol::content::{
-    Difference, {self},
-};
-use protocol::message::{
-    Shapes, Side, {self},
-};
+use protocol::content::{self, Difference};
+use protocol::message::{self, Shapes, Side};
 use protocol::rpc::name_at;
 
 use super::script::Script;

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use http::{Request, Response, response};
 use journal::Journal;
 use journal::event::{Abort, Event, Party};
-use os::clock::{
-    Micros, {self},
-};
+use os::clock::{self, Micros};
 use os::exit::Exit;
 use protocol::rpc::is_about_the_process;
 use protocol::{Rpc, codes, framing};
@@ -62,7 +60,7 @@ impl OnDemand {
 
     /// Each connection from Terraform gets its own to the provider, so that the two can end in the same way.
     pub fn service(&self, notices: Notices, journal: &Journal) -> Relay {
-        let connection = Arc::new(Connection {
+        let connection = Arc::new(LateUpstream {
             provider: self.clone(),
             upstream: OnceCell::new(),
             notices,
@@ -93,14 +91,14 @@ fn failure(rpc: Rpc, reason: &str) -> Response<Body> {
     bodies::grpc_answer(framing::frame(&protocol::schema_error(&text::printable(reason))), 0, "")
 }
 
-struct Connection {
+struct LateUpstream {
     provider: OnDemand,
     upstream: OnceCell<Result<Upstream, Abort>>,
     notices: Notices,
     journal: Journal,
 }
 
-impl Connection {
+impl LateUpstream {
     /// The future of a first call is large, and no later call should pay for moving it.
     fn call(self: &Arc<Self>, request: Request<Body>) -> Answer {
         match self.upstream.get() {
@@ -129,7 +127,7 @@ impl Connection {
         let asked_at = clock::now();
         match self.provider.until(is_settled).await {
             State::Ready(provider) => {
-                let waited = WaitedForStart(clock::now().saturating_sub(asked_at));
+                let waited = WaitedForStart(clock::now() - asked_at);
                 let mut response = self.upstream(&provider).await?.oneshot(request).await?;
                 response.extensions_mut().insert(waited);
                 Ok(response)

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use http::{Request, Response};
 use http_body_util::BodyExt as _;
-use journal::event::{Abort, CallEnd, Event, Party, ProviderExit};
+use journal::event::{Abort, CallEnd, Event, Party, ProviderExit, Refused};
 use journal::ids::{CallId, CallNumber, LaunchNumber};
 use journal::{Journal, Outcome};
 use os::exit::Exit;
@@ -19,9 +19,7 @@ use protocol::{Rpc, codes, framing};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-use super::script::{
-    Death, RecordedCall, Script, {self},
-};
+use super::script::{self, Death, RecordedCall, Script};
 use super::{Backend, nearest_request};
 use crate::provider::StartError;
 use crate::provider::signals::Signals;
@@ -210,7 +208,7 @@ impl Playback {
             }
             _ => {
                 let reason = format!("tfshim replay: the recording ends before {} was answered", recorded.id);
-                Ok(bodies::grpc_failure(codes::FAILED_PRECONDITION, &reason))
+                Ok(bodies::refusal(Refused::NotRecorded, codes::FAILED_PRECONDITION, &reason))
             }
         }
     }
@@ -237,7 +235,11 @@ impl Playback {
             return bodies::grpc_answer(framing::frame(&[]), 0, "");
         }
         if rpc.describes_provider() {
-            return bodies::grpc_failure(codes::UNIMPLEMENTED, "tfshim replay: this was never recorded");
+            return bodies::refusal(
+                Refused::NotRecorded,
+                codes::UNIMPLEMENTED,
+                "tfshim replay: this was never recorded",
+            );
         }
         let reason = if times_recorded > 0 {
             format!(
@@ -247,6 +249,6 @@ impl Playback {
         } else {
             nearest_request::describe(&self.script, path, body)
         };
-        bodies::grpc_failure(codes::FAILED_PRECONDITION, &format!("tfshim replay: {reason}"))
+        bodies::refusal(Refused::NotRecorded, codes::FAILED_PRECONDITION, &format!("tfshim replay: {reason}"))
     }
 }

@@ -9,9 +9,7 @@ use os::exit::Exit;
 use super::Backend;
 use super::on_demand::OnDemand;
 use crate::provider::signals::Signals;
-use crate::provider::{
-    StartError, {self},
-};
+use crate::provider::{self, StartError};
 use crate::relay::{Notices, Relay};
 
 pub struct Refusal {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use journal::Outcome;
 use journal::event::CallEnd;
 use journal::ids::{CallId, CallNumber};
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 use os::exit::Exit;
 use protocol::Rpc;
 use protocol::content::RequestKey;
@@ -36,7 +36,7 @@ pub struct RecordedCall {
     pub title: String,
     pub path: String,
     pub address: Option<String>,
-    pub from: Micros,
+    pub from: Timestamp,
     pub duration: Micros,
     pub outcome: Outcome,
     /// Absent if the recording ends first.

@@ -5,9 +5,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use journal::Journal;
 use journal::event::{Check, Event, ServerSource, StoredState};
-use protocol::checks::{
-    CallValues, How, TooLarge, {self},
-};
+use protocol::checks::{self, CallValues, How, TooLarge};
 use protocol::summary::MessageReader;
 use protocol::value::Value;
 use protocol::{Rpc, Severity, error_text, msgpack_scan};
@@ -17,9 +15,7 @@ use super::CheckSettings;
 use super::copies::CallCopy;
 use super::earlier_applies::EarlierApplies;
 use super::rewrites::Rewrites;
-use super::surroundings::{
-    Surroundings, {self},
-};
+use super::surroundings::{self, Surroundings};
 use crate::provider::process::Process;
 use crate::shared_schema::SharedSchema;
 
@@ -52,8 +48,8 @@ impl Checker {
         let request = copy.request.take();
         let response = copy.response.take();
         let error = error_in(copy.rpc, &response);
-        if let Some(error) = &error {
-            self.surroundings.look_after(error);
+        if error.is_some() {
+            self.surroundings.record();
         }
         let mut check = Check::default();
         let is_whole = self.check_values(&copy, [&request, &response], error.as_deref(), &mut check).is_ok();

@@ -20,7 +20,7 @@ const START_KEPT: usize = 16 * 1024;
 /// A schema comes in one burst, to a launch that has little else to hold.
 const MOST_BYTES_WITH_SCHEMA: usize = 8 * 1024 * 1024;
 
-pub enum Task {
+pub enum CheckJob {
     SchemaPiece(Bytes, Held),
     SchemaEnd { is_whole: bool },
     Call(CallCopy),
@@ -51,19 +51,19 @@ pub struct Held {
 }
 
 pub struct Queue {
-    tasks: mpsc::Sender<Task>,
+    tasks: mpsc::Sender<CheckJob>,
     bytes_held: AtomicUsize,
     /// Those that have ended, and have not been checked in full.
     unchecked_calls: AtomicU64,
 }
 
 impl Queue {
-    pub fn new() -> (Arc<Self>, mpsc::Receiver<Task>) {
+    pub fn new() -> (Arc<Self>, mpsc::Receiver<CheckJob>) {
         let (tasks, inbox) = mpsc::channel();
         (Arc::new(Self { tasks, bytes_held: AtomicUsize::new(0), unchecked_calls: AtomicU64::new(0) }), inbox)
     }
 
-    pub fn send(&self, task: Task) {
+    pub fn send(&self, task: CheckJob) {
         let _ = self.tasks.send(task);
     }
 
@@ -167,10 +167,10 @@ impl Observer for Copier {
         match self {
             Self::Call(copy) => copy.response.add(data),
             Self::Schema(queue) if queue.bytes_held() < MOST_BYTES_WITH_SCHEMA => {
-                queue.send(Task::SchemaPiece(data.clone(), Held::new(queue, data.len())));
+                queue.send(CheckJob::SchemaPiece(data.clone(), Held::new(queue, data.len())));
             }
             Self::Schema(queue) => {
-                queue.send(Task::SchemaEnd { is_whole: false });
+                queue.send(CheckJob::SchemaEnd { is_whole: false });
                 *self = Self::Nothing;
             }
             Self::Nothing => {}
@@ -182,13 +182,13 @@ impl Observer for Copier {
             matches!(ending, Ending::Complete { trailers: Some(trailers) } if bodies::grpc_status(trailers) == Some(0));
         match std::mem::replace(self, Self::Nothing) {
             Self::Nothing => {}
-            Self::Schema(queue) => queue.send(Task::SchemaEnd { is_whole: was_answered }),
+            Self::Schema(queue) => queue.send(CheckJob::SchemaEnd { is_whole: was_answered }),
             Self::Call(copy) => {
                 let queue = copy.queue.clone();
                 queue.unchecked_calls.fetch_add(1, Ordering::Relaxed);
                 // With no room for any of it, even its empty copy would pile up behind a checker that is stuck.
                 if !copy.request.bytes.is_empty() {
-                    queue.send(Task::Call(CallCopy { was_answered, ..copy }));
+                    queue.send(CheckJob::Call(CallCopy { was_answered, ..copy }));
                 }
             }
         }

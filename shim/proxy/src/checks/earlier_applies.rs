@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use os::files;
-use protocol::checks::{Found, Mismatch};
+use protocol::checks::{Mismatch, SizedMismatch};
 use text::token::fingerprint;
 
 const MOST_BYTES: u64 = 1024 * 1024;
@@ -31,12 +31,12 @@ impl EarlierApplies {
     }
 
     /// `None` if no apply of the type is known.
-    pub fn have_made(&mut self, type_name: &str, found: &Found) -> Option<bool> {
+    pub fn have_made(&mut self, type_name: &str, found: &SizedMismatch) -> Option<bool> {
         Some(self.before_this_launch(type_name)?.contains(&entry(found)))
     }
 
     /// What this launch sees takes the place of what earlier ones saw, so that a flaw that is gone is forgotten.
-    pub fn note(&mut self, type_name: &str, found: &[Found]) {
+    pub fn note(&mut self, type_name: &str, found: &[SizedMismatch]) {
         let on_disk = self.written.get(type_name).cloned().or_else(|| self.before_this_launch(type_name).cloned());
         let path = self.path(type_name);
         let entries = self.written.entry(type_name.to_owned()).or_default();
@@ -63,6 +63,6 @@ impl EarlierApplies {
     }
 }
 
-fn entry(found: &Found) -> Entry {
+fn entry(found: &SizedMismatch) -> Entry {
     (found.mismatch.clone(), (!found.mismatch.how.is_only_in_form()).then_some(found.sizes))
 }

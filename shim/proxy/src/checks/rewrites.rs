@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::hash::{BuildHasher as _, RandomState};
 
 use journal::event::{Reading, Rewrite};
-use protocol::checks::{CallValues, Found, How, Mismatch, has_unknown};
+use protocol::checks::{CallValues, How, Mismatch, SizedMismatch, has_unknown};
 use protocol::value::Value;
 
 use super::earlier_applies::EarlierApplies;
@@ -25,7 +25,7 @@ impl Rewrites {
     }
 
     /// Any other change that a refresh finds may be real drift.
-    pub fn note_refresh(&mut self, type_name: &str, refreshed: &Value, changes: &[Found]) {
+    pub fn note_refresh(&mut self, type_name: &str, refreshed: &Value, changes: &[SizedMismatch]) {
         // A resource is planned soon after its refresh.
         if self.from_refreshes.len() >= MOST_FROM_REFRESHES {
             self.from_refreshes.clear();
@@ -35,15 +35,15 @@ impl Rewrites {
         }
     }
 
-    pub fn note_apply(&mut self, type_name: &str, broken: &[Found]) {
+    pub fn note_apply(&mut self, type_name: &str, broken: &[SizedMismatch]) {
         if let Some(earlier_applies) = &mut self.earlier_applies {
             earlier_applies.note(type_name, broken);
         }
     }
 
     /// `changes` are the places at which the state is not what is planned.
-    pub fn among(&mut self, plan: &CallValues, prior: &Value, changes: &[Found]) -> Vec<Rewrite> {
-        let is_null_against_empty = |change: &Found| change.mismatch.how == How::NullAgainstEmpty;
+    pub fn among(&mut self, plan: &CallValues, prior: &Value, changes: &[SizedMismatch]) -> Vec<Rewrite> {
+        let is_null_against_empty = |change: &SizedMismatch| change.mismatch.how == How::NullAgainstEmpty;
         // The older SDK has some of those in each of its changes, and they cause none.
         let has_another_cause =
             !changes.iter().all(is_null_against_empty) || plan.planned.as_ref().is_some_and(has_unknown);

@@ -1,4 +1,4 @@
-//! Looks at what lies around a provider when one of its calls fails: its proxy, its trust store and its open files.
+//! Records what lies around a provider when a call fails, whatever the error: its proxy, its trust store and its open files.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -8,51 +8,41 @@ use journal::event::{Event, FilesHeld, ProxySetting, TrustStore};
 use os::environment::{text_variable, variable};
 use os::inspect;
 use protocol::checks::is_address_of;
-use protocol::error_text::{
-    CertificateFault, {self},
-};
 
 use crate::api::UserProxy;
 use crate::provider::process::Process;
 
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
 const TRUST_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
-const MOST_LOOKS_AT_FILES: usize = 3;
 
 pub struct Surroundings {
     process: Arc<OnceLock<Process>>,
     journal: Journal,
-    has_read_proxy: bool,
-    has_read_trust_store: bool,
-    looks_at_files: usize,
+    has_read_settings: bool,
+    most_files_held: u64,
 }
 
 impl Surroundings {
     pub fn new(process: Arc<OnceLock<Process>>, journal: Journal) -> Self {
-        Self { process, journal, has_read_proxy: false, has_read_trust_store: false, looks_at_files: 0 }
+        Self { process, journal, has_read_settings: false, most_files_held: 0 }
     }
 
-    pub fn look_after(&mut self, error: &str) {
+    pub fn record(&mut self) {
         // First, since the provider may be about to exit.
-        if error_text::speaks_of_open_files(error) && self.looks_at_files < MOST_LOOKS_AT_FILES {
-            self.looks_at_files += 1;
-            if let Some(held) = self.process.get().and_then(|process| files_held(process.pid)) {
-                self.journal.record(Event::FilesHeld(Box::new(held)));
-            }
+        if let Some(held) = self.process.get().and_then(|process| files_held(process.pid, self.most_files_held)) {
+            self.most_files_held = held.open.count;
+            self.journal.record(Event::FilesHeld(Box::new(held)));
         }
-        if !std::mem::replace(&mut self.has_read_proxy, true)
-            && let Some(proxy) = PROXY_VARIABLES.into_iter().find_map(proxy_in)
-        {
+        if std::mem::replace(&mut self.has_read_settings, true) {
+            return;
+        }
+        if let Some(proxy) = PROXY_VARIABLES.into_iter().find_map(proxy_in) {
             self.journal.record(Event::ProxySet(proxy));
         }
-        if CertificateFault::in_error(error) == Some(CertificateFault::UnknownAuthority)
-            && !std::mem::replace(&mut self.has_read_trust_store, true)
-        {
-            self.journal.record(Event::Trusts(TrustStore {
-                certificates: rustls_native_certs::load_native_certs().certs.len(),
-                variable: TRUST_VARIABLES.into_iter().find(|name| variable(name).is_some()).map(String::from),
-            }));
-        }
+        self.journal.record(Event::Trusts(TrustStore {
+            certificates: rustls_native_certs::load_native_certs().certs.len(),
+            variable: TRUST_VARIABLES.into_iter().find(|name| variable(name).is_some()).map(String::from),
+        }));
     }
 }
 
@@ -74,8 +64,8 @@ fn proxy_in(name: &str) -> Option<ProxySetting> {
     })
 }
 
-fn files_held(pid: u32) -> Option<FilesHeld> {
-    let open = inspect::open_files(pid)?;
+fn files_held(pid: u32, more_than: u64) -> Option<FilesHeld> {
+    let open = inspect::open_files(pid).filter(|open| open.count > more_than)?;
     let kinds = inspect::descriptors(pid)?;
     let mut peers = HashMap::<_, usize>::new();
     for socket in inspect::sockets(&[pid]).unwrap_or_default() {

@@ -7,23 +7,21 @@ use http::{HeaderValue, Response, StatusCode};
 use http_body::{Body as _, Frame};
 use http_body_util::BodyExt as _;
 use journal::event::{Abort, Party};
-use journal::fault_rule::{Action, Connection, Moment, Rule};
+use journal::fault_rule::{Action, Channel, Moment, Rule};
 use os::signal::Signal;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Faults;
 use crate::relay::Body;
-use crate::relay::bodies::{
-    Item, TIME_TO_READ_HEADERS, {self},
-};
+use crate::relay::bodies::{self, Item, TIME_TO_READ_HEADERS};
 
 const MESSAGE: &str = "injected by tfshim";
 
 pub async fn in_place_of_response(faults: &Arc<Faults>, rule: &Rule, is_form: bool) -> Result<Response<Body>, Abort> {
-    let success = |body| if rule.on == Connection::Rpc { bodies::grpc_response(body) } else { Response::new(body) };
+    let success = |body| if rule.on == Channel::Rpc { bodies::grpc_response(body) } else { Response::new(body) };
     match (rule.action, rule.on, rule.at) {
-        (Action::Status(status), Connection::Api, _) => Ok(http_status(status, is_form)),
-        (Action::Status(status), Connection::Rpc, Moment::Request) => Ok(bodies::grpc_failure(status, MESSAGE)),
+        (Action::Status(status), Channel::Api, _) => Ok(http_status(status, is_form)),
+        (Action::Status(status), Channel::Rpc, Moment::Request) => Ok(bodies::grpc_failure(status, MESSAGE)),
         (action, _, Moment::Request) => Err(cut_off(faults, action).await),
         (action, ..) => Ok(success(interrupt(faults.clone(), action, Body::default(), false))),
     }

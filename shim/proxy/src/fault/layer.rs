@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::{Request, Response, request};
 use journal::event::{Abort, Exchange};
-use journal::fault_rule::{Action, Connection, Rule};
+use journal::fault_rule::{Action, Channel, Rule};
 use journal::ids::RuleIndex;
 use protocol::Rpc;
 use protocol::rpc::name_at;
@@ -17,7 +17,7 @@ use crate::relay::{Body, BodyStart, Relay, Target};
 #[derive(Clone)]
 pub struct FaultLayer {
     faults: Arc<Faults>,
-    on: Connection,
+    on: Channel,
 }
 
 impl Layer<Relay> for FaultLayer {
@@ -30,15 +30,16 @@ impl Layer<Relay> for FaultLayer {
 }
 
 impl FaultLayer {
-    pub(super) fn new(faults: Arc<Faults>, on: Connection) -> Self {
-        Self { faults, on }
+    /// With no rule there is no layer, and nothing to pay for.
+    pub(crate) fn of(faults: &Arc<Faults>, on: Channel) -> Option<Self> {
+        (!faults.rules.is_empty()).then(|| Self { faults: faults.clone(), on })
     }
 
     /// Rules are tried in the order given. Those that only slow add up, and the first of the others ends the exchange.
     async fn exchange(self, request: Request<Body>, inner: Relay) -> Result<Response<Body>, Abort> {
         let (head, body) = request.into_parts();
         let into = head.extensions.get().copied().unwrap_or(Exchange::Start);
-        let rpc = if self.on == Connection::Rpc { Rpc::at(head.uri.path()) } else { Rpc::Unknown };
+        let rpc = if self.on == Channel::Rpc { Rpc::at(head.uri.path()) } else { Rpc::Unknown };
         let (request_fields, _) = rpc.fields();
         let mut body = BodyStart::new(self.on, request_fields, &head.headers, body);
         let type_name = if rpc.name().is_some() { body.type_name().await } else { None };
@@ -53,7 +54,7 @@ impl FaultLayer {
                 at_response.push((*index, rule));
                 continue;
             }
-            if !self.faults.fires(*index, rule, into) {
+            if !self.faults.fires(*index, rule, into).await {
                 continue;
             }
             match rule.action {
@@ -84,7 +85,7 @@ impl FaultLayer {
         for &(index, rule) in rules {
             let (head, body) = response.into_parts();
             let mut body = BodyStart::new(self.on, &[], &head.headers, body);
-            let fires = body.is_over(rule.response_over).await && self.faults.fires(index, rule, into);
+            let fires = body.is_over(rule.response_over).await && self.faults.fires(index, rule, into).await;
             response = Response::from_parts(head, body.restore());
             if fires {
                 response = actions::at_response(&self.faults, rule, response).await?;
@@ -101,8 +102,8 @@ impl FaultLayer {
             return false;
         }
         match self.on {
-            Connection::Rpc => self.selects_call(rule, head.uri.path(), type_name),
-            Connection::Api => self.selects_api_request(rule, head.extensions.get()),
+            Channel::Rpc => self.selects_call(rule, head.uri.path(), type_name),
+            Channel::Api => self.selects_api_request(rule, head.extensions.get()),
         }
     }
 

@@ -1,23 +1,19 @@
 //! Counts each rule's matches across all the launches of a run, in a file that they share.
 
 use std::collections::BTreeMap;
-use std::io::{
-    Read as _, Seek as _, Write as _, {self},
-};
+use std::io::{self, Read as _, Seek as _, Write as _};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use io::SeekFrom;
 use journal::fault_rule::Rule;
 use journal::ids::RuleIndex;
 use os::files;
-use os::threads::lock;
 
 pub struct MatchCounts {
     path: PathBuf,
     seed: u64,
     /// For when the file cannot be used.
-    own: Mutex<BTreeMap<RuleIndex, Count>>,
+    own: BTreeMap<RuleIndex, Count>,
 }
 
 #[derive(Default)]
@@ -28,16 +24,13 @@ struct Count {
 
 impl MatchCounts {
     pub fn new(run_folder: &Path, seed: u64) -> Self {
-        Self { path: run_folder.join("fault-counts"), seed, own: Mutex::default() }
+        Self { path: run_folder.join("fault-counts"), seed, own: BTreeMap::new() }
     }
 
     /// Counts one match, and says whether the rule fires on it.
-    pub fn count(&self, index: RuleIndex, rule: &Rule) -> bool {
-        if rule.nth.is_none() && rule.times.is_none() && rule.chance.is_none() {
-            return true;
-        }
+    pub fn count(&mut self, index: RuleIndex, rule: &Rule) -> bool {
         self.count_in_file(index, rule)
-            .unwrap_or_else(|_| self.advance(lock(&self.own).entry(index).or_default(), index, rule))
+            .unwrap_or_else(|_| self.own.entry(index).or_default().advance(self.seed, index, rule))
     }
 
     fn count_in_file(&self, index: RuleIndex, rule: &Rule) -> io::Result<bool> {
@@ -50,18 +43,20 @@ impl MatchCounts {
         let _short = file.read(stored.as_flattened_mut())?;
         let [matched, fired] = stored.map(u64::from_le_bytes);
         let mut count = Count { matched, fired };
-        let fires = self.advance(&mut count, index, rule);
+        let fires = count.advance(self.seed, index, rule);
         file.seek(place)?;
         file.write_all([count.matched, count.fired].map(u64::to_le_bytes).as_flattened())?;
         Ok(fires)
     }
+}
 
-    fn advance(&self, count: &mut Count, index: RuleIndex, rule: &Rule) -> bool {
-        count.matched += 1;
+impl Count {
+    fn advance(&mut self, seed: u64, index: RuleIndex, rule: &Rule) -> bool {
+        self.matched += 1;
         let most = rule.times.or(rule.nth.map(|_| 1)).unwrap_or(u64::MAX);
-        let is_drawn = rule.chance.is_none_or(|chance| draw(self.seed, index, count.matched) < chance);
-        let fires = count.matched >= rule.nth.unwrap_or(1) && count.fired < most && is_drawn;
-        count.fired += u64::from(fires);
+        let is_drawn = rule.chance.is_none_or(|chance| draw(seed, index, self.matched) < chance);
+        let fires = self.matched >= rule.nth.unwrap_or(1) && self.fired < most && is_drawn;
+        self.fired += u64::from(fires);
         fires
     }
 }

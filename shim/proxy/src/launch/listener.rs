@@ -17,9 +17,7 @@ use tokio_rustls::TlsAcceptor;
 use crate::backend::Backend;
 use crate::provider::handshake::{Endpoint, Handshake};
 use crate::provider::{CLIENT_CERTIFICATE, StartError};
-use crate::relay::{
-    Socket, {self},
-};
+use crate::relay::{self, Socket};
 use crate::stack::{CrashDelay, Stack};
 use crate::tls::Identity;
 

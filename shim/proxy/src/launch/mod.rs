@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
 use journal::Journal;
-use journal::fault_rule::Connection;
+use journal::fault_rule::Channel;
 use listener::Listener;
 use os::exit::Exit;
 use os::memory_file::MemoryFile;
@@ -22,14 +22,12 @@ use crate::backend::script::Script;
 use crate::backend::{Backend, CacheSettings, CachedProvider, LiveProvider, Player, Refusal};
 pub use crate::checks::CheckSettings;
 use crate::checks::Checks;
-use crate::fault::{FaultSettings, Faults};
+use crate::fault::{FaultLayer, FaultSettings, Faults};
 use crate::masking::Masker;
 pub use crate::masking::ReadDeclared;
 pub use crate::provider::inspector::InspectorSettings;
 use crate::provider::signals::Signals;
-use crate::provider::{
-    Receipts, StartError, WaitBudget, {self},
-};
+use crate::provider::{self, Receipts, StartError, WaitBudget};
 use crate::recorder::Recorder;
 pub use crate::recorder::RecordingPlace;
 use crate::stack::{PacingLayer, Stack, TurnTakingLayer};
@@ -105,7 +103,7 @@ impl Launch<'_> {
         stack.record = recorder.as_mut().map(Recorder::record_calls);
         let checks = Checks::start(self.checks, process.clone(), journal);
         stack.checks = Some(checks.layer());
-        stack.faults = faults.layer(Connection::Rpc);
+        stack.faults = FaultLayer::of(&faults, Channel::Rpc);
 
         let exit = match answers {
             Answers::Recording(load_script) => {
@@ -119,7 +117,7 @@ impl Launch<'_> {
                     stack.proxy_argument = proxy_argument.layer(self.provider, journal);
                 }
                 let receipts = match self.waiting {
-                    Waiting::Briefly(account) => Receipts::within(WaitBudget::shared_through(account)),
+                    Waiting::Briefly(account) => Receipts::within(WaitBudget::shared_through(account, journal)),
                     Waiting::AsNeeded => Receipts::default(),
                 };
                 stack.pacing = Some(PacingLayer::new(receipts.clone()));
@@ -133,7 +131,7 @@ impl Launch<'_> {
                     signals,
                     api,
                     api_record,
-                    api_faults: faults.layer(Connection::Api),
+                    api_faults: FaultLayer::of(&faults, Channel::Api),
                     proxy_argument,
                     process,
                     receipts,

@@ -8,19 +8,13 @@ use std::sync::{Arc, LazyLock, Mutex};
 use held::{HeldCall, HeldCalls};
 use journal::event::Event;
 use journal::ids::CallNumber;
-use journal::masking::events::{
-    Form, {self},
-};
-use journal::masking::{
-    Declared, Secrecy, Values, {self},
-};
+use journal::masking::events::{self, Form};
+use journal::masking::{self, Declared, Secrecy, Values};
 use journal::{Mask, Masks};
 use os::threads::lock;
 use protocol::Rpc;
 use protocol::message::Side;
-use protocol::rpc::{
-    Carries, {self},
-};
+use protocol::rpc::{self, Carries};
 use protocol::summary::MessageReader;
 
 use crate::shared_schema::SharedSchema;

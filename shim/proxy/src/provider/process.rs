@@ -7,9 +7,7 @@ use std::time::Duration;
 use journal::Journal;
 use journal::event::{Event, KillReason, ProviderExit};
 use os::exit::Exit;
-use os::pipe::{
-    ReaderThread, {self},
-};
+use os::pipe::{self, ReaderThread};
 use os::signal::{Arrivals, Signal};
 use os::spawn;
 use tokio::io::{AsyncBufReadExt as _, AsyncRead, AsyncReadExt as _, BufReader};
@@ -57,7 +55,7 @@ impl Process {
     ) -> Result<(Self, FirstLine), StartError> {
         let exits = Arrivals::of(Signal::SIGCHLD).map_err(StartError::system("watch the provider"))?;
         let (stdout, stdout_end) = pipe::open_async().map_err(StartError::system("make a pipe"))?;
-        let (stderr, stderr_end) = pipe::Source::open(LOG_PIPE_BYTES).map_err(StartError::system("make a pipe"))?;
+        let (stderr, stderr_end) = pipe::ReadEnd::open(LOG_PIPE_BYTES).map_err(StartError::system("make a pipe"))?;
         command.stdout(stdout_end).stderr(stderr_end);
         let spawned = spawn::tied_without_shell(&mut command);
         let (child, tie) = spawned.map_err(|error| StartError::spawn(Path::new(command.get_program()), error))?;

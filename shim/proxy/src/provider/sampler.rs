@@ -1,14 +1,14 @@
 //! Records what the provider uses, and what it is allowed, from a thread of its own.
 
-use std::sync::mpsc::{
-    RecvTimeoutError, {self},
-};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use journal::Journal;
 use journal::event::{Event, Sample};
 use os::cgroup::Cgroup;
-use os::{platform, threads};
+use os::platform;
+
+use crate::worker;
 
 /// Samples until it is dropped.
 pub struct Sampler {
@@ -19,7 +19,7 @@ pub struct Sampler {
 impl Sampler {
     pub fn start(pid: u32, journal: Journal) -> Self {
         let (last_request, requests) = mpsc::channel();
-        let _ = threads::spawn("sampler", move || sample(pid, &journal, &requests));
+        worker::spawn("sampler", &journal.clone(), move || sample(pid, &journal, &requests));
         Self { last_request }
     }
 

@@ -7,10 +7,8 @@ use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
 use journal::Journal;
-use journal::fault_rule::{Connection, Rule};
-use os::clock::{
-    Micros, {self},
-};
+use journal::fault_rule::{Channel, Rule};
+use os::clock::{self, Micros};
 use os::confinement::{Confined, Confinement};
 use os::scratch::Scratch;
 use os::threads;
@@ -21,12 +19,8 @@ use tokio::task::AbortHandle;
 use super::process::{Logs, Process};
 use super::start_error::StartError;
 use super::{Client, Provider, START_TIMEOUT};
-use crate::api::offline::{
-    RecordedApi, {self},
-};
-use crate::api::{
-    ApiSettings, Gate, ProxyArgument, Restraints, {self},
-};
+use crate::api::offline::{self, RecordedApi};
+use crate::api::{self, ApiSettings, Gate, ProxyArgument, Restraints};
 use crate::fault::{FaultLayer, FaultSettings, Faults};
 use crate::tls::Identity;
 
@@ -117,7 +111,7 @@ impl StandaloneProvider {
                     journal: &unwritten,
                     proxy_argument: ProxyArgument::default(),
                     record: None,
-                    faults: faults.layer(Connection::Api),
+                    faults: FaultLayer::of(&faults, Channel::Api),
                     restraints,
                 };
                 Some(api::start(setup, &mut command).await?)
@@ -133,7 +127,7 @@ impl StandaloneProvider {
             other => other,
         })?;
         process.get_or_init(|| standalone.process.clone());
-        standalone.rpc_faults = faults.layer(Connection::Rpc);
+        standalone.rpc_faults = FaultLayer::of(&faults, Channel::Rpc);
         standalone.api_port = api_port;
         Ok(standalone)
     }

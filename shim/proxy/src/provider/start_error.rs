@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 
 use journal::event::{StartCause, StartFailure};
 use os::exit::Exit;
-use os::platform::{
-    go_platform, {self},
-};
+use os::platform::{self, go_platform};
 use os::spawn;
 use text::describe;
 

@@ -3,19 +3,18 @@
 //! Each launch adds what it has spent to the length of one file, which takes no lock. A thread does that, so that no
 //! call waits for the disk.
 
-use std::io::{
-    Write as _, {self},
-};
+use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{
-    RecvTimeoutError, {self},
-};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use journal::Journal;
+use os::files;
 use os::threads::lock;
-use os::{files, threads};
 use tokio::time::Instant;
+
+use crate::worker;
 
 const SHARE: u32 = 100;
 /// What each byte of the file stands for.
@@ -35,10 +34,10 @@ struct Account {
 
 impl WaitBudget {
     /// The file's folder is as old as the command.
-    pub fn shared_through(file: PathBuf) -> Self {
+    pub fn shared_through(file: PathBuf, journal: &Journal) -> Self {
         let (budget, spendings) = Self::new();
         let account = budget.account.clone();
-        let _ = threads::spawn("wait budget", move || share(&file, &account, &spendings));
+        worker::spawn("wait budget", journal, move || drop(share(&file, &account, &spendings)));
         budget
     }
 
@@ -85,7 +84,8 @@ mod tests {
     #[test]
     fn what_one_launch_spends_is_gone_for_the_others() {
         let folder = tempfile::tempdir().unwrap();
-        let [one, other] = [(); 2].map(|()| WaitBudget::shared_through(folder.path().join("waits")));
+        let [one, other] =
+            [(); 2].map(|()| WaitBudget::shared_through(folder.path().join("waits"), &Journal::default()));
         one.spend(Duration::from_secs(1));
         let deadline = Instant::now() + Duration::from_secs(60);
         while lock(&other.account).spent.is_zero() && Instant::now() < deadline {

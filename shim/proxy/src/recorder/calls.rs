@@ -12,7 +12,7 @@ use protocol::message::Side;
 use text::token::fingerprint;
 
 use super::RecordingPlace;
-use super::writer::{Queue, Task};
+use super::writer::{Queue, WriteJob};
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
 use crate::relay::{CallStreams, bodies, call_number};
 
@@ -26,7 +26,7 @@ pub fn layer(queue: Arc<Queue>, place: &RecordingPlace, journal: &Journal) -> Ob
         if rpc.describes_provider() {
             let description = format!("{provider} {}", rpc.name().unwrap_or_default());
             let marker = folder.join(format!("described-{}", fingerprint(description, 6)));
-            queue.send(Task::SkipResponseIfMarked { number: call.0, marker: marker.clone() });
+            queue.send(WriteJob::SkipResponseIfMarked { number: call.0, marker: marker.clone() });
             recorder.marker = Some(marker);
         }
         Some(recorder)
@@ -54,7 +54,7 @@ impl Observer for CallRecorder {
             && let Some(marker) = self.marker.take()
             && bodies::grpc_status(trailers) == Some(0)
         {
-            self.queue.send(Task::Mark(marker));
+            self.queue.send(WriteJob::Mark(marker));
         }
     }
 }

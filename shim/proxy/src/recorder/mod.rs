@@ -2,16 +2,16 @@
 
 mod api_exchanges;
 mod calls;
+mod place;
 mod refused_request;
 mod writer;
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use api_exchanges::{head_of_request, whole_head_of_request};
 use journal::Journal;
-use journal::ids::LaunchNumber;
 use journal::recording_file::{api_file_name, file_name};
+pub use place::RecordingPlace;
 pub use refused_request::RefusedRequestLayer;
 use writer::Writer;
 
@@ -19,13 +19,6 @@ use crate::relay::observe::ObserveLayer;
 
 /// Terraform allows a plugin 2 s to exit.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
-
-pub struct RecordingPlace {
-    pub run_folder: PathBuf,
-    pub launch: LaunchNumber,
-    /// Launches for which this is the same have the same schema.
-    pub provider_identity: String,
-}
 
 pub struct Recorder {
     place: RecordingPlace,

@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 
 use journal::Journal;
 use journal::recording_file::Encoder;
-use os::{files, threads};
+use os::files;
 use protocol::message::Side;
+
+use crate::worker;
 
 /// Four of the largest messages that Terraform takes. A disk that falls further behind ends the recording.
 const MOST_QUEUED_BYTES: usize = 256 * 1024 * 1024;
@@ -18,7 +20,7 @@ const GATHER: Duration = Duration::from_millis(5);
 const TOO_SLOW: &str = "the recording was cut off: the disk did not keep up";
 
 /// A run keeps each description of a provider once. A marker is the file whose presence says that it has one.
-pub enum Task {
+pub enum WriteJob {
     Add { number: u32, side: Side, bytes: Vec<u8> },
     SkipResponseIfMarked { number: u32, marker: PathBuf },
     Mark(PathBuf),
@@ -31,7 +33,7 @@ pub struct Writer {
 }
 
 pub struct Queue {
-    tasks: mpsc::Sender<Task>,
+    tasks: mpsc::Sender<WriteJob>,
     bytes: Arc<AtomicUsize>,
     is_cut_off: AtomicBool,
     journal: Journal,
@@ -43,7 +45,7 @@ impl Writer {
         let (alive, finished) = mpsc::channel();
         let queued_bytes = queue.bytes.clone();
         let losses = journal.clone();
-        let _ = threads::spawn("recorder", move || {
+        worker::spawn("recorder", journal, move || {
             if let Err(error) = write(&path, &inbox, &queued_bytes) {
                 losses.lose(&format!("the recording was cut off: {}", error.kind()));
             }
@@ -57,7 +59,7 @@ impl Writer {
     }
 
     pub fn finish(self, deadline: Instant) {
-        let _ = self.queue.tasks.send(Task::Finish);
+        let _ = self.queue.tasks.send(WriteJob::Finish);
         let time_left = deadline.saturating_duration_since(Instant::now());
         if self.finished.recv_timeout(time_left) == Err(mpsc::RecvTimeoutError::Timeout) {
             self.queue.cut_off();
@@ -66,7 +68,7 @@ impl Writer {
 }
 
 impl Queue {
-    fn new(journal: &Journal) -> (Self, mpsc::Receiver<Task>) {
+    fn new(journal: &Journal) -> (Self, mpsc::Receiver<WriteJob>) {
         let (tasks, inbox) = mpsc::channel();
         (Self { tasks, bytes: Arc::default(), is_cut_off: AtomicBool::new(false), journal: journal.clone() }, inbox)
     }
@@ -76,10 +78,10 @@ impl Queue {
             return self.cut_off();
         }
         // Copied, because a piece of a read buffer would keep all of it alive.
-        self.send(Task::Add { number, side, bytes: data.to_vec() });
+        self.send(WriteJob::Add { number, side, bytes: data.to_vec() });
     }
 
-    pub fn send(&self, task: Task) {
+    pub fn send(&self, task: WriteJob) {
         // A writer that has stopped has said why.
         if !self.is_cut_off.load(Ordering::Relaxed) && self.tasks.send(task).is_err() {
             self.is_cut_off.store(true, Ordering::Relaxed);
@@ -93,7 +95,7 @@ impl Queue {
     }
 }
 
-fn write(path: &Path, inbox: &mpsc::Receiver<Task>, queued_bytes: &AtomicUsize) -> io::Result<()> {
+fn write(path: &Path, inbox: &mpsc::Receiver<WriteJob>, queued_bytes: &AtomicUsize) -> io::Result<()> {
     let mut encoder = Encoder::new(files::create(path)?)?;
     let mut skipped_responses = HashSet::new();
     while let Ok(first) = inbox.recv() {
@@ -101,22 +103,22 @@ fn write(path: &Path, inbox: &mpsc::Receiver<Task>, queued_bytes: &AtomicUsize) 
         let following = std::iter::from_fn(|| inbox.recv_timeout(until.checked_duration_since(Instant::now())?).ok());
         for task in std::iter::once(first).chain(following) {
             match task {
-                Task::Add { number, side, bytes } => {
+                WriteJob::Add { number, side, bytes } => {
                     if side == Side::Request || !skipped_responses.contains(&number) {
                         encoder.add(number, side, &bytes)?;
                     }
                     queued_bytes.fetch_sub(bytes.len(), Ordering::Relaxed);
                 }
-                Task::SkipResponseIfMarked { number, marker } => {
+                WriteJob::SkipResponseIfMarked { number, marker } => {
                     if marker.exists() {
                         skipped_responses.insert(number);
                     }
                 }
-                Task::Mark(marker) => {
+                WriteJob::Mark(marker) => {
                     encoder.flush()?;
                     let _ = files::create(&marker);
                 }
-                Task::Finish => return encoder.flush(),
+                WriteJob::Finish => return encoder.flush(),
             }
         }
         encoder.flush()?;

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Request, Response};
 use http_body::Frame;
 use http_body_util::BodyExt as _;
-use journal::event::{Abort, Party};
+use journal::event::{Abort, Party, Refused};
 
 use super::Body;
 
@@ -100,6 +100,13 @@ pub fn grpc_trailers(status: u32, message: &str) -> HeaderMap {
 pub fn grpc_failure(status: u32, message: &str) -> Response<Body> {
     let mut response = grpc_response(Body::default());
     response.headers_mut().extend(grpc_trailers(status, message));
+    response
+}
+
+/// A failure that the journal is to show as tfshim's own.
+pub fn refusal(why: Refused, status: u32, message: &str) -> Response<Body> {
+    let mut response = grpc_failure(status, message);
+    response.extensions_mut().insert(why);
     response
 }
 

@@ -3,15 +3,13 @@
 use http::HeaderMap;
 use http_body::Body as _;
 use http_body_util::BodyExt as _;
-use journal::fault_rule::Connection;
+use journal::fault_rule::Channel;
 use protocol::Fields;
 use protocol::framing::PREFIX;
 use protocol::summary::MessageReader;
 
 use super::Body;
-use super::bodies::{
-    Item, {self},
-};
+use super::bodies::{self, Item};
 
 /// A type's name that has not come by then is taken as absent.
 const MOST_HELD_FOR_TYPE: u64 = 4 * 1024 * 1024;
@@ -27,13 +25,13 @@ pub struct BodyStart {
 }
 
 impl BodyStart {
-    pub fn new(on: Connection, fields: Fields, headers: &HeaderMap, body: Body) -> Self {
+    pub fn new(on: Channel, fields: Fields, headers: &HeaderMap, body: Body) -> Self {
         Self {
             ended: body.is_end_stream(),
             body,
             held: Vec::new(),
             bytes: 0,
-            messages: (on == Connection::Rpc).then(|| MessageReader::new(fields)),
+            messages: (on == Channel::Rpc).then(|| MessageReader::new(fields)),
             content_length: headers.get("content-length").and_then(|length| length.to_str().ok()?.parse().ok()),
         }
     }

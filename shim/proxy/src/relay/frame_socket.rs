@@ -3,9 +3,7 @@
 //! It also gathers writes. `h2` flushes after each DATA frame, which would cost a system call and a TLS record apiece.
 
 use std::future::poll_fn;
-use std::io::{
-    IoSlice, {self},
-};
+use std::io::{self, IoSlice};
 use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};

@@ -1,6 +1,5 @@
 //! The layer that shows each exchange to an observer, changes nothing, and reports its end exactly once.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
@@ -16,6 +15,7 @@ use tower::{Layer, Service};
 
 use super::call_streams::CallStreams;
 use super::{Answer, Body};
+use crate::worker::guard;
 
 pub enum Ending<'a> {
     Complete { trailers: Option<&'a HeaderMap> },
@@ -87,7 +87,7 @@ where
 
     fn call(&mut self, request: Request<Body>) -> Answer {
         let (mut head, body) = request.into_parts();
-        let observer = catch_panic(&self.layer.journal, || (self.layer.start)(&mut head));
+        let observer = guard("observers", &self.layer.journal, || (self.layer.start)(&mut head));
         let Some(observer) = observer.flatten() else {
             return Box::pin(self.inner.call(Request::from_parts(head, body)));
         };
@@ -111,10 +111,6 @@ where
     }
 }
 
-fn catch_panic<T>(journal: &Journal, work: impl FnOnce() -> T) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(work)).inspect_err(|_| journal.lose("a bug in one of tfshim's observers")).ok()
-}
-
 struct SharedObserver {
     observer: Mutex<Option<Box<dyn Observer>>>,
     journal: Journal,
@@ -124,7 +120,7 @@ impl SharedObserver {
     fn tell(&self, news: impl FnOnce(&mut dyn Observer)) {
         let mut slot = lock(&self.observer);
         let Some(observer) = slot.as_mut() else { return };
-        if catch_panic(&self.journal, || news(observer.as_mut())).is_none() {
+        if guard("observers", &self.journal, || news(observer.as_mut())).is_none() {
             *slot = None;
         }
     }
@@ -140,7 +136,7 @@ struct EndReporter {
 impl EndReporter {
     fn report(&self, ending: Ending) {
         if let Some(mut observer) = lock(&self.shared.observer).take() {
-            catch_panic(&self.shared.journal, || observer.ended(ending, &self.streams));
+            guard("observers", &self.shared.journal, || observer.ended(ending, &self.streams));
         }
     }
 

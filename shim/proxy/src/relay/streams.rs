@@ -11,6 +11,7 @@ use http_body::{Body as _, Frame};
 use http_body_util::BodyExt as _;
 use journal::event::Abort;
 use os::clock;
+use os::clock::Timestamp;
 use os::threads::lock;
 
 use super::Body;
@@ -115,7 +116,7 @@ impl Outgoing {
 
 /// Counts a wait when it ends, however it ends.
 struct Stall<'a> {
-    since: clock::Micros,
+    since: Timestamp,
     on_wire: &'a WireStream,
 }
 

@@ -9,9 +9,7 @@ use journal::event::{Abort, Party, Traffic};
 use os::clock::Micros;
 use os::threads::lock;
 
-use super::frames::{
-    Frame, {self},
-};
+use super::frames::{self, Frame};
 
 /// A peer has reason to send two or three.
 const MOST_GO_AWAYS: usize = 8;

@@ -9,7 +9,7 @@ use journal::Journal;
 use journal::event::{CallEnd, Event, Exchange, Party, Traffic};
 use journal::ids::CallNumber;
 use os::clock::{
-    Micros, {self},
+    Timestamp, {self},
 };
 use os::memory_file::MemoryFile;
 use protocol::message::Side;
@@ -55,7 +55,7 @@ struct CallObserver {
     journal: Journal,
     key: Option<TokenKey>,
     cli_log: Option<Arc<MemoryFile>>,
-    started: Micros,
+    started: Timestamp,
     open: Option<OpenCall>,
     holding: Option<Holding>,
     request: MessageReader,
@@ -121,6 +121,7 @@ impl Observer for CallObserver {
         debug_assert!(std::env::var_os("_TFSHIM_BREAK_OBSERVER").is_none(), "the observer was told to break");
         self.end.first_byte = Some(clock::now() - self.started);
         self.end.held = head.extensions.get().map_or(0, |&Held(time)| time);
+        self.end.refused = head.extensions.get().copied();
         self.read_status(&head.headers);
     }
 

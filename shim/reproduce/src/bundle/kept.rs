@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use protocol::value::{
-    Value, {self},
-};
+use protocol::value::{self, Value};
 use wildmatch::WildMatch;
 
 pub struct Kept<'a> {

@@ -1,9 +1,7 @@
 //! How much of a stranger's bundle is read into memory.
 
 use std::fs::File;
-use std::io::{
-    BufRead as _, BufReader, {self},
-};
+use std::io::{self, BufRead as _, BufReader};
 use std::path::Path;
 
 use journal::recording_file;

@@ -2,9 +2,7 @@
 //! and the findings in it are not even read: reports are made anew.
 
 use std::fs::File;
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use journal::recording_file;

@@ -2,9 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::io::{
-    Read as _, {self},
-};
+use std::io::{self, Read as _};
 use std::path::Path;
 
 use aho_corasick::AhoCorasick;
@@ -18,13 +16,13 @@ const SYNTAX: [&str; 7] = ["true", "false", "null", "http", "https", "arn", "aws
 pub struct PublicWords {
     /// What the bundle's journal has in clear anyway.
     in_journal: HashSet<String>,
-    asked_for: HashMap<String, Found>,
+    asked_for: HashMap<String, Occurrence>,
     /// Values that the user gave. That a program has the same word does not make one public.
     users: HashSet<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Found {
+enum Occurrence {
     #[default]
     Nowhere,
     InAnotherCase,
@@ -64,21 +62,21 @@ impl PublicWords {
     ///
     /// The answer is no until [`Self::search`] has looked for the word.
     pub fn is_in_program(&mut self, word: &str) -> bool {
-        self.look_up(word) == Found::AsSpelt
+        self.look_up(word) == Occurrence::AsSpelt
     }
 
     /// The name of a header has lost its capitals.
     pub fn is_header_in_program(&mut self, name: &str) -> bool {
-        self.look_up(name) != Found::Nowhere
+        self.look_up(name) != Occurrence::Nowhere
     }
 
-    fn look_up(&mut self, word: &str) -> Found {
+    fn look_up(&mut self, word: &str) -> Occurrence {
         if word.len() > LONGEST_WORD || !word.contains(char::is_alphabetic) {
-            return Found::Nowhere;
+            return Occurrence::Nowhere;
         }
         // Any program holds every pair of letters.
         if word.len() <= 2 {
-            return Found::AsSpelt;
+            return Occurrence::AsSpelt;
         }
         *self.asked_for.entry(word.to_owned()).or_default()
     }
@@ -92,9 +90,9 @@ impl PublicWords {
         while (&mut file).take(CHUNK).read_to_end(&mut chunk)? > 0 {
             for place in finder.find_overlapping_iter(&chunk) {
                 let index = place.pattern().as_usize();
-                if *results[index] != Found::AsSpelt {
+                if *results[index] != Occurrence::AsSpelt {
                     let is_as_spelt = chunk[place.range()][1..] == words[index].as_bytes()[1..];
-                    *results[index] = if is_as_spelt { Found::AsSpelt } else { Found::InAnotherCase };
+                    *results[index] = if is_as_spelt { Occurrence::AsSpelt } else { Occurrence::InAnotherCase };
                 }
             }
             // A word may lie across two chunks.

@@ -5,18 +5,12 @@ use std::io;
 use std::path::Path;
 
 use analysis::model::{Call, Launch, Run};
-use analysis::recording::{
-    Recording, {self},
-};
+use analysis::recording::{self, Recording};
 use journal::api_exchange::{ApiExchange, stored};
-use journal::recording_file::{
-    Encoder, RecordingError, {self},
-};
+use journal::recording_file::{self, Encoder, RecordingError};
 use os::files;
 use protocol::framing;
-use protocol::message::{
-    Side, {self},
-};
+use protocol::message::{self, Side};
 
 use super::public_words::PublicWords;
 use super::redact::Redactor;
@@ -63,7 +57,7 @@ impl<'a> Recorded<'a> {
         for call in &self.run.calls {
             for side in [Side::Request, Side::Response] {
                 let parts = self.recording.parts(self.run, call, side);
-                for mut part in parts.into_iter().filter(|part| part.kind != message::Kind::Prose) {
+                for mut part in parts.into_iter().filter(|part| part.kind != message::FieldKind::Prose) {
                     redactor.part(call.type_name(), &mut part);
                 }
             }

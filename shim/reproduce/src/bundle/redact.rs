@@ -7,11 +7,9 @@ use journal::api_exchange::Message;
 use journal::event::Event;
 use journal::masking::events::LONGEST_DETAIL;
 use journal::masking::{mask, words};
-use protocol::message::{Kind, Part};
+use protocol::message::{FieldKind, MessageField};
 use protocol::schema::Shape;
-use protocol::value::{
-    Value, {self},
-};
+use protocol::value::{self, Value};
 use serde_json::Value as Json;
 
 use super::forms::{Forms, Origin};
@@ -66,16 +64,18 @@ impl<'a> Redactor<'a> {
         if secret && fresh == original { "x".repeat(original.len()) } else { fresh }
     }
 
-    pub fn part(&mut self, type_name: Option<&str>, part: &mut Part) {
+    pub fn part(&mut self, type_name: Option<&str>, part: &mut MessageField) {
         self.origin = if part.label == "config" { Origin::Configuration } else { Origin::Answer };
         match part.kind {
-            Kind::Name | Kind::Flag => {}
-            Kind::Prose => part.value = self.prose(part.value.as_str().unwrap_or_default()).into(),
-            Kind::Value if part.label.ends_with("identity") => {
+            FieldKind::Name | FieldKind::Flag => {}
+            FieldKind::Prose => part.value = self.prose(part.value.as_str().unwrap_or_default()).into(),
+            FieldKind::Value if part.label.ends_with("identity") => {
                 self.identity(&mut part.value, type_name.unwrap_or_default());
             }
-            Kind::Value => self.value(&mut part.value, &part.shape, type_name.unwrap_or("provider"), false),
-            Kind::Blob => part.value = Value::Binary(self.blob(part.value.as_slice().unwrap_or_default()).into_bytes()),
+            FieldKind::Value => self.value(&mut part.value, &part.shape, type_name.unwrap_or("provider"), false),
+            FieldKind::Blob => {
+                part.value = Value::Binary(self.blob(part.value.as_slice().unwrap_or_default()).into_bytes())
+            }
         }
     }
 
@@ -250,7 +250,7 @@ mod tests {
         members.extend([("any".into(), dynamic), ("later".into(), Value::Ext(12, b"SECRET".to_vec()))]);
 
         let keep = ["region".to_owned()];
-        let mut part = Part { label: "config".into(), kind: Kind::Value, value, shape };
+        let mut part = MessageField { label: "config".into(), kind: FieldKind::Value, value, shape };
         let mut redactor = Redactor::new(&keep, None);
         redactor.part(Some("t"), &mut part);
         assert!(!String::from_utf8_lossy(&value::encode(&part.value)).contains("SECRET"));
@@ -263,7 +263,11 @@ mod tests {
             part.value["later"].is_ext()
                 && String::from_utf8_lossy(part.value["any"][0].as_slice().unwrap()).contains(&key)
         );
-        let mut prose = Part { kind: Kind::Prose, value: "Get https://h.test/a?token=FROM-ENVIRONMENT".into(), ..part };
+        let mut prose = MessageField {
+            kind: FieldKind::Prose,
+            value: "Get https://h.test/a?token=FROM-ENVIRONMENT".into(),
+            ..part
+        };
         redactor.journals_words.extend(words("Get https://h.test/a?token=***").map(String::from));
         redactor.part(None, &mut prose);
         assert_eq!(prose.value.as_str(), Some("Get https://h.test/a?token=***"));
@@ -273,7 +277,8 @@ mod tests {
     #[test]
     fn an_identity_keeps_its_names_and_no_value() {
         let value = value::from_json(&json!({ "name": "SECRET", "account_id": 4321 }));
-        let mut part = Part { label: "planned_identity".into(), kind: Kind::Value, value, shape: Shape::Unknown };
+        let mut part =
+            MessageField { label: "planned_identity".into(), kind: FieldKind::Value, value, shape: Shape::Unknown };
         let mut redactor = Redactor::new(&[], None);
         redactor.part(Some("t"), &mut part);
         assert_eq!(value::to_json(&part.value), json!({ "name": redactor.stand_ins.of(b"SECRET"), "account_id": 0 }));

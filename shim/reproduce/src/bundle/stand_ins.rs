@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use journal::masking::escapes::Reading;
+use journal::masking::escapes::Unescaped;
 use protocol::value;
 use regex_lite::Regex;
 use text::pattern;
@@ -82,7 +82,7 @@ impl StandIns {
         if self.long.is_empty() {
             return;
         }
-        for reading in Reading::all(prose) {
+        for reading in Unescaped::all(prose) {
             self.long.prepare_for(&reading.bytes);
         }
     }
@@ -92,7 +92,7 @@ impl StandIns {
             self.finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.quotes).ok();
         }
         let mut quoted = Vec::new();
-        for reading in Reading::all(prose) {
+        for reading in Unescaped::all(prose) {
             // With no way to search, nothing can be shown to be safe.
             let Some(whole) = self.whole_quotes(&reading.bytes) else { return self.of(prose.as_bytes()) };
             let parts = self.long.quoted_in(&reading.bytes);

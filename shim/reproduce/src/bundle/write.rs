@@ -1,9 +1,7 @@
 //! Makes a redacted copy of a run in a scratch folder, and packs that with the reports that are made from it.
 
 use std::collections::BTreeMap;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::path::Path;
 
 use analysis::model::{Run, RunReader};

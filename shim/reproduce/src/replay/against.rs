@@ -8,13 +8,9 @@ use analysis::model::{Call, Launch, Run};
 use analysis::recording::Recording;
 use journal::Outcome;
 use journal::ids::CallId;
-use os::clock::{
-    Micros, {self},
-};
+use os::clock::{self, Micros};
 use os::confinement::Confinement;
-use protocol::message::{
-    Kind, Part, Side, {self},
-};
+use protocol::message::{self, FieldKind, MessageField, Side};
 use protocol::rpc::Effect;
 use protocol::schema::{Schemas, Shape};
 use protocol::{Rpc, codes, content, framing, value};
@@ -22,13 +18,11 @@ use proxy::provider::{Network, Provider, Reply, StandaloneSettings, StartError};
 use serde::Serialize;
 use text::units;
 
-use super::connection::{
-    Answer, Connection, Obstacle, {self},
-};
 use super::failure::Failure;
 use super::permission::{Permission, Permit};
 use super::recipient::{Connected, Recipient};
 use super::reproduction::Replayed;
+use super::running_provider::{self, Answer, Obstacle, RunningProvider};
 use super::secrets::{CallMask, RecordedSecrets};
 use super::wording::Wording;
 
@@ -48,7 +42,7 @@ pub enum Agreement {
 }
 
 #[derive(Serialize)]
-pub struct Verdict<'a> {
+pub struct CallVerdict<'a> {
     pub call: CallId,
     pub rpc: &'a str,
     pub target: Option<&'a str>,
@@ -61,7 +55,7 @@ pub struct Verdict<'a> {
     pub unanswered: Vec<String>,
 }
 
-impl<'a> Verdict<'a> {
+impl<'a> CallVerdict<'a> {
     fn new(call: &'a Call, result: Agreement, detail: Option<String>) -> Self {
         Self {
             call: call.id,
@@ -83,7 +77,7 @@ impl Agreement {
 }
 
 /// The replay of one launch.
-pub struct Comparison<'a, 'b> {
+pub struct LaunchReplay<'a, 'b> {
     pub run: &'a Run,
     pub launch: &'a Launch,
     pub recording: &'b Recording,
@@ -101,11 +95,11 @@ pub struct Comparison<'a, 'b> {
 /// Both lists have an item for each call.
 #[derive(Default)]
 pub struct Results<'a> {
-    pub verdicts: Vec<Verdict<'a>>,
+    pub verdicts: Vec<CallVerdict<'a>>,
     pub calls: Vec<Replayed>,
 }
 
-impl<'a> Comparison<'a, '_> {
+impl<'a> LaunchReplay<'a, '_> {
     pub async fn replay(&self, results: &mut Results<'a>) -> Result<(), StartError> {
         let mut usual = match self.permission.watches_reads(self.run) && matches!(self.target, Target::Binary(_)) {
             true => Recipient::that_only_reads(self.run, &self.settings, None),
@@ -163,7 +157,7 @@ impl<'a> Comparison<'a, '_> {
                     replayed.now = Failure::of_answer(call.rpc, &answer, &self.secrets.for_call(self.run, call));
                 }
             }
-            None => self.judge(call, &answer, clock::now().saturating_sub(started), &provider.schemas, results),
+            None => self.judge(call, &answer, clock::now() - started, &provider.schemas, results),
         }
         if call.rpc == Rpc::ConfigureProvider {
             recipient.obstacle = self.obstacle_to_configuration(recipient, call, &answer);
@@ -176,7 +170,7 @@ impl<'a> Comparison<'a, '_> {
     }
 
     fn skip(&self, call: &'a Call, reason: &str, results: &mut Results<'a>) {
-        results.verdicts.push(Verdict::new(call, Agreement::Skipped, Some(reason.to_owned())));
+        results.verdicts.push(CallVerdict::new(call, Agreement::Skipped, Some(reason.to_owned())));
         results
             .calls
             .push(Replayed { obstacle: Some(format!("it was skipped, as {reason}")), ..self.as_recorded(call) });
@@ -198,8 +192,8 @@ impl<'a> Comparison<'a, '_> {
     /// Leaves the recipient either connected or with an obstacle.
     async fn connect(&self, recipient: &mut Recipient, configuration: Option<&Call>) -> Result<(), StartError> {
         let connection = match self.target {
-            Target::Binary(path) => Connection::start(path, &recipient.settings).await,
-            Target::Attached(provider) => Connection::attach(provider).await,
+            Target::Binary(path) => RunningProvider::start(path, &recipient.settings).await,
+            Target::Attached(provider) => RunningProvider::attach(provider).await,
         };
         // The other calls of the launch can still be sent.
         if !self.permission.is_offline && matches!(connection, Err(StartError::StartedAProgram)) {
@@ -239,7 +233,7 @@ impl<'a> Comparison<'a, '_> {
         if let Network::Recorded(api) = &self.settings.network {
             api.begin_call(call.id);
         }
-        let body = connection::fitted_request(self.recording, call, &provider.schemas);
+        let body = running_provider::fitted_request(self.recording, call, &provider.schemas);
         provider.connection.ask_at(&call.method, body, Duration::from_micros(self.timeout)).await
     }
 
@@ -277,22 +271,22 @@ impl<'a> Comparison<'a, '_> {
                 // Stand-ins make the words of one error differ.
                 let is_same_error =
                     self.has_stand_ins && verdict.differences == ["diagnostics"] && replayed.repeated().is_some();
-                if is_same_error { Verdict::new(call, Agreement::Same, None) } else { verdict }
+                if is_same_error { CallVerdict::new(call, Agreement::Same, None) } else { verdict }
             }
-            Answer::Reset(abort) => Verdict::new(call, Agreement::same_if(call.abort() == Some(*abort)), detail),
-            Answer::Obstructed(_) => Verdict::new(call, Agreement::Skipped, detail),
-            Answer::Lost(_) => Verdict::new(call, Agreement::Crashed, detail),
+            Answer::Reset(abort) => CallVerdict::new(call, Agreement::same_if(call.abort() == Some(*abort)), detail),
+            Answer::Obstructed(_) => CallVerdict::new(call, Agreement::Skipped, detail),
+            Answer::Lost(_) => CallVerdict::new(call, Agreement::Crashed, detail),
             Answer::Ended { .. } => {
                 let crash = if let Some(Failure::Crash(crash)) = &replayed.now { Some(crash.clone()) } else { None };
-                Verdict { crash, ..Verdict::new(call, Agreement::Crashed, detail) }
+                CallVerdict { crash, ..CallVerdict::new(call, Agreement::Crashed, detail) }
             }
             Answer::Silence => {
                 let never_answered = call.outcome == Outcome::Open || matches!(replayed.then, Some(Failure::Hang));
                 let detail = format!("no answer within {}", units::duration(self.timeout));
-                Verdict::new(call, Agreement::same_if(never_answered), Some(detail))
+                CallVerdict::new(call, Agreement::same_if(never_answered), Some(detail))
             }
         };
-        results.verdicts.push(Verdict { unanswered, ..verdict });
+        results.verdicts.push(CallVerdict { unanswered, ..verdict });
         results.calls.push(replayed);
     }
 
@@ -318,16 +312,16 @@ impl<'a> Comparison<'a, '_> {
         quoted.max_by_key(|leaf| leaf.bytes()).map(|leaf| leaf.path)
     }
 
-    fn compare(&self, call: &'a Call, reply: &Reply, mask: &CallMask) -> Verdict<'a> {
+    fn compare(&self, call: &'a Call, reply: &Reply, mask: &CallMask) -> CallVerdict<'a> {
         let now =
             comparable(message::parts(call.rpc, Side::Response, &reply.body, &self.recording.shapes(self.run, call)));
-        let words = now.iter().find(|part| part.kind == Kind::Prose).and_then(|part| part.value.as_str());
+        let words = now.iter().find(|part| part.kind == FieldKind::Prose).and_then(|part| part.value.as_str());
         let says = words.map(|words| format!("it now says: {}", mask.text(words)));
         if call.grpc_status() != reply.status {
             let then = call.grpc_status().map_or("no answer".into(), codes::grpc_name);
             let status = reply.status.map_or("with no status".into(), codes::grpc_name);
             let now = says.unwrap_or_else(|| format!("it now answers {status}"));
-            return Verdict::new(call, Agreement::Different, Some(format!("the recording has {then}; {now}")));
+            return CallVerdict::new(call, Agreement::Different, Some(format!("the recording has {then}; {now}")));
         }
         let then = comparable(self.recording.parts(self.run, call, Side::Response));
         let mut names = BTreeSet::new();
@@ -336,13 +330,13 @@ impl<'a> Comparison<'a, '_> {
             names.insert(if is_diagnostic { "diagnostics".to_owned() } else { difference.path });
         }
         if names.is_empty() {
-            return Verdict::new(call, Agreement::Same, None);
+            return CallVerdict::new(call, Agreement::Same, None);
         }
-        Verdict { differences: names.into_iter().collect(), ..Verdict::new(call, Agreement::Different, says) }
+        CallVerdict { differences: names.into_iter().collect(), ..CallVerdict::new(call, Agreement::Different, says) }
     }
 }
 
-fn comparable(mut parts: Vec<Part>) -> Vec<Part> {
-    parts.retain(|part| matches!(part.kind, Kind::Value | Kind::Prose) && part.label != "prepared_config");
+fn comparable(mut parts: Vec<MessageField>) -> Vec<MessageField> {
+    parts.retain(|part| matches!(part.kind, FieldKind::Value | FieldKind::Prose) && part.label != "prepared_config");
     parts
 }

@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use analysis::findings::{
-    stack, {self},
-};
+use analysis::findings::{self, stack};
 use analysis::model::{Call, Run};
 use analysis::recording::Recording;
 use journal::event::Abort;
@@ -14,11 +12,9 @@ use protocol::editable::EditableMessage;
 use protocol::message::Side;
 use protocol::{Rpc, codes, error_text, go_code};
 
-use super::connection::{Answer, Obstacle};
+use super::running_provider::{Answer, Obstacle};
 use super::secrets::CallMask;
-use super::wording::{
-    Wording, {self},
-};
+use super::wording::{self, Wording};
 
 const LONGEST_SHOWN: usize = 300;
 

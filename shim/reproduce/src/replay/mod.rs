@@ -2,13 +2,13 @@
 
 pub mod against;
 pub mod bundle_check;
-pub mod connection;
 pub mod failure;
 pub mod permission;
 mod reads_only;
 mod recipient;
 pub mod report;
 pub mod reproduction;
+pub mod running_provider;
 pub mod scratch_copy;
 pub mod script;
 pub mod secrets;

@@ -7,10 +7,8 @@ use os::confinement::Confinement;
 use protocol::schema::Schemas;
 use proxy::provider::{Network, StandaloneSettings};
 
-use super::connection::{
-    Answer, Connection, Obstacle, {self},
-};
 use super::reads_only::ReadsOnly;
+use super::running_provider::{self, Answer, Obstacle, RunningProvider};
 
 pub struct Recipient {
     pub settings: StandaloneSettings,
@@ -22,7 +20,7 @@ pub struct Recipient {
 }
 
 pub struct Connected {
-    pub connection: Connection,
+    pub connection: RunningProvider,
     pub schemas: Schemas,
 }
 
@@ -34,7 +32,7 @@ impl Recipient {
     /// Of its requests, only those that read go out. Without a confinement, that holds only where the proxy sees them.
     pub fn that_only_reads(run: &Run, usual: &StandaloneSettings, confinement: Option<Confinement>) -> Self {
         let gate = Arc::new(ReadsOnly::new(confinement.is_none()));
-        let network = connection::recorded_proxy(run);
+        let network = running_provider::recorded_proxy(run);
         let settings = StandaloneSettings { network, confinement, gate: Some(gate.clone()), ..usual.clone() };
         Self { gate: Some(gate), ..Self::new(settings) }
     }

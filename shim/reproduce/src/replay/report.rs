@@ -5,10 +5,10 @@ use analysis::report::table::Table;
 use analysis::report::terminal;
 use text::{printable, printable_lines};
 
-use super::against::{Agreement, Verdict};
+use super::against::{Agreement, CallVerdict};
 use super::reproduction::Reproduction;
 
-pub fn text(verdicts: &[Verdict], reproduction: &Reproduction) -> String {
+pub fn text(verdicts: &[CallVerdict], reproduction: &Reproduction) -> String {
     if verdicts.is_empty() && matches!(reproduction, Reproduction::CannotTell(_)) {
         return printable_lines(&reproduction.to_string()) + "\n";
     }
@@ -30,14 +30,14 @@ pub struct Json<'a> {
     format: u32,
     #[serde(flatten)]
     reproduction: &'a Reproduction,
-    calls: &'a [Verdict<'a>],
+    calls: &'a [CallVerdict<'a>],
 }
 
-pub fn json<'a>(verdicts: &'a [Verdict], reproduction: &'a Reproduction) -> Json<'a> {
+pub fn json<'a>(verdicts: &'a [CallVerdict], reproduction: &'a Reproduction) -> Json<'a> {
     Json { format: 1, reproduction, calls: verdicts }
 }
 
-fn opening(verdicts: &[Verdict]) -> String {
+fn opening(verdicts: &[CallVerdict]) -> String {
     if verdicts.is_empty() {
         return "The recording has no request to send.".to_owned();
     }
@@ -46,7 +46,7 @@ fn opening(verdicts: &[Verdict]) -> String {
     counts.join(", ") + "."
 }
 
-fn row(verdict: &Verdict) -> Vec<String> {
+fn row(verdict: &CallVerdict) -> Vec<String> {
     let mut request = verdict.rpc.to_owned();
     if let Some(target) = verdict.target {
         request += &format!(" {target}");

@@ -6,9 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use analysis::model::{
-    Run, {self},
-};
+use analysis::model::{self, Run};
 use analysis::recording::Recording;
 use journal::ids::CommandNumber;
 use journal::recording_file::RecordingError;
@@ -17,16 +15,12 @@ use os::platform::go_platform;
 use os::scratch::Scratch;
 use protocol::address::Address;
 use protocol::cli::Cli;
-use terraform::hcl1::{
-    Item, Value, {self},
-};
+use terraform::hcl1::{self, Item, Value};
 use terraform::invocation::Invocation;
 use terraform::{FileError, cli_config, lock_file, mirrors};
 
 use super::side_effects;
-use crate::snapshot::{
-    StartingPoint, {self},
-};
+use crate::snapshot::{self, StartingPoint};
 
 const SUBCOMMANDS: [&str; 6] = ["plan", "apply", "destroy", "refresh", "import", "validate"];
 /// These name real files of state, or write outside the copy.

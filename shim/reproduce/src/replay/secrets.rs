@@ -6,9 +6,7 @@ use std::path::Path;
 use analysis::model::{Call, Command, Run};
 use analysis::recording::Recording;
 use journal::ids::CommandNumber;
-use journal::masking::{
-    Declared, Secrecy, Value, Values, {self},
-};
+use journal::masking::{self, Declared, Secrecy, Value, Values};
 use journal::recording_file::RecordingError;
 use protocol::Rpc;
 

@@ -3,9 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
-use protocol::value::{
-    Value, {self},
-};
+use protocol::value::{self, Value};
 use regex_lite::Regex;
 use text::pattern;
 

@@ -4,15 +4,15 @@ use protocol::address::Address;
 use protocol::cli::Cli;
 use text::clip;
 
+use super::failed_call::FailedCall;
 use super::setting::Workplace;
-use super::subject::Subject;
 use super::{Consent, Job, ShrinkError};
+use crate::snapshot;
 use crate::snapshot::environment::Digests;
-use crate::snapshot::{self};
 
 const LONGEST_LIST: usize = 600;
 
-pub fn check(job: &Job, subject: &Subject, workplace: &Workplace) -> Result<(), ShrinkError> {
+pub fn check(job: &Job, subject: &FailedCall, workplace: &Workplace) -> Result<(), ShrinkError> {
     let refuse = |reason: String| Err(ShrinkError::refused(job.call, reason));
     if let Some(name) = &subject.lost_attribute {
         return refuse(format!(

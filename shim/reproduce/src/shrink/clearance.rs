@@ -4,25 +4,23 @@ use protocol::Rpc;
 use protocol::value::Value;
 use proxy::provider::Network;
 
-use super::mode::{
-    Mode, {self},
-};
+use super::failed_call::FailedCall;
+use super::mode::{self, Mode};
 use super::request_gate::Latitude;
 use super::setting::Setting;
-use super::subject::Subject;
 use super::trial::Failed;
 use super::variation;
 use crate::replay::failure::Failure;
 
 pub struct Clearance<'a> {
-    subject: &'a Subject<'a>,
+    subject: &'a FailedCall<'a>,
     setting: &'a Setting,
     /// The values that were seen to make the very requests of the recorded one.
     equivalent: Vec<Value>,
 }
 
 impl<'a> Clearance<'a> {
-    pub fn new(subject: &'a Subject<'a>, setting: &'a Setting) -> Self {
+    pub fn new(subject: &'a FailedCall<'a>, setting: &'a Setting) -> Self {
         Self { subject, setting, equivalent: vec![subject.value.clone()] }
     }
 

@@ -3,9 +3,7 @@
 use std::io;
 use std::task::Poll;
 
-use os::signal::{
-    Arrivals, Signal, {self},
-};
+use os::signal::{self, Arrivals, Signal};
 
 pub struct Interrupts(Vec<(Signal, Arrivals)>);
 

@@ -5,12 +5,10 @@ use std::path::PathBuf;
 
 use journal::Home;
 use os::files;
-use protocol::value::{
-    Value, {self},
-};
+use protocol::value::{self, Value};
 use serde::Serialize;
 
-use super::subject::Subject;
+use super::failed_call::FailedCall;
 use super::{Job, ShrinkError};
 use crate::replay::secrets::CallMask;
 
@@ -18,22 +16,22 @@ const LONGEST_SHOWN: usize = 200;
 
 pub struct Ledger {
     pub path: PathBuf,
-    content: Content,
+    content: LedgerFile,
 }
 
 #[derive(Serialize)]
-struct Content {
+struct LedgerFile {
     format: u32,
     run: String,
     call: String,
     provider: String,
     #[serde(rename = "type")]
     type_name: String,
-    objects: Vec<Entry>,
+    objects: Vec<LedgerEntry>,
 }
 
 #[derive(Serialize)]
-struct Entry {
+struct LedgerEntry {
     #[serde(flatten)]
     fate: Fate,
     /// Only those that the schema calls sensitive are masked, so they stay in the file.
@@ -66,7 +64,7 @@ pub fn earlier(home: &Home) -> Vec<PathBuf> {
 impl Ledger {
     /// Writes nothing yet.
     pub fn new(job: &Job) -> Self {
-        let content = Content {
+        let content = LedgerFile {
             format: 1,
             run: job.run.id.to_string(),
             call: job.call.id.to_string(),
@@ -90,20 +88,21 @@ impl Ledger {
     pub fn begin(
         &mut self,
         try_number: usize,
-        subject: &Subject,
+        subject: &FailedCall,
         config: &Value,
         mask: &CallMask,
     ) -> Result<(), ShrinkError> {
         let leaves = value::leaves(config, &subject.shape, false).into_iter().filter(|leaf| !leaf.value.is_nil());
         let arguments =
             leaves.map(|leaf| (leaf.path.clone(), mask.secrets_in(&leaf.show(false, LONGEST_SHOWN)))).collect();
-        self.content
-            .objects
-            .push(Entry { fate: Fate { try_number, status: Status::MayExist, id: None, error: None }, arguments });
+        self.content.objects.push(LedgerEntry {
+            fate: Fate { try_number, status: Status::MayExist, id: None, error: None },
+            arguments,
+        });
         self.write().inspect_err(|_| drop(self.content.objects.pop()))
     }
 
-    pub fn note_created(&mut self, subject: &Subject, state: &Value) -> Result<(), ShrinkError> {
+    pub fn note_created(&mut self, subject: &FailedCall, state: &Value) -> Result<(), ShrinkError> {
         // An id can be the secret itself, and unlike the arguments it is printed.
         let is_secret = subject.shape.child(Some("id")).1;
         if let Some(entry) = self.content.objects.last_mut() {

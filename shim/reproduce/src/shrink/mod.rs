@@ -5,8 +5,11 @@
 
 mod account;
 mod clearance;
+mod conclusion;
 pub mod configuration;
+pub mod failed_call;
 mod interrupts;
+mod job;
 pub mod ledger;
 pub mod mode;
 mod naming;
@@ -18,99 +21,31 @@ mod request_gate;
 mod requests;
 mod search;
 mod setting;
-pub mod subject;
 mod tester;
 mod trial;
 mod variation;
 
-use std::io;
-use std::path::{Path, PathBuf};
-
-use analysis::model::{Call, Run};
 use analysis::recording::Recording;
-use journal::Home;
-use journal::recording_file::RecordingError;
+pub use conclusion::{Conclusion, Stop};
+use failed_call::FailedCall;
+pub use job::{Job, ShrinkError};
 use ledger::Ledger;
 use mode::{Consent, Mode};
 use needs::Need;
-use os::clock::Micros;
 use os::confinement::Confinement;
-use os::signal::Signal;
-use protocol::schema::{
-    Schemas, {self},
-};
+use protocol::schema::{self, Schemas};
 use protocol::value::Value;
 use proxy::provider::StartError;
 use search::Search;
 use setting::{Setting, Workplace};
-use subject::Subject;
 use tester::Tester;
 use trial::Trial;
 
-use crate::replay::connection::Connection;
 use crate::replay::permission::POWERS_OF_A_BUNDLE;
-use crate::replay::secrets::CallMask;
-
-pub struct Job<'a> {
-    pub run: &'a Run,
-    pub folder: &'a Path,
-    pub call: &'a Call,
-    pub binary: &'a Path,
-    pub is_bundle: bool,
-    pub consent: Consent,
-    pub mask: &'a CallMask<'a>,
-    pub home: &'a Home,
-    /// For each answer.
-    pub timeout: Option<Micros>,
-    /// Tells the user how the search is going.
-    pub say: &'a dyn Fn(String),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum ShrinkError {
-    #[error("{call} cannot be shrunk: {reason}")]
-    Refused { call: String, reason: String },
-    #[error(transparent)]
-    Recording(#[from] RecordingError),
-    #[error("{}", .0.to_failure().message)]
-    Start(#[from] StartError),
-    #[error("cannot write {}, and nothing is created that is not listed there first", path.display())]
-    Ledger { path: PathBuf, source: io::Error },
-    #[error("cannot set up the provider's scratch folder; check TMPDIR")]
-    Io(#[from] io::Error),
-}
-
-impl ShrinkError {
-    fn refused(call: &Call, reason: impl Into<String>) -> Self {
-        Self::Refused { call: format!("{} ({})", call.id, call.title()), reason: reason.into() }
-    }
-}
-
-/// Why a search ended early.
-#[derive(Debug)]
-pub enum Stop {
-    Interrupted(Signal),
-    TooManyTries,
-    /// An object could not be destroyed.
-    Leftover,
-    /// Nothing was learned from the tries that could be sent.
-    Withheld,
-    Trouble(ShrinkError),
-}
-
-#[derive(Debug)]
-pub enum Conclusion {
-    Shrunk,
-    /// The recorded request itself did not fail so each time.
-    DoesNotRepeat,
-    /// A smaller request failed once, and not when it was sent again, or the other way round.
-    Unsteady,
-    NotTheRequest,
-    Stopped(Stop),
-}
+use crate::replay::running_provider::RunningProvider;
 
 pub struct Shrunk<'a> {
-    pub subject: Subject<'a>,
+    pub subject: FailedCall<'a>,
     pub conclusion: Conclusion,
     /// The smallest value that has failed the same way. Absent if none has.
     pub smallest: Option<Value>,
@@ -142,7 +77,7 @@ pub fn shrink<'a>(job: &Job<'a>) -> Result<Shrunk<'a>, ShrinkError> {
     let runtime = os::threads::runtime()?;
     // The last is the freest.
     let (schemas, needs_schema_call) = runtime.block_on(read_schemas(job, &settings[settings.len() - 1]))?;
-    let subject = Subject::read(job, &recording, &schemas)?;
+    let subject = FailedCall::read(job, &recording, &schemas)?;
     if !job.is_bundle && job.call.rpc.reaches_outside() {
         account::check(job, &subject, &workplace)?;
     }
@@ -193,7 +128,7 @@ fn announce(job: &Job, trial: &Trial, ledger: &Ledger) {
 
 /// Also says whether each process of this provider must be asked for them before it works.
 async fn read_schemas(job: &Job<'_>, setting: &Setting) -> Result<(Schemas, bool), StartError> {
-    let connection = Connection::start(job.binary, &setting.plain).await?;
+    let connection = RunningProvider::start(job.binary, &setting.plain).await?;
     let message = connection.schema().await;
     let schemas = Schemas::read(&message, connection.protocol);
     connection.close().await;

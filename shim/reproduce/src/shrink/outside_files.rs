@@ -2,26 +2,24 @@
 
 use std::collections::HashSet;
 
-use protocol::value::{
-    Value, {self},
-};
+use protocol::value::{self, Value};
 
+use super::failed_call::FailedCall;
 use super::place::Place;
 use super::setting::Workplace;
-use super::subject::Subject;
 
 const LONGEST_PATH: usize = 4096;
 
-pub fn in_recorded(subject: &Subject, workplace: &Workplace) -> Option<String> {
+pub fn in_recorded(subject: &FailedCall, workplace: &Workplace) -> Option<String> {
     apart_from(&HashSet::new(), subject, &subject.value, workplace)
 }
 
 /// A file that the recorded request names, and that was not there at first, is an earlier try's.
-pub fn in_try(subject: &Subject, config: &Value, workplace: &Workplace) -> Option<String> {
+pub fn in_try(subject: &FailedCall, config: &Value, workplace: &Workplace) -> Option<String> {
     apart_from(&value::strings(&subject.value).collect(), subject, config, workplace)
 }
 
-fn apart_from(checked: &HashSet<&str>, subject: &Subject, config: &Value, workplace: &Workplace) -> Option<String> {
+fn apart_from(checked: &HashSet<&str>, subject: &FailedCall, config: &Value, workplace: &Workplace) -> Option<String> {
     let names_file =
         |leaf: &Place| leaf.get(config).as_str().is_some_and(|it| !checked.contains(it) && is_real_file(it, workplace));
     let leaf = Place::root(&subject.shape).leaves(config).into_iter().find(names_file)?;

@@ -1,9 +1,7 @@
 //! A place within a request's value, with what the schema says of it.
 
 use protocol::schema::{Attribute, Shape};
-use protocol::value::{
-    Value, {self},
-};
+use protocol::value::{self, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {

@@ -6,10 +6,10 @@ use protocol::rpc::{Carries, Effect};
 use protocol::schema::Shape;
 use protocol::value::Value;
 
-use super::subject::{Subject, field_of};
+use super::failed_call::{FailedCall, field_of};
 
 /// Absent where the call is a validation itself, or has no configuration.
-pub fn validation(subject: &Subject, config: &Value) -> Option<(Rpc, Vec<u8>)> {
+pub fn validation(subject: &FailedCall, config: &Value) -> Option<(Rpc, Vec<u8>)> {
     let call = subject.call;
     let rpc = match call.rpc.carries() {
         _ if call.rpc.effect() == Effect::Validates || call.rpc == Rpc::ReadResource => return None,
@@ -24,7 +24,7 @@ pub fn validation(subject: &Subject, config: &Value) -> Option<(Rpc, Vec<u8>)> {
 }
 
 /// The recorded request with this value. That of a create still lacks its plan.
-pub fn changed(subject: &Subject, value: &Value) -> EditableMessage {
+pub fn changed(subject: &FailedCall, value: &Value) -> EditableMessage {
     let mut request = subject.request.clone();
     request.set_value(field_of(subject.call.rpc).unwrap_or_default(), value);
     if subject.call.rpc == Rpc::PlanResourceChange {
@@ -33,7 +33,7 @@ pub fn changed(subject: &Subject, value: &Value) -> EditableMessage {
     request
 }
 
-pub fn plan_of_create(subject: &Subject, config: &Value) -> Option<Vec<u8>> {
+pub fn plan_of_create(subject: &FailedCall, config: &Value) -> Option<Vec<u8>> {
     let mut request = EditableMessage::request(Rpc::PlanResourceChange, subject.call.type_name()?)?;
     request.set_value("prior_state", &Value::Nil);
     request.set_value("proposed_new_state", &proposal(subject, config));
@@ -43,7 +43,7 @@ pub fn plan_of_create(subject: &Subject, config: &Value) -> Option<Vec<u8>> {
     Some(request.to_body())
 }
 
-pub fn create(subject: &Subject, config: &Value, plan: &EditableMessage) -> Vec<u8> {
+pub fn create(subject: &FailedCall, config: &Value, plan: &EditableMessage) -> Vec<u8> {
     let mut request = changed(subject, config);
     for field in ["planned_state", "planned_private", "planned_identity"] {
         request.copy(field, plan, field);
@@ -52,7 +52,7 @@ pub fn create(subject: &Subject, config: &Value, plan: &EditableMessage) -> Vec<
 }
 
 /// `created` is the answer to a create, and `state` the object in it.
-pub fn delete(subject: &Subject, created: &EditableMessage, state: &Value) -> Vec<u8> {
+pub fn delete(subject: &FailedCall, created: &EditableMessage, state: &Value) -> Vec<u8> {
     let mut request = subject.request.clone();
     request.set_value("prior_state", &without_unknowns(state));
     request.set_value("planned_state", &Value::Nil);
@@ -63,7 +63,7 @@ pub fn delete(subject: &Subject, created: &EditableMessage, state: &Value) -> Ve
 }
 
 /// The configuration, with the prior values of the computed attributes that it leaves out.
-fn proposal(subject: &Subject, config: &Value) -> Value {
+fn proposal(subject: &FailedCall, config: &Value) -> Value {
     let Shape::Object(attributes) = &subject.shape else { return config.clone() };
     let prior = subject.request.value("prior_state").unwrap_or(Value::Nil);
     let recorded = subject.request.value("proposed_new_state");

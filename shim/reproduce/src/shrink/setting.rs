@@ -6,9 +6,7 @@ use std::sync::Arc;
 
 use analysis::model::ApiRequest;
 use analysis::recording;
-use journal::fault_rule::{
-    Connection, Rule, {self},
-};
+use journal::fault_rule::{self, Channel, Rule};
 use os::confinement::Confinement;
 use os::files;
 use os::scratch::Scratch;
@@ -19,10 +17,8 @@ use proxy::provider::{Network, StandaloneSettings};
 use super::mode::Mode;
 use super::request_gate::{RequestGate, Route};
 use super::{Job, ShrinkError};
-use crate::replay::connection::recorded_proxy;
-use crate::snapshot::{
-    StartingPoint, {self},
-};
+use crate::replay::running_provider::recorded_proxy;
+use crate::snapshot::{self, StartingPoint};
 
 pub struct Workplace {
     /// Within `scratch`: a copy of the recorded working directory, so that a relative path touches no real file.
@@ -60,7 +56,7 @@ impl Setting {
             return Err(ShrinkError::refused(job.call, "its fault can lose the object that a try creates"));
         }
         let launch = job.run.launch_of(job.call);
-        let had_proxy = job.run.start.intercepts_api || faults.iter().any(|rule| rule.on == Connection::Api);
+        let had_proxy = job.run.start.intercepts_api || faults.iter().any(|rule| rule.on == Channel::Api);
         let (network, confinement) = match mode {
             Mode::Offline(confinement) => {
                 let exchanges = recording::api::exchanges(job.folder, job.run, launch)?;

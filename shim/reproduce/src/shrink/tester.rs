@@ -13,8 +13,8 @@ use super::search::{Test, Verdict};
 use super::setting::{Setting, Workplace};
 use super::trial::{Failed, Trial};
 use super::{Job, ShrinkError, Stop, outside_files};
-use crate::replay::connection::Obstacle;
 use crate::replay::failure::Failure;
+use crate::replay::running_provider::Obstacle;
 use crate::replay::wording::Wording;
 
 pub const MOST_TRIES: usize = 300;

@@ -11,13 +11,13 @@ use protocol::rpc::Carries;
 use protocol::value::Value;
 use proxy::provider::{Network, StandaloneSettings, StartError};
 
+use super::failed_call::FailedCall;
 use super::ledger::Ledger;
 use super::mode::Mode;
 use super::setting::Setting;
-use super::subject::Subject;
 use super::{Job, ShrinkError, requests};
-use crate::replay::connection::{Answer, Connection, Obstacle};
 use crate::replay::failure::Failure;
+use crate::replay::running_provider::{Answer, Obstacle, RunningProvider};
 use crate::replay::secrets::CallMask;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
@@ -33,7 +33,7 @@ pub struct Failed {
 }
 
 pub struct Trial<'a> {
-    pub subject: &'a Subject<'a>,
+    pub subject: &'a FailedCall<'a>,
     pub setting: &'a Setting,
     /// Off for a recorded request that this build's validation refuses, as it may a bundle's stand-ins.
     pub validates: bool,
@@ -46,7 +46,7 @@ pub struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(job: &Job<'a>, subject: &'a Subject<'a>, setting: &'a Setting, needs_schema_call: bool) -> Self {
+    pub fn new(job: &Job<'a>, subject: &'a FailedCall<'a>, setting: &'a Setting, needs_schema_call: bool) -> Self {
         Self {
             subject,
             setting,
@@ -87,8 +87,8 @@ impl<'a> Trial<'a> {
         result
     }
 
-    async fn start(&self, settings: &StandaloneSettings) -> Result<Connection, StartError> {
-        let mut provider = Connection::start(self.binary, settings).await?;
+    async fn start(&self, settings: &StandaloneSettings) -> Result<RunningProvider, StartError> {
+        let mut provider = RunningProvider::start(self.binary, settings).await?;
         self.subject.failure.words().clone_into(&mut provider.recorded_error);
         if self.needs_schema_call {
             provider.schema().await;
@@ -97,7 +97,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Makes the calls that Terraform would make first, and gives the request of the one that failed.
-    async fn lead_up(&self, provider: &Connection, value: &Value) -> Result<Vec<u8>, Failed> {
+    async fn lead_up(&self, provider: &RunningProvider, value: &Value) -> Result<Vec<u8>, Failed> {
         let subject = self.subject;
         if subject.call.rpc.reaches_outside() && subject.call.rpc.carries() != Carries::ProviderConfig {
             self.configure(provider).await?;
@@ -115,12 +115,17 @@ impl<'a> Trial<'a> {
         Ok(requests::create(subject, value, &plan.ok_or_else(unreadable)?))
     }
 
-    async fn configure(&self, provider: &Connection) -> Result<(), Failed> {
+    async fn configure(&self, provider: &RunningProvider) -> Result<(), Failed> {
         let Some(body) = &self.subject.configure else { return Ok(()) };
         self.ask(provider, Rpc::ConfigureProvider, body.clone()).await.map(drop)
     }
 
-    async fn ask(&self, provider: &Connection, rpc: Rpc, body: Vec<u8>) -> Result<Option<EditableMessage>, Failed> {
+    async fn ask(
+        &self,
+        provider: &RunningProvider,
+        rpc: Rpc,
+        body: Vec<u8>,
+    ) -> Result<Option<EditableMessage>, Failed> {
         let answer = provider.ask(rpc, body, self.timeout_of(rpc)).await;
         match Failure::of_answer(rpc, &answer, self.mask) {
             Some(failure) => Err(Failed { rpc, failure }),
@@ -138,7 +143,7 @@ impl<'a> Trial<'a> {
 
     async fn create(
         &self,
-        provider: &Connection,
+        provider: &RunningProvider,
         body: Vec<u8>,
         number: usize,
         config: &Value,

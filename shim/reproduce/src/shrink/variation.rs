@@ -2,13 +2,13 @@
 
 use protocol::value::Value;
 
+use super::failed_call::FailedCall;
 use super::place::Place;
 use super::request_gate::RequestGate;
-use super::subject::Subject;
 
 /// The value with its recorded bodies back in the place of filler. A body is a string that the proxy saw as the whole
 /// body of a data source's request.
-pub fn without_filler(value: &Value, subject: &Subject, gate: &RequestGate) -> Value {
+pub fn without_filler(value: &Value, subject: &FailedCall, gate: &RequestGate) -> Value {
     let mut restored = value.clone();
     for (place, body) in bodies(subject, gate) {
         if place.get(value).as_str().is_some_and(|text| is_filler_for(body, text)) {
@@ -18,7 +18,7 @@ pub fn without_filler(value: &Value, subject: &Subject, gate: &RequestGate) -> V
     restored
 }
 
-pub fn bodies<'a>(subject: &'a Subject, gate: &RequestGate) -> Vec<(Place<'a>, &'a str)> {
+pub fn bodies<'a>(subject: &'a FailedCall, gate: &RequestGate) -> Vec<(Place<'a>, &'a str)> {
     subject.long_strings_of_data_source().into_iter().filter(|(_, text)| gate.was_a_body(text)).collect()
 }
 

@@ -17,7 +17,7 @@ use os::environment::text_variable;
 use os::scratch::Scratch;
 use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
-use starting_state::Source;
+use starting_state::StateSource;
 use terraform::invocation::Invocation;
 use terraform::sensitive::{Inputs, Sensitive};
 use terraform::workdir;
@@ -52,7 +52,7 @@ pub fn path(run_folder: &Path, command: CommandNumber) -> PathBuf {
 /// Gives what had to be left out.
 pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Path) -> io::Result<Vec<String>> {
     let data = workdir::data_folder(directory);
-    let source = Source { directory, file: invocation.effective.value_of("state") };
+    let source = StateSource { directory, file: invocation.effective.value_of("state") };
     let state = starting_state::read(cli, &source, &archive.with_extension("state"));
     let manifest = files::read_text(&data.join("modules/modules.json")).unwrap_or_default();
     let start = StartingPoint {
@@ -64,7 +64,8 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
         state: state.as_ref().ok().cloned(),
         module_manifest: serde_json::from_str(&manifest).ok(),
     };
-    let mut walk = Walk { found: BTreeSet::new(), bytes: 0, left_out: Vec::new(), skipped: data.join("providers") };
+    let mut walk =
+        FileSearch { found: BTreeSet::new(), bytes: 0, left_out: Vec::new(), skipped: data.join("providers") };
     let variable_files = start.options.iter().filter(|(name, _)| name == "var-file").map(|(_, path)| path.as_str());
     for place in ["."].into_iter().chain(start.module_folders()).chain(variable_files) {
         walk.add(&path_clean::clean(directory.join(place)), 0);
@@ -95,14 +96,14 @@ fn workspace(data_folder: &Path) -> String {
     chosen.as_deref().unwrap_or("default").trim().to_owned()
 }
 
-struct Walk {
+struct FileSearch {
     found: BTreeSet<PathBuf>,
     bytes: u64,
     left_out: Vec<String>,
     skipped: PathBuf,
 }
 
-impl Walk {
+impl FileSearch {
     /// Any file may be read by `file()`, so all are kept but those that tools keep for themselves.
     fn add(&mut self, path: &Path, depth: usize) {
         let Ok(metadata) = path.metadata() else { return };

@@ -2,16 +2,12 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{
-    Seek as _, {self},
-};
+use std::io::{self, Seek as _};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use os::signal::{
-    Signal, {self},
-};
+use os::signal::{self, Signal};
 use os::{files, spawn};
 use terraform::cli_config;
 
@@ -29,14 +25,14 @@ pub enum PullError {
     Timeout,
 }
 
-pub struct Source<'a> {
+pub struct StateSource<'a> {
     pub directory: &'a Path,
     /// The value of `-state`.
     pub file: Option<&'a str>,
 }
 
 /// `buffer` is a path at which a file may be made for a moment.
-pub fn read(cli: &OsStr, source: &Source, buffer: &Path) -> Result<String, PullError> {
+pub fn read(cli: &OsStr, source: &StateSource, buffer: &Path) -> Result<String, PullError> {
     if let Some(path) = source.file {
         return Ok(files::read_text(&source.directory.join(path)).unwrap_or_default());
     }

@@ -3,26 +3,24 @@
 use std::sync::Arc;
 
 use analysis::model::{Call, Launch, Run};
-use analysis::recording::{
-    Recording, {self},
-};
+use analysis::recording::{self, Recording};
 use journal::ids::ApiSource;
 use os::confinement::Confinement;
 use os::exit::Exit;
 use os::threads;
 use proxy::api::offline::RecordedApi;
 use proxy::provider::{Network, StandaloneSettings};
-use reproduce::replay::against::{Agreement, Comparison, Results, Target};
+use reproduce::replay::against::{Agreement, LaunchReplay, Results, Target};
 use reproduce::replay::permission::{Permission, Request};
 use reproduce::replay::reproduction::Reproduction;
 use reproduce::replay::secrets::RecordedSecrets;
-use reproduce::replay::{connection, failure, report};
+use reproduce::replay::{failure, report, running_provider};
 use reproduce::snapshot::environment::Digests;
 use text::describe;
 
 use super::{Arguments, STOP_BISECTING, target};
 use crate::cli::show::find_call;
-use crate::cli::{CliError, Context, Opened, export, output};
+use crate::cli::{CliError, Context, Opened, output};
 use crate::messages::say;
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
@@ -68,11 +66,11 @@ fn replay(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
     }
 
     let secrets = RecordedSecrets::of(run, &opened.folder, opened.is_bundle())?;
-    let runtime = threads::runtime().map_err(export::Error::Runtime)?;
+    let runtime = threads::runtime().map_err(CliError::Runtime)?;
     let mut results = Results::default();
     let mut started = Ok(());
     for launch in launches {
-        let comparison = Comparison {
+        let comparison = LaunchReplay {
             run,
             launch,
             recording: &recording,
@@ -152,7 +150,7 @@ fn settings(
     } else if opened.run.start.connect_to.is_empty() {
         Network::Direct
     } else {
-        connection::recorded_proxy(&opened.run)
+        running_provider::recorded_proxy(&opened.run)
     };
     let confinement = permission.confinement;
     Ok(StandaloneSettings { confinement, ..StandaloneSettings::new(&launch.start.provider, network) })

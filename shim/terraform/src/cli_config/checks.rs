@@ -7,9 +7,7 @@ use regex_lite::Captures;
 use text::pattern;
 
 use super::{LABELLED, children, expand_variables};
-use crate::hcl1::{
-    Item, SyntaxError, Value, {self},
-};
+use crate::hcl1::{self, Item, SyntaxError, Value};
 
 const SWITCHES: [&str; 3] =
     ["disable_checkpoint", "disable_checkpoint_signature", "plugin_cache_may_break_dependency_lock_file"];

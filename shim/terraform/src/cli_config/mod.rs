@@ -4,6 +4,7 @@
 //! So the file that we point it at must hold all that they did, tokens included.
 
 mod checks;
+mod items;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -11,15 +12,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use os::environment::{text_variable, variable};
+use items::{LABELLED, children, expand_variables};
+use os::environment::variable;
 use os::files;
 use protocol::address::Address;
 use protocol::cli::Cli;
 
-use super::hcl1::{
-    Item, Value, {self},
-};
+use super::config_folder::config_folder;
+use super::hcl1::{self, Item, Value};
 use super::{FileError, mirrors};
+use crate::config_folder::tofu_xdg_folder;
 
 pub const VARIABLE: &str = "TF_CLI_CONFIG_FILE";
 const GENERATED: &str = "tfshim.tfrc";
@@ -29,8 +31,6 @@ const ORIGIN: &str = "tfshim.origin";
 const WITHOUT_OVERRIDES: &str = "without-overrides.tfrc";
 /// Beside an install's file: the files that its tokens came from.
 const TOKEN_SOURCES: &str = "tfshim.sources";
-/// Blocks with one label, of which a later file's replaces an earlier one's.
-const LABELLED: [&str; 3] = ["credentials", "credentials_helper", "host"];
 
 #[derive(Clone)]
 pub struct CliConfig {
@@ -56,22 +56,6 @@ pub fn restore(command: &mut Command) {
         None if variable(VARIABLE).is_some() => command.env_remove(VARIABLE),
         None => command,
     };
-}
-
-/// `~/.terraform.d`, or what OpenTofu uses in its absence.
-pub fn config_folder(cli: Cli) -> Option<PathBuf> {
-    let classic = std::env::home_dir()?.join(".terraform.d");
-    match tofu_xdg_folder(cli) {
-        Some(folder) if !classic.exists() => Some(folder),
-        _ => Some(classic),
-    }
-}
-
-fn tofu_xdg_folder(cli: Cli) -> Option<PathBuf> {
-    if cli != Cli::Tofu {
-        return None;
-    }
-    Some(Path::new(&variable("XDG_CONFIG_HOME")?).join("opentofu"))
 }
 
 fn only_source() -> Option<PathBuf> {
@@ -278,13 +262,6 @@ pub fn refresh_tokens(folder: &Path) -> io::Result<()> {
     files::replace(&folder.join(GENERATED), installed.render().as_bytes())
 }
 
-fn children(item: &Item) -> &[Item] {
-    match &item.value {
-        Value::Block(items) => items,
-        _ => &[],
-    }
-}
-
 /// Turns `credentials { "host" { … } }`, which is how JSON must say it, into `credentials "host" { … }`.
 fn with_labels(item: Item) -> Vec<Item> {
     let nested = children(&item).iter().all(|child| matches!(child.value, Value::Block(_)));
@@ -295,16 +272,6 @@ fn with_labels(item: Item) -> Vec<Item> {
         .iter()
         .map(|child| Item { keys: [&item.keys[..], &child.keys].concat(), value: child.value.clone() })
         .collect()
-}
-
-/// Replaces `$NAME` and `${NAME}`. Absent if one of them has no value.
-fn expand_variables(path: &str) -> Option<String> {
-    let variables = text::pattern(r"\$(?:\{([^}$]+)\}|(\w+))");
-    let value = |found: &regex_lite::Captures| text_variable(found.get(1).or(found.get(2))?.as_str());
-    let are_set = variables.captures_iter(path).all(|found| value(&found).is_some());
-    are_set.then(|| {
-        variables.replace_all(path, |found: &regex_lite::Captures| value(found).unwrap_or_default()).into_owned()
-    })
 }
 
 #[cfg(test)]

@@ -5,17 +5,13 @@ use std::sync::LazyLock;
 
 use journal::event::{LogLine, Step, Task};
 use journal::ids::LogPosition;
-use os::clock::Micros;
+use os::clock::Timestamp;
 use protocol::address::Address;
 use text::lines::Lines;
 use time::OffsetDateTime;
-use time::format_description::{
-    BorrowedFormatItem, {self},
-};
+use time::format_description::{self, BorrowedFormatItem};
 
-use super::phrases::{
-    Message, {self},
-};
+use super::phrases::{self, Message};
 
 /// Room for a list of some 20,000 blocks that one depends on.
 const LONGEST_LINE: usize = 1024 * 1024;
@@ -26,7 +22,7 @@ const LONGEST_HEAD: usize = 40;
 pub enum Fact<'a> {
     Line {
         position: LogPosition,
-        at: Option<Micros>,
+        at: Option<Timestamp>,
         line: LogLine,
     },
     /// The graph puts the first address before or after each of the others.
@@ -187,12 +183,12 @@ fn split_head(line: &[u8]) -> Option<(&str, &str)> {
     Some((time, message.trim_start()))
 }
 
-fn parse_time(text: &str) -> Option<Micros> {
+fn parse_time(text: &str) -> Option<Timestamp> {
     const LAYOUT: &str = "[year]-[month]-[day]T[hour]:[minute]:[second].[subsecond][offset_hour][offset_minute]";
     static FORMAT: LazyLock<Vec<BorrowedFormatItem>> =
         LazyLock::new(|| format_description::parse_borrowed::<2>(LAYOUT).unwrap_or_default());
     let moment = OffsetDateTime::parse(&text.replace('Z', "+0000"), &*FORMAT).ok()?;
-    (moment.unix_timestamp_nanos() / 1000).try_into().ok()
+    (moment.unix_timestamp_nanos() / 1000).try_into().ok().map(Timestamp)
 }
 
 #[cfg(test)]
@@ -242,7 +238,7 @@ mod tests {
             for piece in pieces(log.as_bytes(), &cuts) {
                 reader.feed(piece, |fact| match fact {
                     Fact::Line { position, at, line } => {
-                        assert_eq!((at, &log[position.0 as usize..][..5]), (Some(1_250_000), "1970-"));
+                        assert_eq!((at, &log[position.0 as usize..][..5]), (Some(Timestamp(1_250_000)), "1970-"));
                         read.push(format!("{line:?}").replace(r#""x_y.a[\"k\"]", "#, ""));
                     }
                     Fact::Interrupted => read.push("interrupted".into()),
@@ -269,7 +265,7 @@ mod tests {
 
     #[test]
     fn a_time_may_be_in_any_zone() {
-        assert_eq!(parse_time("1970-01-01T00:00:02.000Z"), Some(2_000_000));
-        assert_eq!(parse_time("1969-12-31T20:30:02.000-0330"), Some(2_000_000));
+        assert_eq!(parse_time("1970-01-01T00:00:02.000Z"), Some(Timestamp(2_000_000)));
+        assert_eq!(parse_time("1969-12-31T20:30:02.000-0330"), Some(Timestamp(2_000_000)));
     }
 }

@@ -4,9 +4,7 @@ use std::sync::LazyLock;
 
 use hcl_edit::expr::{Expression, FuncCall, ObjectKey, Traversal, TraversalOperator};
 use hcl_edit::structure::Attribute;
-use hcl_edit::visit::{
-    Visit, {self},
-};
+use hcl_edit::visit::{self, Visit};
 use hcl_edit::{Decorated, Formatted, Number, Spanned};
 use protocol::value;
 use regex_lite::Regex;

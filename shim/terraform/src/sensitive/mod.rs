@@ -8,9 +8,7 @@ use std::path::{Path, PathBuf};
 use content::{Content, ContentReader, alias_of, marks_its_argument, members};
 use hcl_edit::expr::{Expression, FuncCall};
 use hcl_edit::structure::{Block, Body};
-use hcl_edit::visit::{
-    Visit, {self},
-};
+use hcl_edit::visit::{self, Visit};
 use hcl_edit::{Decorated, Formatted, Ident, Number, Spanned};
 use journal::masking::{Declared, Secrecy};
 use os::files;

@@ -6,12 +6,19 @@ use text::units::{count, duration};
 
 use super::resources;
 use crate::findings::finding::Slowness;
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "absent-after-create", severity: Level::Error, rank: 58, find, cause: injection::by_status };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "absent-after-create",
+    symptom: "`Root object was present, but now absent`, or `not found` in a create",
+    meaning: "The API accepted the create, and the read after it found nothing. The finding has both answers",
+    severity: Level::Error,
+    rank: 58,
+    find,
+    cause: injection::by_status,
+};
 
 const MOST_ANSWERS: usize = 6;
 const READING_VERBS: [&str; 4] = ["Get", "Describe", "List", "Head"];
@@ -74,7 +81,7 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
                 "{subject} was absent just after its {change}: the API accepted the write with {}, and answered the \
                  read {} later with {}{unseen}.",
                 write.result(),
-                duration(read.from.saturating_sub(write.until)),
+                duration(read.from - write.until),
                 read.result()
             )
         }
@@ -82,7 +89,7 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
     };
     let is_left_out = call.outcome == Outcome::Ok;
     let requests: Vec<_> = run.requests_of(call).collect();
-    Finding::new(Kind::AbsentAfterCreate, summary)
+    Finding::new(summary)
         .because(answers(&requests).unwrap_or_else(|| evidence::api_activity(run, call)))
         .because_if(is_left_out, "The object may exist all the same, and the state does not have it.")
         .because(evidence::said(call))

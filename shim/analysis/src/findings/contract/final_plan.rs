@@ -8,12 +8,19 @@ use protocol::checks::{How, Mismatch, PlanTokens};
 use terraform::resource::block_of;
 
 use super::{differences, resources};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
 use crate::model::{Call, Command, Run};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "inconsistent-final-plan", severity: Level::Error, rank: 151, find, cause: injection::never };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "inconsistent-final-plan",
+    symptom: "`Provider produced inconsistent final plan`",
+    meaning: "A plan changed during the apply. The finding has the resource that is really at fault",
+    severity: Level::Error,
+    rank: 151,
+    find,
+    cause: injection::never,
+};
 
 const MOST_CULPRITS: usize = 3;
 
@@ -88,7 +95,7 @@ fn explain(run: &Run, blamed: &str, own_plans: &[&Call], culprits: &[&Call]) -> 
     let names = joined(&changes.configured);
     let summary =
         format!("The configuration of {blamed} gave {names} another value during the apply than in the plan.");
-    let finding = Finding::new(Kind::FinalPlan, summary)
+    let finding = Finding::new(summary)
         .because("No traced resource that it depends on broke its plan.".to_owned())
         .advising(format!(
             "look at what {names} is made from: a file that the apply itself changes, a function whose result varies, \
@@ -101,7 +108,7 @@ fn blame_its_provider(run: &Run, blamed: &str, final_plan: &Call, changes: &Chan
     let provider = run.launch_of(final_plan).title();
     let names = joined(&changes.computed);
     let summary = format!("{provider} planned one value for {names} of {blamed}, and another during the apply.");
-    let finding = Finding::new(Kind::FinalPlan, summary);
+    let finding = Finding::new(summary);
     if changes.were_unknown.is_empty() {
         return finding
             .because("It computes that itself, and was given the same arguments both times.".to_owned())
@@ -132,7 +139,7 @@ fn blame_others(run: &Run, blamed: &str, culprits: &[&Call], changes: &Changes) 
         format!("It also depends on {}, in whose result {}.", resources(calls), differences(telling(calls[0])))
     };
     let provider = run.launch_of(first).title();
-    Finding::new(Kind::FinalPlan, summary)
+    Finding::new(summary)
         .because(uses)
         .because(format!("The CLI let that pass in silence, since {provider} uses the legacy plugin SDK."))
         .because_of_all(groups.iter().take(MOST_CULPRITS).skip(1).map(other))

@@ -3,11 +3,18 @@
 use protocol::Rpc;
 
 use super::{differences, resources, way_around};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Call, Run};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "inconsistent-result", severity: Level::Error, rank: 150, find, cause: injection::never };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "inconsistent-result",
+    symptom: "`Provider produced inconsistent result`",
+    meaning: "The same for a result that is not what was planned",
+    severity: Level::Error,
+    rank: 150,
+    find,
+    cause: injection::never,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let groups = super::refused(unexplained, Rpc::ApplyResourceChange);
@@ -24,8 +31,5 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
     if run.start.recorded {
         advice += &format!(" `tfshim show {} --call {}` has both values.", run.id, first.id);
     }
-    Finding::new(Kind::InconsistentResult, summary)
-        .because(evidence::affected(calls))
-        .advising(advice)
-        .explaining(calls)
+    Finding::new(summary).because(evidence::affected(calls)).advising(advice).explaining(calls)
 }

@@ -3,11 +3,19 @@
 use protocol::Rpc;
 
 use super::{differences, resources, way_around};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Call, Run};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "invalid-plan", severity: Level::Error, rank: 149, find, cause: injection::never };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "invalid-plan",
+    symptom: "`Provider produced invalid plan`",
+    meaning: "The provider planned something other than what is configured. The finding has the attribute, and how \
+        it differs",
+    severity: Level::Error,
+    rank: 149,
+    find,
+    cause: injection::never,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let groups = super::refused(unexplained, Rpc::PlanResourceChange);
@@ -22,7 +30,7 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
         resources(calls),
         differences(broken)
     );
-    Finding::new(Kind::InvalidPlan, summary)
+    Finding::new(summary)
         .because(evidence::affected(calls))
         .advising(format!("{}, and report the bug to the provider.", way_around(&broken[0])))
         .explaining(calls)

@@ -4,12 +4,19 @@ use journal::event::{Reading, Rewrite};
 use protocol::checks::{How, Mismatch};
 
 use super::{differences, name_of, resources, way_around};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::Call;
 use crate::model::stats::group_by;
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "recurring-change", severity: Level::Warning, rank: 165, find, cause: injection::never };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "recurring-change",
+    symptom: "The same change in every plan",
+    meaning: "The provider reads a value back in another form",
+    severity: Level::Warning,
+    rank: 165,
+    find,
+    cause: injection::never,
+};
 
 const MOST_FINDINGS: usize = 10;
 
@@ -44,7 +51,7 @@ fn explain(rewrites: &[Rewrite], calls: &[&Call]) -> Finding {
              just edited the value, this is an ordinary change."
         }
     };
-    Finding::new(Kind::RecurringChange, summary)
+    Finding::new(summary)
         .only_a_note_if(seen_in.is_none())
         .because(evidence.to_owned())
         .because(evidence::affected(calls))

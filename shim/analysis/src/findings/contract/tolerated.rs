@@ -5,12 +5,19 @@ use protocol::checks::{How, Mismatch};
 use text::units::count;
 
 use super::{differences, resources};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "tolerated-inconsistency", severity: Level::Note, rank: 205, find, cause: injection::never };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "tolerated-inconsistency",
+    symptom: "Nothing",
+    meaning: "A provider on the legacy SDK broke its plan, and the CLI let that pass (a note)",
+    severity: Level::Note,
+    rank: 205,
+    find,
+    cause: injection::never,
+};
 
 const MOST_LINES: usize = 8;
 const ADVICE: &str = "nothing, unless one of these comes back as a change in the next plan, or another resource \
@@ -43,5 +50,5 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
     }
     let provider = run.launch_of(calls[0]).title();
     let summary = format!("{provider} gave inconsistent answers, which the CLI tolerates from the legacy plugin SDK.");
-    Finding::new(Kind::Tolerated, summary).because_of_all(lines).advising(ADVICE).about(calls)
+    Finding::new(summary).because_of_all(lines).advising(ADVICE).about(calls)
 }

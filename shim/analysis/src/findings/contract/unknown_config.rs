@@ -6,12 +6,20 @@ use protocol::Rpc;
 
 use crate::findings::errors::Failure;
 use crate::findings::finding::Slowness;
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection, stuck};
+use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection, stuck};
 use crate::model::stats::group_by;
 use crate::model::{Call, Launch, Run};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "unknown-provider-config", severity: Level::Error, rank: 50, find, cause: injection::by_status };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "unknown-provider-config",
+    symptom: "`connection refused` to `localhost`, or any other error, in a plan",
+    meaning: "An argument of the provider is unknown until the apply. The finding has the argument, and what the \
+        provider fell back to",
+    severity: Level::Error,
+    rank: 50,
+    find,
+    cause: injection::by_status,
+};
 
 const ADVICE: &str = "first create what those values come from, with -target or in a configuration of its own.";
 
@@ -70,7 +78,7 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
         _ => "failed",
     };
     let certainty = if has_fallen_back { "That is why" } else { "That is likely why" };
-    let finding = Finding::new(Kind::UnknownConfig, summary)
+    let finding = Finding::new(summary)
         .only_a_warning_if(call.checked().is_absent || (call.outcome == Outcome::Open && launch.life.live))
         .because(format!("{certainty} {} {result}.", evidence::calls(calls)))
         .because(failure.source_of_server())

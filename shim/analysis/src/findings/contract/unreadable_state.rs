@@ -5,12 +5,20 @@ use protocol::checks::{Misfit, ValueType};
 use terraform::resource::Resource;
 
 use super::resources;
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
 use crate::model::{Call, Command, Run};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "unreadable-state", severity: Level::Error, rank: 48, find, cause: injection::never };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "unreadable-state",
+    symptom: "`managed by newer provider version`, `Unable to Read Previously Saved State`, `unsupported attribute`",
+    meaning: "The provider cannot read the state. The finding has the two schema versions, or the attribute and its \
+        two types",
+    severity: Level::Error,
+    rank: 48,
+    find,
+    cause: injection::never,
+};
 
 const NEWER_ADVICE: &str = "go back to the version of the provider that wrote the state, or a later one: correct its \
     constraint, and run `init -upgrade`.";
@@ -48,7 +56,7 @@ fn refused_by_cli(run: &Run, command: &Command) -> Vec<Finding> {
             evidence::and_others(&group[0].0, group.len()),
             serving.map_or_else(|| "its provider".to_owned(), |launch| launch.title())
         );
-        findings.push(Finding::new(Kind::UnreadableState, summary).advising(NEWER_ADVICE).in_command(command));
+        findings.push(Finding::new(summary).advising(NEWER_ADVICE).in_command(command));
     }
     findings
 }
@@ -61,18 +69,15 @@ fn refused_by_provider(run: &Run, calls: &[&Call], state: &StoredState) -> Optio
         (Some(known), misfit) => {
             let summary =
                 format!("{provider} cannot upgrade the state of {subject} from schema version {stored} to {known}.");
-            Finding::new(Kind::UnreadableState, summary)
+            Finding::new(summary)
                 .because(misfit.as_ref().map(|misfit| format!("The state {}.", two_types(misfit))))
                 .advising(if stored > known { NEWER_ADVICE } else { OLDER_ADVICE })
         }
         (None, Some(misfit)) => {
             let same_version = format!("Both have schema version {stored}, so the provider has no upgrade for that.");
-            Finding::new(
-                Kind::UnreadableState,
-                format!("{provider} cannot read the state of {subject}: it {}.", two_types(misfit)),
-            )
-            .because_if(state.providers_version.is_some(), same_version)
-            .advising(MISFIT_ADVICE)
+            Finding::new(format!("{provider} cannot read the state of {subject}: it {}.", two_types(misfit)))
+                .because_if(state.providers_version.is_some(), same_version)
+                .advising(MISFIT_ADVICE)
         }
         (None, None) => return None,
     };

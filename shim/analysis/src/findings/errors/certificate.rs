@@ -4,16 +4,24 @@ use protocol::error_text::CertificateFault;
 use text::units::{count, duration};
 
 use super::{Failure, Reason};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "certificate-refused", severity: Level::Error, rank: 53, find, cause: injection::never };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "certificate-refused",
+    symptom: "`x509: …`, `tls: bad certificate`",
+    meaning: "The finding has the host and the fault: an unknown authority, an empty trust store, a date, another \
+        name, or no client certificate",
+    severity: Level::Error,
+    rank: 53,
+    find,
+    cause: injection::never,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
     // There the certificate was ours, which another rule says.
     let failed = unexplained.provider_errors().filter(|call| run.launch_of(call).rejections.is_empty());
-    super::explain(run, failed, Kind::Certificate, reason_for)
+    super::explain(run, failed, reason_for)
 }
 
 fn reason_for(failure: &Failure) -> Option<Reason> {

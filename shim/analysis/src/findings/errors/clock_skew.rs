@@ -4,11 +4,18 @@ use os::clock::SECOND;
 use text::units::duration;
 
 use super::{Failure, Reason};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::ApiRequest;
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "clock-skew", severity: Level::Error, rank: 52, find, cause: injection::by_status };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "clock-skew",
+    symptom: "`Signature expired`, `RequestTimeTooSkewed`, `token used before issued`",
+    meaning: "This machine's clock is off. The finding has its offset from the API's `Date`",
+    severity: Level::Error,
+    rank: 52,
+    find,
+    cause: injection::by_status,
+};
 
 /// In seconds. Most APIs allow five minutes.
 const BEYOND_THE_USUAL: u64 = 290;
@@ -20,7 +27,7 @@ pub const ADVICE: &str =
     "set this machine's clock by NTP. That of a virtual machine or a container falls behind while its host sleeps.";
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::explain(unexplained.run, unexplained.provider_errors(), Kind::ClockSkew, reason_for)
+    super::explain(unexplained.run, unexplained.provider_errors(), reason_for)
 }
 
 fn reason_for(failure: &Failure) -> Option<Reason> {

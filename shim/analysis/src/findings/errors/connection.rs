@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use journal::event::Unreached;
 use protocol::dial_failure::{DialFailure, DialReason};
 use protocol::error_text;
 
 use super::{Failure, Reason};
-use crate::findings::stuck::cannot_connect::cause_and_advice;
 
 pub(in crate::findings) fn reason_for(failure: &Failure) -> Option<Reason> {
     let (peer, reason) = match DialFailure::in_error(&failure.text) {
@@ -23,9 +23,28 @@ pub(in crate::findings) fn reason_for(failure: &Failure) -> Option<Reason> {
     Some(found.because(failure.source_of_server()).because(earlier_answers(failure)))
 }
 
+pub fn cause_and_advice(reason: DialReason, peer: &str) -> (String, &'static str) {
+    match reason {
+        DialReason::Refused => (
+            format!("its connections to {peer} are refused"),
+            "check the endpoint's address and port, and that the service is running there.",
+        ),
+        DialReason::Dropped => (
+            format!("its attempts to connect to {peer} get no answer"),
+            "look for a firewall, a security group or a missing VPN or route on the way. If this network needs a \
+             proxy, set HTTPS_PROXY.",
+        ),
+        DialReason::NoRoute => (format!("there is no route to {peer}"), "check this machine's routes and its VPN."),
+        DialReason::NameNotFound => (
+            format!("the name {peer} does not resolve"),
+            "check the region or endpoint that the name is made from, and this machine's DNS.",
+        ),
+    }
+}
+
 fn seen_by_proxy(failure: &Failure) -> Option<(String, DialReason)> {
-    let attempt = failure.last_request.filter(|request| request.start.is_attempt_to_connect)?;
-    let reason = DialReason::in_error(&attempt.failure()?)?;
+    let attempt = failure.last_request?;
+    let Unreached::Server(reason) = attempt.unreached()? else { return None };
     Some((if reason == DialReason::NameNotFound { attempt.start.host.clone() } else { attempt.server() }, reason))
 }
 

@@ -3,17 +3,24 @@
 use std::sync::LazyLock;
 
 use journal::Outcome;
-use os::clock::{Micros, timestamp};
+use os::clock::{Timestamp, rfc3339};
 use regex_lite::Regex;
 use text::pattern;
 use text::units::{count, duration};
 
 use super::{Failure, Reason};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{ApiRequest, Call, Launch, Run};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "credentials-refused", severity: Level::Error, rank: 57, find, cause: injection::by_status };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "credentials-refused",
+    symptom: "`401`, `403`, `ExpiredToken`, `AccessDenied`",
+    meaning: "They were refused from the start, from a certain time on, or for one operation",
+    severity: Level::Error,
+    rank: 57,
+    find,
+    cause: injection::by_status,
+};
 
 /// Parts of error codes.
 const BAD_CREDENTIALS: [&str; 10] = [
@@ -34,13 +41,13 @@ const NO_PERMISSION: [&str; 5] = ["denied", "forbidden", "unauthorizedoperation"
 struct History {
     unit: &'static str,
     /// When each was begun.
-    accepted: Vec<Micros>,
+    accepted: Vec<Timestamp>,
     /// When each was refused.
-    refused: Vec<Micros>,
+    refused: Vec<Timestamp>,
 }
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::explain(unexplained.run, unexplained.provider_errors(), Kind::Credentials, reason_for)
+    super::explain(unexplained.run, unexplained.provider_errors(), reason_for)
 }
 
 fn reason_for(failure: &Failure) -> Option<Reason> {
@@ -147,7 +154,7 @@ impl History {
         }
         let cause = format!(
             "{server} accepted its credentials until {}, {} into the run, and refused them after that",
-            timestamp(last_accepted),
+            rfc3339(last_accepted),
             duration(run.offset(last_accepted))
         );
         let advice = "they have likely expired or been revoked: use credentials that outlast the run, or that the \

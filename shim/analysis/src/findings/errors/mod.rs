@@ -15,7 +15,7 @@ pub(super) mod unexpected_answer;
 pub(super) use failure::Failure;
 
 use super::finding::Slowness;
-use super::{Finding, Kind, evidence};
+use super::{Finding, evidence};
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
@@ -50,20 +50,19 @@ impl Reason {
 pub(super) fn explain<'a>(
     run: &'a Run,
     calls: impl Iterator<Item = &'a Call>,
-    kind: Kind,
     reason_for: fn(&Failure) -> Option<Reason>,
 ) -> Vec<Finding> {
     let with_reason = calls.filter_map(|call| Some((call, reason_for(&Failure::of(run, call))?))).take(MOST_CALLS);
     let mut groups: Vec<_> = group_by(with_reason, |(_, reason)| reason.topic.clone()).into_values().collect();
     groups.sort_by_key(|group| group[0].0.until);
-    groups.iter().take(MOST_FINDINGS).map(|group| word(run, kind, group)).collect()
+    groups.iter().take(MOST_FINDINGS).map(|group| word(run, group)).collect()
 }
 
-fn word(run: &Run, kind: Kind, group: &[(&Call, Reason)]) -> Finding {
+fn word(run: &Run, group: &[(&Call, Reason)]) -> Finding {
     let (first, reason) = &group[0];
     let calls: Vec<_> = group.iter().map(|&(call, _)| call).collect();
     let last_requests: Vec<_> = calls.iter().filter_map(|call| run.requests_of(call).last()).collect();
-    Finding::new(kind, format!("{} failed because {}.", evidence::calls(&calls), reason.cause))
+    Finding::new(format!("{} failed because {}.", evidence::calls(&calls), reason.cause))
         .only_a_note_if(calls.iter().all(|call| run.was_tolerated(call)))
         .because_of_all(reason.evidence.clone())
         .because(evidence::said(first))

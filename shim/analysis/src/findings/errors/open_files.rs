@@ -5,13 +5,20 @@ use protocol::error_text;
 use text::units::count;
 
 use super::{Failure, Reason};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "open-files", severity: Level::Error, rank: 49, find, cause: injection::never };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "open-files",
+    symptom: "`too many open files`",
+    meaning: "The finding has the limit, how many were open, and to what",
+    severity: Level::Error,
+    rank: 49,
+    find,
+    cause: injection::never,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::explain(unexplained.run, unexplained.provider_errors(), Kind::OpenFiles, reason_for)
+    super::explain(unexplained.run, unexplained.provider_errors(), reason_for)
 }
 
 fn reason_for(failure: &Failure) -> Option<Reason> {

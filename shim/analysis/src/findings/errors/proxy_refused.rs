@@ -1,16 +1,24 @@
 //! The user's proxy cannot be reached, or will not let the provider through.
 
+use journal::event::Unreached;
 use protocol::dial_failure::{DialFailure, DialReason};
 use protocol::error_text;
 
 use super::{Failure, Reason};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "proxy-refused", severity: Level::Error, rank: 54, find, cause: injection::by_status };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "proxy-refused",
+    symptom: "`proxyconnect`, `Proxy Authentication Required`, a bare `Forbidden`",
+    meaning: "Your proxy is down, wants a password, or does not allow the host",
+    severity: Level::Error,
+    rank: 54,
+    find,
+    cause: injection::by_status,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::explain(unexplained.run, unexplained.provider_errors(), Kind::ProxyRefused, reason_for)
+    super::explain(unexplained.run, unexplained.provider_errors(), reason_for)
 }
 
 fn reason_for(failure: &Failure) -> Option<Reason> {
@@ -43,10 +51,9 @@ fn reason_for(failure: &Failure) -> Option<Reason> {
 fn unreachable_proxy(failure: &Failure, proxy: &str) -> Option<Reason> {
     let advice = "check the proxy's address and that it is running, or unset it.";
     // Under `--api`, we connect for the provider.
-    if let Some((_, our_error)) = failure.text.split_once("through your proxy ") {
-        return Some(
-            Reason::new(format!("{proxy} did not let it through"), advice).because(format!("At {our_error}.")),
-        );
+    if let Some(attempt) = failure.last_request.filter(|request| request.unreached() == Some(Unreached::Proxy)) {
+        let ours = format!("tfshim connected for it, and failed {}.", attempt.result());
+        return Some(Reason::new(format!("{proxy} did not let it through"), advice).because(ours));
     }
     let dial = DialFailure::in_error(&failure.text).filter(|dial| dial.is_to_proxy)?;
     let how = match dial.reason {

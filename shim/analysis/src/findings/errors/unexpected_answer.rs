@@ -3,11 +3,18 @@
 use journal::event::Page;
 
 use super::{Failure, Reason};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::ApiRequest;
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "unexpected-answer", severity: Level::Error, rank: 56, find, cause: injection::by_status };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "unexpected-answer",
+    symptom: "`invalid character '<'`, `HTTP response to HTTPS client`",
+    meaning: "A sign-in page, another web page or an empty body came in place of the API's data",
+    severity: Level::Error,
+    rank: 56,
+    find,
+    cause: injection::by_status,
+};
 
 const SIGN_IN_ADVICE: &str = "check the credentials, and whether single sign-on, a VPN portal or a proxy stands in \
     front of the API.";
@@ -16,7 +23,7 @@ const ENDPOINT_ADVICE: &str = "check that the endpoint, with its path, is the AP
 const GATEWAY_ADVICE: &str = "look at the gateway, load balancer or proxy in front of the API, and at its timeouts.";
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::explain(unexplained.run, unexplained.provider_errors(), Kind::UnexpectedAnswer, reason_for)
+    super::explain(unexplained.run, unexplained.provider_errors(), reason_for)
 }
 
 fn reason_for(failure: &Failure) -> Option<Reason> {

@@ -4,14 +4,22 @@ use text::units::{count, duration};
 
 use super::{Case, Diagnosis};
 use crate::findings::errors::{clock_skew, credentials};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::ApiRequest;
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "api-retries", severity: Level::Error, rank: 63, find, cause: injection::by_status };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "api-retries",
+    symptom: "`Still creating...`",
+    meaning: "The provider retries one error in silence. What shows it is the same request with the same status and \
+        code, three times or more",
+    severity: Level::Error,
+    rank: 63,
+    find,
+    cause: injection::by_status,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::find(unexplained, Kind::ApiRetries, diagnose)
+    super::find(unexplained, diagnose)
 }
 
 /// By a part of the error's code, in lower case.

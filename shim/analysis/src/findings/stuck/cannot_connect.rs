@@ -3,24 +3,33 @@
 use std::collections::HashSet;
 use std::net::IpAddr;
 
-use journal::event::Connection;
+use journal::event::{Connection, Unreached};
+use os::clock::Timestamp;
 use os::inspect::SocketState;
 use protocol::dial_failure::DialReason;
 use protocol::go_code;
 use text::units::{count, duration};
 
 use super::{Case, Diagnosis, inside};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, errors, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, errors, injection};
 use crate::model::inspection::{Inspected, Wait};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "cannot-connect", severity: Level::Error, rank: 62, find, cause: injection::never };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "cannot-connect",
+    symptom: "`no such host`, `connection refused`, `i/o timeout`, or `Still creating...`",
+    meaning: "Connections are refused or dropped, there is no route, or the name does not resolve. The finding has \
+        the address, and the argument or variable that it came from",
+    severity: Level::Error,
+    rank: 62,
+    find,
+    cause: injection::never,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let mut findings = super::find(unexplained, Kind::CannotConnect, diagnose);
+    let mut findings = super::find(unexplained, diagnose);
     let slow: HashSet<_> = findings.iter().flat_map(|finding| finding.calls.clone()).collect();
     let failed = unexplained.provider_errors().filter(|call| !slow.contains(&call.index));
-    findings.extend(errors::explain(unexplained.run, failed, Kind::CannotConnect, errors::connection::reason_for));
+    findings.extend(errors::explain(unexplained.run, failed, errors::connection::reason_for));
     findings
 }
 
@@ -32,27 +41,8 @@ fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
 }
 
 fn failing(reason: DialReason, peer: &str) -> Diagnosis<'static> {
-    let (cause, advice) = cause_and_advice(reason, peer);
+    let (cause, advice) = errors::connection::cause_and_advice(reason, peer);
     Diagnosis::new(cause, advice)
-}
-
-pub fn cause_and_advice(reason: DialReason, peer: &str) -> (String, &'static str) {
-    match reason {
-        DialReason::Refused => (
-            format!("its connections to {peer} are refused"),
-            "check the endpoint's address and port, and that the service is running there.",
-        ),
-        DialReason::Dropped => (
-            format!("its attempts to connect to {peer} get no answer"),
-            "look for a firewall, a security group or a missing VPN or route on the way. If this network needs a \
-             proxy, set HTTPS_PROXY.",
-        ),
-        DialReason::NoRoute => (format!("there is no route to {peer}"), "check this machine's routes and its VPN."),
-        DialReason::NameNotFound => (
-            format!("the name {peer} does not resolve"),
-            "check the region or endpoint that the name is made from, and this machine's DNS.",
-        ),
-    }
 }
 
 fn connecting(inspected: &Inspected) -> impl Iterator<Item = &Connection> {
@@ -65,7 +55,7 @@ fn still_connecting<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     let has_it =
         |inspected: &&Inspected| connecting(inspected).any(|other| other.socket.peer == connection.socket.peer);
     let first = case.inspections.iter().rev().take_while(has_it).last().filter(|first| first.at < last.at)?;
-    let time = duration(last.at.saturating_sub(first.at));
+    let time = duration(last.at - first.at);
     let diagnosis = failing(DialReason::Dropped, &inside::peer(connection))
         .because(format!("Its socket has been in SYN_SENT for {time} or more, so nothing has been sent to the server."))
         .because(case.stacks_waiting(&WAITS).first().map(|stack| inside::stack(stack)));
@@ -75,16 +65,22 @@ fn still_connecting<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
 /// Under `--api`, we connect for the provider.
 fn seen_by_proxy<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     let last = case.requests.last().filter(|request| request.start.is_attempt_to_connect)?;
-    let reason = match last.failure() {
-        Some(error) => DialReason::in_error(&error)?,
-        None if last.end.is_none() && case.is_explained_by(last.duration()) => DialReason::Dropped,
+    let diagnosis = match last.unreached() {
+        Some(Unreached::Proxy) => Diagnosis::new(
+            "your proxy does not let it through".to_owned(),
+            "check the proxy's address and that it is running, or unset it.",
+        ),
+        Some(Unreached::Server(DialReason::NameNotFound)) => failing(DialReason::NameNotFound, &last.start.host),
+        Some(Unreached::Server(reason)) => failing(reason, &last.server()),
+        None if last.end.is_none() && case.is_explained_by(last.duration()) => {
+            failing(DialReason::Dropped, &last.server())
+        }
         None => return None,
     };
     let attempts: Vec<_> =
         case.requests.iter().copied().filter(|request| request.start.is_attempt_to_connect).collect();
-    let peer = if reason == DialReason::NameNotFound { last.start.host.clone() } else { last.server() };
     let made = format!("It has made {}. The last: {}.", count(attempts.len(), "attempt"), last.result());
-    Some(failing(reason, &peer).because(made).shown_by(&attempts).certain_if(case.requests_are_its_own))
+    Some(diagnosis.because(made).shown_by(&attempts).certain_if(case.requests_are_its_own))
 }
 
 fn logged<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
@@ -93,7 +89,7 @@ fn logged<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     let failures: Vec<_> =
         case.launch.dial_failures.iter().filter(|(at, _)| (since..=case.until).contains(at)).collect();
     let [(first_at, _), .., (_, last)] = failures[..] else { return None };
-    if !case.is_explained_by(case.until - first_at) {
+    if !case.is_explained_by(case.until - *first_at) {
         return None;
     }
     let peer = if last.is_to_proxy { format!("the proxy {}", last.peer) } else { last.peer.clone() };
@@ -113,7 +109,7 @@ fn still_looking_up<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     let name = case.requests.last().map_or("a name", |request| &request.start.host);
     let advice = "check this machine's DNS servers, and any VPN or firewall between it and them.";
     let diagnosis = Diagnosis::new(format!("the look-up of {name} gets no answer"), advice);
-    Some(diagnosis.because(format!("It was still under way after {}.", duration(last.at.saturating_sub(before.at)))))
+    Some(diagnosis.because(format!("It was still under way after {}.", duration(last.at - before.at))))
 }
 
 /// Some providers log each attempt and never its error. The system's own counters then say what became of them.
@@ -125,11 +121,12 @@ fn never_answered<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     let is_connected = |connection: &Connection| Some(connection.socket.peer.port()) == last.start.port.or(Some(443));
     let may_be_waiting =
         inspected.connections().iter().any(is_connected) && case.may_wait(&[Wait::Peer, Wait::Connection]);
-    if may_be_waiting || !case.is_explained_by(case.until.saturating_sub(first.from)) {
+    if may_be_waiting || !case.is_explained_by(case.until - first.from) {
         return None;
     }
     // What was counted before these attempts is of no use, if an inspection tells it apart.
-    let baseline = case.launch.inspections_within((0, first.from)).last().and_then(|earlier| earlier.connects);
+    let baseline =
+        case.launch.inspections_within((Timestamp(0), first.from)).last().and_then(|earlier| earlier.connects);
     let connects = baseline.map_or(inspected.connects, |before| Some(inspected.connects?.since(before)))?;
     let counted = attempts.iter().filter(|attempt| attempt.from < inspected.at).count() as u64;
     if counted < 2 {

@@ -1,7 +1,7 @@
 //! All that is known of one slow call.
 
 use journal::event::Goroutines;
-use os::clock::Micros;
+use os::clock::{Micros, Timestamp};
 
 use crate::model::inspection::{Inspected, Wait};
 use crate::model::stats::{Interval, Overlaps, group_by};
@@ -15,7 +15,7 @@ pub struct Case<'a> {
     pub launch: &'a Launch,
     pub call: &'a Call,
     /// What a call does once it has been told to stop is not why it was slow.
-    pub until: Micros,
+    pub until: Timestamp,
     /// Its own, in order. If it has none, those of its time that are known to be no other call's.
     pub requests: Vec<&'a ApiRequest>,
     pub requests_are_its_own: bool,
@@ -81,7 +81,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn age(&self) -> Micros {
-        self.until.saturating_sub(self.call.from)
+        self.until - self.call.from
     }
 
     pub fn interval(&self) -> Interval {
@@ -129,7 +129,7 @@ impl<'a> Case<'a> {
 
 impl<'a> Series<'a> {
     pub fn duration(&self) -> Micros {
-        self.interval.1.saturating_sub(self.interval.0)
+        self.interval.1 - self.interval.0
     }
 
     pub fn last(&self) -> &'a ApiRequest {

@@ -5,14 +5,21 @@ use os::inspect::Child;
 use text::units::duration;
 
 use super::{Case, Diagnosis, inside};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::inspection::Wait;
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "child-process", severity: Level::Error, rank: 68, find, cause: injection::never };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "child-process",
+    symptom: "`Still creating...`",
+    meaning: "The provider waits for a program that it started. What shows it is its children",
+    severity: Level::Error,
+    rank: 68,
+    find,
+    cause: injection::never,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::find(unexplained, Kind::ChildProcess, diagnose)
+    super::find(unexplained, diagnose)
 }
 
 const ADVICE: &str = "run that program by hand. It may be asking for input, such as a password or a sign-in, that \
@@ -22,7 +29,7 @@ const MOST_CONNECTIONS: usize = 2;
 
 fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     let last = case.last().filter(|_| case.may_wait(&[Wait::Child]))?;
-    let age = last.at.saturating_sub(case.call.from);
+    let age = last.at - case.call.from;
     let began_in_call = |child: &&Child| (age / 3..age.saturating_add(SECOND)).contains(&child.age);
     let children: Vec<_> = last.children.iter().filter(began_in_call).collect();
     let stack = case.stacks_waiting(&[Wait::Child]).first().map(|stack| inside::stack(stack));

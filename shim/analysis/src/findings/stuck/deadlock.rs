@@ -1,19 +1,27 @@
 //! Calls wait for a lock, and nothing that could release it is at work.
 
 use journal::Outcome;
-use os::clock::{Micros, SECOND};
+use os::clock::{Micros, SECOND, Timestamp};
 use protocol::Rpc;
 use text::units::{count, duration};
 
 use super::{Case, Diagnosis, inside};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::inspection::{Inspected, Wait};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "deadlock", severity: Level::Error, rank: 67, find, cause: injection::never };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "deadlock",
+    symptom: "`Still creating...`",
+    meaning: "Calls wait for a lock, and nothing that could release it is at work. What shows it is their \
+        goroutines, or else the locks in the log",
+    severity: Level::Error,
+    rank: 67,
+    find,
+    cause: injection::never,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::find(unexplained, Kind::Deadlock, diagnose)
+    super::find(unexplained, diagnose)
 }
 
 const ADVICE: &str = "run with -parallelism=1, or order these resources with `depends_on`. It is a bug in the provider: \
@@ -28,19 +36,19 @@ fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     }
     let (since, diagnosis) = by_stacks(case).or_else(|| by_log(case))?;
     let standstill = (since, case.until);
-    let time = case.until.saturating_sub(since);
+    let time = case.until - since;
     if time < SHORTEST_STANDSTILL || has_moved(case, since) || case.launch.activity(standstill)?.is_busy() {
         return None;
     }
     Some(diagnosis.because(format!("For {} no call has ended, and no API request has been seen.", duration(time))))
 }
 
-fn open_calls(case: &Case, at: Micros) -> usize {
+fn open_calls(case: &Case, at: Timestamp) -> usize {
     case.run.provider_calls_of(case.launch).filter(|call| call.was_open_at(at)).count()
 }
 
 /// With the time since which it has been so.
-fn by_stacks<'a>(case: &Case<'a>) -> Option<(Micros, Diagnosis<'a>)> {
+fn by_stacks<'a>(case: &Case<'a>) -> Option<(Timestamp, Diagnosis<'a>)> {
     let is_at_a_standstill = |inspected: &&Inspected| {
         let serving = inspected.stacks().iter().filter(|stack| stack.rpc.is_some());
         let all_are_seen = serving.map(|stack| stack.count).sum::<usize>() >= open_calls(case, inspected.at);
@@ -71,7 +79,7 @@ fn is_blocked(inspected: &Inspected, wait: Wait, serves_a_call: bool) -> bool {
 }
 
 /// For a provider whose goroutines cannot be read.
-fn by_log<'a>(case: &Case<'a>) -> Option<(Micros, Diagnosis<'a>)> {
+fn by_log<'a>(case: &Case<'a>) -> Option<(Timestamp, Diagnosis<'a>)> {
     let open = case.launch.lock_waits.iter().filter(|wait| wait.until.is_none_or(|until| until > case.until));
     let starts: Vec<_> = open.map(|wait| wait.from).collect();
     if starts.len() < open_calls(case, case.until) || !case.may_wait(&[Wait::Lock]) {
@@ -82,8 +90,8 @@ fn by_log<'a>(case: &Case<'a>) -> Option<(Micros, Diagnosis<'a>)> {
     Some((starts.into_iter().max()?, Diagnosis::new(cause, ADVICE).because(logged)))
 }
 
-fn has_moved(case: &Case, since: Micros) -> bool {
-    let is_within = |at: Micros| since < at && at < case.until;
+fn has_moved(case: &Case, since: Timestamp) -> bool {
+    let is_within = |at: Timestamp| since < at && at < case.until;
     let mut requests = case.run.api().filter(|request| request.launch == case.launch.index);
     let mut calls = case.run.provider_calls_of(case.launch).filter(|call| call.rpc != Rpc::StopProvider);
     requests.any(|request| is_within(request.from))

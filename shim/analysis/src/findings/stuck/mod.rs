@@ -15,10 +15,11 @@ mod tests;
 pub(super) use case::Case;
 use journal::Outcome;
 use os::clock::SECOND;
+use protocol::Rpc;
 use text::units::{count, duration};
 
 use super::finding::Slowness;
-use super::{Finding, Kind, Level, Unexplained, evidence, long_call};
+use super::{Finding, Level, Unexplained, evidence};
 use crate::model::stats::{group_by, top};
 use crate::model::{ApiRequest, Call, Run};
 
@@ -62,18 +63,22 @@ impl<'a> Diagnosis<'a> {
     }
 }
 
+/// go-plugin's streams are open for as long as the provider runs, but its Shutdown should be quick.
+pub fn is_long(run: &Run, call: &Call) -> bool {
+    call.rpc != Rpc::GoPlugin && call.duration() >= run.start.thresholds.long_call
+}
+
 pub(super) fn succeeded(run: &Run, call: &Call) -> bool {
     call.outcome == Outcome::Ok && !run.was_interrupted(call)
 }
 
 pub(super) fn is_worth_a_look(run: &Run, call: &Call) -> bool {
     let was_given_up = !call.rpc.is_go_plugins() && call.duration() >= WORTH_A_LOOK && !succeeded(run, call);
-    was_given_up || long_call::is_long(run, call)
+    was_given_up || is_long(run, call)
 }
 
 pub(super) fn find(
     unexplained: &Unexplained,
-    kind: Kind,
     diagnose: for<'a> fn(&Case<'a>) -> Option<Diagnosis<'a>>,
 ) -> Vec<Finding> {
     let run = unexplained.run;
@@ -82,7 +87,7 @@ pub(super) fn find(
     let mut diagnosed = Vec::new();
     for calls in group_by(slow, |call| call.launch).into_values() {
         for case in Case::all(run, &calls) {
-            let is_worth_saying = |found: &Diagnosis| !found.may_be_healthy || long_call::is_long(run, case.call);
+            let is_worth_saying = |found: &Diagnosis| !found.may_be_healthy || is_long(run, case.call);
             if let Some(diagnosis) = diagnose(&case).filter(is_worth_saying) {
                 diagnosed.push((case, diagnosis));
             }
@@ -90,11 +95,11 @@ pub(super) fn find(
     }
     let alike = group_by(diagnosed, |(case, diagnosis)| (succeeded(run, case.call), diagnosis.cause.clone()));
     let groups = alike.into_values().map(|group| top(group, usize::MAX, |(case, _)| case.call.duration()));
-    top(groups, MOST_FINDINGS, |group| group[0].0.call.duration()).iter().map(|group| word(kind, group)).collect()
+    top(groups, MOST_FINDINGS, |group| group[0].0.call.duration()).iter().map(|group| word(group)).collect()
 }
 
 /// The longest call comes first.
-fn word(kind: Kind, group: &[(Case, Diagnosis)]) -> Finding {
+fn word(group: &[(Case, Diagnosis)]) -> Finding {
     let (case, diagnosis) = &group[0];
     let calls: Vec<_> = group.iter().map(|(case, _)| case.call).collect();
     let is_certain = group.iter().all(|(_, diagnosis)| diagnosis.is_certain);
@@ -102,7 +107,7 @@ fn word(kind: Kind, group: &[(Case, Diagnosis)]) -> Finding {
         number @ 2.. if !is_certain => format!("At least one of {}", count(number, "call")),
         _ => case.call.title(),
     };
-    let mut finding = Finding::new(kind, format!("{subject} {} because {}.", how_it_went(case), diagnosis.cause));
+    let mut finding = Finding::new(format!("{subject} {} because {}.", how_it_went(case), diagnosis.cause));
     finding.level = level(case, diagnosis);
     finding.evidence.clone_from(&diagnosis.evidence);
     let has_said_why = case.call.errors().next().is_some() && !case.run.was_interrupted(case.call);

@@ -2,19 +2,28 @@
 
 use journal::event::Connection;
 use journal::fault_rule::Action;
-use os::clock::{Micros, SECOND};
+use os::clock::{SECOND, Timestamp};
 use text::units::duration;
 
 use super::{Case, Diagnosis, inside};
 use crate::findings::injection::{Cause, Injections};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained};
+use crate::findings::{Finding, Level, Rule, Unexplained};
 use crate::model::ApiRequest;
 use crate::model::inspection::Wait;
 
-pub(in crate::findings) const RULE: Rule = Rule { name: "no-answer", severity: Level::Error, rank: 66, find, cause };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "no-answer",
+    symptom: "`Still creating...`",
+    meaning: "The provider is connected to an API, a database or a proxy that says nothing. What shows it is a \
+        connection that fell silent during the call, and a goroutine that waits for the network",
+    severity: Level::Error,
+    rank: 66,
+    find,
+    cause,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::find(unexplained, Kind::NoAnswer, diagnose)
+    super::find(unexplained, diagnose)
 }
 
 /// A TLS handshake counts as waiting for a connection.
@@ -45,7 +54,7 @@ fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
         Some(connection) if connection.is_to_proxy => PROXY_ADVICE,
         _ => ADVICE,
     };
-    let waited = |request: &ApiRequest| duration(answered_at(case, request).saturating_sub(request.from));
+    let waited = |request: &ApiRequest| duration(answered_at(case, request) - request.from);
     let cause = match request {
         Some(request) if request.status().is_some() => format!("{server} was slow to answer"),
         _ => format!("it is connected to {server}, and gets no answer"),
@@ -60,7 +69,7 @@ fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     Some(diagnosis.shown_by(request.as_slice()).certain_if(is_certain))
 }
 
-fn answered_at(case: &Case, request: &ApiRequest) -> Micros {
+fn answered_at(case: &Case, request: &ApiRequest) -> Timestamp {
     if request.is_unanswered() { case.until } else { request.until.min(case.until) }
 }
 
@@ -68,7 +77,7 @@ fn answered_at(case: &Case, request: &ApiRequest) -> Micros {
 fn open_request<'a>(case: &Case<'a>) -> Option<&'a ApiRequest> {
     let last = case.requests.iter().rfind(|request| request.start.tunnelled.is_none())?;
     let is_known_to_be_open = last.duration() > 0 || case.last().is_some_and(|last| !last.connections().is_empty());
-    let has_waited = case.is_explained_by(answered_at(case, last).saturating_sub(last.from));
+    let has_waited = case.is_explained_by(answered_at(case, last) - last.from);
     (is_known_to_be_open && has_waited && !last.start.is_attempt_to_connect).then_some(*last)
 }
 
@@ -76,7 +85,7 @@ fn open_request<'a>(case: &Case<'a>) -> Option<&'a ApiRequest> {
 fn silent_connection<'a>(case: &Case<'a>, request: Option<&ApiRequest>) -> Option<&'a Connection> {
     let last = case.last()?;
     let is_waiting = request.is_some() || !case.stacks_waiting(&WAITS).is_empty();
-    let age = last.at.saturating_sub(case.call.from);
+    let age = last.at - case.call.from;
     let mut silent = Vec::new();
     for connection in last.connections() {
         let Some(flow) = connection.socket.flow else { continue };

@@ -2,20 +2,28 @@
 
 use std::collections::BTreeSet;
 
-use os::clock::Micros;
+use os::clock::Timestamp;
 use text::units::{count, duration};
 
 use super::{Case, Diagnosis, inside};
-use crate::findings::{Finding, Kind, Level, Rule, Unexplained, injection};
+use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::ApiRequest;
 use crate::model::inspection::Wait;
 use crate::model::stats::total;
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "polling", severity: Level::Error, rank: 65, find, cause: injection::never };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "polling",
+    symptom: "`Still creating...`",
+    meaning: "The provider waits for a state that does not come. What shows it is the same request with pauses, the \
+        state that the waiter wants, and the state in the answers",
+    severity: Level::Error,
+    rank: 65,
+    find,
+    cause: injection::never,
+};
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::find(unexplained, Kind::Polling, diagnose)
+    super::find(unexplained, diagnose)
 }
 
 const ADVICE: &str = "look at this object on the service's side, which knows why it does not get on. If it is only slow, \
@@ -57,7 +65,7 @@ fn with_no_requests<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
 }
 
 /// The line does not say whose waiter it is. So it counts only if those that could be this call's all want the same.
-fn wanted_states<'a>(case: &Case<'a>, polled_at: Micros) -> &'a [String] {
+fn wanted_states<'a>(case: &Case<'a>, polled_at: Timestamp) -> &'a [String] {
     let polled = case.requests.iter().rfind(|request| request.from <= polled_at).map(|request| request.name());
     let before_polls = case.requests.iter().rfind(|request| request.from < polled_at && Some(request.name()) != polled);
     let since = before_polls.map_or(case.call.from, |request| request.from);

@@ -9,12 +9,8 @@ use journal::event::Step;
 use protocol::Rpc;
 use protocol::rpc::Carries;
 
-use super::openings::{
-    CallKind, Opening, {self},
-};
-use crate::model::assignment::{
-    Impossible, {self},
-};
+use super::openings::{self, CallKind, Opening};
+use crate::model::assignment::{self, Impossible};
 use crate::model::matching::enclosing;
 use crate::model::stats::group_by;
 use crate::model::{Call, CallIndex, Run, Visit, VisitIndex};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use journal::Outcome;
 use journal::event::{ProgressLine, Work};
-use os::clock::{Micros, SECOND};
+use os::clock::{Micros, SECOND, Timestamp};
 use protocol::{Change, Rpc};
 
 use crate::model::stats::group_by;
@@ -17,7 +17,7 @@ const READING_DELAY: Micros = SECOND;
 const MOST_PAIRS: usize = 250_000;
 
 /// With the time at which it was read.
-type Line = (Micros, ProgressLine);
+type Line = (Timestamp, ProgressLine);
 type Names<'a> = HashMap<CallIndex, &'a str>;
 
 #[derive(Default)]
@@ -164,7 +164,7 @@ fn name_by_time<'a>(calls: &[&Call], lines: &[&'a Line], names: &mut Names<'a>) 
     let mut is_apart_from_previous = true;
     for (position, call) in calls.iter().enumerate() {
         let is_apart_from_next = match lines.get(position + 1) {
-            Some((read_at, next)) => !next.late && *read_at > call.from.saturating_add(READING_DELAY),
+            Some((read_at, next)) => !next.late && *read_at > call.from + READING_DELAY,
             None => true,
         };
         if is_apart_from_previous && is_apart_from_next {
@@ -179,7 +179,7 @@ fn name_by_time<'a>(calls: &[&Call], lines: &[&'a Line], names: &mut Names<'a>) 
 fn narrow_unfinished<'a>(
     calls: &[&Call],
     lines: &[&'a Line],
-    last_seen_going: Option<&HashMap<String, Micros>>,
+    last_seen_going: Option<&HashMap<String, Timestamp>>,
     naming: &mut Naming<'a>,
 ) {
     let (done, mut begun): (Vec<_>, Vec<_>) = lines.iter().map(|(_, line)| line).partition(|line| line.done);
@@ -204,7 +204,7 @@ fn narrow_unfinished<'a>(
     }
     let outlasts = |line: &ProgressLine, call: &Call| {
         let seen = last_seen_going.and_then(|seen| seen.get(&line.address));
-        let is_later = seen.is_some_and(|&seen| seen > call.until.saturating_add(2 * READING_DELAY));
+        let is_later = seen.is_some_and(|&seen| seen > call.until + 2 * READING_DELAY);
         // Terraform goes on saying that it reads a data source which has failed.
         line.work != Work::Read && call.end.is_some() && is_later && times_begun[line.address.as_str()] == 1
     };

@@ -5,9 +5,7 @@ use serde_json::{Value, json};
 
 use super::rows::Rows;
 use crate::findings::{Finding, stack};
-use crate::model::critical_path::{
-    PathStep, {self},
-};
+use crate::model::critical_path::{self, PathStep};
 use crate::model::wall_time::WallTime;
 use crate::model::{CallIndex, Launch, RequestIndex, Run};
 use crate::report::terminal::{ending, headline};
@@ -36,7 +34,7 @@ fn overview(run: &Run, path: &[PathStep]) -> Value {
     json!({
         "id": run.id,
         "command": run.start.command,
-        "started": os::clock::timestamp(run.life.from),
+        "started": os::clock::rfc3339(run.life.from),
         "duration": run.life.duration(),
         "ending": ending(run),
         "failed": !run.life.live && (!run.life.ended || last_failed),
@@ -69,7 +67,7 @@ fn finding(run: &Run, finding: &Finding) -> Value {
         |limit| json!({ "passes": limit.passes, "fails": limit.fails, "compared": ids(&limit.calls, &limit.requests) }),
     );
     json!({
-        "name": finding.kind.name(),
+        "name": finding.kind,
         "level": finding.level,
         "summary": finding.summary,
         "evidence": notes::evidence(run, finding),

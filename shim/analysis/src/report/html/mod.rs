@@ -3,9 +3,7 @@
 mod data;
 mod rows;
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use base64::Engine as _;
 use serde::Serialize;

@@ -14,9 +14,7 @@ use text::units::{count, duration};
 
 use crate::model::critical_path::PathStep;
 use crate::model::time_split::{CallSplitter, Split};
-use crate::model::work::{
-    Work, WorkSplitter, {self},
-};
+use crate::model::work::{self, Work, WorkSplitter};
 use crate::model::{ApiRequest, Call, CommandIndex, LaunchIndex, Phase, PhaseIndex, Run};
 use crate::report::{inspection, notes, time_tables};
 
@@ -130,7 +128,7 @@ impl<'a> Rows<'a> {
             self.texts.position_of(work.name),
             self.texts.position_of(done.join(", ")),
             run.offset(from),
-            until.saturating_sub(from),
+            until - from,
             work.failed().into(),
             is_critical.into(),
             self.texts.parts(split),

@@ -8,9 +8,7 @@ use os::clock::millis;
 use protocol::{Change, Diagnostic, codes};
 use serde::Serialize;
 
-use crate::model::api_operations::{
-    Uses, {self},
-};
+use crate::model::api_operations::{self, Uses};
 use crate::model::{ApiRequest, Call, Phase, Run};
 
 #[derive(Serialize)]

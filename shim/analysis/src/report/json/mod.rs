@@ -8,9 +8,7 @@ use exchanges::{ApiOperationJson, api_operations};
 pub(super) use exchanges::{ApiRequestJson, api_request};
 pub use exchanges::{CallJson, call};
 use journal::ids::{CallId, RequestId, RunId, TraceId};
-use os::clock::{
-    millis, {self},
-};
+use os::clock::{self, millis};
 use os::exit::Exit;
 use processes::{CommandJson, LaunchJson, command, launch};
 use serde::Serialize;
@@ -90,7 +88,7 @@ impl<'a> Report<'a> {
                 trace_id: &run.start.trace_id,
                 command: &run.start.command,
                 directory: &run.start.directory,
-                started: clock::timestamp(run.life.from),
+                started: clock::rfc3339(run.life.from),
                 exit_code: run.life.exit.and_then(Exit::shell_code),
                 duration_ms: millis(run.life.duration()),
                 complete: run.life.ended,
@@ -119,7 +117,7 @@ impl<'a> Report<'a> {
 
 pub(super) fn finding<'a>(run: &'a Run, finding: &'a Finding) -> FindingJson<'a> {
     FindingJson {
-        kind: finding.kind.name(),
+        kind: finding.kind,
         severity: finding.level,
         summary: &finding.summary,
         evidence: &finding.evidence,

@@ -4,9 +4,7 @@ use os::clock::millis;
 use os::exit::Exit;
 use serde::Serialize;
 
-use crate::model::parallelism::{
-    Estimate, {self},
-};
+use crate::model::parallelism::{self, Estimate};
 use crate::model::{Command, Launch, Run};
 use crate::report::inspection;
 

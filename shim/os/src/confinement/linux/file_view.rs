@@ -1,9 +1,7 @@
 //! The files that a confined program sees, and those that it may change.
 
 use std::ffi::OsString;
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 

@@ -19,14 +19,10 @@ use tokio::task::AbortHandle;
 use tower::{ServiceExt as _, service_fn};
 
 use super::authority::Authority;
-use super::port::{
-    Port, {self},
-};
+use super::port::{self, Port};
 use super::{Gate, ProxyError, Restraints, connection, environment, gate, http1};
 use crate::recorder::head_of_request;
-use crate::relay::{
-    Body, Relay, Socket, Target, {self},
-};
+use crate::relay::{self, Body, Relay, Socket, Target};
 
 const HTTP2: &[u8] = b"h2";
 

@@ -10,9 +10,7 @@ use journal::event::Abort;
 use tokio::time::sleep;
 
 use crate::relay::Body;
-use crate::relay::bodies::{
-    TIME_TO_READ_HEADERS, {self},
-};
+use crate::relay::bodies::{self, TIME_TO_READ_HEADERS};
 
 pub async fn play(exchange: &ApiExchange, keeps_timing: bool) -> Result<Response<Body>, Abort> {
     let as_recorded = |length| if keeps_timing { Duration::from_micros(length) } else { Duration::ZERO };

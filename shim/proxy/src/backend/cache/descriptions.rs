@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use http::{Request, Response};
 use http_body_util::BodyExt as _;
@@ -15,20 +15,17 @@ use tokio::sync::OnceCell;
 use tower::{Layer as _, ServiceExt as _};
 
 use super::CacheStore;
-use super::self_contained::{
-    SecondProcess, {self},
-};
-use super::stored_answer::{
-    StoredAnswer, {self},
-};
+use super::self_contained::{self, SecondProcess};
+use super::stored_answer::{self, StoredAnswer};
 use super::trimming::{Decision, Trimming};
 use crate::relay::{Body, Relay, bodies, call_number};
+use crate::worker::Worker;
 
 pub struct Descriptions {
-    store: CacheStore,
-    trimming: Option<Trimming>,
-    emptied: OnceLock<HashSet<String>>,
-    second_process: SecondProcess,
+    store: Arc<Worker<CacheStore>>,
+    trimming: Option<Arc<Trimming>>,
+    emptied: OnceCell<HashSet<String>>,
+    second_process: Arc<Worker<SecondProcess>>,
     journal: Journal,
     /// The path of the schema request that we answered for a provider that insists on getting it.
     withheld_schema_request: OnceLock<String>,
@@ -38,16 +35,16 @@ pub struct Descriptions {
 
 impl Descriptions {
     pub fn new(
-        store: CacheStore,
+        store: Arc<Worker<CacheStore>>,
         trimming: Option<Trimming>,
         second_process: SecondProcess,
         journal: &Journal,
     ) -> Self {
         Self {
             store,
-            trimming,
-            emptied: OnceLock::new(),
-            second_process,
+            trimming: trimming.map(Arc::new),
+            emptied: OnceCell::new(),
+            second_process: Worker::start("check of a schema", journal, self_contained::TIMEOUT, second_process),
             journal: journal.clone(),
             withheld_schema_request: OnceLock::new(),
             withheld_request_was_sent: OnceCell::new(),
@@ -59,71 +56,45 @@ impl Descriptions {
         let (head, body) = request.into_parts();
         let path = head.uri.path().to_owned();
         let asked = body.collect().await?.to_bytes();
-        // These requests have no fields today. One that has is not the same question, and neither is one that is
-        // put to a provider that has been configured.
-        let is_self_contained = self.is_self_contained(&path);
-        let is_cacheable = asked[..] == framing::frame(&[])
-            && !self.is_bypassed.load(Ordering::Relaxed)
-            && is_self_contained != Some(false);
-        if is_cacheable
-            && is_self_contained.is_some()
-            && let Some((answer, body)) = StoredAnswer::load(&self.store, &path)
-        {
+        let question = Question {
+            path: path.clone(),
+            // These requests have no fields today. One that has is not the same question, and neither is one that is
+            // put to a provider that has been configured.
+            is_the_usual: asked[..] == framing::frame(&[]) && !self.is_bypassed.load(Ordering::Relaxed),
+            trimming: self.trimming.clone(),
+            journal: self.journal.clone(),
+        };
+        let stored = self.store.ask(move |store| question.look_up(store)).await;
+        if let Some(Stored::Answer { answer, body, pieces, provider_insists }) = stored {
             if let Some(call) = call_number(&head.extensions) {
                 self.journal.record(Event::Cached { call, saved: answer.took });
             }
-            let pieces = if Rpc::at(&path) == Rpc::GetProviderSchema { self.prepare_schema(&body, path) } else { None };
-            return Ok(answer.into_response(body, pieces));
+            if provider_insists {
+                let _ = self.withheld_schema_request.set(path);
+            }
+            return Ok(answer.into_response(self.store.clone(), body, pieces));
         }
 
-        let is_schema = Rpc::at(&path) == Rpc::GetProviderSchema;
-        if let Some(trimming) = self.trimming.as_ref().filter(|_| is_schema) {
-            trimming.decide(None);
-        }
         self.send_withheld_request(provider.clone()).await;
         let request = Request::from_parts(head, bodies::whole(asked, None));
-        if !is_cacheable {
+        if !matches!(stored, Some(Stored::NotYet)) {
             return provider.oneshot(request).await;
         }
         let answer = stored_answer::saving_layer(&self.store, &self.journal).layer(provider).oneshot(request);
-        if !is_schema {
+        if Rpc::at(&path) != Rpc::GetProviderSchema {
             return answer.await;
         }
         // The launch may end as soon as the CLI has its answer.
-        tokio::join!(answer, self.second_process.ask_once(&self.store, &path)).0
-    }
-
-    /// Absent until the cache has been filled. `path` is that of any description.
-    fn is_self_contained(&self, path: &str) -> Option<bool> {
-        let of_schema = rpc::path_in(rpc::protocol_at(path), "/tfplugin6.Provider/GetProviderSchema");
-        let verdict = self_contained::verdict(&self.store, self.store.get::<StoredAnswer>(&of_schema)?.body_bytes)?;
-        if !verdict {
-            self.journal.record(Event::SchemaFromOutside);
-        }
-        Some(verdict)
-    }
-
-    /// Gives the pieces of a trimmed schema, if that is what is to be sent.
-    fn prepare_schema(&self, body: &File, path: String) -> Option<Vec<Piece>> {
-        let outline = Outline::read(body);
-        if !outline.as_ref().is_some_and(|outline| outline.is_optional) {
-            let _ = self.withheld_schema_request.set(path);
-        }
-        match self.trimming.as_ref()?.decide(outline.as_ref()) {
-            Decision::Emptied(unused) => {
-                self.journal.record(Event::SchemaTrimmed { types: unused.len() });
-                Some(outline?.with_empty_types(&unused))
-            }
-            Decision::Whole(reason) => {
-                self.journal.record(Event::SchemaKeptWhole { reason: reason? });
-                None
-            }
-        }
+        tokio::join!(answer, self.second_process.ask(move |process| process.ask_once(&path))).0
     }
 
     /// The types of which the CLI has been given no attributes, by this launch or an earlier one.
-    pub fn emptied(&self) -> &HashSet<String> {
-        self.emptied.get_or_init(|| self.trimming.as_ref().map(Trimming::emptied).unwrap_or_default())
+    pub async fn emptied(&self) -> &HashSet<String> {
+        let read = async || {
+            let trimming = self.trimming.clone()?;
+            self.store.ask(move |_| trimming.emptied()).await
+        };
+        self.emptied.get_or_init(async || read().await.unwrap_or_default()).await
     }
 
     /// For before any call of the provider's that is no description.
@@ -142,5 +113,67 @@ impl Descriptions {
         };
         // If that fails, so will the call that waits for it, with the real reason.
         self.withheld_request_was_sent.get_or_init(|| async { send.await.unwrap_or_default() }).await;
+    }
+}
+
+struct Question {
+    path: String,
+    is_the_usual: bool,
+    trimming: Option<Arc<Trimming>>,
+    journal: Journal,
+}
+
+enum Stored {
+    /// `pieces` are those of a trimmed schema. A provider may insist on being asked for its schema all the same.
+    Answer {
+        answer: StoredAnswer,
+        body: File,
+        pieces: Option<Vec<Piece>>,
+        provider_insists: bool,
+    },
+    NotYet,
+    Never,
+}
+
+impl Question {
+    fn look_up(self, store: &CacheStore) -> Stored {
+        let is_schema = Rpc::at(&self.path) == Rpc::GetProviderSchema;
+        let is_self_contained = self.is_self_contained(store);
+        let may_answer = self.is_the_usual && is_self_contained == Some(true);
+        let Some((answer, body)) = may_answer.then(|| StoredAnswer::load(store, &self.path)).flatten() else {
+            if let Some(trimming) = self.trimming.filter(|_| is_schema) {
+                trimming.decide(None);
+            }
+            return if self.is_the_usual && is_self_contained != Some(false) { Stored::NotYet } else { Stored::Never };
+        };
+        if !is_schema {
+            return Stored::Answer { answer, body, pieces: None, provider_insists: false };
+        }
+        let outline = Outline::read(&body);
+        let provider_insists = !outline.as_ref().is_some_and(|outline| outline.is_optional);
+        Stored::Answer { answer, body, pieces: self.trim(outline), provider_insists }
+    }
+
+    /// Absent until the cache has been filled.
+    fn is_self_contained(&self, store: &CacheStore) -> Option<bool> {
+        let of_schema = rpc::path_in(rpc::protocol_at(&self.path), "/tfplugin6.Provider/GetProviderSchema");
+        let verdict = self_contained::verdict(store, store.get::<StoredAnswer>(&of_schema)?.body_bytes)?;
+        if !verdict {
+            self.journal.record(Event::SchemaFromOutside);
+        }
+        Some(verdict)
+    }
+
+    fn trim(&self, outline: Option<Outline>) -> Option<Vec<Piece>> {
+        match self.trimming.as_ref()?.decide(outline.as_ref()) {
+            Decision::Emptied(unused) => {
+                self.journal.record(Event::SchemaTrimmed { types: unused.len() });
+                Some(outline?.with_empty_types(&unused))
+            }
+            Decision::Whole(reason) => {
+                self.journal.record(Event::SchemaKeptWhole { reason: reason? });
+                None
+            }
+        }
     }
 }

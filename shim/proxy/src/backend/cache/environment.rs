@@ -28,7 +28,7 @@ pub struct Environment {
 }
 
 #[derive(Debug, PartialEq)]
-enum Role {
+enum VariableRole {
     Setting,
     Rotating,
     Incidental,
@@ -46,36 +46,36 @@ impl Environment {
         for (name, value) in variables {
             let [name_text, value_text] = [&name, &value].map(|it| it.to_string_lossy());
             match role(&name_text, &value_text) {
-                Role::Setting
+                VariableRole::Setting
                     if masking::is_named_like_a_credential(&name_text) || name_text.starts_with("TF_VAR_") =>
                 {
                     environment.settings += &format!(" {name:?}={}", key.token(value.as_encoded_bytes()));
                 }
-                Role::Setting => environment.settings += &format!(" {name:?}={value:?}"),
-                Role::Rotating => {
+                VariableRole::Setting => environment.settings += &format!(" {name:?}={value:?}"),
+                VariableRole::Rotating => {
                     environment.settings += &format!(" {name:?}");
                     environment.rotating += &format!(" {name:?}={value:?}");
                 }
-                Role::Incidental => {}
+                VariableRole::Incidental => {}
             }
         }
         environment
     }
 }
 
-fn role(name: &str, value: &str) -> Role {
+fn role(name: &str, value: &str) -> VariableRole {
     if variables::is_incidental(name) {
-        Role::Incidental
+        VariableRole::Incidental
     } else if ROTATING.split_whitespace().any(|known| known == name) && !value.is_empty() {
-        Role::Rotating
+        VariableRole::Rotating
     } else {
-        Role::Setting
+        VariableRole::Setting
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Role::*;
+    use super::VariableRole::*;
     use super::*;
 
     #[test]

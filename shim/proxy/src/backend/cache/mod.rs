@@ -9,14 +9,13 @@ mod trimming;
 mod validations;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use descriptions::Descriptions;
 use http::{Request, Response};
-use journal::event::{Abort, Event};
-use journal::fault_rule::Connection;
-use os::clock::{
-    Micros, {self},
-};
+use journal::event::{Abort, Event, Refused};
+use journal::fault_rule::Channel;
+use os::clock::{self, Micros};
 use os::exit::Exit;
 use protocol::rpc::Carries;
 use protocol::{Rpc, codes};
@@ -32,8 +31,13 @@ use super::Backend;
 use super::live::LiveProvider;
 use crate::provider::StartError;
 use crate::relay::{Body, BodyStart, Notices, Relay, bodies};
+use crate::worker::Worker;
 
 const HANDSHAKE: &str = "handshake";
+/// A disk that takes longer is taken to hang, and the provider answers instead.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// Terraform allows a plugin 2 s to exit.
+const LAST_WRITES: Duration = Duration::from_millis(500);
 
 pub struct CacheSettings {
     pub store: CacheStore,
@@ -43,7 +47,7 @@ pub struct CacheSettings {
     pub trimming: Option<Trimming>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct StoredHandshake {
     protocol: u32,
     took: Micros,
@@ -51,7 +55,7 @@ struct StoredHandshake {
 
 pub struct CachedProvider<'a> {
     provider: LiveProvider<'a>,
-    store: CacheStore,
+    store: Arc<Worker<CacheStore>>,
     answers: Arc<Answers>,
     /// Set if the handshake came from the cache, so that the provider is still to be started.
     cached_protocol: Option<u32>,
@@ -62,14 +66,12 @@ pub struct CachedProvider<'a> {
 impl<'a> CachedProvider<'a> {
     pub fn new(provider: LiveProvider<'a>, settings: CacheSettings) -> Self {
         let CacheSettings { store, validation_key, trimming } = settings;
+        let journal = provider.journal;
+        let second_process = SecondProcess::like(&(provider.command)(), store.clone());
+        let store = Worker::start("cache", journal, PATIENCE, store);
         let answers = Answers {
-            descriptions: Descriptions::new(
-                store.clone(),
-                trimming,
-                SecondProcess::like(&(provider.command)()),
-                provider.journal,
-            ),
-            validations: validation_key.map(|key| Validations::new(store.clone(), key, provider.journal)),
+            descriptions: Descriptions::new(store.clone(), trimming, second_process, journal),
+            validations: validation_key.map(|key| Validations::new(store.clone(), key, journal)),
         };
         Self { provider, store, answers: Arc::new(answers), cached_protocol: None, new_handshake: None }
     }
@@ -77,7 +79,7 @@ impl<'a> CachedProvider<'a> {
 
 impl Backend for CachedProvider<'_> {
     async fn start(&mut self) -> Result<u32, StartError> {
-        if let Some(StoredHandshake { protocol, took }) = self.store.get(HANDSHAKE) {
+        if let Some(StoredHandshake { protocol, took }) = self.store.ask(|store| store.get(HANDSHAKE)).await.flatten() {
             let tls = self.provider.identity.is_some();
             self.provider.journal.record(Event::StoodIn { protocol, tls, saved: Some(took) });
             self.cached_protocol = Some(protocol);
@@ -96,13 +98,15 @@ impl Backend for CachedProvider<'_> {
     }
 
     async fn wait_for_end(&self) -> Exit {
-        if let Some(handshake) = &self.new_handshake {
-            self.store.put(HANDSHAKE, handshake);
+        if let Some(handshake) = self.new_handshake {
+            self.store.tell(move |store| store.put(HANDSHAKE, &handshake));
         }
-        match self.cached_protocol {
+        let exit = match self.cached_protocol {
             Some(protocol) => self.provider.run_when_needed(protocol).await,
             None => self.provider.wait_for_end().await,
-        }
+        };
+        let _ = tokio::time::timeout(LAST_WRITES, self.store.ask(|_| ())).await;
+        exit
     }
 }
 
@@ -136,12 +140,12 @@ impl Answers {
         request: Request<Body>,
         provider: Relay,
     ) -> Result<Response<Body>, Abort> {
-        let emptied = self.descriptions.emptied();
+        let emptied = self.descriptions.emptied().await;
         if emptied.is_empty() {
             return provider.oneshot(request).await;
         }
         let (head, body) = request.into_parts();
-        let mut start = BodyStart::new(Connection::Rpc, rpc.fields().0, &head.headers, body);
+        let mut start = BodyStart::new(Channel::Rpc, rpc.fields().0, &head.headers, body);
         let Some(name) = start.type_name().await.filter(|name| emptied.contains(name)) else {
             return provider.oneshot(Request::from_parts(head, start.restore())).await;
         };
@@ -150,6 +154,6 @@ impl Answers {
             "tfshim: --fast left out the schema of {name}, which nothing named when the command began. The provider \
              was not sent this call. Run the command again, or without --fast"
         );
-        Ok(bodies::grpc_failure(codes::FAILED_PRECONDITION, &reason))
+        Ok(bodies::refusal(Refused::TypeEmptied, codes::FAILED_PRECONDITION, &reason))
     }
 }

@@ -16,7 +16,7 @@ use crate::api::offline::RecordedApi;
 use crate::provider::{Network, StandaloneProvider, StandaloneSettings, StartError, program_file};
 
 const ENTRY: &str = "shut-in";
-const TIMEOUT: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Serialize, Deserialize)]
 enum ShutIn {
@@ -30,6 +30,7 @@ enum ShutIn {
 pub struct SecondProcess {
     program: PathBuf,
     settings: StandaloneSettings,
+    store: CacheStore,
 }
 
 /// Absent until the second process has been asked.
@@ -42,7 +43,7 @@ pub fn verdict(store: &CacheStore, schema_bytes: u64) -> Option<bool> {
 }
 
 impl SecondProcess {
-    pub fn like(command: &Command) -> Self {
+    pub fn like(command: &Command, store: CacheStore) -> Self {
         let settings = StandaloneSettings {
             network: Network::Recorded(Arc::new(RecordedApi::new(Vec::new(), false, false))),
             confinement: Some(Confinement::Sealed),
@@ -50,18 +51,20 @@ impl SecondProcess {
             has_own_group: true,
             ..StandaloneSettings::default()
         };
-        Self { program: command.get_program().into(), settings }
+        Self { program: command.get_program().into(), settings, store }
     }
 
     /// `path` is that of the request for the schema.
-    pub async fn ask_once(&self, store: &CacheStore, path: &str) {
+    pub fn ask_once(&self, path: &str) {
+        let store = &self.store;
         if store.get::<ShutIn>(ENTRY).is_some() {
             return;
         }
         if is_script(&self.program) || Confinement::Sealed.check().is_err() {
             return store.put(ENTRY, &ShutIn::NotAsked);
         }
-        match tokio::time::timeout(TIMEOUT, self.schema_bytes(path)).await {
+        let Ok(runtime) = os::threads::runtime() else { return };
+        match runtime.block_on(async { tokio::time::timeout(TIMEOUT, self.schema_bytes(path)).await }) {
             Ok(Ok(Some(bytes))) => store.put(ENTRY, &ShutIn::GaveBytes(bytes)),
             // That may be the machine's fault, so the next run asks again.
             Err(_) | Ok(Err(StartError::System { .. })) => {}

@@ -1,9 +1,7 @@
 //! The files of the cache. An entry carries its own digest and a body is named by its own, so damage is only a miss.
 
 use std::fs::File;
-use std::io::{
-    Write as _, {self},
-};
+use std::io::{self, Write as _};
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::SystemTime;

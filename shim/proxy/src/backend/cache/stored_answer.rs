@@ -1,19 +1,17 @@
 //! One answer on its way to the disk and back. Its body passes in pieces, since a schema can be as large as a shim.
 
 use std::fs::File;
-use std::io::{
-    Read as _, Seek as _, SeekFrom, {self},
-};
+use std::io::{self, Read as _, Seek as _, SeekFrom};
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use http::{HeaderMap, Response, response};
 use http_body::Frame;
 use journal::Journal;
 use journal::event::{Abort, Party};
-use os::clock::{
-    Micros, {self},
-};
+use os::clock::{self, Micros, Timestamp};
+use os::threads::lock;
 use protocol::schema_file::Piece;
 use protocol::summary::MessageReader;
 use protocol::{Rpc, Severity, codes};
@@ -24,6 +22,7 @@ use super::store::{BodyDraft, CacheStore};
 use crate::backend::on_demand::waited_for_start;
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
 use crate::relay::{Body, CallStreams, bodies};
+use crate::worker::Worker;
 
 /// Terraform takes no larger schema.
 const LARGEST_ANSWER: u64 = 64 * 1024 * 1024;
@@ -47,14 +46,19 @@ impl StoredAnswer {
     }
 
     /// With no pieces, the body is sent as it is.
-    pub fn into_response(self, file: File, pieces: Option<Vec<Piece>>) -> Response<Body> {
+    pub fn into_response(
+        self,
+        store: Arc<Worker<CacheStore>>,
+        file: File,
+        pieces: Option<Vec<Piece>>,
+    ) -> Response<Body> {
         let pieces = pieces.unwrap_or_else(|| vec![Piece::Kept(0..self.body_bytes)]);
         let body = match self.trailers {
             None => Body::default(),
             Some(trailers) => bodies::generate(async move |frames| {
-                let last = match send_pieces(&file, pieces, &frames).await {
-                    Ok(()) => Ok(Frame::trailers(from_pairs(&trailers))),
-                    Err(_) => Err(Abort::Lost { by: Party::Shim }),
+                let last = match send_pieces(&store, file, pieces, &frames).await {
+                    Some(()) => Ok(Frame::trailers(from_pairs(&trailers))),
+                    None => Err(Abort::Lost { by: Party::Shim }),
                 };
                 let _ = frames.send(last).await;
             }),
@@ -65,19 +69,26 @@ impl StoredAnswer {
     }
 }
 
-async fn send_pieces(file: &File, pieces: Vec<Piece>, frames: &Sender<bodies::Item>) -> io::Result<()> {
-    let send = async |data: Vec<u8>| frames.send(Ok(Frame::data(data.into()))).await.map_err(io::Error::other);
+async fn send_pieces(
+    store: &Worker<CacheStore>,
+    file: File,
+    pieces: Vec<Piece>,
+    frames: &Sender<bodies::Item>,
+) -> Option<()> {
+    let file = Arc::new(file);
+    let send = async |data: Vec<u8>| frames.send(Ok(Frame::data(data.into()))).await.ok();
     for piece in pieces {
         match piece {
             Piece::New(data) => send(data).await?,
             Piece::Kept(range) => {
                 for start in range.clone().step_by(LARGEST_PIECE) {
-                    send(read(file, start..range.end.min(start + LARGEST_PIECE as u64))?).await?;
+                    let (file, end) = (file.clone(), range.end.min(start + LARGEST_PIECE as u64));
+                    send(store.ask(move |_| read(&file, start..end)).await?.ok()?).await?;
                 }
             }
         }
     }
-    Ok(())
+    Some(())
 }
 
 fn read(mut file: &File, range: Range<u64>) -> io::Result<Vec<u8>> {
@@ -88,43 +99,46 @@ fn read(mut file: &File, range: Range<u64>) -> io::Result<Vec<u8>> {
 }
 
 /// Stores each good answer under the path of its request.
-pub fn saving_layer(store: &CacheStore, journal: &Journal) -> ObserveLayer {
+pub fn saving_layer(store: &Arc<Worker<CacheStore>>, journal: &Journal) -> ObserveLayer {
     let store = store.clone();
     ObserveLayer::new(Party::Terraform, journal.clone(), move |head| {
         let (_, response_fields) = Rpc::at(head.uri.path()).fields();
+        let body = Arc::<Mutex<_>>::default();
+        let draft = body.clone();
+        store.tell(move |store| *lock(&draft) = store.begin_body().ok());
         AnswerSaver {
             store: store.clone(),
             path: head.uri.path().to_owned(),
             started: clock::now(),
             answer: StoredAnswer::default(),
             reader: MessageReader::new(response_fields),
-            body: store.begin_body().ok(),
+            body,
         }
     })
 }
 
 struct AnswerSaver {
-    store: CacheStore,
+    store: Arc<Worker<CacheStore>>,
     path: String,
-    started: Micros,
+    started: Timestamp,
     answer: StoredAnswer,
     reader: MessageReader,
-    /// Absent if the answer cannot be kept.
-    body: Option<BodyDraft>,
+    /// Only the worker touches it. Absent if the answer cannot be kept.
+    body: Arc<Mutex<Option<BodyDraft>>>,
 }
 
 impl Observer for AnswerSaver {
     fn response_head(&mut self, head: &response::Parts) {
         self.answer.headers = to_pairs(&head.headers);
-        self.started += waited_for_start(head);
+        self.started = self.started + waited_for_start(head);
     }
 
     fn response_data(&mut self, data: &Bytes) {
-        let Some(body) = &mut self.body else { return };
         self.reader.feed(data);
         self.answer.body_bytes += data.len() as u64;
-        if self.answer.body_bytes > LARGEST_ANSWER || body.add(data).is_err() {
-            self.body = None;
+        if self.answer.body_bytes <= LARGEST_ANSWER {
+            let (body, data) = (self.body.clone(), data.clone());
+            self.store.tell(move |_| drop(lock(&body).take_if(|body| body.add(&data).is_err())));
         }
     }
 
@@ -136,14 +150,18 @@ impl Observer for AnswerSaver {
             trailers.and_then(bodies::grpc_status) == Some(0) && summary.complete_messages == 1 && !has_error;
         // That a binary lacks a newer method is no error but a fact about it, and Terraform asks on every launch.
         let is_absent = bodies::grpc_status(&from_pairs(&self.answer.headers)) == Some(codes::UNIMPLEMENTED);
-        if !(succeeded || (is_absent && Rpc::at(&self.path) != Rpc::GetProviderSchema)) {
+        let is_worth_keeping = succeeded || (is_absent && Rpc::at(&self.path) != Rpc::GetProviderSchema);
+        if !is_worth_keeping || self.answer.body_bytes > LARGEST_ANSWER {
             return;
         }
-        let Some(Ok(digest)) = self.body.take().map(|body| self.store.keep_body(body)) else { return };
-        self.answer.body_digest = digest;
-        self.answer.trailers = trailers.map(to_pairs);
-        self.answer.took = clock::now().saturating_sub(self.started);
-        self.store.put(&self.path, &self.answer);
+        let took = clock::now() - self.started;
+        let answer = StoredAnswer { trailers: trailers.map(to_pairs), took, ..std::mem::take(&mut self.answer) };
+        let (body, path) = (self.body.clone(), self.path.clone());
+        self.store.tell(move |store| {
+            if let Some(Ok(body_digest)) = lock(&body).take().map(|body| store.keep_body(body)) {
+                store.put(&path, &StoredAnswer { body_digest, ..answer });
+            }
+        });
     }
 }
 

@@ -3,15 +3,14 @@
 //! The configuration holds credentials, and so may the answer. All that is stored is a keyed digest and a time.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{Request, Response, response};
 use http_body_util::BodyExt as _;
 use journal::Journal;
 use journal::event::{Abort, Event, Party};
-use os::clock::{
-    MILLISECOND, Micros, {self},
-};
+use os::clock::{self, MILLISECOND, Micros, Timestamp};
 use os::files::Identity;
 use protocol::checks::CallValues;
 use protocol::summary::MessageReader;
@@ -24,6 +23,7 @@ use super::CacheStore;
 use crate::backend::on_demand::waited_for_start;
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
 use crate::relay::{Body, CallStreams, Relay, bodies, call_number};
+use crate::worker::Worker;
 
 const RPC: Rpc = Rpc::ValidateProviderConfig;
 /// A quicker one is left to the provider, whose answer is always the surer.
@@ -31,21 +31,24 @@ const LEAST_WORTH_REMEMBERING: Micros = 250 * MILLISECOND;
 const MOST_ELEMENTS: u64 = 30_000;
 
 pub struct Validations {
-    store: CacheStore,
+    store: Arc<Worker<CacheStore>>,
     key: TokenKey,
     journal: Journal,
 }
 
 impl Validations {
-    pub fn new(store: CacheStore, key: TokenKey, journal: &Journal) -> Self {
+    pub fn new(store: Arc<Worker<CacheStore>>, key: TokenKey, journal: &Journal) -> Self {
         Self { store, key, journal: journal.clone() }
     }
 
     pub async fn call(&self, request: Request<Body>, provider: Relay) -> Result<Response<Body>, Abort> {
         let (head, body) = request.into_parts();
         let asked = body.collect().await?.to_bytes();
-        let name = self.entry_name(&asked);
-        if let Some(took) = name.as_ref().and_then(|name| self.store.get(name)) {
+        let (key, question) = (self.key.clone(), asked.clone());
+        let look_up =
+            move |store: &mut CacheStore| entry_name(store, &key, &question).map(|name| (store.get(&name), name));
+        let (took, name) = self.store.ask(look_up).await.flatten().unzip();
+        if let Some(Some(took)) = took {
             if let Some(call) = call_number(&head.extensions) {
                 self.journal.record(Event::Cached { call, saved: took });
             }
@@ -61,14 +64,14 @@ impl Validations {
         });
         saving.layer(provider).oneshot(Request::from_parts(head, bodies::whole(asked, None))).await
     }
+}
 
-    /// It stands for all that a validation can look at: its request, the environment, and the files that it names.
-    fn entry_name(&self, request: &Bytes) -> Option<String> {
-        let config = CallValues::decode(RPC, request, &Bytes::new(), MOST_ELEMENTS).ok()?.config?;
-        let mut surroundings = self.store.rotating.clone();
-        describe_files(&config, &mut surroundings);
-        Some(self.key.token(&[&request[..], surroundings.as_bytes()].concat()))
-    }
+/// It stands for all that a validation can look at: its request, the environment, and the files that it names.
+fn entry_name(store: &CacheStore, key: &TokenKey, request: &Bytes) -> Option<String> {
+    let config = CallValues::decode(RPC, request, &Bytes::new(), MOST_ELEMENTS).ok()?.config?;
+    let mut surroundings = store.rotating.clone();
+    describe_files(&config, &mut surroundings);
+    Some(key.token(&[&request[..], surroundings.as_bytes()].concat()))
 }
 
 fn describe_files(value: &Value, description: &mut String) {
@@ -91,16 +94,16 @@ fn as_path(text: &str) -> PathBuf {
 }
 
 struct ValidationSaver {
-    store: CacheStore,
+    store: Arc<Worker<CacheStore>>,
     /// Absent if the request cannot be read.
     name: Option<String>,
-    started: Micros,
+    started: Timestamp,
     reader: MessageReader,
 }
 
 impl Observer for ValidationSaver {
     fn response_head(&mut self, head: &response::Parts) {
-        self.started += waited_for_start(head);
+        self.started = self.started + waited_for_start(head);
     }
 
     fn response_data(&mut self, data: &Bytes) {
@@ -113,12 +116,12 @@ impl Observer for ValidationSaver {
         let is_clean = bodies::grpc_status(trailers) == Some(0)
             && summary.complete_messages == 1
             && summary.diagnostics.is_empty();
-        let took = clock::now().saturating_sub(self.started);
-        if let Some(name) = &self.name
+        let took = clock::now() - self.started;
+        if let Some(name) = self.name.take()
             && is_clean
             && took >= LEAST_WORTH_REMEMBERING
         {
-            self.store.put(name, &took);
+            self.store.tell(move |store| store.put(&name, &took));
         }
     }
 }

@@ -2,13 +2,9 @@
 
 use journal::event::{ApiBody, ApiEnd, ApiStart, Event};
 use journal::ids::RequestNumber;
-use protocol::api_answer::{
-    is_name_of_state, {self},
-};
+use protocol::api_answer::{self, is_name_of_state};
 
-use super::requests::{
-    Requests, {self},
-};
+use super::requests::{self, Requests};
 use super::waits::dial_failure_in;
 
 const REQUEST: &str = "Request: ==> OUTGOING REQUEST";

@@ -8,9 +8,7 @@ use protocol::api_answer::LONGEST_BODY;
 use regex_lite::Regex;
 use text::{pattern, units};
 
-use super::requests::{
-    Requests, bounded, {self},
-};
+use super::requests::{self, Requests, bounded};
 
 const LONGEST_HEADING: usize = 4096;
 /// The older AWS SDK prints a body as an entry of its own, after this.

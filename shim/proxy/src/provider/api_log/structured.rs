@@ -5,16 +5,14 @@ use std::collections::{HashMap, VecDeque};
 use journal::event::{ApiBody, ApiEnd, ApiStart, Entry, Event, Serving, Traffic};
 use journal::ids::CallNumber;
 use os::clock::{
-    Micros, {self},
+    Timestamp, {self},
 };
 use protocol::Rpc;
 use serde::Deserialize;
 use serde_json::Value;
 use text::token::fingerprint;
 
-use super::requests::{
-    MOST_UNANSWERED, Requests, bounded, {self},
-};
+use super::requests::{self, MOST_UNANSWERED, Requests, bounded};
 use crate::provider::Receipts;
 
 const MESSAGE_KEY: &[u8] = br#""@message":""#;
@@ -22,7 +20,7 @@ const MESSAGE_KEY: &[u8] = br#""@message":""#;
 const MESSAGE_WITHIN: usize = 512;
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum LineKind {
     Request,
     Response,
     /// go-retryablehttp says only that an attempt failed.
@@ -36,15 +34,15 @@ enum Kind {
 }
 
 /// The AWS provider's wording, then the plugin SDK's.
-const MESSAGES: [(&str, Kind); 8] = [
-    ("HTTP Request Sent\"", Kind::Request),
-    ("HTTP Response Received\"", Kind::Response),
-    ("Sending HTTP Request\"", Kind::Request),
-    ("Received HTTP Response\"", Kind::Response),
-    ("retrying request\"", Kind::Retry),
-    ("Received request\"", Kind::Received),
-    ("Received downstream response\"", Kind::Answered),
-    ("Served request\"", Kind::Served),
+const MESSAGES: [(&str, LineKind); 8] = [
+    ("HTTP Request Sent\"", LineKind::Request),
+    ("HTTP Response Received\"", LineKind::Response),
+    ("Sending HTTP Request\"", LineKind::Request),
+    ("Received HTTP Response\"", LineKind::Response),
+    ("retrying request\"", LineKind::Retry),
+    ("Received request\"", LineKind::Received),
+    ("Received downstream response\"", LineKind::Answered),
+    ("Served request\"", LineKind::Served),
 ];
 
 #[derive(Default, Deserialize)]
@@ -112,7 +110,7 @@ impl Line {
 
 struct Receipt {
     id: String,
-    at: Micros,
+    at: Timestamp,
     call: Option<CallNumber>,
 }
 
@@ -133,18 +131,18 @@ impl StructuredReader {
     /// `None` for a line that is about neither a request nor a call.
     pub fn read(&mut self, line: &[u8], message: &[u8], requests: &mut Requests) -> Option<Vec<Entry>> {
         let &(_, kind) = MESSAGES.iter().find(|(words, _)| message.starts_with(words.as_bytes()))?;
-        if matches!(kind, Kind::Answered | Kind::Served) && self.serving.is_empty() {
+        if matches!(kind, LineKind::Answered | LineKind::Served) && self.serving.is_empty() {
             return Some(Vec::new());
         }
         let line = serde_json::from_slice::<Line>(line).ok()?;
         let at = parse_timestamp(&line.timestamp).unwrap_or_else(clock::now);
         let events = match kind {
-            Kind::Request => self.request(&line, requests),
-            Kind::Response => response(&line, requests, at),
-            Kind::Retry => self.retry(&line, requests),
-            Kind::Received => self.received(line, at),
-            Kind::Answered => self.answered(&line),
-            Kind::Served => self.served(&line),
+            LineKind::Request => self.request(&line, requests),
+            LineKind::Response => response(&line, requests, at),
+            LineKind::Retry => self.retry(&line, requests),
+            LineKind::Received => self.received(line, at),
+            LineKind::Answered => self.answered(&line),
+            LineKind::Served => self.served(&line),
         };
         Some(events.into_iter().map(|event| Entry { at, event }).collect())
     }
@@ -167,7 +165,7 @@ impl StructuredReader {
         vec![self.started(line, start), Event::ApiEnded(Box::new(end))]
     }
 
-    fn received(&mut self, line: Line, at: Micros) -> Vec<Event> {
+    fn received(&mut self, line: Line, at: Timestamp) -> Vec<Event> {
         let call = self.receipts.note_receipt(line.rpc());
         if line.rpc().reaches_outside() {
             self.received.push_front(Receipt { id: line.tf_req_id, at, call });
@@ -205,7 +203,7 @@ impl StructuredReader {
     }
 }
 
-fn response(line: &Line, requests: &mut Requests, at: Micros) -> Vec<Event> {
+fn response(line: &Line, requests: &mut Requests, at: Timestamp) -> Vec<Event> {
     let Some(request) = requests.take(&line.exchange_id()) else { return Vec::new() };
     let status = number(&line.status).and_then(|status| status.try_into().ok());
     let mut end = ApiEnd {
@@ -233,7 +231,7 @@ fn number(value: &Value) -> Option<u64> {
     value.as_u64().or_else(|| value.as_str()?.parse().ok())
 }
 
-fn parse_timestamp(text: &str) -> Option<Micros> {
+fn parse_timestamp(text: &str) -> Option<Timestamp> {
     let moment = time::OffsetDateTime::parse(text, &time::format_description::well_known::Rfc3339).ok()?;
-    (moment.unix_timestamp_nanos() / 1000).try_into().ok()
+    (moment.unix_timestamp_nanos() / 1000).try_into().ok().map(Timestamp)
 }

@@ -6,9 +6,7 @@ use std::hash::{BuildHasher as _, RandomState};
 use journal::event::Event;
 use memchr::memmem;
 use protocol::api_answer::is_name_of_state;
-use protocol::dial_failure::{
-    DialFailure, {self},
-};
+use protocol::dial_failure::{self, DialFailure};
 
 use super::requests::MOST_UNANSWERED;
 

@@ -5,20 +5,17 @@ mod proxies;
 mod stacks;
 
 use std::path::PathBuf;
-use std::sync::mpsc::{
-    RecvTimeoutError, {self},
-};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
 pub use call_ages::{CallAges, OpenCall};
 use journal::Journal;
 use journal::event::{Connection, Event, Inspection};
-use os::inspect::{
-    Connects, SocketState, {self},
-};
-use os::threads;
+use os::inspect::{self, Connects, SocketState};
 use proxies::Proxies;
 use stacks::StackReader;
+
+use crate::worker;
 
 const TICK: Duration = Duration::from_millis(250);
 /// A call is slow from this age on, or from half of `--long-call` if that is less.
@@ -41,8 +38,9 @@ pub struct Inspector {
 impl Inspector {
     pub fn start(pid: u32, settings: InspectorSettings, calls: CallAges, journal: Journal) -> Self {
         let (stop, stopped) = mpsc::channel();
-        let _ = threads::spawn("inspector", move || {
-            let mut subject = Subject { pid, connects_before: inspect::connects(), stacks: StackReader::default() };
+        worker::spawn("inspector", &journal.clone(), move || {
+            let mut subject =
+                InspectedProcess { pid, connects_before: inspect::connects(), stacks: StackReader::default() };
             let mut schedule = Schedule::new(settings);
             while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 if schedule.is_due(calls.oldest())
@@ -90,13 +88,13 @@ impl Schedule {
     }
 }
 
-struct Subject {
+struct InspectedProcess {
     pid: u32,
     connects_before: Option<Connects>,
     stacks: StackReader,
 }
 
-impl Subject {
+impl InspectedProcess {
     /// Nothing, if the provider ended meanwhile.
     fn inspect(&mut self) -> Option<Inspection> {
         let mut children = inspect::descendants(self.pid);

@@ -7,102 +7,91 @@ mod turns;
 
 use std::io;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use http::{Request, Response};
-use http_body::Frame;
-use http_body_util::BodyExt as _;
 use journal::Journal;
-use journal::event::Abort;
-use os::clock::{
-    Micros, {self},
-};
+use journal::event::{Abort, Party};
+use os::clock::{self, Micros};
 use os::memory_file::MemoryFile;
-use os::threads::lock;
 use protocol::Rpc;
 use protocol::summary::MessageReader;
-use tower::{Layer, Service};
+use tower::{Layer, ServiceExt as _, service_fn};
 use turns::Turns;
 
-use crate::relay::{Answer, Body, Relay};
+use crate::relay::observe::{ObserveLayer, Observer};
+use crate::relay::{Body, Relay};
 
 /// On a response: how long it waited for its turn.
 #[derive(Clone, Copy)]
 pub struct Held(pub Micros);
 
 #[derive(Clone)]
-pub struct TurnTakingLayer(Turns);
+pub struct TurnTakingLayer {
+    turns: Turns,
+    type_reader: ObserveLayer,
+}
+
+/// On a request that is part of a visit: its type, once the request is whole.
+#[derive(Clone, Default)]
+struct TypeName(Arc<OnceLock<String>>);
 
 impl TurnTakingLayer {
     /// `folder` is the command's, through which its launches take turns.
     pub fn start(cli_log: Arc<MemoryFile>, folder: &Path, journal: &Journal) -> io::Result<Self> {
-        Turns::start(cli_log, folder, journal).map(Self)
+        let turns = Turns::start(cli_log, folder, journal)?;
+        let told = turns.clone();
+        let type_reader = ObserveLayer::for_some(Party::Terraform, journal.clone(), move |head| {
+            let rpc = Some(Rpc::at(head.uri.path())).filter(|&rpc| policy::is_part_of_a_visit(rpc))?;
+            let type_name = head.extensions.get_or_insert_default::<TypeName>().clone();
+            Some(TypeReader { rpc, request: MessageReader::new(rpc.fields().0), type_name, turns: told.clone() })
+        });
+        Ok(Self { turns, type_reader })
     }
 }
 
 impl Layer<Relay> for TurnTakingLayer {
-    type Service = TurnTaking;
+    type Service = Relay;
 
-    fn layer(&self, inner: Relay) -> TurnTaking {
-        TurnTaking { inner, turns: self.0.clone() }
+    fn layer(&self, inner: Relay) -> Relay {
+        let turns = self.turns.clone();
+        let holding = service_fn(move |request| answer_in_turn(request, inner.clone(), turns.clone()));
+        Relay::new(self.type_reader.layer(holding))
     }
 }
 
-#[derive(Clone)]
-pub struct TurnTaking {
-    inner: Relay,
+async fn answer_in_turn(request: Request<Body>, inner: Relay, turns: Turns) -> Result<Response<Body>, Abort> {
+    // A crash while the answer to a change waited would lose its state.
+    let may_wait = !Rpc::at(request.uri().path()).changes_things();
+    let type_name = request.extensions().get::<TypeName>().filter(|_| may_wait).cloned();
+    let mut response = inner.oneshot(request).await?;
+    if let Some(type_name) = type_name.and_then(|name| name.0.get().cloned()) {
+        let answered_at = clock::now();
+        turns.wait_for_turn(type_name).await;
+        response.extensions_mut().insert(Held(clock::now() - answered_at));
+    }
+    Ok(response)
+}
+
+/// Tells of a call's arrival once its request is whole.
+struct TypeReader {
+    rpc: Rpc,
+    request: MessageReader,
+    type_name: TypeName,
     turns: Turns,
 }
 
-impl Service<Request<Body>> for TurnTaking {
-    type Response = Response<Body>;
-    type Error = Abort;
-    type Future = Answer;
-
-    fn poll_ready(&mut self, context: &mut Context) -> Poll<Result<(), Abort>> {
-        self.inner.poll_ready(context)
-    }
-
-    fn call(&mut self, request: Request<Body>) -> Answer {
-        let rpc = Rpc::at(request.uri().path());
-        if !policy::is_part_of_a_visit(rpc) {
-            return self.inner.call(request);
-        }
-        let type_name = Arc::new(Mutex::new(None));
-        let turns = self.turns.clone();
-        let answer = self.inner.call(request.map(|body| read_request(rpc, body, turns.clone(), type_name.clone())));
-        Box::pin(async move {
-            let mut response = answer.await?;
-            let Some(type_name) = lock(&type_name).take() else { return Ok(response) };
-            // A crash while the answer to a change waited would lose its state.
-            if !rpc.changes_things() {
-                let answered_at = clock::now();
-                turns.wait_for_turn(type_name).await;
-                response.extensions_mut().insert(Held(clock::now().saturating_sub(answered_at)));
-            }
-            Ok(response)
-        })
-    }
-}
-
-/// Tells of the call's arrival once its request is whole, and leaves its type in `type_name`.
-fn read_request(rpc: Rpc, body: Body, turns: Turns, type_name: Arc<Mutex<Option<String>>>) -> Body {
-    let (fields, _) = rpc.fields();
-    let mut request = MessageReader::new(fields);
-    let read = move |frame: Frame<Bytes>| {
-        let Some(data) = frame.data_ref() else { return frame };
-        request.feed(data);
-        if request.summary.complete_messages > 0
-            && let Some(name) = request.summary.subject.type_name.take()
+impl Observer for TypeReader {
+    fn request_data(&mut self, data: &Bytes) {
+        self.request.feed(data);
+        if self.request.summary.complete_messages > 0
+            && let Some(name) = self.request.summary.subject.type_name.take()
         {
-            if policy::shows_a_move(rpc) {
-                turns.note_next_call(&name);
+            if policy::shows_a_move(self.rpc) {
+                self.turns.note_next_call(&name);
             }
-            *lock(&type_name) = Some(name);
+            let _ = self.type_name.0.set(name);
         }
-        frame
-    };
-    body.map_frame(read).boxed_unsync()
+    }
 }

@@ -3,26 +3,21 @@
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
-use std::sync::mpsc::{
-    RecvTimeoutError, {self},
-};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
-use std::thread::{
-    Thread, {self},
-};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use journal::Journal;
 use journal::event::{Event, LogLine};
+use os::files;
 use os::memory_file::MemoryFile;
 use os::threads::lock;
-use os::{files, threads};
-use terraform::cli_log::{
-    Fact, LogReader, {self},
-};
+use terraform::cli_log::{self, Fact, LogReader};
 use tokio::sync::oneshot;
 
 use super::policy::{Moves, type_of};
+use crate::worker;
 
 /// Whoever holds this file's lock has the turn, among all the launches of a command.
 const LOCK: &str = "turn";
@@ -67,7 +62,7 @@ impl Turns {
             journal: journal.clone(),
         };
         let (waiting, queue) = mpsc::channel();
-        let thread = threads::spawn("turns", move || giver.run(&queue))?.thread().clone();
+        let thread = worker::spawn("turns", journal, move || giver.run(&queue)).ok_or(io::ErrorKind::OutOfMemory)?;
         Ok(Self { waiting, turn_of, thread })
     }
 

@@ -13,8 +13,8 @@ use text::{printable, shell_word};
 use values::{Writer, quoted};
 
 use super::Shrunk;
+use super::failed_call::Block;
 use super::place::Place;
-use super::subject::Block;
 
 /// Marks a file as one that may be overwritten.
 pub const FIRST_WORDS: &str = "# Written by `tfshim shrink`";

@@ -14,16 +14,14 @@ use protocol::cli::Cli;
 use protocol::message::Side;
 use protocol::rpc::Carries;
 use protocol::schema::Shape;
-use protocol::value::{
-    Value, {self},
-};
+use protocol::value::{self, Value};
 use regex_lite::Regex;
 use terraform::resource;
 use text::pattern;
 
 use crate::shrink::ShrinkError;
+use crate::shrink::failed_call::FailedCall;
 use crate::shrink::place::Place;
-use crate::shrink::subject::Subject;
 use crate::snapshot;
 
 const WORDS: &str = concat!(
@@ -51,7 +49,7 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    pub fn of(run: &Run, folder: &Path, subject: &Subject) -> Result<Self, ShrinkError> {
+    pub fn of(run: &Run, folder: &Path, subject: &FailedCall) -> Result<Self, ShrinkError> {
         let texts = in_states(run, &Recording::read(folder, run, |_| true)?);
         let others = subject.provider.iter().chain(&subject.companion);
         let values = others.map(|block| &block.value).chain([&subject.value]);

@@ -3,9 +3,7 @@
 use std::sync::LazyLock;
 
 use protocol::schema::Shape;
-use protocol::value::{
-    Value, {self},
-};
+use protocol::value::{self, Value};
 use regex_lite::{Captures, Regex};
 use text::{is_unprintable, pattern};
 

@@ -8,16 +8,12 @@ mod tests;
 use std::collections::HashMap;
 
 use protocol::schema::Shape;
-use protocol::value::{
-    Value, {self},
-};
+use protocol::value::{self, Value};
 use text::token::fingerprint;
 
 use super::naming::Reach;
 use super::needs::{Boundary, Need, Reason};
-use super::place::{
-    Place, Step, {self},
-};
+use super::place::{self, Place, Step};
 use super::{Conclusion, Stop};
 
 /// How often a request must fail to count as failing each time.

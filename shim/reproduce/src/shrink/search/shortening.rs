@@ -20,12 +20,12 @@ const SHORTEST_SURE_LIMIT: usize = 256;
 
 /// Gives a string any size, by putting filler between two parts that stay.
 #[derive(Default)]
-struct Frame {
+struct Ends {
     head: String,
     tail: String,
 }
 
-impl Frame {
+impl Ends {
     /// Around the longest string in a JSON document, so that the rest stays valid.
     fn in_json(document: &str, longest_name: usize) -> Option<Self> {
         Self::around_longest_text(document, Syntax::Json, longest_name)
@@ -82,16 +82,16 @@ impl Search<'_> {
         let text = self.text_at(place);
         let is_url = text.contains("://") && !text.contains(|it: char| it.is_whitespace() || it == '"');
         if is_url && self.caution.reach != Reach::Nothing {
-            let Some(frame) = Frame::in_url(&text, self.caution.longest_name) else { return Ok(()) };
+            let Some(frame) = Ends::in_url(&text, self.caution.longest_name) else { return Ok(()) };
             return self.resize(place, &frame).map(drop);
         }
         if self.is_destination(place) {
             return Ok(());
         }
-        if let Some(frame) = Frame::in_json(&text, self.caution.longest_name) {
+        if let Some(frame) = Ends::in_json(&text, self.caution.longest_name) {
             self.resize(place, &frame)?;
         }
-        if self.limit_at(place).is_some() || !self.may_shorten(place) || self.resize(place, &Frame::default())? {
+        if self.limit_at(place).is_some() || !self.may_shorten(place) || self.resize(place, &Ends::default())? {
             return Ok(());
         }
         // Nobody could give a variable a part of a secret.
@@ -126,7 +126,7 @@ impl Search<'_> {
     }
 
     /// Says whether the failure stays with filler in place of the content.
-    fn resize(&mut self, place: &Place, frame: &Frame) -> Result<bool, Stop> {
+    fn resize(&mut self, place: &Place, frame: &Ends) -> Result<bool, Stop> {
         let whole = self.smallest.clone();
         let request = |size| sized_request(place, &whole, &frame.filled_to(size), "of filler");
         let mut fails = self.text_at(place).len();

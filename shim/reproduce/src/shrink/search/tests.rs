@@ -15,14 +15,14 @@ impl<F: FnMut(&Json) -> Verdict> Test for Scripted<F> {
     }
 }
 
-struct Found {
+struct Searched {
     conclusion: String,
     needs: Vec<String>,
     smallest: Json,
     tries: usize,
 }
 
-fn search(request: Json, answer: impl FnMut(&Json) -> Verdict) -> Found {
+fn search(request: Json, answer: impl FnMut(&Json) -> Verdict) -> Searched {
     let shape = shape(json!({
         "required_name": "string", "endpoint": "string", "a": "string", "b": "string", "c": "string", "n": "number",
         "body": "string", "list": ["list", "string"], "secret": ["map", "string"], "any": "dynamic",
@@ -34,7 +34,7 @@ fn search(request: Json, answer: impl FnMut(&Json) -> Verdict) -> Found {
     let conclusion = format!("{:?}", search.run(true));
     let needs = search.needs().iter().map(Need::to_string).collect();
     let smallest = search.into_smallest().map(|value| value::to_json(&value)).unwrap_or_default();
-    Found { conclusion, needs, smallest, tries: tester.tries }
+    Searched { conclusion, needs, smallest, tries: tester.tries }
 }
 
 fn fails_if(condition: bool) -> Verdict {

@@ -10,18 +10,14 @@ use protocol::value::Value;
 use protocol::{Change, Rpc};
 
 use super::mode::{Consent, Mode};
-use super::naming::{
-    Reach, {self},
-};
+use super::naming::{self, Reach};
 use super::place::Place;
 use super::search::Caution;
 use super::{Job, ShrinkError};
-use crate::replay::connection::fitted_request;
-use crate::replay::failure::{
-    Failure, {self},
-};
+use crate::replay::failure::{self, Failure};
+use crate::replay::running_provider::fitted_request;
 
-pub struct Subject<'a> {
+pub struct FailedCall<'a> {
     pub call: &'a Call,
     pub failure: Failure,
     pub request: EditableMessage,
@@ -77,7 +73,7 @@ pub fn field_of(rpc: Rpc) -> Option<&'static str> {
     }
 }
 
-impl<'a> Subject<'a> {
+impl<'a> FailedCall<'a> {
     pub fn read(job: &Job<'a>, recording: &Recording, schemas: &Schemas) -> Result<Self, ShrinkError> {
         let Job { run, call, .. } = *job;
         let refuse = |reason| ShrinkError::refused(call, reason);

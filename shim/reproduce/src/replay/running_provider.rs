@@ -7,14 +7,10 @@ use std::time::Duration;
 use analysis::model::{Call, Run};
 use analysis::recording::Recording;
 use journal::event::Abort;
-use os::confinement::{
-    Confinement, {self},
-};
+use os::confinement::{self, Confinement};
 use os::exit::Exit;
 use protocol::editable::EditableMessage;
-use protocol::message::{
-    Kind, Part, Shapes, Side, {self},
-};
+use protocol::message::{self, FieldKind, MessageField, Shapes, Side};
 use protocol::schema::Schemas;
 use protocol::{Rpc, framing, value};
 use proxy::api::ApiSettings;
@@ -26,7 +22,7 @@ use text::pattern;
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 const SCHEMA_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub struct Connection {
+pub struct RunningProvider {
     /// Absent for one in a debugger.
     process: Option<StandaloneProvider>,
     /// Absent if it is kept from no more than the network.
@@ -84,7 +80,7 @@ impl Answer {
     }
 }
 
-impl Connection {
+impl RunningProvider {
     pub async fn start(binary: &Path, settings: &StandaloneSettings) -> Result<Self, StartError> {
         let process = StandaloneProvider::start(binary, settings).await?;
         let client = process.connect().await?;
@@ -177,8 +173,8 @@ pub fn recorded_proxy(run: &Run) -> Network {
 pub fn fitted_request(recording: &Recording, call: &Call, schemas: &Schemas) -> Vec<u8> {
     let recorded = recording.request(call);
     let shapes = Shapes::new(schemas, call.rpc, call.type_name());
-    let fit = |part: &mut Part| {
-        if part.kind == Kind::Value && part.label != "raw_state" {
+    let fit = |part: &mut MessageField| {
+        if part.kind == FieldKind::Value && part.label != "raw_state" {
             value::conform(&mut part.value, &part.shape);
         }
     };

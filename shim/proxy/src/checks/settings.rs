@@ -1,0 +1,14 @@
+//! What the checks of one launch are given.
+
+use std::path::PathBuf;
+
+use text::token::TokenKey;
+
+pub struct CheckSettings {
+    /// Where the launch that is asked for the schema leaves it for the others. It lasts as long as the command.
+    pub schema_file: PathBuf,
+    /// Where what applies did to each type is kept for later runs, and what this directory's provider is known by.
+    pub earlier_applies: Option<(PathBuf, String)>,
+    /// Present if the command will plan each change a second time.
+    pub plan_key: Option<TokenKey>,
+}
