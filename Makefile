@@ -3,7 +3,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 DIST ?= $(TARGET)/dist
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-.PHONY: build demo jaeger test test-full test-release lint check-targets bench fuzz dist
+.PHONY: build demo jaeger manual test test-full test-release lint check-targets bench fuzz dist
 
 build:
 	$(CARGO) build --locked --release --bin tfshim --bin tfshim-dev
@@ -13,13 +13,13 @@ demo jaeger:
 	$(CARGO) build --locked --bin tfshim --bin tfshim-dev
 	$(TARGET)/debug/tfshim-dev $@
 
-# PARTS picks some of the benchmarks; docs/performance.md names them.
+# PARTS picks some of the benchmarks; docs/reference/performance.md names them.
 bench: build
 	$(TARGET)/release/tfshim-dev bench $(PARTS)
 
 # More threads than two cores have, because many of these wait for a process.
 test:
-	$(CARGO) test --locked --tests -- --test-threads=3
+	$(CARGO) test --locked --tests -- --test-threads=4
 
 # One at a time, because each of these keeps two cores busy by itself.
 test-full:
@@ -27,6 +27,10 @@ test-full:
 
 test-release:
 	$(CARGO) test --locked --tests -- --ignored --test-threads=1 before_a_release
+
+# Writes the lists of commands and findings in docs/reference.
+manual:
+	WRITE_MANUAL=1 $(CARGO) test --locked --tests -- manual::the_reference
 
 lint:
 	$(CARGO) fmt --all --check

@@ -15,4 +15,6 @@ mod roles;
 mod session;
 
 #[doc(hidden)]
+pub use cli::command_line;
+#[doc(hidden)]
 pub use roles::main;

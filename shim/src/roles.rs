@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use journal::Home;
-use os::clock::{
-    Timestamp, {self},
-};
+use os::clock::{self, Timestamp};
 use os::environment::variable;
 use os::exit::Exit;
 use os::signal::{self, Signal};

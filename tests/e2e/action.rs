@@ -113,6 +113,7 @@ impl<'a> Job<'a> {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_command_is_traced_and_reported_and_its_words_stay_data() {
     let lab = pet();
     lab.write("words.tf", "variable \"a\" {}\noutput \"a\" { value = var.a }");
@@ -141,6 +142,7 @@ fn a_command_is_traced_and_reported_and_its_words_stay_data() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn words_are_split_as_a_shell_splits_them() {
     let lab = lab();
     let echo = lab.script("words", r#"printf '<%s>' "$@" > words.txt"#);
@@ -157,6 +159,7 @@ fn words_are_split_as_a_shell_splits_them() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn each_use_keeps_its_artifact_and_no_upload_fails_the_job() {
     let lab = lab();
     let run =
@@ -175,6 +178,7 @@ fn each_use_keeps_its_artifact_and_no_upload_fails_the_job() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_cancelled_job_still_gets_its_report() {
     for (signal, words) in [(Signal::SIGINT, "interrupted"), (Signal::SIGKILL, "killed before its end")] {
         let lab = sleeper("10m");
@@ -190,6 +194,7 @@ fn a_cancelled_job_still_gets_its_report() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_tag_gets_its_release_if_the_checksum_is_right() {
     let mut lab = lab();
     let name = format!("tfshim-1.2.3-linux-{}", std::env::consts::ARCH);

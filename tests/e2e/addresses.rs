@@ -71,6 +71,7 @@ fn assert_whole_life_is_named(cli: Cli, format: &str, same_id: bool, [of_apply, 
 const BY_ID: [&[&str]; 2] = [&[APPLY], &[READ, APPLY]];
 
 #[test]
+#[ignore = "heavy"]
 fn applies_and_refreshes_are_named_by_their_ids() {
     assert_whole_life_is_named(TERRAFORM, "", false, BY_ID);
 }
@@ -143,6 +144,7 @@ fn assert_every_call_is_named(cli: Cli) {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn exact_addresses_names_every_call() {
     assert_every_call_is_named(TOFU);
 }
@@ -232,6 +234,7 @@ fn four_creates_that_hang() -> Lab {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn creates_that_hang_together_list_the_addresses_that_they_may_have() {
     let lab = four_creates_that_hang();
     let run = lab.traced("", "apply -auto-approve").start();
@@ -258,6 +261,7 @@ fn creates_that_hang_together_list_the_addresses_that_they_may_have() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn with_exact_addresses_they_are_named_while_they_hang() {
     let lab = four_creates_that_hang();
     let run = lab.traced("--exact-addresses", "apply -auto-approve").start();

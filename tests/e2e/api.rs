@@ -32,6 +32,7 @@ fn one_upload() -> Lab {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_large_body_is_reset_by_a_fault_or_by_the_server() {
     for (provider, configuration) in [("http", scenarios::uploads(&SIZES)), ("restapi", scenarios::objects(&SIZES))] {
         for (fault, by) in [(FAULT, "fault"), ("--api", "api")] {
@@ -157,6 +158,7 @@ fn a_provider_with_its_own_authority_is_told_to_tunnel_and_then_works() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_server_that_asks_for_a_client_certificate_is_tunnelled_unasked() {
     let api = Server::start(Speaks::Http2ToKnownClients, echo);
     let identity = "  client_cert_pem = file(\"certificate\")\n  client_key_pem = file(\"key\")\n  method";
@@ -248,6 +250,7 @@ fn only_the_provider_may_use_the_proxy_and_no_key_is_on_disk() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn throttling_is_seen_from_the_log_or_the_proxy_and_counted_once() {
     let requests = AtomicUsize::new(0);
     let api = Server::start(Speaks::Http2, move |_| {

@@ -107,6 +107,7 @@ fn assert_opens_and_crashes(bundle: &str) {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_redacted_bundle_opens_elsewhere_and_still_crashes_the_provider() {
     let lab = lab().with(&["tls@2.0.1"], BAD_KEY);
     lab.apply("--record").exits(1);

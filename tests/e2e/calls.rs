@@ -9,6 +9,7 @@ use tfshim_tests::{list, scenarios, synthetic};
 use crate::{PET, lab, pet, sleeper};
 
 #[test]
+#[ignore = "heavy"]
 fn calls_are_filtered_and_a_resource_is_told_by_phase() {
     let api = Server::start(Speaks::Http2, crate::api::echo);
     let lab = lab();
@@ -58,6 +59,7 @@ fn calls_are_filtered_and_a_resource_is_told_by_phase() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_live_run_is_followed_to_its_end() {
     let lab = sleeper("10m");
     let run = lab.traced("", "apply -auto-approve").start();
@@ -83,6 +85,7 @@ fn a_closed_pipe_ends_a_list_quietly() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_mistyped_provider_is_said_even_when_quiet_or_beside_a_right_one() {
     let lab = pet();
     lab.traced("--quiet --provider rnadom", "plan")

@@ -61,7 +61,6 @@ fn a_bundle_starts_no_program() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn where_it_cannot_be_shut_in_only_validations_are_sent() {
     let mut lab = running_a_program();
     let [replay, shrink] = ["replay", "shrink"].map(|word| format!("{word} b.tfshim {}", against("external")));
@@ -85,7 +84,6 @@ fn where_it_cannot_be_shut_in_only_validations_are_sent() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_bundle_reaches_no_file_socket_server_or_variable() {
     let lab = lab();
     let api = Server::start(Speaks::Plain, echo);
@@ -126,7 +124,6 @@ fn a_bundle_reaches_no_file_socket_server_or_variable() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn an_ordinary_user_can_shut_a_provider_in() {
     let lab = running_a_program();
     let mut command = lab.command("unshare");
@@ -158,7 +155,6 @@ fn a_read_that_may_act_is_sent_only_on_request() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn so_is_a_refresh_that_may_act() {
     let api = Server::start(Speaks::Http2, |_| Reply::With(200, r#"{"id": "a"}"#.into()));
     for (method, is_sent) in [("GET", true), ("POST", false)] {
@@ -175,7 +171,6 @@ fn so_is_a_refresh_that_may_act() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn an_apis_own_words_are_not_taken_for_a_limit_of_the_confinement() {
     const WORDS: &str = "dial tcp 10.0.0.9:443: connect: connection refused; open /a: read-only file system";
     let api = Server::start(Speaks::Http2, |_| Reply::With(400, WORDS.into()));
@@ -186,7 +181,6 @@ fn an_apis_own_words_are_not_taken_for_a_limit_of_the_confinement() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_provider_whose_configuration_fails_is_sent_no_more_work() {
     let api = Server::start(Speaks::Http2, echo);
     let mut lab =

@@ -48,6 +48,7 @@ fn assert_only(lab: &Lab, kind: &str, phrases: &[&str]) {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_result_that_breaks_its_plan_names_the_attribute_and_no_key() {
     let (api, _) = storing(|object| object["labels"]["CANARY-key"] = "CANARY-value ".into());
     for cli in [TERRAFORM, TOFU] {
@@ -58,6 +59,7 @@ fn a_result_that_breaks_its_plan_names_the_attribute_and_no_key() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_plan_that_breaks_its_configuration_or_an_earlier_plan_is_named() {
     let (api, _) = storing(|_| ());
     let flawed = |flaw| format!("resource \"modern_object\" \"a\" {{\n flaw = \"{flaw}\"\n text = \"CANARY \"\n}}");
@@ -83,6 +85,7 @@ const USED_BY_ANOTHER: &str = r#"
     resource "modern_object" "user" { text = local.between }"#;
 
 #[test]
+#[ignore = "heavy"]
 fn a_final_plan_is_blamed_on_the_resource_that_broke_its_word() {
     let (api, _) = storing(in_lower_case);
     let blame = "legacy_object.source broke its plan, and not modern_object.user: in its result, text differs only in \
@@ -97,6 +100,7 @@ fn a_final_plan_is_blamed_on_the_resource_that_broke_its_word() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_saved_plan_has_the_same_culprit() {
     let (api, _) = storing(in_lower_case);
     let lab = using_api(TERRAFORM, &api, USED_BY_ANOTHER);
@@ -126,6 +130,7 @@ fn a_file_that_the_apply_changes_is_not_blamed_on_a_provider() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_change_that_will_come_back_is_named_with_its_kind() {
     let (api, _) = storing(|object| {
         if let Some(items) = object["items"].as_array_mut() {
@@ -218,6 +223,7 @@ fn an_object_that_is_absent_after_its_create_has_the_apis_answers() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_state_that_cannot_be_read_has_its_two_versions_or_its_two_types() {
     for cli in [TERRAFORM, TOFU] {
         let configuration = "resource \"random_pet\" \"a\" { keepers = { CANARY = \"CANARY\" } }";

@@ -80,6 +80,19 @@ fn only_the_statuses_that_may_pass_are_retried() {
 }
 
 #[test]
+fn spans_are_compressed_on_request() {
+    let mut lab = lab();
+    let collector = collector_for(&mut lab, accept);
+    lab.set("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip");
+    lab.set("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json");
+    lab.tfshim("run -- true").ok().never_says("did not reach");
+    let seen = collector.seen().remove(0);
+    assert_eq!(seen.headers["content-encoding"], "gzip");
+    let sent: serde_json::Value = serde_json::from_reader(flate2::read::GzDecoder::new(&seen.body[..])).unwrap();
+    assert_eq!(sent["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["name"], "true");
+}
+
+#[test]
 fn a_pause_that_the_collector_asks_for_is_kept() {
     let mut lab = lab();
     lab.tfshim("run -- true").ok();
@@ -102,6 +115,7 @@ fn spans_that_the_collector_rejects_are_counted_and_not_sent_again() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_collector_that_was_away_gets_the_spans_while_the_run_goes_on() {
     let mut lab = sleeper("10m");
     let first_attempt = Mutex::new(None);

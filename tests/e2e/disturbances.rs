@@ -131,14 +131,24 @@ struct Outcome {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_disturbed_run_loses_no_state_that_the_untraced_one_keeps() {
+    assert!(disturb(0..6) > 0);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn nor_does_it_in_more_rounds() {
+    let total = rounds(60);
+    assert!(disturb(6..6 + total) * 2 > total);
+}
+
+/// Gives the number of disturbances that came while the run was going on.
+fn disturb(seeds: std::ops::Range<u64>) -> u64 {
     let setups = [(TERRAFORM, false), (TERRAFORM, true), (TOFU, false), (TOFU, true)]
         .map(|(cli, has_manager)| Setup::new(lab_for(cli).with(&["local"], FIVE_FILES), has_manager));
-    let total = rounds(60);
     let mut landed = 0;
     let mut losses = BTreeMap::<_, u32>::new();
-    for seed in 0..total {
+    for seed in seeds {
         let mut random = fastrand::Rng::with_seed(seed);
         let setup = random.choice(&setups).unwrap();
         let disturbance = setup.draw(&mut random);
@@ -152,6 +162,6 @@ fn a_disturbed_run_loses_no_state_that_the_untraced_one_keeps() {
             }
         }
     }
-    println!("{landed} of {total} disturbances landed; rounds that lost state: {losses:?}");
-    assert!(landed * 2 > total);
+    println!("{landed} disturbances landed; rounds that lost state: {losses:?}");
+    landed
 }

@@ -56,6 +56,7 @@ fn credentials_are_refused_from_the_start_or_from_some_time_on() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_certificate_is_named_with_its_host_and_its_fault() {
     let api = Server::start(Speaks::Http2, |_| created());
     let mut lab = fetching(&format!("https://{}/?CANARY", api.address));
@@ -78,6 +79,7 @@ fn a_certificate_is_named_with_its_host_and_its_fault() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_provider_at_its_limit_of_files_says_how_many_and_to_what() {
     let api = Server::start(Speaks::Plain, |_| Reply::Never);
     let configuration = format!(
@@ -94,6 +96,7 @@ fn a_provider_at_its_limit_of_files_says_how_many_and_to_what() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_sign_in_page_in_place_of_the_api_is_named() {
     const PAGE: &str = r#"<!DOCTYPE html><title>CANARY</title><form><input type="password"></form>"#;
     let api = Server::start(Speaks::Plain, |seen| match seen.target.as_str() {
@@ -105,6 +108,7 @@ fn a_sign_in_page_in_place_of_the_api_is_named() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn an_address_that_cannot_be_reached_is_traced_to_its_argument() {
     // Go refuses a name under `.onion` without asking any server.
     let configuration = format!("provider \"legacy\" {{ endpoint = \"http://api.onion\" }}\n{OBJECT}");
@@ -131,6 +135,7 @@ fn a_proxy_that_refuses_is_told_from_the_api() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_size_limit_has_its_attribute_both_sizes_and_every_resource() {
     let api = Server::start(Speaks::Plain, |seen| match seen.body.len() {
         0..10_000 => created(),

@@ -86,6 +86,7 @@ fn live_export_and_a_later_one_give_the_same_tree() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_wrapper_and_its_cli_get_their_own_spans_as_parents() {
     let mut lab = lab().with(
         &["random"],
@@ -101,6 +102,7 @@ fn a_wrapper_and_its_cli_get_their_own_spans_as_parents() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_stored_failure_is_sent_later_and_joins_its_parent() {
     let (jaeger, zipkin) = Jaeger::with_ui();
     let mut lab =

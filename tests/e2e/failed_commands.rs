@@ -15,6 +15,7 @@ fn assert_fails(lab: &Lab, words: &str, line: &str) {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_run_that_dies_on_the_state_lock_fails_the_report() {
     for cli in [TERRAFORM, TOFU] {
         let lab = lab_for(cli).with(&["random"], PET);
@@ -58,6 +59,7 @@ fn a_plan_with_changes_and_an_interrupt_are_no_failures() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_script_decides_whether_a_failure_counts() {
     let lab = pet();
     lab.script("forgiving", "terraform plan -var unknown=1 || terraform plan");

@@ -154,67 +154,69 @@ fn each_command_is_the_same_under_opentofu() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn an_edit_at_the_prompt_changes_nothing_of_the_approved_plan() {
-    for cli in [TERRAFORM, TOFU] {
-        assert_same(|is_fast| {
-            let api = giving_one_id();
-            let mut run = Transcript::new(asked_each_time(cli, &api), is_fast);
-            let remove = |lab: &Lab| std::fs::remove_file(lab.work.join("large.tf")).unwrap();
-            run.lab.write("large.tf", LARGE);
-            run.apply_after(remove, TRIMMED);
-            run.step("apply -auto-approve", 0, TRIMMED);
-            // With this variable, the cache is empty when the command begins, and full by its prompt.
-            run.lab.set("BASE_URL", "extra");
-            run.lab.write("large.tf", LARGE);
-            run.apply_after(remove, "--fast saved");
-            run
-        });
-    }
+    edit_at_the_prompt(TERRAFORM);
+}
+
+fn edit_at_the_prompt(cli: Cli) {
+    assert_same(|is_fast| {
+        let api = giving_one_id();
+        let mut run = Transcript::new(asked_each_time(cli, &api), is_fast);
+        let remove = |lab: &Lab| std::fs::remove_file(lab.work.join("large.tf")).unwrap();
+        run.lab.write("large.tf", LARGE);
+        run.apply_after(remove, TRIMMED);
+        run.step("apply -auto-approve", 0, TRIMMED);
+        // With this variable, the cache is empty when the command begins, and full by its prompt.
+        run.lab.set("BASE_URL", "extra");
+        run.lab.write("large.tf", LARGE);
+        run.apply_after(remove, "--fast saved");
+        run
+    });
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_state_that_is_being_rewritten_hides_no_type() {
-    for cli in [TERRAFORM, TOFU] {
-        assert_same(|is_fast| {
-            let api = giving_one_id();
-            let mut run = Transcript::new(asked_each_time(cli, &api), is_fast);
-            // Each alias has a launch of its own, and some start while the CLI saves what the others have done.
-            let provider = |number| format!("provider \"legacy\" {{ alias = \"a{number}\" }}\n");
-            let large = |number| format!("resource \"legacy_large\" \"b{number}\" {{ provider = legacy.a{number} }}\n");
-            let providers: String = (0..4).map(provider).collect();
-            let other_state = run.lab.write("terraform.tfstate.d/other/terraform.tfstate", "");
-            for round in 0..rounds(2) {
-                run.lab.write("main.tf", [SMALL, &providers, &(0..4).map(large).collect::<String>()].concat());
-                run.lab.plain("apply -auto-approve").ok();
-                run.lab.write("main.tf", [SMALL, &providers].concat());
-                if round % 2 == 0 {
-                    run.step("apply -auto-approve", 0, TRIMMED);
-                } else {
-                    let _writer = keep_rewriting(&other_state, run.lab.read("terraform.tfstate"));
-                    run.step("apply -auto-approve", 0, "It kept the schema whole");
-                }
+    rewrite_the_state(TOFU);
+}
+
+fn rewrite_the_state(cli: Cli) {
+    assert_same(|is_fast| {
+        let api = giving_one_id();
+        let mut run = Transcript::new(asked_each_time(cli, &api), is_fast);
+        // Each alias has a launch of its own, and some start while the CLI saves what the others have done.
+        let provider = |number| format!("provider \"legacy\" {{ alias = \"a{number}\" }}\n");
+        let large = |number| format!("resource \"legacy_large\" \"b{number}\" {{ provider = legacy.a{number} }}\n");
+        let providers: String = (0..4).map(provider).collect();
+        let other_state = run.lab.write("terraform.tfstate.d/other/terraform.tfstate", "");
+        for round in 0..rounds(2) {
+            run.lab.write("main.tf", [SMALL, &providers, &(0..4).map(large).collect::<String>()].concat());
+            run.lab.plain("apply -auto-approve").ok();
+            run.lab.write("main.tf", [SMALL, &providers].concat());
+            if round % 2 == 0 {
+                run.step("apply -auto-approve", 0, TRIMMED);
+            } else {
+                let _writer = keep_rewriting(&other_state, run.lab.read("terraform.tfstate"));
+                run.step("apply -auto-approve", 0, "It kept the schema whole");
             }
-            run
-        });
-    }
+        }
+        run
+    });
 }
 
 /// As another CLI would, until the result is dropped.
 fn keep_rewriting(path: &Path, content: String) -> mpsc::Sender<()> {
     let (keep_going, stopped) = mpsc::channel();
-    let path = path.to_owned();
+    // In place, since to truncate a file can wait for the disk for as long as a command takes to start.
+    let file = std::fs::File::options().write(true).open(path).unwrap();
     std::thread::spawn(move || {
         while stopped.recv_timeout(Duration::from_millis(1)) == Err(mpsc::RecvTimeoutError::Timeout) {
-            let _ = std::fs::write(&path, &content);
+            std::os::unix::fs::FileExt::write_all_at(&file, content.as_bytes(), 0).unwrap();
         }
     });
     keep_going
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_schema_that_depends_on_a_variable_or_a_file_is_never_stale() {
     assert_same(|is_fast| {
         let (api, _) = storing(|_| ());
@@ -238,7 +240,6 @@ fn a_schema_that_depends_on_a_variable_or_a_file_is_never_stale() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_call_for_an_emptied_type_never_reaches_the_provider() {
     let (api, _) = storing(|_| ());
     let lab = with_large_schema(TERRAFORM, &api, SMALL);
@@ -255,50 +256,52 @@ fn a_call_for_an_emptied_type_never_reaches_the_provider() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_type_that_is_only_in_a_remote_state_keeps_its_schema() {
-    for cli in [TERRAFORM, TOFU] {
-        assert_same(|is_fast| {
-            let (api, _) = storing(|_| ());
-            let state = Mutex::new(String::new());
-            let backend = Server::start(Speaks::Plain, move |seen| {
-                if seen.method == "POST" {
-                    *state.lock().unwrap() = String::from_utf8(seen.body.to_vec()).unwrap();
-                }
-                Reply::With(200, state.lock().unwrap().clone())
-            });
-            let lab = with_large_schema(cli, &api, LARGE);
-            lab.write(
-                "backend.tf",
-                format!("terraform {{\n backend \"http\" {{ address = \"http://{}\" }}\n}}", backend.address),
-            );
-            lab.plain("init").ok();
-            let mut run = Transcript::new(lab, is_fast);
-            run.step("apply -auto-approve", 0, "the state is not in a local file");
-            run.lab.write("main.tf", SMALL);
-            run.step("plan -out=saved", 0, "the state is not in a local file");
-            run.note_saved_plan();
-            run
+    use_a_remote_state(TERRAFORM);
+}
+
+fn use_a_remote_state(cli: Cli) {
+    assert_same(|is_fast| {
+        let (api, _) = storing(|_| ());
+        let state = Mutex::new(String::new());
+        let backend = Server::start(Speaks::Plain, move |seen| {
+            if seen.method == "POST" {
+                *state.lock().unwrap() = String::from_utf8(seen.body.to_vec()).unwrap();
+            }
+            Reply::With(200, state.lock().unwrap().clone())
         });
-    }
+        let lab = with_large_schema(cli, &api, LARGE);
+        lab.write(
+            "backend.tf",
+            format!("terraform {{\n backend \"http\" {{ address = \"http://{}\" }}\n}}", backend.address),
+        );
+        lab.plain("init").ok();
+        let mut run = Transcript::new(lab, is_fast);
+        run.step("apply -auto-approve", 0, "the state is not in a local file");
+        run.lab.write("main.tf", SMALL);
+        run.step("plan -out=saved", 0, "the state is not in a local file");
+        run.note_saved_plan();
+        run
+    });
 }
 
 #[test]
-#[ignore = "heavy"]
 fn an_upgraded_provider_is_asked_afresh() {
-    for cli in [TERRAFORM, TOFU] {
-        assert_same(|is_fast| {
-            let configuration = "resource \"random_integer\" \"a\" {\n min = 1\n max = 9\n seed = 1\n}";
-            let mut run = Transcript::new(lab_for(cli).with(&["random@3.4.3"], configuration), is_fast);
-            run.step("apply -auto-approve", 0, "--fast saved");
-            run.lab.offer("hashicorp", "random");
-            run.lab.plain("init -upgrade").ok();
-            run.lab.write("new.tf", "resource \"random_bytes\" \"a\" { length = 1 }");
-            run.step("plan", 0, "3.9.0");
-            run.step("providers schema -json", 0, "--fast saved");
-            run
-        });
-    }
+    upgrade_the_provider(TOFU);
+}
+
+fn upgrade_the_provider(cli: Cli) {
+    assert_same(|is_fast| {
+        let configuration = "resource \"random_integer\" \"a\" {\n min = 1\n max = 9\n seed = 1\n}";
+        let mut run = Transcript::new(lab_for(cli).with(&["random@3.4.3"], configuration), is_fast);
+        run.step("apply -auto-approve", 0, "--fast saved");
+        run.lab.offer("hashicorp", "random");
+        run.lab.plain("init -upgrade").ok();
+        run.lab.write("new.tf", "resource \"random_bytes\" \"a\" { length = 1 }");
+        run.step("plan", 0, "3.9.0");
+        run.step("providers schema -json", 0, "--fast saved");
+        run
+    });
 }
 
 #[test]
@@ -321,6 +324,7 @@ fn the_aws_provider_plans_applies_and_destroys_the_same() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_slow_validation_is_remembered_until_anything_that_it_can_see_changes() {
     let configuration = format!("provider \"legacy\" {{\n key_file = \"key\"\n endpoint = \"CANARY\"\n}}\n{SMALL}");
     let mut lab = lab().with(&["legacy"], &configuration);
@@ -345,6 +349,7 @@ fn a_slow_validation_is_remembered_until_anything_that_it_can_see_changes() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_ci_job_hits_the_cache_of_an_earlier_one() {
     let shared = lab();
     let job = |number: u32| -> Command {
@@ -369,7 +374,6 @@ fn a_ci_job_hits_the_cache_of_an_earlier_one() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn concurrent_jobs_and_a_cache_that_is_cut_short_do_no_harm() {
     let (api, _) = storing(|_| ());
     let lab = with_large_schema(TERRAFORM, &api, SMALL);
@@ -384,4 +388,13 @@ fn concurrent_jobs_and_a_cache_that_is_cut_short_do_no_harm() {
     lab.write(lab.path("store/cache-key"), "");
     plan_side_by_side();
     lab.traced("--fast", "plan").ok().says(TRIMMED);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn the_same_holds_under_the_other_cli() {
+    edit_at_the_prompt(TOFU);
+    rewrite_the_state(TERRAFORM);
+    use_a_remote_state(TOFU);
+    upgrade_the_provider(TERRAFORM);
 }

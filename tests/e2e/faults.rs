@@ -14,6 +14,7 @@ use crate::{lab, pet};
 const RESET: &str = "--fault reset=INTERNAL_ERROR,rpc=ApplyResourceChange,over=";
 
 #[test]
+#[ignore = "heavy"]
 fn a_large_create_is_reset_and_a_small_one_is_made() {
     let lab = lab().with(&["local"], &scenarios::files(&[("small", 4_000), ("large", 18_000)]));
     let ran = lab.apply(&format!("{RESET}16KiB")).exits(1).says("RST_STREAM with error code: INTERNAL_ERROR");
@@ -59,6 +60,7 @@ fn a_bad_or_unsafe_rule_is_refused_before_terraform_starts() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn counts_and_seeds_span_the_launches_of_a_run() {
     let lab = pet();
     let struck = |options: &str| {
@@ -78,6 +80,7 @@ fn counts_and_seeds_span_the_launches_of_a_run() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn kill_and_drop_give_plugin_did_not_respond() {
     for (action, kind, words) in [
         ("kill=SIGKILL", "killed", "SIGKILL"),

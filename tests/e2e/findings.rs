@@ -31,6 +31,7 @@ fn confine(lab: &mut Lab, files: &[(&str, &str)]) -> std::path::PathBuf {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_long_call_that_fails_is_one_finding_with_its_error() {
     let lab = external("sleep 3; echo no such machine >&2; exit 1");
     lab.apply("--long-call 1s").exits(1).never_says("EOF");
@@ -41,6 +42,7 @@ fn a_long_call_that_fails_is_one_finding_with_its_error() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_slow_start_tells_waiting_from_throttling() {
     let mut lab = pet();
     lab.traced(&format!("--slow-start 1s {}", wrapped(&lab, "sleep 1.5")), "validate")
@@ -87,6 +89,7 @@ fn a_failed_start_names_the_platform_or_the_interpreter_and_never_our_own_file()
 }
 
 #[test]
+#[ignore = "heavy"]
 fn each_cause_of_a_failed_start_reaches_terraforms_error_and_has_its_remedy() {
     let lab = pet();
     let foreign = elf_for(22);
@@ -127,6 +130,7 @@ fn each_cause_of_a_failed_start_reaches_terraforms_error_and_has_its_remedy() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_panic_names_its_frame_and_its_call_under_either_cli() {
     for cli in [TERRAFORM, TOFU] {
         let lab = lab_for(cli).with(&["tls@2.0.1"], BAD_KEY);
@@ -191,6 +195,7 @@ pub async fn fetch_schemas(lab: &Lab, launches: usize, options: &str) {
 }
 
 #[tokio::test]
+#[ignore = "heavy"]
 async fn a_hundred_schema_fetches_are_a_launch_storm() {
     let lab = lab();
     fetch_schemas(&lab, 100, "").await;
@@ -198,6 +203,7 @@ async fn a_hundred_schema_fetches_are_a_launch_storm() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn an_old_providers_message_limit_is_named() {
     let large = scenarios::files(&[("large", 1000)]).replace("format(\"%1000s\", \"\")", "file(\"content\")");
     for (provider, code) in [("local@2.1.0", 1), ("local", 0)] {
@@ -240,6 +246,7 @@ async fn a_status_a_reset_and_an_exit_are_three_findings() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn the_wall_time_adds_up_and_parallelism_is_named_when_it_binds() {
     let lab = lab().with(&["time"], "resource \"time_sleep\" \"a\" {\n count = 6\n create_duration = \"1s\"\n}");
     lab.traced("", "apply -auto-approve -parallelism=2").ok();

@@ -31,6 +31,7 @@ fn a_failed_apply_is_not_hidden_by_a_later_output_or_a_run_elsewhere() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_run_that_planned_nothing_is_judged_if_there_is_no_other() {
     let lab = pet();
     lab.traced("", "validate").ok();
@@ -38,6 +39,7 @@ fn a_run_that_planned_nothing_is_judged_if_there_is_no_other() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_run_under_a_link_counts_where_it_was_started() {
     let lab = lab().with(&["tls"], BAD_KEY);
     lab.link_by_hand("tls");

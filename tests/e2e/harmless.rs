@@ -1,8 +1,8 @@
 //! No failure of observation fails a call.
 
-use tfshim_tests::free_addresses;
 use tfshim_tests::process::Run as _;
 use tfshim_tests::server::{Reply, Server, Speaks};
+use tfshim_tests::{files_under, free_addresses};
 
 use crate::{lab, pet};
 
@@ -82,4 +82,30 @@ fn the_debug_log_follows_each_launch_connection_and_call_and_holds_no_value() {
     };
     assert!(log.lines().any(within_all_spans), "{log}");
     assert!(!log.contains("CANARY"), "{log}");
+}
+
+/// To open a named pipe that has no writer hangs, as any use of a network disk that has gone away does.
+#[test]
+fn a_cache_that_hangs_is_done_without() {
+    let lab = pet();
+    lab.traced("--schema-cache", "validate").ok();
+    let entries = files_under(&lab.path("store")).into_iter().filter(|(_, content)| content.ends_with(b"}"));
+    let handshakes: Vec<_> =
+        entries.filter(|(_, content)| String::from_utf8_lossy(content).contains(r#" {"protocol":5,"took":"#)).collect();
+    let [(handshake, _)] = &handshakes[..] else { panic!("{handshakes:?}") };
+    std::fs::remove_file(handshake).unwrap();
+    nix::unistd::mkfifo(handshake, nix::sys::stat::Mode::S_IRWXU).unwrap();
+    lab.traced("--schema-cache", "providers schema -json").ok().says("random_pet").says("cache did not answer in time");
+    assert_eq!(lab.report().calls("GetProviderSchema")[0]["cached"], false);
+}
+
+#[test]
+fn a_lock_on_the_counts_of_faults_holds_no_call_for_good() {
+    let lab = pet();
+    lab.script(
+        "go.sh",
+        "cd \"$TFSHIM_HOME\"/runs/*/; exec 9>fault-counts; cd \"$OLDPWD\"; flock 9; terraform validate 9>&-",
+    );
+    lab.tfshim("run --fault status=INTERNAL,rpc=ValidateResourceConfig,nth=1 -- ./go.sh").ok().says("is valid");
+    assert_eq!(lab.report()["faults"][0]["fired"], 0);
 }

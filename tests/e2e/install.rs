@@ -15,6 +15,7 @@ pub fn install(lab: &mut Lab) {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn plain_commands_are_one_run_and_one_trace_each() {
     let (jaeger, zipkin) = Jaeger::with_ui();
     for cli in [TERRAFORM, TOFU] {

@@ -63,6 +63,7 @@ fn a_journal_of_format_1_opens_whole() {
 
 /// A bundle's journal can hold any number, and a fuzzer that changes bytes seldom makes a large one.
 #[test]
+#[ignore = "heavy"]
 fn absurd_figures_and_missing_events_break_no_report() {
     const RUN: &str = "runs/a1c4c0bc03c6";
     let lab = lab();

@@ -12,7 +12,7 @@ const PUT_BACK: &str = "has put back the version and the checksums";
 #[track_caller]
 fn drop_by_init(lab: &Lab) {
     lab.plain("init").ok();
-    assert!(!lab.read(LOCKS).contains("random"), "Terraform keeps the entry now; update docs/setups.md");
+    assert!(!lab.read(LOCKS).contains("random"), "Terraform keeps the entry now; update docs/reference/setups.md");
 }
 
 #[test]

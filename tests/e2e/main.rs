@@ -25,6 +25,7 @@ mod install;
 mod layout;
 mod limits;
 mod lock_file;
+mod manual;
 mod no_waiting;
 mod nothing_lost;
 mod notices;

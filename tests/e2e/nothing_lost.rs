@@ -183,7 +183,6 @@ fn a_quit_signal_from_outside_is_not_blamed_on_the_provider() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_state_pull_that_hangs_costs_only_the_starting_state() {
     let lab = pet();
     let body = format!("[ \"$1\" = state ] && exec sleep 3600\nexec {} \"$@\"", lab.cli.path().display());

@@ -27,6 +27,7 @@ fn a_hung_create_is_named_live_and_after_a_kill() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn notices_wait_for_a_prompt_to_be_answered() {
     let lab = pet();
     let script = "terraform apply <&3 &\nuntil [ -e go ]; do sleep 0.1; done\nterraform validate\nwait";

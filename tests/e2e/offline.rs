@@ -34,6 +34,7 @@ fn calls<'a>(replayed: &'a Value, rpc: &str) -> Vec<&'a Value> {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_reset_happens_again_from_the_run_and_from_its_bundle() {
     let api = Server::start(Speaks::Http2, resets_large);
     let (lab, options) = uploading(&api, &scenarios::uploads(&SIZES));
@@ -97,7 +98,6 @@ fn a_hang_is_given_again_and_a_delay_on_request() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_request_with_no_match_names_the_nearest_and_reaches_no_server() {
     let api = Server::start(Speaks::Http2, echo);
     let read = |name: &str, host: &str| format!("data \"http\" \"{name}\" {{ url = \"https://{host}/{name}\" }}\n");

@@ -53,7 +53,6 @@ fn tab_to(page: &mut Browser, id: &str) {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_healthy_run_can_be_clicked_searched_zoomed_and_sorted() {
     let lab = lab().with(&["random", "local", "time"], include_str!("../scenarios/demo.tf"));
     lab.apply("").exits(0);
@@ -226,7 +225,6 @@ fn a_crash_shows_the_providers_own_frames_in_the_dark_too() {
 }
 
 #[tokio::test]
-#[ignore = "heavy"]
 async fn hostile_text_stays_text() {
     let lab = lab();
     let hostile = "</script><!--<script>document.title='owned'</script><img src=x onerror=alert(1)> /* script */";

@@ -15,6 +15,7 @@ fn pet_of_version(version: &str) -> String {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_link_or_a_copy_traces_an_apply_into_jaeger() {
     let (jaeger, zipkin) = Jaeger::with_ui();
     for cli in [TERRAFORM, TOFU] {
@@ -67,6 +68,7 @@ fn a_link_that_a_person_starts_says_what_it_is_for() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn one_install_from_anywhere_serves_each_directory_with_its_own_version() {
     for cli in [TERRAFORM, TOFU] {
         let mut lab = lab_for(cli);
@@ -90,7 +92,7 @@ fn one_install_from_anywhere_serves_each_directory_with_its_own_version() {
 #[test]
 fn the_command_of_the_atlantis_recipe_prints_only_a_usable_config() {
     let mut lab = pet();
-    let page = lab.read(repository().join("docs/setups.md"));
+    let page = lab.read(repository().join("docs/reference/setups.md"));
     let command = page.lines().find_map(|line| line.trim().strip_prefix("command: ")).unwrap();
     let ran = lab.command("sh").arg("-c").arg(command.replace("hashicorp/aws", "hashicorp/random")).ok();
     lab.set("TF_CLI_CONFIG_FILE", format!("{}{}", ran.stdout, ran.stderr).trim_end());

@@ -48,7 +48,6 @@ fn a_real_crash_is_printed_whole() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn an_upload_to_google_with_a_line_of_panic_prints_no_crash_and_no_secret() {
     let storage = Server::start(Speaks::Plain, |seen| match String::from_utf8_lossy(&seen.body).contains("CANARY") {
         true => Reply::With(403, r#"{"error": {"code": 403, "message": "denied"}}"#.into()),

@@ -13,6 +13,7 @@ pub fn id_of(lab: &Lab, rpc: &str, type_name: &str) -> String {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn show_gives_attributes_with_sizes_and_masks_secrets() {
     let configuration = scenarios::files(&[("large", 18_432)])
         + "resource \"random_password\" \"a\" {\n length = 30\n special = false\n}";
@@ -72,6 +73,7 @@ fn ephemeral_and_nested_secrets_are_masked() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn the_schema_is_kept_once_and_a_cut_recording_is_usable() {
     let lab = lab().with(&["local@2.1.0"], &scenarios::files(&[("a", 10)]));
     lab.apply("--record").exits(0);
@@ -95,6 +97,7 @@ fn the_schema_is_kept_once_and_a_cut_recording_is_usable() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_result_that_differs_from_its_plan_is_found() {
     let lab = lab().with(&["random@3.6.0"], "resource \"random_shuffle\" \"a\" {\n input = [\"a\"]\n result_count = 0\n}\nresource \"random_pet\" \"fine\" {}");
     lab.apply("--record")

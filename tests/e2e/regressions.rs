@@ -8,6 +8,7 @@ use crate::reports::newest;
 use crate::{PET, lab};
 
 #[test]
+#[ignore = "heavy"]
 fn a_slower_run_fails_and_its_resource_and_phase_are_named() {
     let sleeping = |time: &str| format!("{PET}\nresource \"time_sleep\" \"db\" {{ create_duration = \"{time}\" }}");
     let lab = lab().with(&["random", "time"], &sleeping("1ms"));

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
-use tfshim_tests::programs::{self, TERRAFORM, TOFU};
+use tfshim_tests::programs::{self, Cli, TERRAFORM, TOFU};
 use tfshim_tests::server::{Reply, Server, Speaks};
 use tfshim_tests::{files_under, list, scenarios};
 
@@ -19,12 +19,15 @@ fn remove_providers(lab: &Lab) {
 
 #[test]
 fn a_replay_gives_the_same_results_with_no_provider_and_touches_nothing() {
-    for cli in [TERRAFORM, TOFU] {
-        let mut lab = lab_for(cli);
-        lab.write("../shared/main.tf", "variable \"text\" {}\nresource \"local_file\" \"a\" {\n filename = \"${path.module}/out\"\n content = \"${var.text}${file(\"${path.module}/tail\")}\"\n}");
-        lab.write("../shared/tail", "!");
-        lab.set("TF_VAR_prefix", "env");
-        let configuration = r#"
+    record_and_replay(TERRAFORM);
+}
+
+fn record_and_replay(cli: Cli) {
+    let mut lab = lab_for(cli);
+    lab.write("../shared/main.tf", "variable \"text\" {}\nresource \"local_file\" \"a\" {\n filename = \"${path.module}/out\"\n content = \"${var.text}${file(\"${path.module}/tail\")}\"\n}");
+    lab.write("../shared/tail", "!");
+    lab.set("TF_VAR_prefix", "env");
+    let configuration = r#"
             variable "prefix" {}
             variable "number" {}
             resource "random_pet" "same" { count = var.number }
@@ -33,23 +36,22 @@ fn a_replay_gives_the_same_results_with_no_provider_and_touches_nothing() {
               text   = "${var.prefix} ${join(",", random_pet.same[*].id)}"
             }
             output "pets" { value = join(",", random_pet.same[*].id) }"#;
-        let lab = lab.with(&["random", "local"], configuration);
-        lab.traced("", "apply -auto-approve -var number=2").ok();
-        lab.traced("--record", "apply -auto-approve -var number=12").ok();
-        let pets = lab.state()["outputs"]["pets"]["value"].as_str().unwrap().to_owned();
-        remove_providers(&lab);
-        std::fs::remove_file(lab.path("shared/out")).unwrap();
-        let before = files_under(&lab.work);
+    let lab = lab.with(&["random", "local"], configuration);
+    lab.traced("", "apply -auto-approve -var number=2").ok();
+    lab.traced("--record", "apply -auto-approve -var number=12").ok();
+    let pets = lab.state()["outputs"]["pets"]["value"].as_str().unwrap().to_owned();
+    remove_providers(&lab);
+    std::fs::remove_file(lab.path("shared/out")).unwrap();
+    let before = files_under(&lab.work);
 
-        for _ in 0..2 {
-            let replayed =
-                lab.tfshim(&format!("replay -- {} apply -auto-approve", cli.program)).env_remove("TF_VAR_prefix").ok();
-            replayed.says("11 added, 0 changed, 1 destroyed").says(&pets).says("This is a replay of run");
-        }
-        assert!(files_under(&lab.work) == before && !lab.path("shared/out").exists());
-        assert!(lab.report().healthy().launches().iter().all(|launch| launch["pid"].is_null()));
-        lab.assert_nothing_is_left();
+    for _ in 0..2 {
+        let replayed =
+            lab.tfshim(&format!("replay -- {} apply -auto-approve", cli.program)).env_remove("TF_VAR_prefix").ok();
+        replayed.says("11 added, 0 changed, 1 destroyed").says(&pets).says("This is a replay of run");
     }
+    assert!(files_under(&lab.work) == before && !lab.path("shared/out").exists());
+    assert!(lab.report().healthy().launches().iter().all(|launch| launch["pid"].is_null()));
+    lab.assert_nothing_is_left();
 }
 
 #[test]
@@ -108,6 +110,7 @@ fn a_replay_never_reaches_the_real_backend_or_api() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn crashes_resets_and_diagnostics_happen_again() {
     let broken = "resource \"local_file\" \"a\" {\n filename = \"/dev/null/a\"\n content = \"a\"\n}";
     for (provider, configuration, fault, words, kind) in [
@@ -132,6 +135,7 @@ fn crashes_resets_and_diagnostics_happen_again() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_plan_and_its_apply_replay_as_one_apply() {
     let lab = lab().with(&["random"], "variable \"words\" {}\nresource \"random_pet\" \"a\" { length = var.words }");
     lab.script("both.sh", "TF_CLI_ARGS_plan='-var words=4' terraform plan -out saved && terraform apply saved");
@@ -140,6 +144,7 @@ fn a_plan_and_its_apply_replay_as_one_apply() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_provider_that_does_not_answer_is_given_up_on() {
     let lab = sleeper("3s");
     lab.apply("--record").exits(0);
@@ -158,6 +163,7 @@ fn the_original_timing_comes_on_request() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_request_that_was_never_recorded_shows_the_nearest() {
     let configuration = "variable \"name\" { default = \"old\" }\nresource \"local_sensitive_file\" \"a\" {\n filename = var.name\n content = \"CANARY ${var.name}\"\n}";
     let lab = lab().with(&["local"], configuration);
@@ -203,6 +209,7 @@ pub fn against(provider: &str) -> String {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn the_old_build_crashes_and_the_new_one_does_not() {
     let lab = lab().with(&["tls@2.0.1"], BAD_KEY);
     lab.apply("--record").exits(1);
@@ -251,4 +258,10 @@ fn a_provider_that_waits_for_a_debugger_is_attached_to() {
     lab.set("TF_REATTACH_PROVIDERS", printed.split('\'').nth(1).unwrap());
     assert_eq!(results(&lab, "--attach", 0, "PlanResourceChange")[0]["result"], "same");
     assert_eq!(results(&lab, "--attach", 0, "PlanResourceChange").len(), 1, "it must be left running");
+}
+
+#[test]
+#[ignore = "heavy"]
+fn the_same_holds_under_the_other_cli() {
+    record_and_replay(TOFU);
 }

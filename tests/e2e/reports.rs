@@ -57,6 +57,7 @@ fn a_files_ending_picks_the_format_and_a_run_is_not_compared_with_itself_by_defa
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_closed_pipe_ends_a_report_quietly() {
     let lab = lab();
     synthetic::store_run(&lab, "long", 2000);
@@ -76,6 +77,7 @@ async fn markdown_keeps_a_providers_text_in_its_place() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn open_hands_the_page_to_the_desktop() {
     let lab = pet();
     lab.apply("").exits(0);
@@ -88,6 +90,7 @@ fn open_hands_the_page_to_the_desktop() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_diff_names_the_call_that_got_slower() {
     let lab = sleeper("100ms");
     lab.apply("").exits(0);
@@ -105,6 +108,7 @@ fn a_diff_names_the_call_that_got_slower() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_diff_matches_a_provider_across_the_two_clis() {
     let lab = pet();
     let mut other = lab_for(TOFU).with(&["random"], PET);

@@ -17,6 +17,7 @@ fn was_cached(lab: &Lab, options: &str) -> bool {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn the_second_run_starts_no_provider_for_the_schema() {
     for cli in [TERRAFORM, TOFU] {
         let lab = lab_for(cli).with(&["random"], PET);
@@ -85,7 +86,6 @@ async fn an_answer_from_disk_is_the_same_in_every_byte_and_only_for_the_same_pro
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_changed_binary_or_environment_and_a_damaged_entry_all_miss() {
     let mut lab = pet();
     let build = |lab: &Lab, provider: &str| lab.program("build", std::fs::read(programs::provider(provider)).unwrap());
@@ -141,6 +141,7 @@ fn concurrent_runs_are_safe() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_provider_that_needs_its_schema_request_gets_it() {
     // This version is from before the capability.
     let mut lab = lab().with(&["random@3.4.3"], PET);

@@ -21,6 +21,7 @@ fn providers(lab: &Lab) -> Vec<String> {
 
 /// A backend is the one user of credentials and `host` blocks that a plan reaches.
 #[test]
+#[ignore = "heavy"]
 fn login_tokens_and_hosts_still_reach_the_cli_and_stay_out_of_the_run() {
     for cli in [TERRAFORM, TOFU] {
         let api = Server::start(Speaks::Plain, |_| Reply::With(401, String::new()));
@@ -77,6 +78,7 @@ fn a_file_that_cannot_be_read_is_named_with_its_line() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_config_that_terraform_would_not_use_is_left_to_it() {
     let lab = pet();
     let broken = lab.script(lab.path("dev/terraform-provider-random"), "exit 1");
@@ -100,6 +102,7 @@ fn a_config_that_terraform_would_not_use_is_left_to_it() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn mirrors_and_the_plugin_cache_serve_init_under_an_install() {
     let mut lab = lab();
     lab.offer("hashicorp", "random");
@@ -121,6 +124,7 @@ fn mirrors_and_the_plugin_cache_serve_init_under_an_install() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn awkward_directories_all_work() {
     let mut lab = lab();
     let directory = "dépôt à part";
@@ -170,6 +174,7 @@ fn an_error_that_terraform_swallows_is_no_problem() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn namespaces_hosts_and_aliases_are_told_apart() {
     let lab = lab_for(TOFU);
     lab.offer("acme", "random@3.6.0");
@@ -215,6 +220,7 @@ fn saved_plans_tests_and_imports_are_traced() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn functions_ephemeral_resources_and_actions_are_traced() {
     let lab = lab().with(
         &["time", "random", "local"],
@@ -248,6 +254,7 @@ fn functions_ephemeral_resources_and_actions_are_traced() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_run_that_traces_nothing_says_why() {
     let lab = lab();
     lab.offer("hashicorp", "random");

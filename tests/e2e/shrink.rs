@@ -50,6 +50,7 @@ pub fn script(bytes: usize) -> String {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn the_limit_of_an_api_is_exact_within_40_tries() {
     let api = Server::start(Speaks::Http2, resets_large);
     let arguments = "request_timeout_ms = 60000\nrequest_headers = { Accept = \"a/b\", X-Team = \"a\" }";
@@ -74,6 +75,7 @@ fn the_limit_of_an_api_is_exact_within_40_tries() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_panic_is_cut_down_to_the_attributes_that_cause_it() {
     let resource = "resource \"random_integer\" \"a\" {\n min = 0\n max = 9223372036854775807\n seed = \"a\"\n \
                     keepers = { a = \"1\", b = \"2\" }\n}";
@@ -92,7 +94,6 @@ fn a_panic_is_cut_down_to_the_attributes_that_cause_it() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_sensitive_value_becomes_a_variable_and_a_bundle_needs_a_binary() {
     let mut lab = lab().with(&["tls@2.0.1"], &BAD_KEY.replace("nope", "CANARY"));
     lab.apply("--record").exits(1);
@@ -110,7 +111,6 @@ fn a_sensitive_value_becomes_a_variable_and_a_bundle_needs_a_binary() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn what_only_terraform_knew_to_be_sensitive_becomes_a_variable_too() {
     let api = Server::start(Speaks::Http2, |seen| {
         let has_both = seen.headers.contains_key("x-team") && seen.headers.contains_key("x-user");
@@ -131,7 +131,6 @@ fn what_only_terraform_knew_to_be_sensitive_becomes_a_variable_too() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_variable_from_a_saved_plan_is_not_written_though_its_value_is_unknown() {
     let file = "resource \"local_file\" \"a\" {\n filename = \"/dev/null/${var.name}\"\n content = \"public\"\n}";
     let lab = lab().with(&["local"], &format!("variable \"name\" {{ sensitive = true }}\n{file}"));

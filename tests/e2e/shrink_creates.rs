@@ -69,7 +69,6 @@ fn listed(lab: &Lab, status: &str) -> Vec<Value> {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn what_a_try_creates_is_destroyed_and_nothing_else_is_touched() {
     let store = Arc::<Store>::default();
     let api = store.serve();
@@ -88,7 +87,6 @@ fn what_a_try_creates_is_destroyed_and_nothing_else_is_touched() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_try_keeps_the_way_to_its_delete() {
     let store = Arc::<Store>::default();
     let api = store.serve();
@@ -104,7 +102,6 @@ fn a_try_keeps_the_way_to_its_delete() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn an_object_that_cannot_be_destroyed_stops_the_search_and_is_listed() {
     let store = Arc::<Store>::default();
     let api = store.serve();
@@ -116,7 +113,6 @@ fn an_object_that_cannot_be_destroyed_stops_the_search_and_is_listed() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_create_that_is_under_way_is_listed_on_a_kill_and_destroyed_on_ctrl_c() {
     for signal in [Signal::SIGKILL, Signal::SIGINT] {
         let store = Arc::<Store>::default();
@@ -140,7 +136,6 @@ fn a_create_that_is_under_way_is_listed_on_a_kill_and_destroyed_on_ctrl_c() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn neither_a_delete_nor_a_file_of_this_machine_is_the_subject_of_a_try() {
     let lab = lab().with(&["local"], &scenarios::files(&[("a", 18_000)]));
     let fault = "--record --fault reset=INTERNAL_ERROR,rpc=ApplyResourceChange";

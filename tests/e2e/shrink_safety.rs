@@ -99,7 +99,6 @@ fn nor_does_it_in_more_searches() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_create_that_would_adopt_an_object_is_refused() {
     let objects = Arc::new(Mutex::new(BTreeMap::from([("/scripts/large".to_owned(), 1)])));
     let api = keeping(&objects, 16_384);
@@ -113,7 +112,6 @@ fn a_create_that_would_adopt_an_object_is_refused() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn no_try_runs_a_program() {
     for query in [String::new(), format!("query = {{ a = \"{}\" }}", "a".repeat(99))] {
         let tool = format!("data \"external\" \"a\" {{\nprogram = [\"sh\", \"tool\", \"--dry-run\"]\n{query}\n}}");
@@ -130,7 +128,6 @@ fn no_try_runs_a_program() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn another_account_is_refused_and_another_shell_is_not() {
     let api = Server::start(Speaks::Http2, resets_large);
     let mut lab = lab().with(&["http"], &scenarios::uploads(&[("a", 18_432)]));
@@ -154,7 +151,6 @@ fn another_account_is_refused_and_another_shell_is_not() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_provider_that_is_configured_otherwise_by_now_is_refused() {
     let api = Server::start(Speaks::Http2, |_| Reply::With(413, "{}".into()));
     let configuration = "variable \"host\" {}\nlocals { url = \"https://${var.host}\" }\n\
@@ -174,7 +170,6 @@ fn a_provider_that_is_configured_otherwise_by_now_is_refused() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_build_that_lacks_a_recorded_argument_is_refused() {
     let api = Server::start(Speaks::Http2, resets_large);
     let lab = failed_upload(&api, "", "request_timeout_ms = 60000", &script(18_432));
@@ -184,7 +179,6 @@ fn a_build_that_lacks_a_recorded_argument_is_refused() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn a_redirect_does_not_take_a_try_elsewhere() {
     let moved = |seen: &Seen| match seen.body.len() {
         ..20_000 if seen.target.ends_with("/scripts") => {
@@ -204,7 +198,6 @@ fn a_redirect_does_not_take_a_try_elsewhere() {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn only_what_the_block_spells_out_is_written() {
     let api = Server::start(Speaks::Http2, resets_large);
     let mut lab = lab();

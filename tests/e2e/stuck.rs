@@ -41,6 +41,7 @@ fn fetching(address: &str, more: &str) -> Lab {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_server_that_never_answers_is_named_with_the_function_that_waits() {
     let server = Server::start(Speaks::Plain, |_| Reply::Never);
     let lab = fetching(&server.address, "");
@@ -69,6 +70,7 @@ fn a_provider_built_with_go_1_27_has_the_same_stack() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn stacks_are_read_on_request_before_any_call_is_slow() {
     let lab = crate::sleeper("1h");
     let run = lab.traced("", "apply -auto-approve").start();
@@ -177,6 +179,7 @@ fn accepting() -> Server {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_lock_that_one_call_takes_twice_is_a_deadlock() {
     let lab = legacy(&accepting(), r#"resource "legacy_relocking" "a" {}"#);
     stuck(&lab, "", "deadlock", "it waits for a lock in main.inSession (slow.go:").finding("deadlock", &["lockTwice"]);

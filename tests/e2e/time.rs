@@ -46,6 +46,7 @@ const CHAIN: &str = r#"
     resource "terraform_data" "third" { input = random_pet.second.id }"#;
 
 #[test]
+#[ignore = "heavy"]
 fn the_path_follows_dependencies_both_ways_and_says_what_each_step_was() {
     let lab = lab_for(TOFU).with(&["time", "random"], CHAIN);
     lab.apply("").exits(0);
@@ -70,6 +71,7 @@ fn the_path_follows_dependencies_both_ways_and_says_what_each_step_was() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_provider_that_is_not_traced_is_not_called_idle() {
     let lab = lab().with(&["time", "random"], CHAIN);
     lab.apply("--provider random").exits(0);

@@ -62,11 +62,13 @@ fn plan_apply_and_destroy(cli: Cli) {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn terraform_plans_applies_and_destroys() {
     plan_apply_and_destroy(TERRAFORM);
 }
 
 #[test]
+#[ignore = "heavy"]
 fn opentofu_plans_applies_and_destroys() {
     plan_apply_and_destroy(TOFU);
 }
@@ -180,6 +182,7 @@ fn a_killed_run_shows_its_open_calls() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn runs_are_listed_found_and_pruned() {
     let lab = pet();
     lab.tfshim("report").run().exits(2).says("there are no runs");

@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::Value;
 use tfshim_tests::lab::{Lab, go_platform};
 use tfshim_tests::process::{Run as _, collect, text};
-use tfshim_tests::programs::{self, TERRAFORM, TOFU};
+use tfshim_tests::programs::{self, Cli, TERRAFORM, TOFU};
 use tfshim_tests::{eventually, files_under};
 
 use crate::{PET, lab_for, pet};
@@ -48,23 +48,25 @@ pub fn without(mut document: Value, varying: &str) -> Value {
 
 #[test]
 fn plans_state_output_and_status_are_the_same() {
-    for cli in [TERRAFORM, TOFU] {
-        let story = |command: fn(&Lab, &str) -> Command| {
-            let lab = lab_for(cli).with(&["random", "time", "local"], REPEATABLE);
-            let step = |words: &str| {
-                let ran = command(&lab, &words.replacen(' ', " -no-color ", 1)).run();
-                (ran.status, comparable(&ran.stdout), comparable(&ran.stderr))
-            };
-            let planned = step("plan -detailed-exitcode -out=saved");
-            let plan = without(command(&lab, "show -json saved").ok().json(), "timestamp");
-            let applied = step("apply saved");
-            let state = without(lab.state(), "lineage");
-            let later = ["apply -auto-approve -var folder=/dev/null", "destroy -auto-approve"].map(step);
-            assert_eq!([&planned, &applied, &later[0], &later[1]].map(|step| step.0.code()), [2, 0, 1, 0].map(Some));
-            (planned, plan, applied, state, later)
+    compare_with_untraced(TERRAFORM);
+}
+
+fn compare_with_untraced(cli: Cli) {
+    let story = |command: fn(&Lab, &str) -> Command| {
+        let lab = lab_for(cli).with(&["random", "time", "local"], REPEATABLE);
+        let step = |words: &str| {
+            let ran = command(&lab, &words.replacen(' ', " -no-color ", 1)).run();
+            (ran.status, comparable(&ran.stdout), comparable(&ran.stderr))
         };
-        assert_eq!(story(|lab, words| lab.traced("--quiet", words)), story(Lab::plain));
-    }
+        let planned = step("plan -detailed-exitcode -out=saved");
+        let plan = without(command(&lab, "show -json saved").ok().json(), "timestamp");
+        let applied = step("apply saved");
+        let state = without(lab.state(), "lineage");
+        let later = ["apply -auto-approve -var folder=/dev/null", "destroy -auto-approve"].map(step);
+        assert_eq!([&planned, &applied, &later[0], &later[1]].map(|step| step.0.code()), [2, 0, 1, 0].map(Some));
+        (planned, plan, applied, state, later)
+    };
+    assert_eq!(story(|lab, words| lab.traced("--quiet", words)), story(Lab::plain));
 }
 
 /// Answers the prompt, and gives what appeared on the terminal.
@@ -130,4 +132,10 @@ fn the_locked_version_runs_and_must_meet_the_constraints() {
     lab.traced("", "plan").run().exits(1).says("Inconsistent dependency lock file");
     crate::install::install(&mut lab);
     lab.plain("plan").run().exits(1).says("asks for ~> 3.9; run `terraform init -upgrade`");
+}
+
+#[test]
+#[ignore = "heavy"]
+fn the_same_holds_under_the_other_cli() {
+    compare_with_untraced(TOFU);
 }

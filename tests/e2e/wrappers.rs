@@ -49,6 +49,7 @@ fn a_version_managers_terraform_is_traced_once() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn terragrunt_units_are_one_trace() {
     let mut lab = lab_for(TOFU);
     // OpenTofu can crash when two `init`s fill one cache from a mirror at once.
@@ -80,6 +81,7 @@ fn terragrunt_units_are_one_trace() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_finding_says_its_directory_in_every_format() {
     let lab = lab();
     lab.offer("hashicorp", "local");
@@ -94,6 +96,7 @@ fn a_finding_says_its_directory_in_every_format() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_command_that_outlives_its_script_is_named_and_goes_on() {
     let lab = sleeper("3s");
     lab.script("go.sh", "terraform apply -auto-approve > log 2>&1 &\nuntil grep -q Creating log; do sleep 0.1; done");

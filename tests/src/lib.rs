@@ -65,7 +65,7 @@ pub fn files_under(folder: &Path) -> Vec<(std::path::PathBuf, Vec<u8>)> {
         .collect()
 }
 
-/// The blocks of a recording, decompressed and joined. docs/formats.md has the layout.
+/// The blocks of a recording, decompressed and joined. docs/reference/formats.md has the layout.
 pub fn unpacked_recording(file: &[u8]) -> Vec<u8> {
     let mut rest = file.strip_prefix(b"tfshim recording 1\n").unwrap();
     let mut all = Vec::new();

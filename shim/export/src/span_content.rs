@@ -8,9 +8,7 @@ use journal::event::{Abort, ApiStart, Traffic};
 use journal::ids::ApiSource;
 use opentelemetry::trace::Event;
 use opentelemetry::{KeyValue, Value};
-use os::clock::{
-    Timestamp, {self},
-};
+use os::clock::{self, Timestamp};
 use os::exit::Exit;
 use protocol::{Rpc, Severity, codes};
 

@@ -7,9 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use os::clock::{
-    Timestamp, {self},
-};
+use os::clock::{self, Timestamp};
 use os::exit::Exit;
 use os::threads::{self, lock};
 

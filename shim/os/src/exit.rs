@@ -29,11 +29,6 @@ impl Exit {
         self.code == Some(0)
     }
 
-    pub fn is_by(self, signal: Signal) -> bool {
-        self.signal == Some(signal as i32)
-    }
-
-    /// The status as a shell reports it.
     pub fn shell_code(self) -> Option<i32> {
         self.code.or(self.signal.map(|signal| signal.saturating_add(128)))
     }

@@ -209,6 +209,30 @@ fn are_equal_sets(ours: &[(Leaf, &Shape)], theirs: &[(Leaf, &Shape)], unknowns: 
     !ours_matched.contains(&false) && !theirs_matched.contains(&false)
 }
 
+/// What redaction leaves of a value: all but the characters of its texts and keys, and the order that they give.
+pub fn outline(value: &Value, shape: &Shape) -> Value {
+    match value {
+        Value::String(text) => "x".repeat(text.as_bytes().len()).into(),
+        Value::Array(items) => {
+            let mut items = Vec::from_iter(items.iter().map(|item| outline(item, shape.child(None).0)));
+            if matches!(shape, Shape::Set(_)) {
+                items.sort_by_cached_key(encode);
+            }
+            Value::Array(items)
+        }
+        Value::Map(members) => {
+            let member = |(key, member): &(Value, Value)| {
+                let kept = if matches!(shape, Shape::Object(_)) { key.clone() } else { outline(key, &Shape::Text) };
+                (kept, outline(member, shape.child(key.as_str()).0))
+            };
+            let mut members = Vec::from_iter(members.iter().map(member));
+            members.sort_by_cached_key(|(key, member)| (encode(key), encode(member)));
+            Value::Map(members)
+        }
+        other => other.clone(),
+    }
+}
+
 /// Gives a value the attributes of another version's schema: those that it lacks are null, and others are dropped.
 pub fn conform(value: &mut Value, shape: &Shape) {
     match (value, shape) {
@@ -287,6 +311,16 @@ mod tests {
             .map(|[leaf, _]| leaf.path)
             .collect();
         assert_eq!(paths, ["list[1]", "name"]);
+    }
+
+    #[test]
+    fn an_outline_keeps_all_but_the_characters() {
+        let shape = shape(json!({ "a": "string", "b": "string", "tags": ["map", "number"] }));
+        let of = |json| outline(&from_json(&json), &shape);
+        let first = of(json!({ "a": "one", "b": "", "tags": { "k": 1, "z": 2 } }));
+        assert_eq!(first, of(json!({ "a": "two", "b": "", "tags": { "c": 2, "d": 1 } })));
+        assert_ne!(first, of(json!({ "a": "", "b": "one", "tags": { "k": 1, "z": 2 } })));
+        assert_ne!(first, of(json!({ "a": "one", "b": "", "tags": { "k": 1, "z": 3 } })));
     }
 
     #[test]

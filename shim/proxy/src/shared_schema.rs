@@ -1,6 +1,7 @@
 //! The provider's schema, in a file that all the launches of a command share.
 //!
 //! The CLI asks only one launch for it, and that is seldom the one that plans or applies.
+#![expect(clippy::disallowed_methods, reason = "its files are used off the relay's thread")]
 
 use std::collections::VecDeque;
 use std::fs::{self, File};

@@ -30,6 +30,8 @@ type Job<State> = Box<dyn FnOnce(&mut State) + Send>;
 /// Keeps a state on a thread of its own, and does jobs on it in order. After a panic it does none.
 pub struct Worker<State> {
     jobs: mpsc::Sender<Job<State>>,
+    owner: &'static str,
+    journal: Journal,
     patience: Duration,
     /// Set while it is busy with a job that nobody waits for any more.
     is_stuck: Arc<AtomicBool>,
@@ -40,7 +42,7 @@ impl<State: Send + 'static> Worker<State> {
     pub fn start(owner: &'static str, journal: &Journal, patience: Duration, mut state: State) -> Arc<Self> {
         let (jobs, inbox) = mpsc::channel::<Job<State>>();
         spawn(owner, journal, move || inbox.into_iter().for_each(|job| job(&mut state)));
-        Arc::new(Self { jobs, patience, is_stuck: Arc::default() })
+        Arc::new(Self { jobs, owner, journal: journal.clone(), patience, is_stuck: Arc::default() })
     }
 
     pub fn tell(&self, job: impl FnOnce(&mut State) + Send + 'static) {
@@ -56,6 +58,7 @@ impl<State: Send + 'static> Worker<State> {
         self.tell(|state| drop(reply.send(job(state))));
         let Ok(answer) = tokio::time::timeout(self.patience, answer).await else {
             self.is_stuck.store(true, Ordering::Relaxed);
+            self.journal.lose(&format!("tfshim's {} did not answer in time", self.owner));
             let is_stuck = self.is_stuck.clone();
             self.tell(move |_| is_stuck.store(false, Ordering::Relaxed));
             return None;

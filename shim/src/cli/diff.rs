@@ -29,6 +29,7 @@ pub struct Arguments {
     a: String,
     /// The other run [default: the newest run; with --fail-on, the newest plan or apply in this directory]
     b: Option<String>,
+    /// How to print it
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     /// Write to this file instead of standard output

@@ -89,14 +89,23 @@ enum Command {
     /// Write one redacted file to attach to a bug report
     Bundle(bundle::Arguments),
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that is to read it
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
 struct Passed {
+    /// Passed on as they are. Options of the run come from their variables
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
+}
+
+/// Every command and option, from which the reference is written.
+pub fn command_line() -> clap::Command {
+    Arguments::command()
 }
 
 pub fn main() -> Exit {
@@ -161,7 +170,7 @@ fn dispatch(context: &Context, command: Command, cli_command: Vec<OsString>) -> 
         Command::Export(arguments) => export::run(context, &arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "tfshim", &mut script);
+            clap_complete::generate(shell, &mut command_line(), "tfshim", &mut script);
             Ok(output::write(None, |out| out.write_all(&script))?)
         }
     };

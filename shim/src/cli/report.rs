@@ -17,7 +17,7 @@ use crate::messages::say;
 pub struct Arguments {
     #[arg(help = super::RUN_HELP)]
     run: Option<String>,
-    /// [default: html with --open; otherwise by the ending of --output, or text]
+    /// How to print it [default: html with --open; otherwise by the ending of --output, or text]
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Open the HTML page in a browser

@@ -18,6 +18,7 @@ pub struct Arguments {
     /// How many runs --prune keeps
     #[arg(long, value_name = "N", default_value_t = 10, requires = "prune")]
     keep: usize,
+    /// How to print it
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
 }

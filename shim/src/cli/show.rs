@@ -31,6 +31,7 @@ pub struct Arguments {
     /// Show sensitive and write-only values, and long ones in full
     #[arg(long, visible_alias = "show-sensitive", conflicts_with = "address")]
     reveal: bool,
+    /// How to print it
     #[arg(long, value_enum, default_value_t)]
     format: output::Format,
 }

@@ -44,6 +44,7 @@ pub struct Arguments {
     /// How long to wait for each answer [default: 2m, 15s for a call that hung, and 1h for a create]
     #[arg(long, value_name = "DURATION", value_parser = text::units::parse_duration)]
     timeout: Option<u64>,
+    /// How to print it
     #[arg(long, value_enum, default_value_t)]
     format: output::Format,
 }

@@ -6,9 +6,7 @@ use std::time::{Duration, Instant};
 use analysis::model::{Launch, Run, RunReader};
 use analysis::report::inspection;
 use journal::INSPECTION_REQUEST;
-use os::clock::{
-    Timestamp, {self},
-};
+use os::clock::{self, Timestamp};
 use os::files;
 
 use super::{CliError, Context, RUN_HELP, output};
@@ -21,6 +19,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(50);
 pub struct Arguments {
     #[arg(help = RUN_HELP)]
     run: Option<String>,
+    /// How to print it
     #[arg(long, value_enum, default_value_t)]
     format: output::Format,
 }

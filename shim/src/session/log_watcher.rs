@@ -12,9 +12,7 @@ use std::time::{Duration, Instant};
 use journal::Journal;
 use journal::event::Event;
 use journal::ids::{BlockNumber, LogPosition};
-use os::clock::{
-    Timestamp, {self},
-};
+use os::clock::{self, Timestamp};
 use os::environment::variable;
 use os::memory_file::MemoryFile;
 use os::{files, threads};

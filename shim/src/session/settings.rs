@@ -21,7 +21,7 @@ pub struct Settings {
     /// Trace only this provider; with a path, run that binary. Repeatable
     #[arg(long = "provider", value_name = "ADDRESS[=BINARY]", value_parser = parse_choice)]
     pub providers: Vec<Choice>,
-    /// Print no summary and no notices
+    /// Print no summary and no notices. Faults, recordings, losses and a --provider that matched nothing are still said
     #[arg(long, short)]
     pub quiet: bool,
     /// When a call becomes a notice and a finding [default: 60s]

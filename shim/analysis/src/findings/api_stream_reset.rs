@@ -1,4 +1,5 @@
-//! A stream on the provider's connection to its API was cut short. Seen by the proxy, or inferred from Go's wording.
+//! A request was cut off on the provider's connection to its API.
+//! You see: `stream error: stream ID 5; INTERNAL_ERROR`.
 
 use protocol::error_text;
 use text::units::{count, size};
@@ -7,15 +8,8 @@ use super::{Finding, Level, Rule, Unexplained, evidence, injection, sizes};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "api-stream-reset",
-    symptom: "`stream error: stream ID 5; INTERNAL_ERROR`",
-    meaning: "A request was cut off on the provider's connection to its API",
-    severity: Level::Error,
-    rank: 120,
-    find,
-    cause: injection::by_cut,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "api-stream-reset", severity: Level::Error, rank: 120, find, cause: injection::by_cut };
 
 const HEALTHY: &str =
     "Terraform's connection to the provider was healthy: gRPC ended OK, with the error as a diagnostic.";

@@ -1,4 +1,5 @@
-//! The API refused requests for their rate, and the provider waited.
+//! The API refuses requests because they come too fast. What shows it is status 429, or a cloud's code or words for it.
+//! You see: `Still creating...`.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -10,16 +11,8 @@ use super::{Finding, Level, Rule, Unexplained, evidence, injection, stuck};
 use crate::model::stats::{Interval, Union, covered, group_by, overlap};
 use crate::model::{ApiRequest, Call, CallIndex, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "api-throttled",
-    symptom: "`Still creating...`",
-    meaning: "The API refuses requests because they come too fast. What shows it is status 429, or a cloud's code or \
-        words for it",
-    severity: Level::Error,
-    rank: 61,
-    find,
-    cause: injection::by_status,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "api-throttled", severity: Level::Error, rank: 61, find, cause: injection::by_status };
 
 const ADVICE: &str = "lower -parallelism, spread out other users of the same account, or ask for a higher rate limit.";
 const PHRASES: [&str; 6] =

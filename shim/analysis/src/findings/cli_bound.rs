@@ -1,4 +1,5 @@
-//! The time went in the CLI's own work, and not in any provider.
+//! Three fifths of a command or more went in the CLI itself. The finding has the two blocks that make its graph dense.
+//! You see: Nothing, for long.
 
 use std::collections::HashMap;
 
@@ -10,16 +11,8 @@ use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::time_split::Splitter;
 use crate::model::{Command, Phase, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "cli-bound",
-    symptom: "Nothing, for long",
-    meaning: "Three fifths of a command or more went in the CLI itself. The finding has the two blocks that make its \
-        graph dense",
-    severity: Level::Warning,
-    rank: 175,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "cli-bound", severity: Level::Warning, rank: 175, find, cause: injection::never };
 
 const SHORTEST: Micros = 3 * SECOND;
 const NOTICEABLE: Micros = 10 * SECOND;

@@ -1,4 +1,5 @@
-//! The CLI has gone on for long with nothing asked of any provider, and has not got to its end.
+//! The CLI waits for the state lock or for its backend, or has asked nothing of a provider for `--long-call`.
+//! You see: Nothing, for long.
 
 use journal::Outcome;
 use journal::event::Preparation;
@@ -8,16 +9,8 @@ use text::units::duration;
 use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::{Command, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "cli-stuck",
-    symptom: "Nothing, for long",
-    meaning: "The CLI waits for the state lock or for its backend, or has asked nothing of a provider for \
-        `--long-call`",
-    severity: Level::Error,
-    rank: 176,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "cli-stuck", severity: Level::Error, rank: 176, find, cause: injection::never };
 
 /// Others, such as `console`, may be waiting for their user.
 const WORKING_SUBCOMMANDS: [&str; 5] = ["apply", "destroy", "import", "plan", "refresh"];

@@ -1,19 +1,13 @@
-//! A command failed, and no other finding says why. This one says in a line where it failed.
+//! The command failed outside the providers. One line says where.
+//! You see: `Error acquiring the state lock`, an error in the configuration, or any other.
 
 use journal::event::{Preparation, Rejection};
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Command, Run, Visit};
 
-pub(super) const RULE: Rule = Rule {
-    name: "command-failed",
-    symptom: "`Error acquiring the state lock`, an error in the configuration, or any other",
-    meaning: "The command failed outside the providers. One line says where",
-    severity: Level::Error,
-    rank: 1000,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "command-failed", severity: Level::Error, rank: 1000, find, cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;

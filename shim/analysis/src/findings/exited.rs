@@ -1,17 +1,11 @@
-//! The provider exited by itself before Terraform asked it to.
+//! The provider exited by itself.
+//! You see: `Plugin did not respond`, `Request cancelled`.
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Launch, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "exited",
-    symptom: "`Plugin did not respond`, `Request cancelled`",
-    meaning: "The provider exited by itself",
-    severity: Level::Error,
-    rank: 44,
-    find,
-    cause: injection::by_kill,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "exited", severity: Level::Error, rank: 44, find, cause: injection::by_kill };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     unexplained.launches().filter_map(|launch| explain(unexplained.run, launch)).collect()

@@ -1,19 +1,13 @@
 //! A fault rule matched nothing.
+//! You see: Nothing.
 
 use text::units::{count, size};
 
 use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::Run;
 
-pub(super) const RULE: Rule = Rule {
-    name: "fault-not-fired",
-    symptom: "Nothing",
-    meaning: "A fault rule matched nothing",
-    severity: Level::Note,
-    rank: 210,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "fault-not-fired", severity: Level::Note, rank: 210, find, cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;

@@ -1,4 +1,5 @@
-//! The provider did not accept the certificate that `--api` showed it.
+//! The provider trusts only an authority of its own.
+//! You see: `x509: certificate signed by unknown authority`, under `--api`.
 
 use text::shell_word;
 
@@ -6,15 +7,8 @@ use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::Launch;
 use crate::model::stats::group_by;
 
-pub(super) const RULE: Rule = Rule {
-    name: "interception-rejected",
-    symptom: "`x509: certificate signed by unknown authority`, under `--api`",
-    meaning: "The provider trusts only an authority of its own",
-    severity: Level::Error,
-    rank: 90,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "interception-rejected", severity: Level::Error, rank: 90, find, cause: injection::never };
 
 struct Rejection<'a> {
     launch: &'a Launch,

@@ -1,17 +1,11 @@
-//! A signal from outside ended the provider.
+//! A signal from outside ended the provider, with no sign of memory trouble.
+//! You see: `Plugin did not respond`, `Request cancelled`.
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Launch, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "killed",
-    symptom: "`Plugin did not respond`, `Request cancelled`",
-    meaning: "A signal from outside ended the provider, with no sign of memory trouble",
-    severity: Level::Error,
-    rank: 42,
-    find,
-    cause: injection::by_kill,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "killed", severity: Level::Error, rank: 42, find, cause: injection::by_kill };
 
 const SIGINT: i32 = 2;
 const ADVICE: &str = "look for what sends signals here: a CI timeout or cancellation, a supervisor, security software, \

@@ -1,4 +1,5 @@
-//! Far more launches of one provider than a command needs.
+//! Ten or more launches only fetched the schema (a warning), or there are ten or more aliases (a note).
+//! You see: Nothing, before any work begins.
 
 use text::units::duration;
 
@@ -6,15 +7,8 @@ use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::stats::{covered, group_by};
 use crate::model::{Launch, Purpose, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "launch-storm",
-    symptom: "Nothing, before any work begins",
-    meaning: "Ten or more launches only fetched the schema (a warning), or there are ten or more aliases (a note)",
-    severity: Level::Warning,
-    rank: 180,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "launch-storm", severity: Level::Warning, rank: 180, find, cause: injection::never };
 
 const MANY: usize = 10;
 const HEALTHY: &str = "A healthy command needs 2 to 4 for each provider configuration, and 1 of them for the schema.";

@@ -1,4 +1,6 @@
-//! A call took long, or is still open, and no other rule knows why.
+//! A call is slow, and no known cause fits. The finding gives its stack, its last API request, and whether the provider
+//! was busy.
+//! You see: `Still creating...`.
 
 use journal::Outcome;
 use journal::fault_rule::Action;
@@ -11,16 +13,7 @@ use super::{Finding, Level, Rule, Unexplained, evidence};
 use crate::model::stats::{group_by, top};
 use crate::model::{Call, Launch, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "long-call",
-    symptom: "`Still creating...`",
-    meaning: "A call is slow, and no known cause fits. The finding gives its stack, its last API request, and \
-        whether the provider was busy",
-    severity: Level::Error,
-    rank: 79,
-    find,
-    cause,
-};
+pub(super) const RULE: Rule = Rule { name: "long-call", severity: Level::Error, rank: 79, find, cause };
 
 const MOST: usize = 5;
 const MOST_STACKS: usize = 3;

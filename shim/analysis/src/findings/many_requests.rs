@@ -1,4 +1,6 @@
-//! Each call makes far more API requests than its work needs, as when it lists everything to find one object.
+//! Each call asks far more than it needs. What shows it is one operation 15 times or more for each call, with no
+//! pauses.
+//! You see: `Still creating...`.
 
 use std::collections::HashSet;
 
@@ -10,16 +12,8 @@ use super::{Finding, Level, Rule, Unexplained, evidence, injection, stuck};
 use crate::model::stats::{covered, group_by, total};
 use crate::model::{ApiRequest, Call, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "many-requests",
-    symptom: "`Still creating...`",
-    meaning: "Each call asks far more than it needs. What shows it is one operation 15 times or more for each call, \
-        with no pauses",
-    severity: Level::Warning,
-    rank: 64,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "many-requests", severity: Level::Warning, rank: 64, find, cause: injection::never };
 
 /// Of one operation, for each call. A resource with many parts has many operations, and asks each once.
 const MANY: usize = 15;

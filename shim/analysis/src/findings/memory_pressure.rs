@@ -1,4 +1,6 @@
-//! The providers that ran at the same time came near the memory that they are allowed.
+//! The providers together held 80% of the memory limit (a warning), or ten or more processes of one provider ran at
+//! once (a note).
+//! You see: Nothing yet.
 
 use text::units::{count, size};
 
@@ -6,16 +8,8 @@ use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::stats::{group_by, total};
 use crate::model::{Launch, is_near_limit};
 
-pub(super) const RULE: Rule = Rule {
-    name: "memory-pressure",
-    symptom: "Nothing yet",
-    meaning: "The providers together held 80% of the memory limit (a warning), or ten or more processes of one \
-        provider ran at once (a note)",
-    severity: Level::Warning,
-    rank: 190,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "memory-pressure", severity: Level::Warning, rank: 190, find, cause: injection::never };
 
 /// This many processes of one provider at once are worth a note, however much memory there is.
 const MANY: usize = 10;

@@ -1,4 +1,5 @@
-//! A gRPC message was over someone's limit.
+//! A message was over a limit. The finding says whose limit, and which message.
+//! You see: `ResourceExhausted … larger than max`.
 
 use protocol::Rpc;
 use text::units::size;
@@ -7,15 +8,8 @@ use super::{Finding, Level, Rule, SizeLimit, Unexplained, evidence, injection, s
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "message-too-large",
-    symptom: "`ResourceExhausted … larger than max`",
-    meaning: "A message was over a limit. The finding says whose limit, and which message",
-    severity: Level::Error,
-    rank: 100,
-    find,
-    cause: injection::by_status,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "message-too-large", severity: Level::Error, rank: 100, find, cause: injection::by_status };
 
 const TERRAFORMS_SCHEMA_LIMIT: u64 = 64 * 1024 * 1024;
 

@@ -1,4 +1,6 @@
-//! Terraform runs calls side by side, and a lock or a limiter in the provider lets them through one by one.
+//! A lock or a rate limiter in the provider lets calls through one by one. What shows it is goroutines that wait at one
+//! place, or requests that never overlap.
+//! You see: `Still creating...`.
 
 use std::collections::BTreeSet;
 
@@ -13,16 +15,8 @@ use crate::model::inspection::Wait;
 use crate::model::stats::{Interval, Union, covered, group_by, overlap, total};
 use crate::model::{Call, Launch, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "one-at-a-time",
-    symptom: "`Still creating...`",
-    meaning: "A lock or a rate limiter in the provider lets calls through one by one. What shows it is goroutines \
-        that wait at one place, or requests that never overlap",
-    severity: Level::Warning,
-    rank: 70,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "one-at-a-time", severity: Level::Warning, rank: 70, find, cause: injection::never };
 
 const LOCK_ADVICE: &str = "a higher -parallelism cannot help. Look for a setting of the provider's that lifts the lock, or \
     spread these resources over provider aliases, each of which is a process of its own.";

@@ -1,17 +1,11 @@
-//! The provider ran out of memory. Said only on evidence: the kernel counted a kill, or Go said so.
+//! The kernel killed the provider for its memory, or Go said that it had none left.
+//! You see: `Plugin did not respond`, `Request cancelled`.
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Launch, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "out-of-memory",
-    symptom: "`Plugin did not respond`, `Request cancelled`",
-    meaning: "The kernel killed the provider for its memory, or Go said that it had none left",
-    severity: Level::Error,
-    rank: 10,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "out-of-memory", severity: Level::Error, rank: 10, find, cause: injection::never };
 
 const SIGKILL: i32 = 9;
 const GOS_WORDS: [&str; 5] =

@@ -1,19 +1,12 @@
-//! The provider crashed in its own code.
+//! The provider crashed. The finding gives the first frame in its own code, and the call that caused it.
+//! You see: `Plugin did not respond`, `Request cancelled`.
 
 use protocol::Rpc;
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection, stack};
 use crate::model::{Call, Launch, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "panic",
-    symptom: "`Plugin did not respond`, `Request cancelled`",
-    meaning: "The provider crashed. The finding gives the first frame in its own code, and the call that caused it",
-    severity: Level::Error,
-    rank: 40,
-    find,
-    cause: injection::by_kill,
-};
+pub(super) const RULE: Rule = Rule { name: "panic", severity: Level::Error, rank: 40, find, cause: injection::by_kill };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     unexplained.launches().filter_map(|launch| explain(unexplained.run, launch)).collect()

@@ -1,4 +1,6 @@
-//! Errors that the provider reported itself and that nothing else explains.
+//! tfshim knows no more than the message says, so it names only the call. It is a note if the command succeeded, as
+//! when `try()` catches a provider function's error.
+//! You see: Any other error of the provider's.
 
 use super::injection::{Cause, Injections};
 use super::sizes::{self, Sizes};
@@ -6,16 +8,7 @@ use super::{Finding, Level, Rule, Unexplained, evidence};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "provider-error",
-    symptom: "Any other error of the provider's",
-    meaning: "tfshim knows no more than the message says, so it names only the call. It is a note if the command \
-        succeeded, as when `try()` catches a provider function's error",
-    severity: Level::Error,
-    rank: 160,
-    find,
-    cause,
-};
+pub(super) const RULE: Rule = Rule { name: "provider-error", severity: Level::Error, rank: 160, find, cause };
 
 const MOST: usize = 20;
 

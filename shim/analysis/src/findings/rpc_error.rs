@@ -1,4 +1,5 @@
 //! A call ended with a gRPC status other than OK.
+//! You see: Another `Plugin error`.
 
 use journal::Outcome;
 use journal::event::Refused;
@@ -8,15 +9,8 @@ use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "rpc-error",
-    symptom: "Another `Plugin error`",
-    meaning: "A call ended with a gRPC status other than OK",
-    severity: Level::Error,
-    rank: 140,
-    find,
-    cause: injection::by_status,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "rpc-error", severity: Level::Error, rank: 140, find, cause: injection::by_status };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let failed = unexplained.failures().filter(|call| call.outcome == Outcome::Status);

@@ -1,4 +1,5 @@
-//! A stream on Terraform's connection to the provider was cut short.
+//! A call was cut off on Terraform's connection to the provider.
+//! You see: `Plugin error … RST_STREAM`.
 
 use journal::Outcome;
 use journal::event::{Abort, Party};
@@ -8,15 +9,8 @@ use super::{Finding, Level, Rule, Unexplained, evidence, injection, sizes};
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "rpc-stream-reset",
-    symptom: "`Plugin error … RST_STREAM`",
-    meaning: "A call was cut off on Terraform's connection to the provider",
-    severity: Level::Error,
-    rank: 110,
-    find,
-    cause: injection::by_cut,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "rpc-stream-reset", severity: Level::Error, rank: 110, find, cause: injection::by_cut };
 
 const TERRAFORM_ADVICE: &str = "look in Terraform's own log (TF_LOG_CORE=debug) for why it gave the call up.";
 const PROVIDER_ADVICE: &str = "run again with GODEBUG=http2debug=1 and TF_LOG_PROVIDER=debug for the provider's side, \

@@ -4,13 +4,10 @@ use super::finding::{Finding, Level};
 use super::injection::{Cause, Injections};
 use super::unexplained::Unexplained;
 
+/// The comment at the top of a rule's file is its entry in the manual's list of findings.
 pub struct Rule {
     /// What reports call the kind. It is promised to stay.
     pub name: &'static str,
-    /// For the manual, in Markdown: what the CLI prints when this happens.
-    pub symptom: &'static str,
-    /// For the manual too: what it means, and what shows it.
-    pub meaning: &'static str,
     /// That of its worst case. A milder case lowers it.
     pub severity: Level,
     /// Rules are asked from the lowest rank up, which is the order of causes: a later rule leaves alone the launches

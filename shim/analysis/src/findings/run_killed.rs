@@ -1,4 +1,5 @@
-//! Terraform, or the whole run, was killed with work in hand.
+//! Terraform was killed with calls open or in the middle of an apply, so state may be missing.
+//! You see: Nothing more, and the job ended.
 
 use journal::event::KillReason;
 use text::units::duration;
@@ -6,15 +7,8 @@ use text::units::duration;
 use super::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Launch, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "run-killed",
-    symptom: "Nothing more, and the job ended",
-    meaning: "Terraform was killed with calls open or in the middle of an apply, so state may be missing",
-    severity: Level::Error,
-    rank: 80,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "run-killed", severity: Level::Error, rank: 80, find, cause: injection::never };
 
 const ADVICE: &str = "look for a CI timeout or a terminal that was closed. Send SIGINT first, and give \
     Terraform time to save its state. Send SIGTERM to the command alone: sent to its group, it kills the providers.";

@@ -1,4 +1,6 @@
-//! A request is refused for its size: the API says so, or the failures and the successes separate cleanly by size.
+//! A request is too large. The finding has the attribute, the largest size that passed, the smallest that failed, and
+//! each resource that failed.
+//! You see: A reset, `larger than max`, `413`, `too large`.
 
 use std::collections::HashSet;
 
@@ -13,16 +15,7 @@ use super::{Finding, Level, Rule, SizeLimit, Unexplained, evidence};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "size-threshold",
-    symptom: "A reset, `larger than max`, `413`, `too large`",
-    meaning: "A request is too large. The finding has the attribute, the largest size that passed, the smallest that \
-        failed, and each resource that failed",
-    severity: Level::Error,
-    rank: 155,
-    find,
-    cause,
-};
+pub(super) const RULE: Rule = Rule { name: "size-threshold", severity: Level::Error, rank: 155, find, cause };
 
 const ADVICE: &str =
     "keep the request below the failing size. For the exact limit, run with --record, and then `tfshim shrink`.";

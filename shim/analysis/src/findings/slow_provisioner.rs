@@ -1,4 +1,5 @@
-//! A provisioner took long, or is still running. It runs under the CLI, so no provider's call shows it.
+//! A provisioner hangs, as the CLI's log shows.
+//! You see: `Still creating...`.
 
 use journal::event::Step;
 use os::clock::Micros;
@@ -8,15 +9,8 @@ use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::stats::top;
 use crate::model::{Run, Visit};
 
-pub(super) const RULE: Rule = Rule {
-    name: "slow-provisioner",
-    symptom: "`Still creating...`",
-    meaning: "A provisioner hangs, as the CLI's log shows",
-    severity: Level::Error,
-    rank: 75,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "slow-provisioner", severity: Level::Error, rank: 75, find, cause: injection::never };
 
 const ADVICE: &str = "run its command by hand. It may be asking for input, or have left a program in the background \
     that holds its output open. A remote one retries its connection until its `timeout`.";

@@ -1,4 +1,5 @@
-//! Launches that only fetch a schema are a real part of the run.
+//! Fetching schemas took a tenth of the run or more, and one fetch took half a second or more.
+//! You see: Nothing, before any work begins.
 
 use os::clock::SECOND;
 use protocol::Rpc;
@@ -8,15 +9,8 @@ use super::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::stats::{covered, group_by};
 use crate::model::{Call, Launch, Purpose, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "slow-schema",
-    symptom: "Nothing, before any work begins",
-    meaning: "Fetching schemas took a tenth of the run or more, and one fetch took half a second or more",
-    severity: Level::Note,
-    rank: 200,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "slow-schema", severity: Level::Note, rank: 200, find, cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;

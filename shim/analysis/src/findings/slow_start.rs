@@ -1,4 +1,5 @@
-//! The provider took long to print its handshake, or never did.
+//! The provider took long to start. The finding gives its CPU time, throttling, memory and size.
+//! You see: `timeout while waiting for plugin to start`.
 
 use journal::fault_rule::Action;
 use os::clock::{Micros, SECOND};
@@ -9,15 +10,7 @@ use super::{Finding, Level, Rule, Unexplained, evidence};
 use crate::model::stats::{group_by, total};
 use crate::model::{Launch, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "slow-start",
-    symptom: "`timeout while waiting for plugin to start`",
-    meaning: "The provider took long to start. The finding gives its CPU time, throttling, memory and size",
-    severity: Level::Error,
-    rank: 30,
-    find,
-    cause,
-};
+pub(super) const RULE: Rule = Rule { name: "slow-start", severity: Level::Error, rank: 30, find, cause };
 
 /// Terraform's 60 s, less what the last sample may lag.
 const GIVEN_UP: Micros = 57 * SECOND;

@@ -1,4 +1,7 @@
-//! The provider never got as far as its handshake.
+//! The provider could not start. It printed something before its handshake, exited early, or speaks an old protocol; or
+//! its file is no program, is for another platform, is still being written, is not executable or lacks its dynamic
+//! loader; or the file system is mounted noexec, or the socket's path is too long.
+//! You see: `Unrecognized remote plugin message`, `exec format error`, `permission denied`, `incompatible API version`.
 
 use journal::event::StartCause;
 use text::units::{count, size};
@@ -7,19 +10,8 @@ use super::{Finding, Level, Rule, Unexplained, evidence, injection, stack};
 use crate::model::stats::group_by;
 use crate::model::{Launch, Run};
 
-pub(super) const RULE: Rule = Rule {
-    name: "start-failed",
-    symptom: "`Unrecognized remote plugin message`, `exec format error`, `permission denied`, `incompatible API \
-        version`",
-    meaning: "The provider could not start. It printed something before its handshake, exited early, or speaks an \
-        old protocol; or its file is no program, is for another platform, is still being written, is not \
-        executable or lacks its dynamic loader; or the file system is mounted noexec, or the socket's path is \
-        too long",
-    severity: Level::Error,
-    rank: 20,
-    find,
-    cause: injection::never,
-};
+pub(super) const RULE: Rule =
+    Rule { name: "start-failed", severity: Level::Error, rank: 20, find, cause: injection::never };
 
 /// SIGHUP, SIGINT, SIGQUIT, SIGKILL and SIGTERM.
 const SIGNALS_THAT_OTHERS_SEND: [i32; 5] = [1, 2, 3, 9, 15];

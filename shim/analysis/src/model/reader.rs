@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use journal::event::Event;
 use journal::ids::RunId;
 use journal::{Loss, ReadError, Reader};
-use os::clock::Timestamp;
 use os::{clock, files};
 
 use super::Run;
@@ -93,7 +92,7 @@ pub fn from_one_journal<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Run {
             }
         });
     }
-    builder.settle(&[], Timestamp(0));
+    builder.settle(&[], os::clock::Timestamp(0));
     connect(&mut builder.run);
     builder.run
 }

@@ -12,7 +12,10 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::sys::statvfs::{FsFlags, statvfs};
-use nix::unistd::{SysconfVar, getpid, getppid, sysconf};
+use nix::unistd::{getpid, getppid};
+use procfs::process::{Stat, StatM};
+use procfs::sys::kernel::random::boot_id;
+use procfs::{FromRead as _, page_size, ticks_per_second};
 
 use super::Usage;
 use crate::clock::SECOND;
@@ -64,36 +67,26 @@ pub fn is_on_noexec_mount(path: &Path) -> bool {
     statvfs(path).is_ok_and(|mount| mount.flags().contains(FsFlags::ST_NOEXEC))
 }
 
-/// The fields of `/proc/PID/stat` from the third on, unless the process has ended.
-fn live_stat(pid: u32) -> Option<Vec<u64>> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The second field is the program's name, which may hold spaces and brackets.
-    let after_name = &stat[memchr::memrchr(b')', &stat)? + 1..];
-    let fields = str::from_utf8(after_name).ok()?.trim_start();
-    if fields.starts_with(['Z', 'X']) {
-        return None;
-    }
-    Some(fields.split(' ').map(|field| field.parse().unwrap_or(0)).collect())
+/// Absent once the process has ended.
+fn live_stat(pid: u32) -> Option<Stat> {
+    Stat::from_file(format!("/proc/{pid}/stat")).ok().filter(|stat| !matches!(stat.state, 'Z' | 'X'))
 }
 
 pub fn usage(pid: u32) -> Option<Usage> {
     let stat = live_stat(pid)?;
-    let constant = |name| sysconf(name).ok().flatten().and_then(|value| u64::try_from(value).ok());
-    // User and system time, of the process and of the children it has waited for.
-    let ticks: u64 = stat.get(11..15)?.iter().sum();
-    let pages = fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
-    let bytes = |field| Some(pages.split(' ').nth(field)?.parse::<u64>().ok()? * constant(SysconfVar::PAGE_SIZE)?);
+    // Of the process, and of the children that it has waited for.
+    let ticks = stat.utime + stat.stime + (stat.cutime + stat.cstime).unsigned_abs();
+    let pages = StatM::from_file(format!("/proc/{pid}/statm")).ok()?;
     Some(Usage {
-        cpu: (ticks * SECOND).checked_div(constant(SysconfVar::CLK_TCK)?)?,
-        rss_bytes: bytes(1)?,
-        shared_bytes: bytes(2)?,
+        cpu: (ticks * SECOND).checked_div(ticks_per_second())?,
+        rss_bytes: pages.resident * page_size(),
+        shared_bytes: pages.shared * page_size(),
     })
 }
 
 /// Tells a live process from any other that has had its id.
 pub(crate) fn process_start(pid: u32) -> Option<String> {
-    let ticks = *live_stat(pid)?.get(19)?;
-    Some(format!("{} {ticks}", fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim()))
+    Some(format!("{} {}", boot_id().unwrap_or_default().trim(), live_stat(pid)?.starttime))
 }
 
 pub fn command_line(pid: u32) -> Vec<OsString> {

@@ -1,4 +1,5 @@
 //! The variables that send a provider through the proxy and make it trust the proxy's certificates.
+#![expect(clippy::disallowed_methods, reason = "the provider has not started, and no call can go on without it")]
 
 use std::io;
 use std::path::{Path, PathBuf};

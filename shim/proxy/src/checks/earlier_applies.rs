@@ -2,6 +2,7 @@
 //!
 //! Once such a value is in the state, nothing in a plan tells it from a value that the user has changed. Only names,
 //! kinds of difference and sizes are kept, in a file for each directory, provider and type.
+#![expect(clippy::disallowed_methods, reason = "its files are used off the relay's thread")]
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;

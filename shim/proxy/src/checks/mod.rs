@@ -56,6 +56,7 @@ impl Checks {
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "it has a thread of its own")]
 fn work(checker: &mut Checker, inbox: &mpsc::Receiver<CheckJob>) {
     while let Ok(first) = inbox.recv() {
         for task in std::iter::once(first).chain(inbox.try_iter()) {

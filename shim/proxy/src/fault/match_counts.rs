@@ -1,4 +1,5 @@
 //! Counts each rule's matches across all the launches of a run, in a file that they share.
+#![expect(clippy::disallowed_methods, reason = "a worker owns it")]
 
 use std::collections::BTreeMap;
 use std::io::{self, Read as _, Seek as _, Write as _};

@@ -1,4 +1,5 @@
 //! What a provider's file says about the system that it needs, for when the kernel will not run it.
+#![expect(clippy::disallowed_methods, reason = "it is for a worker, or for a start that has failed")]
 
 use std::fs::File;
 use std::io::{Read as _, Seek as _, SeekFrom};

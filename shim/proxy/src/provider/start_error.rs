@@ -1,4 +1,5 @@
 //! Why a provider did not start, in words that Terraform will show to the user.
+#![expect(clippy::disallowed_methods, reason = "no call is relayed once a start has failed")]
 
 use std::io;
 use std::path::{Path, PathBuf};

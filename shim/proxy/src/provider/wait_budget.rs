@@ -2,6 +2,7 @@
 //!
 //! Each launch adds what it has spent to the length of one file, which takes no lock. A thread does that, so that no
 //! call waits for the disk.
+#![expect(clippy::disallowed_methods, reason = "its files are used off the relay's thread")]
 
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};

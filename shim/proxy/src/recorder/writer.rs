@@ -1,4 +1,5 @@
 //! A thread that compresses bodies and writes them to one file. The relay never waits for it.
+#![expect(clippy::disallowed_methods, reason = "its files are used off the relay's thread")]
 
 use std::collections::HashSet;
 use std::io;

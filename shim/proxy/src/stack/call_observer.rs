@@ -8,9 +8,7 @@ use http::{HeaderMap, response};
 use journal::Journal;
 use journal::event::{CallEnd, Event, Exchange, Party, Traffic};
 use journal::ids::CallNumber;
-use os::clock::{
-    Timestamp, {self},
-};
+use os::clock::{self, Timestamp};
 use os::memory_file::MemoryFile;
 use protocol::message::Side;
 use protocol::summary::{MessageReader, MessageSummary};

@@ -13,6 +13,7 @@ use os::confinement::Confinement;
 use protocol::message::{self, FieldKind, MessageField, Side};
 use protocol::rpc::Effect;
 use protocol::schema::{Schemas, Shape};
+use protocol::value::Value;
 use protocol::{Rpc, codes, content, framing, value};
 use proxy::provider::{Network, Provider, Reply, StandaloneSettings, StartError};
 use serde::Serialize;
@@ -332,11 +333,21 @@ impl<'a> LaunchReplay<'a, '_> {
         if names.is_empty() {
             return CallVerdict::new(call, Agreement::Same, None);
         }
-        CallVerdict { differences: names.into_iter().collect(), ..CallVerdict::new(call, Agreement::Different, says) }
+        let differences = Vec::from_iter(names);
+        // A bundle's random text is not what the provider would work out, such as the Base64 of a body.
+        if self.has_stand_ins && says.is_none() && outline_of(&then) == outline_of(&now) {
+            let why = format!("apart from text that the bundle replaced, in {}", differences.join(", "));
+            return CallVerdict::new(call, Agreement::Same, Some(why));
+        }
+        CallVerdict { differences, ..CallVerdict::new(call, Agreement::Different, says) }
     }
 }
 
 fn comparable(mut parts: Vec<MessageField>) -> Vec<MessageField> {
     parts.retain(|part| matches!(part.kind, FieldKind::Value | FieldKind::Prose) && part.label != "prepared_config");
     parts
+}
+
+fn outline_of(fields: &[MessageField]) -> Vec<(&str, Value)> {
+    fields.iter().map(|field| (&*field.label, value::outline(&field.value, &field.shape))).collect()
 }

@@ -52,6 +52,7 @@ pub struct Arguments {
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = text::units::parse_duration)]
     #[arg(conflicts_with = "command")]
     pub timeout: u64,
+    /// How to print it
     #[arg(long, value_enum, default_value_t, conflicts_with = "command")]
     pub format: output::Format,
     /// Terraform or OpenTofu, with its arguments

@@ -1,4 +1,5 @@
-//! The provider wrote an object, and could not find it a moment later.
+//! The API accepted the create, and the read after it found nothing. The finding has both answers.
+//! You see: `Root object was present, but now absent`, or `not found` in a create.
 
 use journal::Outcome;
 use protocol::Change;
@@ -10,15 +11,8 @@ use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "absent-after-create",
-    symptom: "`Root object was present, but now absent`, or `not found` in a create",
-    meaning: "The API accepted the create, and the read after it found nothing. The finding has both answers",
-    severity: Level::Error,
-    rank: 58,
-    find,
-    cause: injection::by_status,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "absent-after-create", severity: Level::Error, rank: 58, find, cause: injection::by_status };
 
 const MOST_ANSWERS: usize = 6;
 const READING_VERBS: [&str; 4] = ["Get", "Describe", "List", "Head"];

@@ -1,4 +1,5 @@
-//! A resource's plan during the apply is not the one that was approved. The CLI blames it, whoever is at fault.
+//! A plan changed during the apply. The finding has the resource that is really at fault.
+//! You see: `Provider produced inconsistent final plan`.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -12,15 +13,8 @@ use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
 use crate::model::{Call, Command, Run};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "inconsistent-final-plan",
-    symptom: "`Provider produced inconsistent final plan`",
-    meaning: "A plan changed during the apply. The finding has the resource that is really at fault",
-    severity: Level::Error,
-    rank: 151,
-    find,
-    cause: injection::never,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "inconsistent-final-plan", severity: Level::Error, rank: 151, find, cause: injection::never };
 
 const MOST_CULPRITS: usize = 3;
 

@@ -1,4 +1,5 @@
-//! The provider applied something other than what it had planned, and the CLI refused it.
+//! The provider applied something other than what it had planned. The finding has the attribute, and how it differs.
+//! You see: `Provider produced inconsistent result`.
 
 use protocol::Rpc;
 
@@ -6,15 +7,8 @@ use super::{differences, resources, way_around};
 use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Call, Run};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "inconsistent-result",
-    symptom: "`Provider produced inconsistent result`",
-    meaning: "The same for a result that is not what was planned",
-    severity: Level::Error,
-    rank: 150,
-    find,
-    cause: injection::never,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "inconsistent-result", severity: Level::Error, rank: 150, find, cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let groups = super::refused(unexplained, Rpc::ApplyResourceChange);

@@ -1,4 +1,5 @@
-//! The provider planned something other than what is configured, and the CLI refused it.
+//! The provider planned something other than what is configured. The finding has the attribute, and how it differs.
+//! You see: `Provider produced invalid plan`.
 
 use protocol::Rpc;
 
@@ -6,16 +7,8 @@ use super::{differences, resources, way_around};
 use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Call, Run};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "invalid-plan",
-    symptom: "`Provider produced invalid plan`",
-    meaning: "The provider planned something other than what is configured. The finding has the attribute, and how \
-        it differs",
-    severity: Level::Error,
-    rank: 149,
-    find,
-    cause: injection::never,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "invalid-plan", severity: Level::Error, rank: 149, find, cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let groups = super::refused(unexplained, Rpc::PlanResourceChange);

@@ -1,4 +1,5 @@
-//! A plan would only undo what the provider or its API made of a value, so the same change comes back every time.
+//! The provider reads a value back in another form.
+//! You see: The same change in every plan.
 
 use journal::event::{Reading, Rewrite};
 use protocol::checks::{How, Mismatch};
@@ -8,15 +9,8 @@ use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::Call;
 use crate::model::stats::group_by;
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "recurring-change",
-    symptom: "The same change in every plan",
-    meaning: "The provider reads a value back in another form",
-    severity: Level::Warning,
-    rank: 165,
-    find,
-    cause: injection::never,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "recurring-change", severity: Level::Warning, rank: 165, find, cause: injection::never };
 
 const MOST_FINDINGS: usize = 10;
 

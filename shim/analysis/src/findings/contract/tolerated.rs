@@ -1,4 +1,5 @@
-//! A provider on the older SDK broke its word, and the CLI let that pass in silence.
+//! A provider on the legacy SDK broke its plan, and the CLI let that pass in silence.
+//! You see: Nothing.
 
 use protocol::Rpc;
 use protocol::checks::{How, Mismatch};
@@ -9,15 +10,8 @@ use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "tolerated-inconsistency",
-    symptom: "Nothing",
-    meaning: "A provider on the legacy SDK broke its plan, and the CLI let that pass (a note)",
-    severity: Level::Note,
-    rank: 205,
-    find,
-    cause: injection::never,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "tolerated-inconsistency", severity: Level::Note, rank: 205, find, cause: injection::never };
 
 const MOST_LINES: usize = 8;
 const ADVICE: &str = "nothing, unless one of these comes back as a change in the next plan, or another resource \

@@ -1,4 +1,6 @@
-//! A provider was configured with a value that is unknown until the apply, and went on without it.
+//! An argument of the provider is unknown until the apply. The finding has the argument, and what the provider fell
+//! back to.
+//! You see: `connection refused` to `localhost`, or any other error, in a plan.
 
 use journal::Outcome;
 use journal::event::ServerSource;
@@ -10,16 +12,8 @@ use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection, st
 use crate::model::stats::group_by;
 use crate::model::{Call, Launch, Run};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "unknown-provider-config",
-    symptom: "`connection refused` to `localhost`, or any other error, in a plan",
-    meaning: "An argument of the provider is unknown until the apply. The finding has the argument, and what the \
-        provider fell back to",
-    severity: Level::Error,
-    rank: 50,
-    find,
-    cause: injection::by_status,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "unknown-provider-config", severity: Level::Error, rank: 50, find, cause: injection::by_status };
 
 const ADVICE: &str = "first create what those values come from, with -target or in a configuration of its own.";
 

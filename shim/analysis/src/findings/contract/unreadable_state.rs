@@ -1,4 +1,5 @@
-//! The state is not in a form that this version of the provider can read.
+//! The provider cannot read the state. The finding has the two schema versions, or the attribute and its two types.
+//! You see: `managed by newer provider version`, `Unable to Read Previously Saved State`, `unsupported attribute`.
 
 use journal::event::{Rejection, StoredState};
 use protocol::checks::{Misfit, ValueType};
@@ -9,16 +10,8 @@ use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
 use crate::model::{Call, Command, Run};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "unreadable-state",
-    symptom: "`managed by newer provider version`, `Unable to Read Previously Saved State`, `unsupported attribute`",
-    meaning: "The provider cannot read the state. The finding has the two schema versions, or the attribute and its \
-        two types",
-    severity: Level::Error,
-    rank: 48,
-    find,
-    cause: injection::never,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "unreadable-state", severity: Level::Error, rank: 48, find, cause: injection::never };
 
 const NEWER_ADVICE: &str = "go back to the version of the provider that wrote the state, or a later one: correct its \
     constraint, and run `init -upgrade`.";

@@ -1,4 +1,6 @@
-//! The provider does not accept its server's certificate.
+//! The provider does not accept its server's certificate. The finding has the host and the fault: an unknown authority,
+//! an empty trust store, a date, another name, or no client certificate.
+//! You see: `x509: …`, `tls: bad certificate`.
 
 use protocol::error_text::CertificateFault;
 use text::units::{count, duration};
@@ -6,16 +8,8 @@ use text::units::{count, duration};
 use super::{Failure, Reason};
 use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "certificate-refused",
-    symptom: "`x509: …`, `tls: bad certificate`",
-    meaning: "The finding has the host and the fault: an unknown authority, an empty trust store, a date, another \
-        name, or no client certificate",
-    severity: Level::Error,
-    rank: 53,
-    find,
-    cause: injection::never,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "certificate-refused", severity: Level::Error, rank: 53, find, cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;

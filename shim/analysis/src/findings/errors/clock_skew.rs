@@ -1,4 +1,5 @@
-//! The API refuses a signature or a token for its time, and this machine's clock is far from the API's.
+//! This machine's clock is off. The finding has its offset from the API's `Date`.
+//! You see: `Signature expired`, `RequestTimeTooSkewed`, `token used before issued`.
 
 use os::clock::SECOND;
 use text::units::duration;
@@ -7,15 +8,8 @@ use super::{Failure, Reason};
 use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::ApiRequest;
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "clock-skew",
-    symptom: "`Signature expired`, `RequestTimeTooSkewed`, `token used before issued`",
-    meaning: "This machine's clock is off. The finding has its offset from the API's `Date`",
-    severity: Level::Error,
-    rank: 52,
-    find,
-    cause: injection::by_status,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "clock-skew", severity: Level::Error, rank: 52, find, cause: injection::by_status };
 
 /// In seconds. Most APIs allow five minutes.
 const BEYOND_THE_USUAL: u64 = 290;

@@ -1,4 +1,5 @@
 //! The API refuses the provider's credentials: from the start, from some time on, or for one operation.
+//! You see: `401`, `403`, `ExpiredToken`, `AccessDenied`.
 
 use std::sync::LazyLock;
 
@@ -12,15 +13,8 @@ use super::{Failure, Reason};
 use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{ApiRequest, Call, Launch, Run};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "credentials-refused",
-    symptom: "`401`, `403`, `ExpiredToken`, `AccessDenied`",
-    meaning: "They were refused from the start, from a certain time on, or for one operation",
-    severity: Level::Error,
-    rank: 57,
-    find,
-    cause: injection::by_status,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "credentials-refused", severity: Level::Error, rank: 57, find, cause: injection::by_status };
 
 /// Parts of error codes.
 const BAD_CREDENTIALS: [&str; 10] = [

@@ -1,4 +1,5 @@
-//! The provider has reached its limit of open files.
+//! The provider has reached its limit of open files. The finding has the limit, and what was open.
+//! You see: `too many open files`.
 
 use journal::event::FilesHeld;
 use protocol::error_text;
@@ -7,15 +8,8 @@ use text::units::count;
 use super::{Failure, Reason};
 use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "open-files",
-    symptom: "`too many open files`",
-    meaning: "The finding has the limit, how many were open, and to what",
-    severity: Level::Error,
-    rank: 49,
-    find,
-    cause: injection::never,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "open-files", severity: Level::Error, rank: 49, find, cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     super::explain(unexplained.run, unexplained.provider_errors(), reason_for)

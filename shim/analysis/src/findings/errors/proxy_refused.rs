@@ -1,4 +1,5 @@
-//! The user's proxy cannot be reached, or will not let the provider through.
+//! Your proxy is down, wants a password, or does not allow the host.
+//! You see: `proxyconnect`, `Proxy Authentication Required`, a bare `Forbidden`.
 
 use journal::event::Unreached;
 use protocol::dial_failure::{DialFailure, DialReason};
@@ -7,15 +8,8 @@ use protocol::error_text;
 use super::{Failure, Reason};
 use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "proxy-refused",
-    symptom: "`proxyconnect`, `Proxy Authentication Required`, a bare `Forbidden`",
-    meaning: "Your proxy is down, wants a password, or does not allow the host",
-    severity: Level::Error,
-    rank: 54,
-    find,
-    cause: injection::by_status,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "proxy-refused", severity: Level::Error, rank: 54, find, cause: injection::by_status };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     super::explain(unexplained.run, unexplained.provider_errors(), reason_for)

@@ -1,4 +1,5 @@
-//! What answered is not what the provider's client can parse.
+//! A sign-in page, another web page or an empty body came in place of the API's data.
+//! You see: `invalid character '<'`, `HTTP response to HTTPS client`.
 
 use journal::event::Page;
 
@@ -6,15 +7,8 @@ use super::{Failure, Reason};
 use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::ApiRequest;
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "unexpected-answer",
-    symptom: "`invalid character '<'`, `HTTP response to HTTPS client`",
-    meaning: "A sign-in page, another web page or an empty body came in place of the API's data",
-    severity: Level::Error,
-    rank: 56,
-    find,
-    cause: injection::by_status,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "unexpected-answer", severity: Level::Error, rank: 56, find, cause: injection::by_status };
 
 const SIGN_IN_ADVICE: &str = "check the credentials, and whether single sign-on, a VPN portal or a proxy stands in \
     front of the API.";

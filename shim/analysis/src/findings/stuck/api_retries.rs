@@ -1,4 +1,6 @@
-//! The API gives one error again and again, and the provider retries it in silence.
+//! The provider retries one error in silence. What shows it is the same request with the same status and code, three
+//! times or more.
+//! You see: `Still creating...`.
 
 use text::units::{count, duration};
 
@@ -7,16 +9,8 @@ use crate::findings::errors::{clock_skew, credentials};
 use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::ApiRequest;
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "api-retries",
-    symptom: "`Still creating...`",
-    meaning: "The provider retries one error in silence. What shows it is the same request with the same status and \
-        code, three times or more",
-    severity: Level::Error,
-    rank: 63,
-    find,
-    cause: injection::by_status,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "api-retries", severity: Level::Error, rank: 63, find, cause: injection::by_status };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     super::find(unexplained, diagnose)

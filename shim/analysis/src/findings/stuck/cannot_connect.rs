@@ -1,4 +1,6 @@
-//! The provider cannot open a connection. This file has the case in which it tries on in silence.
+//! Connections are refused or dropped, there is no route, or the name does not resolve. The finding has the address,
+//! and the argument or variable that it came from.
+//! You see: `no such host`, `connection refused`, `i/o timeout`, or `Still creating...`.
 
 use std::collections::HashSet;
 use std::net::IpAddr;
@@ -14,16 +16,8 @@ use super::{Case, Diagnosis, inside};
 use crate::findings::{Finding, Level, Rule, Unexplained, errors, injection};
 use crate::model::inspection::{Inspected, Wait};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "cannot-connect",
-    symptom: "`no such host`, `connection refused`, `i/o timeout`, or `Still creating...`",
-    meaning: "Connections are refused or dropped, there is no route, or the name does not resolve. The finding has \
-        the address, and the argument or variable that it came from",
-    severity: Level::Error,
-    rank: 62,
-    find,
-    cause: injection::never,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "cannot-connect", severity: Level::Error, rank: 62, find, cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let mut findings = super::find(unexplained, diagnose);

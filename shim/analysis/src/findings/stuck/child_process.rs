@@ -1,4 +1,5 @@
-//! The provider waits for a program that it started.
+//! The provider waits for a program that it started. What shows it is its children.
+//! You see: `Still creating...`.
 
 use os::clock::SECOND;
 use os::inspect::Child;
@@ -8,15 +9,8 @@ use super::{Case, Diagnosis, inside};
 use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::inspection::Wait;
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "child-process",
-    symptom: "`Still creating...`",
-    meaning: "The provider waits for a program that it started. What shows it is its children",
-    severity: Level::Error,
-    rank: 68,
-    find,
-    cause: injection::never,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "child-process", severity: Level::Error, rank: 68, find, cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     super::find(unexplained, diagnose)

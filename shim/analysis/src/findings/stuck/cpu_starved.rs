@@ -1,20 +1,14 @@
-//! The provider has work to do, and gets no core to do it on.
+//! The provider is ready to run, and gets no core. What shows it is its time in the run queue, or its control group's
+//! limit.
+//! You see: `Still creating...`.
 
 use text::units::duration;
 
 use super::{Case, Diagnosis};
 use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "cpu-starved",
-    symptom: "`Still creating...`",
-    meaning: "The provider is ready to run, and gets no core. What shows it is its time in the run queue, or its \
-        control group's limit",
-    severity: Level::Error,
-    rank: 69,
-    find,
-    cause: injection::never,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "cpu-starved", severity: Level::Error, rank: 69, find, cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     super::find(unexplained, diagnose)

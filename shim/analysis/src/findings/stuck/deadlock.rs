@@ -1,4 +1,6 @@
-//! Calls wait for a lock, and nothing that could release it is at work.
+//! Calls wait for a lock, and nothing that could release it is at work. What shows it is their goroutines, or else the
+//! locks in the log.
+//! You see: `Still creating...`.
 
 use journal::Outcome;
 use os::clock::{Micros, SECOND, Timestamp};
@@ -9,16 +11,8 @@ use super::{Case, Diagnosis, inside};
 use crate::findings::{Finding, Level, Rule, Unexplained, injection};
 use crate::model::inspection::{Inspected, Wait};
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "deadlock",
-    symptom: "`Still creating...`",
-    meaning: "Calls wait for a lock, and nothing that could release it is at work. What shows it is their \
-        goroutines, or else the locks in the log",
-    severity: Level::Error,
-    rank: 67,
-    find,
-    cause: injection::never,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "deadlock", severity: Level::Error, rank: 67, find, cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     super::find(unexplained, diagnose)

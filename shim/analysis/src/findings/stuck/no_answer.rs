@@ -1,4 +1,6 @@
-//! The provider is connected, and the other side says nothing.
+//! The provider is connected to an API, a database or a proxy that says nothing. What shows it is a connection that
+//! fell silent during the call, and a goroutine that waits for the network.
+//! You see: `Still creating...`.
 
 use journal::event::Connection;
 use journal::fault_rule::Action;
@@ -11,16 +13,7 @@ use crate::findings::{Finding, Level, Rule, Unexplained};
 use crate::model::ApiRequest;
 use crate::model::inspection::Wait;
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "no-answer",
-    symptom: "`Still creating...`",
-    meaning: "The provider is connected to an API, a database or a proxy that says nothing. What shows it is a \
-        connection that fell silent during the call, and a goroutine that waits for the network",
-    severity: Level::Error,
-    rank: 66,
-    find,
-    cause,
-};
+pub(in crate::findings) const RULE: Rule = Rule { name: "no-answer", severity: Level::Error, rank: 66, find, cause };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     super::find(unexplained, diagnose)

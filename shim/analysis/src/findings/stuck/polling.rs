@@ -1,4 +1,6 @@
-//! The provider asks the API again and again, and waits for a state that does not come.
+//! The provider waits for a state that does not come. What shows it is the same request with pauses, the state that the
+//! waiter wants, and the state in the answers.
+//! You see: `Still creating...`.
 
 use std::collections::BTreeSet;
 
@@ -11,16 +13,8 @@ use crate::model::ApiRequest;
 use crate::model::inspection::Wait;
 use crate::model::stats::total;
 
-pub(in crate::findings) const RULE: Rule = Rule {
-    name: "polling",
-    symptom: "`Still creating...`",
-    meaning: "The provider waits for a state that does not come. What shows it is the same request with pauses, the \
-        state that the waiter wants, and the state in the answers",
-    severity: Level::Error,
-    rank: 65,
-    find,
-    cause: injection::never,
-};
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "polling", severity: Level::Error, rank: 65, find, cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     super::find(unexplained, diagnose)

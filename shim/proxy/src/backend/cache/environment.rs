@@ -1,4 +1,4 @@
-//! The part of a provider's environment that its answers may depend on. docs/fast.md describes it.
+//! The part of a provider's environment that its answers may depend on. docs/reference/fast.md describes it.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;

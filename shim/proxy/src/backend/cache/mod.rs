@@ -34,8 +34,8 @@ use crate::relay::{Body, BodyStart, Notices, Relay, bodies};
 use crate::worker::Worker;
 
 const HANDSHAKE: &str = "handshake";
-/// A disk that takes longer is taken to hang, and the provider answers instead.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// After this the provider answers instead. A longer wait would pass for a slow start of the provider's.
+const PATIENCE: Duration = Duration::from_secs(3);
 /// Terraform allows a plugin 2 s to exit.
 const LAST_WRITES: Duration = Duration::from_millis(500);
 

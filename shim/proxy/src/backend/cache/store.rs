@@ -1,4 +1,5 @@
 //! The files of the cache. An entry carries its own digest and a body is named by its own, so damage is only a miss.
+#![expect(clippy::disallowed_methods, reason = "a worker owns it")]
 
 use std::fs::File;
 use std::io::{self, Write as _};

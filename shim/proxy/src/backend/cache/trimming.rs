@@ -1,4 +1,5 @@
 //! Which types are emptied for one command. Its first launch decides, since the files may change while it runs.
+#![expect(clippy::disallowed_methods, reason = "a worker owns it")]
 
 use std::collections::HashSet;
 use std::path::PathBuf;

@@ -74,6 +74,7 @@ fn entry_name(store: &CacheStore, key: &TokenKey, request: &Bytes) -> Option<Str
     Some(key.token(&[&request[..], surroundings.as_bytes()].concat()))
 }
 
+#[expect(clippy::disallowed_methods, reason = "it is a job of the cache's worker")]
 fn describe_files(value: &Value, description: &mut String) {
     match value {
         Value::Array(items) => items.iter().for_each(|item| describe_files(item, description)),

@@ -4,9 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use journal::event::{ApiBody, ApiEnd, ApiStart, Entry, Event, Serving, Traffic};
 use journal::ids::CallNumber;
-use os::clock::{
-    Timestamp, {self},
-};
+use os::clock::{self, Timestamp};
 use protocol::Rpc;
 use serde::Deserialize;
 use serde_json::Value;

@@ -1,4 +1,5 @@
 //! Decides, on a thread of its own, when the next answer may go. Every wait of a call has an end.
+#![expect(clippy::disallowed_methods, reason = "it waits on a thread of its own")]
 
 use std::fs::{File, TryLockError};
 use std::io;
