@@ -88,6 +88,7 @@ fn spans_are_compressed_on_request() {
     lab.tfshim("run -- true").ok().never_says("did not reach");
     let seen = collector.seen().remove(0);
     assert_eq!(seen.headers["content-encoding"], "gzip");
+    assert!(seen.headers["user-agent"].to_str().unwrap().starts_with("tfshim/"));
     let sent: serde_json::Value = serde_json::from_reader(flate2::read::GzDecoder::new(&seen.body[..])).unwrap();
     assert_eq!(sent["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["name"], "true");
 }

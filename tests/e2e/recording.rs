@@ -13,7 +13,6 @@ pub fn id_of(lab: &Lab, rpc: &str, type_name: &str) -> String {
 }
 
 #[test]
-#[ignore = "heavy"]
 fn show_gives_attributes_with_sizes_and_masks_secrets() {
     let configuration = scenarios::files(&[("large", 18_432)])
         + "resource \"random_password\" \"a\" {\n length = 30\n special = false\n}";

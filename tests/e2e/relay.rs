@@ -204,7 +204,6 @@ async fn thousands_of_streams_are_open_at_once() {
 }
 
 #[tokio::test]
-#[ignore = "heavy"]
 async fn a_200_mb_message_is_held_back_by_a_slow_reader_and_arrives_whole() {
     let lab = lab();
     let mut launch = ScriptedLaunch::new(&lab, "").await;

@@ -21,7 +21,6 @@ fn providers(lab: &Lab) -> Vec<String> {
 
 /// A backend is the one user of credentials and `host` blocks that a plan reaches.
 #[test]
-#[ignore = "heavy"]
 fn login_tokens_and_hosts_still_reach_the_cli_and_stay_out_of_the_run() {
     for cli in [TERRAFORM, TOFU] {
         let api = Server::start(Speaks::Plain, |_| Reply::With(401, String::new()));

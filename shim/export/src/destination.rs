@@ -105,8 +105,10 @@ impl Configured {
         let is_whole = is_grpc || read("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").is_some();
         let url = if is_whole { endpoint.clone() } else { format!("{}/v1/traces", endpoint.trim_end_matches('/')) };
         let listed = otlp_variable(read, "HEADERS").unwrap_or_default();
-        let headers =
-            pairs(&listed).filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?))).collect();
+        let headers = pairs(&listed)
+            .filter(|(_, value)| !value.is_empty())
+            .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)))
+            .collect();
         let compression = otlp_variable(read, "COMPRESSION").unwrap_or_default().to_lowercase();
         if !["gzip", "none", ""].contains(&&*compression) {
             self.warnings

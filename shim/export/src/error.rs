@@ -17,7 +17,8 @@ pub enum ExportError {
     Http(#[from] reqwest::Error),
     #[error("it answered with status {status}")]
     Status { status: u16, asked_pause: Option<Duration> },
-    #[error("gRPC status {:?}: {}", .0.code(), .0.message())]
+    /// A server's own message is left out, since it may echo a key from the headers.
+    #[error("gRPC status {:?}{}", .0.code(), cause_of(.0))]
     Grpc(Box<tonic::Status>),
     /// The collector took the batch, and turned down some of it. Those spans are not to be sent again.
     #[error("it rejected them: {reason}")]
@@ -56,4 +57,9 @@ impl ExportError {
             _ => false,
         }
     }
+}
+
+/// Only a failure on our side of the connection has one.
+fn cause_of(status: &tonic::Status) -> String {
+    std::error::Error::source(status).map(|cause| format!(": {}", text::describe(cause))).unwrap_or_default()
 }

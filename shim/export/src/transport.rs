@@ -41,7 +41,7 @@ fn timeout(milliseconds: Option<String>) -> Option<Duration> {
 }
 
 fn http_client(endpoint: &str, timeout: Option<Duration>) -> reqwest::ClientBuilder {
-    let mut builder = reqwest::Client::builder();
+    let mut builder = reqwest::Client::builder().user_agent(concat!("tfshim/", env!("CARGO_PKG_VERSION")));
     if let Some(timeout) = timeout {
         builder = builder.timeout(timeout);
     }

@@ -54,16 +54,21 @@ impl<State: Send + 'static> Worker<State> {
         if self.is_stuck.load(Ordering::Relaxed) {
             return None;
         }
-        let (reply, answer) = oneshot::channel();
-        self.tell(|state| drop(reply.send(job(state))));
-        let Ok(answer) = tokio::time::timeout(self.patience, answer).await else {
+        let Ok(answer) = tokio::time::timeout(self.patience, self.insist(job)).await else {
             self.is_stuck.store(true, Ordering::Relaxed);
             self.journal.lose(&format!("tfshim's {} did not answer in time", self.owner));
             let is_stuck = self.is_stuck.clone();
             self.tell(move |_| is_stuck.store(false, Ordering::Relaxed));
             return None;
         };
-        answer.ok()
+        answer
+    }
+
+    /// Waits with no limit, for where to do without would fail a call or let a harmful one through.
+    pub async fn insist<T: Send + 'static>(&self, job: impl FnOnce(&mut State) -> T + Send + 'static) -> Option<T> {
+        let (reply, answer) = oneshot::channel();
+        self.tell(|state| drop(reply.send(job(state))));
+        answer.await.ok()
     }
 }
 
@@ -86,12 +91,11 @@ mod tests {
         let (release, blocked) = mpsc::channel::<()>();
         assert_eq!(worker.ask(move |_| blocked.recv().is_ok()).await, None);
         assert_eq!(worker.ask(|jobs| *jobs += 1).await, None);
-        drop(release);
-        loop {
-            match worker.ask(|jobs| *jobs).await {
-                Some(jobs) => break assert_eq!(jobs, 0),
-                None => tokio::task::yield_now().await,
-            }
-        }
+        let (waited, ()) = tokio::join!(worker.insist(|jobs| *jobs), async {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            drop(release);
+        });
+        assert_eq!(waited, Some(0));
+        assert!(!worker.is_stuck.load(Ordering::Relaxed));
     }
 }

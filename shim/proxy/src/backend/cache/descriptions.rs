@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use http::{Request, Response};
 use http_body_util::BodyExt as _;
@@ -92,7 +93,10 @@ impl Descriptions {
     pub async fn emptied(&self) -> &HashSet<String> {
         let read = async || {
             let trimming = self.trimming.clone()?;
-            self.store.ask(move |_| trimming.emptied()).await
+            // Not the cache's worker, which may hang on another disk.
+            Worker::start("guard of emptied types", &self.journal, Duration::MAX, trimming)
+                .insist(|it| it.emptied())
+                .await
         };
         self.emptied.get_or_init(async || read().await.unwrap_or_default()).await
     }

@@ -83,7 +83,7 @@ async fn send_pieces(
             Piece::Kept(range) => {
                 for start in range.clone().step_by(LARGEST_PIECE) {
                     let (file, end) = (file.clone(), range.end.min(start + LARGEST_PIECE as u64));
-                    send(store.ask(move |_| read(&file, start..end)).await?.ok()?).await?;
+                    send(store.insist(move |_| read(&file, start..end)).await?.ok()?).await?;
                 }
             }
         }
@@ -125,6 +125,14 @@ struct AnswerSaver {
     reader: MessageReader,
     /// Only the worker touches it. Absent if the answer cannot be kept.
     body: Arc<Mutex<Option<BodyDraft>>>,
+}
+
+impl Drop for AnswerSaver {
+    /// A draft that was not kept is removed with its last owner, which must be the worker.
+    fn drop(&mut self) {
+        let body = std::mem::take(&mut self.body);
+        self.store.tell(move |_| drop(body));
+    }
 }
 
 impl Observer for AnswerSaver {
