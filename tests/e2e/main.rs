@@ -1,5 +1,6 @@
 //! The product as its users run it. Tests marked `ignore` are the heavy ones of `make test-full`.
 
+mod accounts;
 mod action;
 mod addresses;
 mod api;

@@ -25,9 +25,9 @@ fn the_answer_comes_last_with_its_address_whole_and_counts_that_agree() {
         "resource \"local_file\" \"a\" {{\n for_each = toset([{key:?}])\n filename = \"/dev/null/a\"\n content = 1\n}}"
     );
     let lab = lab().with(&["local"], &configuration);
-    let ran = lab.apply("").exits(1);
+    let ran = lab.apply("--fault status=INTERNAL,rpc=ApplyResourceChange").exits(1);
     let address = format!("local_file.a[{key:?}]");
-    assert!(summary(&ran).last().unwrap().ends_with("[provider-error]"), "{}", ran.stderr);
+    assert!(summary(&ran).last().unwrap().ends_with("[rpc-error]"), "{}", ran.stderr);
     for text in [summary(&ran).join("\n"), lab.tfshim("report").ok().stdout] {
         assert!(text.contains(&address) && text.matches("local_file.a[").count() == text.matches(&address).count());
     }

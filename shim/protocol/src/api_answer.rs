@@ -92,6 +92,32 @@ pub fn is_name_of_state(text: &str) -> bool {
     is_words && WORD.is_match(text) && WORD.find_iter(text).all(is_known)
 }
 
+/// What keeps a Kubernetes object from getting on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KubernetesObject {
+    /// Those of its conditions.
+    pub reasons: Vec<String>,
+    pub finalizers: Vec<String>,
+}
+
+/// It is parsed and not searched, since its `data` and its annotations may have any key.
+pub fn kubernetes_object(body: &str) -> Option<KubernetesObject> {
+    const MOST_NAMES: usize = 6;
+    let json = body.get(body.find('{')?..).filter(|json| json.contains("\"apiVersion\""))?;
+    let object = serde_json::Deserializer::from_str(json).into_iter::<serde_json::Value>().next()?.ok()?;
+    let list = |path| object.pointer(path).and_then(|list| list.as_array()).into_iter().flatten();
+    let is_a_finalizer =
+        |name: &&str| name.len() <= 128 && name.chars().all(|c| c.is_ascii_alphanumeric() || "./-_".contains(c));
+    let reasons = list("/status/conditions").filter_map(|condition| plain_code(condition["reason"].as_str()?));
+    let finalizers = list("/metadata/finalizers").chain(list("/spec/finalizers")).filter_map(|name| name.as_str());
+    let found = KubernetesObject {
+        reasons: reasons.take(MOST_NAMES).collect(),
+        finalizers: finalizers.filter(is_a_finalizer).take(MOST_NAMES).map(String::from).collect(),
+    };
+    (found != KubernetesObject::default()).then_some(found)
+}
+
 /// In seconds, for a `Date` header that arrived at this time.
 pub fn clock_ahead(date: &str, at: Timestamp) -> Option<i64> {
     let theirs = OffsetDateTime::parse(date, &Rfc2822).ok()?.unix_timestamp();
@@ -154,6 +180,17 @@ pub fn names_throttling(error: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_objects_own_reasons_and_finalizers_are_kept() {
+        let users = r#""data": {"reason": "Secret", "finalizers": ["secret"]}"#;
+        let own =
+            r#""spec": {"finalizers": ["a.test/b"]}, "status": {"conditions": [{"reason": "Held", "message": "m"}]}"#;
+        let found = kubernetes_object(&format!(r#"{{"apiVersion": "v1", {users}, {own}}}"#));
+        assert_eq!(found, Some(KubernetesObject { reasons: vec!["Held".into()], finalizers: vec!["a.test/b".into()] }));
+        assert_eq!(kubernetes_object(&format!(r#"{{"apiVersion": "v1", {users}}}"#)), None);
+        assert_eq!(kubernetes_object(&format!("{{{own}}}")), None);
+    }
 
     #[test]
     fn each_apis_error_gives_its_code() {

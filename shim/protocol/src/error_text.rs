@@ -41,18 +41,6 @@ fn code_after<'a>(text: &'a str, words: &str) -> Option<&'a str> {
     rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
 }
 
-/// Whether it gives the status of an HTTP answer, or says that a wait for one of an object's states ran out.
-pub fn speaks_of_an_answer(error: &str) -> bool {
-    static ANSWER: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i)\b(error|status|status ?code|code|http|response)\W{1,3}[45]\d\d\b|waiting for state to become")
-    });
-    ANSWER.is_match(error)
-}
-
-pub fn speaks_of_open_files(error: &str) -> bool {
-    error.to_lowercase().contains("too many open files")
-}
-
 /// The DNS server that a failed look-up had asked.
 pub fn name_server(error: &str) -> Option<&str> {
     static LOOK_UP: LazyLock<Regex> = LazyLock::new(|| pattern(r"lookup \S+ on ([\w.:\[\]%]{1,60}):\d+: "));
@@ -87,16 +75,15 @@ pub enum CertificateFault {
 }
 
 impl CertificateFault {
-    /// From Go's words or, under `--api`, those of rustls.
     pub fn in_error(error: &str) -> Option<Self> {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| error.contains(phrase));
         if says(&["tls: bad certificate", "tls: certificate required", "tls: unknown certificate authority"]) {
             Some(Self::ClientRefused)
-        } else if !says(&["x509: ", "invalid peer certificate"]) {
+        } else if !says(&["x509: "]) {
             None
-        } else if says(&["unknown authority", "is not trusted", "failed to load system roots", "UnknownIssuer"]) {
+        } else if says(&["unknown authority", "is not trusted", "failed to load system roots"]) {
             Some(Self::UnknownAuthority)
-        } else if says(&[" is before ", "not valid yet"]) {
+        } else if says(&[" is before "]) {
             Some(Self::NotYetValid(time_out_of_validity(error)))
         } else if says(&["expired"]) {
             Some(Self::Expired(time_out_of_validity(error)))

@@ -32,6 +32,11 @@ pub fn is_in_a_module(function: &str) -> bool {
     function.split_once('/').is_some_and(|(host, _)| host.contains('.'))
 }
 
+pub fn is_named_for_a_rate_limit(function: &str) -> bool {
+    let name = short_name(function).to_lowercase();
+    name.contains("ratelimit") || name.contains("throttl")
+}
+
 /// Without the path of its package.
 pub fn short_name(function: &str) -> &str {
     function.rsplit('/').next().unwrap_or(function)

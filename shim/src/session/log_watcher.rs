@@ -19,6 +19,7 @@ use os::{files, threads};
 use terraform::cli_log::{self, Fact, LogReader};
 use terraform::resource::block_of;
 
+use super::cli_inspector::CliInspector;
 use super::running_cli::RunningCli;
 
 const READ_EVERY: Duration = Duration::from_millis(40);
@@ -52,6 +53,7 @@ impl LogWatcher {
                 cli: RunningCli::in_folder(folder),
                 newest: clock::now(),
                 graph: Graph::default(),
+                inspector: CliInspector::new(),
             },
             read: 0,
             last_recorded: Instant::now(),
@@ -113,6 +115,7 @@ impl LogReading {
             if is_last {
                 return;
             }
+            self.recorder.inspector.look_if_due(&self.recorder.cli, &self.recorder.journal);
         }
     }
 
@@ -149,6 +152,7 @@ struct Recorder {
     /// The time of the last line.
     newest: Timestamp,
     graph: Graph,
+    inspector: CliInspector,
 }
 
 /// What has been recorded of the graph. The CLI repeats it for each instance and each phase.
@@ -162,6 +166,7 @@ impl Recorder {
     fn record(&mut self, fact: Fact) {
         match fact {
             Fact::Line { position, at, line } => {
+                self.inspector.note_step();
                 // The CLI's clock can be set while it runs.
                 let now = clock::now();
                 self.newest = at.unwrap_or(now).min(now).max(self.newest);

@@ -2,6 +2,7 @@
 
 pub mod assignment;
 pub mod cache;
+mod cli_inspector;
 pub mod command;
 pub mod declared;
 mod forwarder;

@@ -85,6 +85,10 @@ impl RunningCli {
         self.read(CLI).is_some_and(|cli| Some(cli) == self.read(CHILD))
     }
 
+    pub fn pid(&self) -> Option<u32> {
+        self.best_known().filter(ProcessIdentity::is_running).map(|process| process.pid)
+    }
+
     pub fn is_running(&self) -> bool {
         self.best_known().is_some_and(|process| process.is_running())
     }

@@ -1,15 +1,16 @@
 //! A request was cut off on the provider's connection to its API.
 //! You see: `stream error: stream ID 5; INTERNAL_ERROR`.
 
-use protocol::error_text;
 use text::units::{count, size};
 
+use super::signals::Prose;
 use super::{Finding, Level, Rule, Unexplained, evidence, injection, sizes};
+use crate::findings::Finder;
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "api-stream-reset", severity: Level::Error, rank: 120, find, cause: injection::by_cut };
+    Rule { name: "api-stream-reset", severity: Level::Error, find: Finder::InRun(find), cause: injection::by_cut };
 
 const HEALTHY: &str =
     "Terraform's connection to the provider was healthy: gRPC ended OK, with the error as a diagnostic.";
@@ -70,26 +71,25 @@ fn explain_seen(run: &Run, requests: &[&ApiRequest], failed: &[&Call]) -> Option
 }
 
 fn quoted_reset(call: &Call) -> Option<String> {
-    error_text::reset(&text::on_one_line(&evidence::error_text(call)))
+    Prose::of(call).reset()
 }
 
 fn explain_inferred(run: &Run, reset: &str, calls: &[&Call]) -> Finding {
-    let text = evidence::error_text(calls[0]);
-    // Go puts the method and the quoted URL in front of an error that comes before the response.
-    let host = text.split_once(" \"https://").and_then(|(_, url)| url.split(['/', '"', '?']).next());
-    let moment = match host {
+    // Go puts the method and the URL in front of an error that comes before the response.
+    let host = Prose::of(calls[0]).server();
+    let moment = match &host {
         Some(_) => "before the response headers",
         None => "likely after the response headers, since Go names no URL",
     };
-    let peer = host.unwrap_or("its API");
-    let confirm = if run.start.intercepts_api { "" } else { "run with --api to see the reset and its sender; " };
+    let peer = host.as_deref().unwrap_or("its API");
     let summary = format!("The provider's connection to {peer} was likely reset ({reset}){}.", evidence::during(calls));
     Finding::new(summary)
         .because(HEALTHY.to_owned())
         .because(format!("The provider said: {}", evidence::complaint(calls[0])))
         .because(format!("The reset came {moment}."))
         .because_of_all(sizes::evidence(run, calls))
-        .advising(format!("{confirm}{ADVICE}"))
+        .advising(ADVICE)
+        .likely_if(Some("run with --api to see the reset and its sender."))
         .explaining(calls)
 }
 

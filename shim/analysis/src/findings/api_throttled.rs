@@ -6,17 +6,18 @@ use std::collections::{BTreeSet, HashMap};
 use os::clock::{Micros, SECOND};
 use text::units::{count, duration};
 
+use super::diagnosis::BY_THE_PROXY;
 use super::finding::Slowness;
+use super::signals::Prose;
 use super::{Finding, Level, Rule, Unexplained, evidence, injection, stuck};
+use crate::findings::Finder;
 use crate::model::stats::{Interval, Union, covered, group_by, overlap};
 use crate::model::{ApiRequest, Call, CallIndex, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "api-throttled", severity: Level::Error, rank: 61, find, cause: injection::by_status };
+    Rule { name: "api-throttled", severity: Level::Error, find: Finder::InRun(find), cause: injection::by_status };
 
 const ADVICE: &str = "lower -parallelism, spread out other users of the same account, or ask for a higher rate limit.";
-const PHRASES: [&str; 6] =
-    ["too many requests", "statuscode: 429", "statuscode=429", "status: 429", "error 429", "code '429'"];
 /// Retries that all succeeded are only a note, unless there were so many and they took so long.
 const MANY: usize = 5;
 const NOTICEABLE: Micros = 10 * SECOND;
@@ -31,7 +32,7 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
         }
     }
     let others = unexplained.failures().filter(|call| !covered_calls.contains(&call.index));
-    let others: Vec<_> = others.filter(|call| speaks_of_throttling(call)).collect();
+    let others: Vec<_> = others.filter(|call| call.requests.is_empty() && speaks_of_throttling(call)).collect();
     if !others.is_empty() {
         findings.push(explain_inferred(&others));
     }
@@ -39,15 +40,14 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
 }
 
 fn speaks_of_throttling(call: &Call) -> bool {
-    let text = evidence::error_text(call);
-    let lower_case = text.to_lowercase();
-    PHRASES.iter().any(|phrase| lower_case.contains(phrase)) || protocol::api_answer::names_throttling(&text)
+    Prose::of(call).names_throttling()
 }
 
 fn explain_inferred(calls: &[&Call]) -> Finding {
     Finding::new(format!("The API likely throttled {}.", evidence::calls(calls)))
         .because(format!("The provider said: {}", evidence::complaint(calls[0])))
         .advising(ADVICE)
+        .likely_if(Some(BY_THE_PROXY))
         .explaining(calls)
 }
 
@@ -56,6 +56,13 @@ fn explain_seen(unexplained: &Unexplained, host: &str, mut requests: Vec<&ApiReq
     requests.sort_by_key(|request| request.from);
     let throttled: Vec<_> = requests.iter().copied().filter(|request| request.is_throttled()).collect();
     let first = throttled.first()?;
+    // A limit on a rate lets some requests through. A server that gives 429 to all may mean something else by it.
+    let is_said = throttled.iter().any(|request| request.end.as_ref().is_some_and(|end| end.names_throttling));
+    let has_any_passed = requests.iter().any(|request| request.status().is_some() && !request.is_throttled());
+    let is_worded = || unexplained.failures().any(|call| first.may_belong_to(call) && speaks_of_throttling(call));
+    if !is_said && !has_any_passed && !was_taken_up(run, &throttled) && !is_worded() {
+        return None;
+    }
     let waits = waits(run, &requests);
     let waited = covered(waits.iter().map(|&(_, wait)| wait));
     let held_up = held_up(run, &waits);
@@ -81,6 +88,15 @@ fn explain_seen(unexplained: &Unexplained, host: &str, mut requests: Vec<&ApiReq
     let gave_up =
         format!("The provider gave up on {}: {}", evidence::calls(&failed), evidence::complaint(first_failed));
     Some(finding.because(gave_up).explaining(&failed))
+}
+
+/// Some logs show only the attempts that failed.
+fn was_taken_up(run: &Run, throttled: &[&ApiRequest]) -> bool {
+    let has_passed = |request: &ApiRequest| {
+        run.calls_of(&run.launches[request.launch])
+            .any(|call| request.may_belong_to(call) && call.rpc.reaches_outside() && stuck::succeeded(run, call))
+    };
+    throttled.first().is_some_and(|request| has_passed(request))
 }
 
 /// The calls of which the waits took a third or more. A wait whose call is not known counts for each that has no other.
@@ -155,7 +171,11 @@ mod tests {
             &["api-throttled"],
             &["throttled 2 requests, and the retries took 2.0 s", "Note"],
         );
-        assert_found(&answering(&[429, 429], error("giving up")).finish(), &["api-throttled"], &["gave up", "Error"]);
+        assert_found(
+            &answering(&[429, 429], error("giving up: Too Many Requests")).finish(),
+            &["api-throttled"],
+            &["gave up", "Error"],
+        );
         assert_found(
             &answering(&[], error("ThrottlingException: no")).finish(),
             &["api-throttled"],

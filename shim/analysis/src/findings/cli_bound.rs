@@ -8,11 +8,12 @@ use os::clock::{Micros, SECOND};
 use text::units::{count, duration};
 
 use super::{Finding, Level, Rule, Unexplained, injection};
+use crate::findings::Finder;
 use crate::model::time_split::Splitter;
 use crate::model::{Command, Phase, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "cli-bound", severity: Level::Warning, rank: 175, find, cause: injection::never };
+    Rule { name: "cli-bound", severity: Level::Warning, find: Finder::InRun(find), cause: injection::never };
 
 const SHORTEST: Micros = 3 * SECOND;
 const NOTICEABLE: Micros = 10 * SECOND;

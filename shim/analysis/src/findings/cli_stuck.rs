@@ -7,10 +7,11 @@ use os::clock::Micros;
 use text::units::duration;
 
 use super::{Finding, Level, Rule, Unexplained, injection};
+use crate::findings::Finder;
 use crate::model::{Command, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "cli-stuck", severity: Level::Error, rank: 176, find, cause: injection::never };
+    Rule { name: "cli-stuck", severity: Level::Error, find: Finder::InRun(find), cause: injection::never };
 
 /// Others, such as `console`, may be waiting for their user.
 const WORKING_SUBCOMMANDS: [&str; 5] = ["apply", "destroy", "import", "plan", "refresh"];
@@ -37,6 +38,7 @@ pub fn explain(run: &Run, command: &Command) -> Option<Finding> {
     let summary = format!("`{}` {verb} stuck for {time} {cause}, with no provider at work.", command.name());
     let launches: Vec<_> = run.launches_of(command).collect();
     let finding = Finding::new(summary).only_a_warning_if(command.life.live);
+    let finding = finding.because_of_all(super::account::of_cli(run, command.inspections.last().map(|(_, seen)| seen)));
     Some(finding.advising(advice).in_command(command).in_launches(&launches))
 }
 

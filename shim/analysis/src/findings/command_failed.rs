@@ -4,10 +4,11 @@
 use journal::event::{Preparation, Rejection};
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::Finder;
 use crate::model::{Command, Run, Visit};
 
 pub(super) const RULE: Rule =
-    Rule { name: "command-failed", severity: Level::Error, rank: 1000, find, cause: injection::never };
+    Rule { name: "command-failed", severity: Level::Error, find: Finder::InRun(find), cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
@@ -16,7 +17,7 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let has_run_succeeded = run.life.exit.is_some_and(|exit| exit.is_success());
     for command in unexplained.failed_commands().filter(|command| !was_interrupted(run, command)) {
         let summary = format!("`{}` {}.", command.name(), how_it_failed(run, command));
-        findings.push(Finding::new(summary).only_a_note_if(has_run_succeeded).in_command(command));
+        findings.push(Finding::new(summary).with_no_cause().only_a_note_if(has_run_succeeded).in_command(command));
     }
     if findings.is_empty() && !unexplained.has_error() {
         findings.extend(failure_of_script(run));
@@ -35,7 +36,7 @@ fn failure_of_script(run: &Run) -> Option<Finding> {
         return None;
     }
     let summary = format!("`{}` ended with {exit}, outside any Terraform command or provider.", run.start.command);
-    Some(Finding::new(summary))
+    Some(Finding::new(summary).with_no_cause())
 }
 
 fn how_it_failed(run: &Run, command: &Command) -> String {

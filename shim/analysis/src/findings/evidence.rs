@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use journal::Outcome;
 use journal::event::ProviderExit;
 use os::clock::SECOND;
-use protocol::error_text;
 use text::clip_middle;
 use text::units::{count, duration, size};
 
+use super::signals::{Phrase, Prose};
 use crate::model::inspection::Inspected;
 use crate::model::stats::Interval;
 use crate::model::{ApiRequest, Call, Launch, Run};
@@ -153,7 +153,12 @@ pub fn advice_on_provider_log(run: &Run, calls: &[&Call]) -> Option<&'static str
     // The packages of Go's client, and of those that retry with it, end alike. A waiter polls an API.
     let asks_an_api = frames.any(|frame| frame.function.contains("http.") || frame.function.contains("WaitForState"));
     let has_no_stacks = inspections.last().is_some_and(|inspected| inspected.goroutines.is_err());
-    let is_of_use = asks_an_api || has_no_stacks || error_text::speaks_of_an_answer(&error_text(call));
+    let words = Prose::of(call);
+    let is_of_use = asks_an_api
+        || has_no_stacks
+        || words.speaks_of_an_answer()
+        || words.speaks_of_a_wait()
+        || words.has(Phrase::Undecodable);
     let has_logged = || run.api().any(|request| run.launches[request.launch].provider() == launch.provider());
     (is_of_use && !run.start.raises_provider_log && !run.start.intercepts_api && !has_logged()).then_some(ADVICE)
 }
@@ -177,11 +182,6 @@ pub fn complaint(call: &Call) -> String {
 /// Many providers repeat an error's summary at the start of its detail.
 fn begins_alike(detail: &str, summary: &str) -> bool {
     detail.trim_start().to_lowercase().starts_with(&summary.trim().trim_end_matches(['.', ':']).to_lowercase())
-}
-
-/// All the text of a call's errors, to search in.
-pub fn error_text(call: &Call) -> String {
-    call.errors().map(|error| format!("{}\n{}\n", error.summary, error.detail)).collect()
 }
 
 /// The error's summary without the ids and names that differ from one resource to the next.

@@ -2,10 +2,11 @@
 //! You see: `Plugin did not respond`, `Request cancelled`.
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::Finder;
 use crate::model::{Launch, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "exited", severity: Level::Error, rank: 44, find, cause: injection::by_kill };
+    Rule { name: "exited", severity: Level::Error, find: Finder::InRun(find), cause: injection::by_kill };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     unexplained.launches().filter_map(|launch| explain(unexplained.run, launch)).collect()

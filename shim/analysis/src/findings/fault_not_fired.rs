@@ -4,10 +4,11 @@
 use text::units::{count, size};
 
 use super::{Finding, Level, Rule, Unexplained, injection};
+use crate::findings::Finder;
 use crate::model::Run;
 
 pub(super) const RULE: Rule =
-    Rule { name: "fault-not-fired", severity: Level::Note, rank: 210, find, cause: injection::never };
+    Rule { name: "fault-not-fired", severity: Level::Note, find: Finder::InRun(find), cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;

@@ -25,11 +25,22 @@ impl Level {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Confidence {
+    Measured,
+    Likely,
+}
+
 #[derive(Debug)]
 pub struct Finding {
     /// The name of its rule.
     pub kind: &'static str,
     pub level: Level,
+    /// Absent if it states no cause.
+    pub confidence: Option<Confidence>,
+    /// It tells the user nothing that the CLI did not, or nothing that matters, so a terminal leaves it out.
+    pub is_minor: bool,
     /// The cause, in one sentence.
     pub summary: String,
     /// The measured facts that show it.
@@ -115,6 +126,8 @@ impl Finding {
         Self {
             kind: "",
             level: Level::Error,
+            confidence: Some(Confidence::Measured),
+            is_minor: false,
             summary,
             evidence: Vec::new(),
             advice: String::new(),
@@ -128,6 +141,21 @@ impl Finding {
             explains: Explains::Nothing,
             slowness: Slowness::Unexplained,
         }
+    }
+
+    /// With the one step that would settle it, which is added to the advice.
+    pub(super) fn likely_if(self, settled_by: Option<&str>) -> Self {
+        let Some(step) = settled_by else { return self };
+        let advice = format!("{} To settle it, {step}", self.advice);
+        Self { confidence: Some(Confidence::Likely), advice, ..self }
+    }
+
+    pub(super) fn with_no_cause(self) -> Self {
+        Self { confidence: None, ..self }
+    }
+
+    pub(super) fn minor_if(self, is_minor: bool) -> Self {
+        Self { is_minor, ..self }
     }
 
     pub(super) fn about_start(self) -> Self {

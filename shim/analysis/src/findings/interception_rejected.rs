@@ -3,12 +3,14 @@
 
 use text::shell_word;
 
+use super::signals::{Phrase, Prose};
 use super::{Finding, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::Finder;
 use crate::model::Launch;
 use crate::model::stats::group_by;
 
 pub(super) const RULE: Rule =
-    Rule { name: "interception-rejected", severity: Level::Error, rank: 90, find, cause: injection::never };
+    Rule { name: "interception-rejected", severity: Level::Error, find: Finder::InRun(find), cause: injection::never };
 
 struct Rejection<'a> {
     launch: &'a Launch,
@@ -28,7 +30,7 @@ fn explain(unexplained: &Unexplained, rejections: &[Rejection]) -> Finding {
     let Rejection { launch, host, reason } = rejections[0];
     let launches: Vec<_> = rejections.iter().map(|rejection| rejection.launch).collect();
     let in_launches = unexplained.failures().filter(|call| launches.iter().any(|launch| launch.index == call.launch));
-    let failed: Vec<_> = in_launches.filter(|call| evidence::error_text(call).contains("certificate")).collect();
+    let failed: Vec<_> = in_launches.filter(|call| Prose::of(call).has(Phrase::Certificate)).collect();
     let summary = format!(
         "{} rejected tfshim's certificate for {host}{}. That is the doing of --api, not of the server.",
         launch.title(),

@@ -2,10 +2,11 @@
 //! You see: `Plugin did not respond`, `Request cancelled`.
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::Finder;
 use crate::model::{Launch, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "killed", severity: Level::Error, rank: 42, find, cause: injection::by_kill };
+    Rule { name: "killed", severity: Level::Error, find: Finder::InRun(find), cause: injection::by_kill };
 
 const SIGINT: i32 = 2;
 const ADVICE: &str = "look for what sends signals here: a CI timeout or cancellation, a supervisor, security software, \

@@ -4,11 +4,12 @@
 use text::units::duration;
 
 use super::{Finding, Level, Rule, Unexplained, injection};
+use crate::findings::Finder;
 use crate::model::stats::{covered, group_by};
 use crate::model::{Launch, Purpose, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "launch-storm", severity: Level::Warning, rank: 180, find, cause: injection::never };
+    Rule { name: "launch-storm", severity: Level::Warning, find: Finder::InRun(find), cause: injection::never };
 
 const MANY: usize = 10;
 const HEALTHY: &str = "A healthy command needs 2 to 4 for each provider configuration, and 1 of them for the schema.";
@@ -90,6 +91,7 @@ fn explain_aliases(launches: &[&Launch], aliases: usize, purposes: String) -> Fi
         .because(format!("Starting them took {time}."))
         .because(HEALTHY.to_owned())
         .advising(advice)
+        .likely_if(Some("count its `provider` blocks."))
         .in_launches(launches)
 }
 

@@ -1,5 +1,4 @@
-//! A call is slow, and no known cause fits. The finding gives its stack, its last API request, and whether the provider
-//! was busy.
+//! A call is slow, and no known cause fits. The finding has an account of the call.
 //! You see: `Still creating...`.
 
 use journal::Outcome;
@@ -8,18 +7,18 @@ use text::units::{count, duration};
 
 use super::finding::Slowness;
 use super::injection::{Cause, Injections};
-use super::stuck::{self, inside};
-use super::{Finding, Level, Rule, Unexplained, evidence};
+use super::stuck::{self};
+use super::{Finding, Level, Rule, Unexplained, account, evidence};
+use crate::findings::Finder;
 use crate::model::stats::{group_by, top};
 use crate::model::{Call, Launch, Run};
 
-pub(super) const RULE: Rule = Rule { name: "long-call", severity: Level::Error, rank: 79, find, cause };
+pub(super) const RULE: Rule = Rule { name: "long-call", severity: Level::Error, find: Finder::InRun(find), cause };
 
 const MOST: usize = 5;
-const MOST_STACKS: usize = 3;
 const BUSY_ADVICE: &str =
     "the provider itself is at work: give it more CPU, and look for a very large value in this block.";
-const WAITING_ADVICE: &str = "the provider is waiting on something else: look at this resource on the service's side, \
+const WAITING_ADVICE: &str = "the provider is waiting. If that is for its API, look at this resource on the service's side, \
     and at its `timeouts` block.";
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
@@ -41,27 +40,19 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
     let is_busy =
         launch.activity(call.interval()).is_some_and(|activity| activity.is_busy() || activity.is_throttled());
     let like_it = format!("{} like it: {}.", count(others.len(), "other long call"), evidence::list(others));
-    let mut finding = Finding::new(summary(call, launch))
+    Finding::new(summary(call, launch))
         .only_a_warning_if(!call.failed() || launch.interrupted_at.is_some())
         .only_a_note_if(stuck::succeeded(run, call))
+        .with_no_cause()
+        .because_if(!stuck::succeeded(run, call), "tfshim does not know why.")
         .because(evidence::activity(launch, call.interval()))
-        .because(evidence::api_activity(run, call));
-    finding.evidence.extend(seen_inside(launch, call));
-    finding
+        .because(call.requests.is_empty().then(|| evidence::api_activity(run, call)))
+        .because_of_all(account::of(run, call).lines)
         .because_if(call.errors().next().is_some(), format!("It then said: {}", evidence::complaint(call)))
         .because_if(!others.is_empty(), like_it)
         .advising(if is_busy { BUSY_ADVICE } else { WAITING_ADVICE })
         .quoting(calls)
         .with_slowness(Slowness::PartlyExplained)
-}
-
-/// The stacks that may be its own.
-pub fn seen_inside(launch: &Launch, call: &Call) -> Vec<String> {
-    let Some(last) = launch.inspections_within(call.interval()).last() else { return Vec::new() };
-    let mut sentences: Vec<_> = last.stacks_serving(call.rpc_name()).take(MOST_STACKS).map(inside::stack).collect();
-    sentences.extend(inside::why_no_stacks(last));
-    sentences.extend(inside::files_near_limit(last));
-    sentences
 }
 
 fn summary(call: &Call, launch: &Launch) -> String {

@@ -9,11 +9,12 @@ use text::units::{count, duration};
 
 use super::finding::Slowness;
 use super::{Finding, Level, Rule, Unexplained, evidence, injection, stuck};
+use crate::findings::Finder;
 use crate::model::stats::{covered, group_by, total};
 use crate::model::{ApiRequest, Call, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "many-requests", severity: Level::Warning, rank: 64, find, cause: injection::never };
+    Rule { name: "many-requests", severity: Level::Warning, find: Finder::InRun(find), cause: injection::never };
 
 /// Of one operation, for each call. A resource with many parts has many operations, and asks each once.
 const MANY: usize = 15;

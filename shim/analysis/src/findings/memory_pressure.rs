@@ -5,11 +5,12 @@
 use text::units::{count, size};
 
 use super::{Finding, Level, Rule, Unexplained, injection};
+use crate::findings::Finder;
 use crate::model::stats::{group_by, total};
 use crate::model::{Launch, is_near_limit};
 
 pub(super) const RULE: Rule =
-    Rule { name: "memory-pressure", severity: Level::Warning, rank: 190, find, cause: injection::never };
+    Rule { name: "memory-pressure", severity: Level::Warning, find: Finder::InRun(find), cause: injection::never };
 
 /// This many processes of one provider at once are worth a note, however much memory there is.
 const MANY: usize = 10;

@@ -4,12 +4,14 @@
 use protocol::Rpc;
 use text::units::size;
 
+use super::signals::Prose;
 use super::{Finding, Level, Rule, SizeLimit, Unexplained, evidence, injection, sizes};
+use crate::findings::Finder;
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "message-too-large", severity: Level::Error, rank: 100, find, cause: injection::by_status };
+    Rule { name: "message-too-large", severity: Level::Error, find: Finder::InRun(find), cause: injection::by_status };
 
 const TERRAFORMS_SCHEMA_LIMIT: u64 = 64 * 1024 * 1024;
 
@@ -36,18 +38,16 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
     groups.values().map(|refusals| explain(unexplained.run, refusals)).collect()
 }
 
-/// grpc-go words it as `… message larger than max (SIZE vs. LIMIT)`.
 fn quoted_refusal(call: &Call) -> Option<Oversized<'_>> {
     let status = &call.end.as_ref()?.grpc_message;
-    let text = status.clone().unwrap_or_else(|| evidence::error_text(call));
-    let (before, figures) = text.split_once("larger than max")?;
-    let mut numbers = figures.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+    let words = status.as_ref().map_or_else(|| Prose::of(call), |message| Prose::new(message, Vec::new()));
+    let (was_to_be_sent, bytes, allowed_bytes) = words.oversized_message()?;
     let limit = match status {
         None => Limit::Beyond,
-        Some(_) if before.contains("send") => Limit::ProviderSends,
+        Some(_) if was_to_be_sent => Limit::ProviderSends,
         Some(_) => Limit::ProviderReceives,
     };
-    Some(Oversized { call, limit, bytes: numbers.next()?, allowed_bytes: numbers.next()? })
+    Some(Oversized { call, limit, bytes, allowed_bytes })
 }
 
 /// Terraform refuses a schema on its side, after a call that may have looked fine.
@@ -68,8 +68,10 @@ fn explain(run: &Run, refusals: &[Oversized]) -> Finding {
         Limit::TerraformReceives => ("The response", "Terraform accepts for a schema"),
         Limit::Beyond => ("A message", "is allowed between the provider and its API"),
     };
+    let likely = if limit == Limit::Beyond { "likely " } else { "" };
     let subject = evidence::calls(&calls);
-    let summary = format!("{message} of {subject} was {}, over the {} that {whose}.", size(bytes), size(allowed_bytes));
+    let summary =
+        format!("{message} of {subject} was {}, {likely}over the {} that {whose}.", size(bytes), size(allowed_bytes));
     let alike = run.calls_of(run.launch_of(call)).filter(|other| other.rpc == call.rpc);
     let on_requests = SizeLimit::between(&[allowed_bytes], &[allowed_bytes.saturating_add(1)]);
     let on_requests = on_requests.filter(|_| limit == Limit::ProviderReceives);
@@ -79,6 +81,7 @@ fn explain(run: &Run, refusals: &[Oversized]) -> Finding {
         .because(if limit == Limit::ProviderReceives { copies_in_request(call.rpc) } else { None })
         .because_of_all(sizes::evidence(run, &calls))
         .advising(advice(limit))
+        .likely_if((limit == Limit::Beyond).then_some("try it once with less."))
         .explaining(&calls)
 }
 

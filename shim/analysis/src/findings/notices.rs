@@ -8,7 +8,7 @@ use os::clock::{MILLISECOND, Micros, SECOND};
 use text::units::{count, duration};
 
 use super::finding::Slowness;
-use super::{Finding, Level, cli_bound, cli_stuck, evidence, long_call, slow_provisioner};
+use super::{Finding, Level, cli_bound, cli_stuck, evidence, slow_provisioner};
 use crate::findings::stuck;
 use crate::model::stats::Interval;
 use crate::model::{Call, CallIndex, CommandIndex, LaunchIndex, Run, VisitIndex};
@@ -142,7 +142,7 @@ fn with_no_cause(run: &Run, call: &Call) -> String {
     sentences.extend(evidence::candidates(&[call]));
     sentences.extend(evidence::activity(launch, recent_part(call.interval())));
     sentences.push(evidence::api_activity(run, call));
-    sentences.extend(long_call::seen_inside(launch, call));
+    sentences.extend(super::account::time(run, call));
     sentences.join(" ")
 }
 

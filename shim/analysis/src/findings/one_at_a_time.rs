@@ -11,12 +11,13 @@ use text::units::{count, duration};
 use super::finding::Slowness;
 use super::stuck::{self, inside};
 use super::{Finding, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::Finder;
 use crate::model::inspection::Wait;
 use crate::model::stats::{Interval, Union, covered, group_by, overlap, total};
 use crate::model::{Call, Launch, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "one-at-a-time", severity: Level::Warning, rank: 70, find, cause: injection::never };
+    Rule { name: "one-at-a-time", severity: Level::Warning, find: Finder::InRun(find), cause: injection::never };
 
 const LOCK_ADVICE: &str = "a higher -parallelism cannot help. Look for a setting of the provider's that lifts the lock, or \
     spread these resources over provider aliases, each of which is a process of its own.";
@@ -63,6 +64,11 @@ fn explain(unexplained: &Unexplained, launch: &Launch, queue: &Queue) -> Option<
         return None;
     }
     let time = covered(in_line.iter().map(|call| call.interval()));
+    // A queue moves. Calls that wait for one that is stuck, or for one load that they share, go on all together or never.
+    let first_through = in_line.iter().filter(|call| stuck::succeeded(run, call)).map(|call| call.until).min()?;
+    if in_line.iter().all(|call| call.until - first_through < time / 4) {
+        return None;
+    }
     let command_time = run.command_of(launch).map_or(time, |command| command.life.duration());
     let is_noticeable = time >= NOTICEABLE && time >= command_time / 2 && in_line.len() >= 4;
     let all_succeeded = waiting.iter().all(|call| stuck::succeeded(run, call));

@@ -2,10 +2,11 @@
 //! You see: `Plugin did not respond`, `Request cancelled`.
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::Finder;
 use crate::model::{Launch, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "out-of-memory", severity: Level::Error, rank: 10, find, cause: injection::never };
+    Rule { name: "out-of-memory", severity: Level::Error, find: Finder::InRun(find), cause: injection::never };
 
 const SIGKILL: i32 = 9;
 const GOS_WORDS: [&str; 5] =

@@ -4,9 +4,11 @@
 use protocol::Rpc;
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection, stack};
+use crate::findings::Finder;
 use crate::model::{Call, Launch, Run};
 
-pub(super) const RULE: Rule = Rule { name: "panic", severity: Level::Error, rank: 40, find, cause: injection::by_kill };
+pub(super) const RULE: Rule =
+    Rule { name: "panic", severity: Level::Error, find: Finder::InRun(find), cause: injection::by_kill };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     unexplained.launches().filter_map(|launch| explain(unexplained.run, launch)).collect()

@@ -1,14 +1,15 @@
-//! tfshim knows no more than the message says, so it names only the call. It is a note if the command succeeded, as
-//! when `try()` catches a provider function's error.
+//! The provider gave an error, and tfshim knows no cause. The finding has an account of the call, if anything stands out.
+//! It is a note if the command succeeded, as when `try()` catches a provider function's error.
 //! You see: Any other error of the provider's.
 
 use super::injection::{Cause, Injections};
 use super::sizes::{self, Sizes};
-use super::{Finding, Level, Rule, Unexplained, evidence};
+use super::{Finding, Level, Rule, Unexplained, account, evidence};
+use crate::findings::Finder;
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
-pub(super) const RULE: Rule = Rule { name: "provider-error", severity: Level::Error, rank: 160, find, cause };
+pub(super) const RULE: Rule = Rule { name: "provider-error", severity: Level::Error, find: Finder::InRun(find), cause };
 
 const MOST: usize = 20;
 
@@ -30,18 +31,17 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
     let was_tolerated = calls.iter().all(|call| run.was_tolerated(call));
     let may_be_for_size = Sizes::of(run, calls).is_some_and(|sizes| sizes.has_a_wide_gap());
     let more = if may_be_for_size { sizes::evidence(run, calls) } else { Vec::from_iter(evidence::affected(calls)) };
+    let account = account::of(run, first);
+    let is_news = may_be_for_size || account.has_news || was_tolerated;
     Finding::new(format!("{} failed: {}", evidence::calls(calls), evidence::complaint(first)))
         .only_a_note_if(was_tolerated)
-        .because(failed_last_request(run, first))
+        .with_no_cause()
+        .minor_if(!is_news)
+        .because_if(is_news, "tfshim knows no cause beyond that message.")
+        .because_of_all(account.lines)
         .because_if(was_tolerated, "The command succeeded all the same.")
         .because_of_all(more)
         .explaining(calls)
-}
-
-fn failed_last_request(run: &Run, call: &Call) -> Option<String> {
-    let request = run.requests_of(call).last()?;
-    let failed = request.failure().is_some() || request.status() >= Some(400);
-    failed.then(|| format!("Its last API request was {} ({}).", request.name(), request.result()))
 }
 
 /// Each call must have ended on a request that a fault made fail.

@@ -6,11 +6,12 @@ use journal::event::Refused;
 use protocol::codes;
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::Finder;
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "rpc-error", severity: Level::Error, rank: 140, find, cause: injection::by_status };
+    Rule { name: "rpc-error", severity: Level::Error, find: Finder::InRun(find), cause: injection::by_status };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let failed = unexplained.failures().filter(|call| call.outcome == Outcome::Status);
@@ -44,6 +45,7 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
         .because(format!("It came from the launch of {provider}, whose connection stayed open."))
         .because(evidence::affected(calls))
         .advising(advice)
+        .with_no_cause()
         .explaining(calls)
 }
 

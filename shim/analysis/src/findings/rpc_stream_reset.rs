@@ -6,11 +6,12 @@ use journal::event::{Abort, Party};
 use text::units::size;
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection, sizes};
+use crate::findings::Finder;
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "rpc-stream-reset", severity: Level::Error, rank: 110, find, cause: injection::by_cut };
+    Rule { name: "rpc-stream-reset", severity: Level::Error, find: Finder::InRun(find), cause: injection::by_cut };
 
 const TERRAFORM_ADVICE: &str = "look in Terraform's own log (TF_LOG_CORE=debug) for why it gave the call up.";
 const PROVIDER_ADVICE: &str = "run again with GODEBUG=http2debug=1 and TF_LOG_PROVIDER=debug for the provider's side, \

@@ -5,10 +5,11 @@ use journal::event::KillReason;
 use text::units::duration;
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::Finder;
 use crate::model::{Launch, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "run-killed", severity: Level::Error, rank: 80, find, cause: injection::never };
+    Rule { name: "run-killed", severity: Level::Error, find: Finder::InRun(find), cause: injection::never };
 
 const ADVICE: &str = "look for a CI timeout or a terminal that was closed. Send SIGINT first, and give \
     Terraform time to save its state. Send SIGTERM to the command alone: sent to its group, it kills the providers.";
@@ -29,7 +30,8 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
         .because(longest.map(|call| format!("{} had been open for {}.", call.title(), duration(call.duration()))))
         .because(evidence::affected(&open))
         .because_if(was_changing, "Changes were under way, so the state may lack resources that now exist.")
-        .advising(ADVICE);
+        .advising(ADVICE)
+        .likely_if(Some("look at the end of the job's log, or at `dmesg`."));
     vec![finding.in_launches(&launches).explaining(&open)]
 }
 

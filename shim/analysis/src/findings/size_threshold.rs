@@ -8,29 +8,18 @@ use journal::Outcome;
 use protocol::Change;
 use text::units::size;
 
-use super::errors::Failure;
 use super::injection::{Cause, Injections};
+use super::signals::{Failure, Phrase};
 use super::sizes::{self, SMALLEST_LIMIT, Sizes};
 use super::{Finding, Level, Rule, SizeLimit, Unexplained, evidence};
+use crate::findings::Finder;
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
-pub(super) const RULE: Rule = Rule { name: "size-threshold", severity: Level::Error, rank: 155, find, cause };
+pub(super) const RULE: Rule = Rule { name: "size-threshold", severity: Level::Error, find: Finder::InRun(find), cause };
 
-const ADVICE: &str =
-    "keep the request below the failing size. For the exact limit, run with --record, and then `tfshim shrink`.";
-const WORDS_OF_SIZE: [&str; 9] = [
-    "too large",
-    "toolarge",
-    "too long",
-    "too big",
-    "size limit",
-    "maximum size",
-    "maximum length",
-    "length less than",
-    "exceeds the maximum",
-];
-const WORDS_OF_A_CUT: [&str; 4] = ["stream error", "connection reset", "broken pipe", ": eof"];
+const ADVICE: &str = "keep the request below the failing size.";
+const BY_SHRINKING: &str = "run with --record, and then `tfshim shrink`, which finds the exact limit.";
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
@@ -57,19 +46,22 @@ fn is_said_to_be_too_large(run: &Run, call: &Call) -> bool {
     let failure = Failure::of(run, call);
     // The words may be about a name that is too long, beside which any argument looks large.
     let has_a_large_argument = call.checked().large.first().is_some_and(|&(_, bytes)| bytes >= SMALLEST_LIMIT);
-    failure.status() == Some(413) || (failure.says(&WORDS_OF_SIZE) && has_a_large_argument)
+    failure.status() == Some(413) || (failure.words.has(Phrase::Size) && has_a_large_argument)
 }
 
 fn refused_for_size(run: &Run, calls: &[&Call]) -> Option<Finding> {
     let sizes = Sizes::of(run, calls).filter(Sizes::is_a_clean_split)?;
     let request = run.requests_of(calls[0]).last().filter(|request| request.is_error());
-    let summary = format!("{} failed because {} is too large.", evidence::calls(calls), sizes.attribute);
+    let is_measured = request.is_some_and(|request| request.status() == Some(413));
+    let likely = if is_measured { "" } else { ", likely" };
+    let summary = format!("{} failed{likely} because {} is too large.", evidence::calls(calls), sizes.attribute);
     let finding = Finding::new(summary)
         .only_a_note_if(calls.iter().all(|call| run.was_tolerated(call)))
         .because_of_all(sizes::evidence(run, calls))
         .because(request.map(|request| format!("The API answered {} with {}.", request.name(), request.result())))
         .because(evidence::said(calls[0]))
-        .advising(format!("make {} smaller: compress it, or have it fetch the rest from elsewhere.", sizes.attribute));
+        .advising(format!("make {} smaller: compress it, or have it fetch the rest from elsewhere.", sizes.attribute))
+        .likely_if((!is_measured).then_some(BY_SHRINKING));
     let is_alike = |call: &&Call| call.rpc == calls[0].rpc && call.type_name() == calls[0].type_name();
     let has_passed = |call: &&Call| call.outcome == Outcome::Ok && call.subject.change != Some(Change::Delete);
     let passed: Vec<_> = run.calls.iter().filter(is_alike).filter(has_passed).collect();
@@ -111,7 +103,7 @@ fn failed_by_itself(run: &Run, call: &Call) -> bool {
 }
 
 fn failed_in_transport(run: &Run, call: &Call) -> bool {
-    call.outcome != Outcome::Diagnostics || Failure::of(run, call).says(&WORDS_OF_A_CUT)
+    call.outcome != Outcome::Diagnostics || Failure::of(run, call).words.has(Phrase::Cut)
 }
 
 /// An error that is not a failure in transport must come with a wide gap, or it may be chance.
@@ -129,7 +121,14 @@ fn compare(kind: &str, limit: SizeLimit, [failed, passed]: [usize; 2], in_transp
         size(largest_success)
     );
     let gap = format!("The limit lies between {largest_success} and {smallest_failure} bytes.");
-    Some(Finding::new(summary).only_a_warning().because(gap).advising(ADVICE).with_limit(Some(limit)))
+    Some(
+        Finding::new(summary)
+            .only_a_warning()
+            .because(gap)
+            .advising(ADVICE)
+            .likely_if(Some(BY_SHRINKING))
+            .with_limit(Some(limit)),
+    )
 }
 
 fn all_of(count: usize) -> String {

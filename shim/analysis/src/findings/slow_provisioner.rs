@@ -1,19 +1,21 @@
-//! A provisioner hangs, as the CLI's log shows.
+//! A provisioner takes long. The finding has the programs that it runs, or the one that it left holding its output.
 //! You see: `Still creating...`.
 
 use journal::event::Step;
 use os::clock::Micros;
 use text::units::{count, duration};
 
-use super::{Finding, Level, Rule, Unexplained, injection};
+use super::{Finding, Level, Rule, Unexplained, account, injection};
+use crate::findings::Finder;
 use crate::model::stats::top;
 use crate::model::{Run, Visit};
 
 pub(super) const RULE: Rule =
-    Rule { name: "slow-provisioner", severity: Level::Error, rank: 75, find, cause: injection::never };
+    Rule { name: "slow-provisioner", severity: Level::Error, find: Finder::InRun(find), cause: injection::never };
 
 const ADVICE: &str = "run its command by hand. It may be asking for input, or have left a program in the background \
     that holds its output open. A remote one retries its connection until its `timeout`.";
+const LEFT_BEHIND_ADVICE: &str = "redirect the output of that program, as in `program >/dev/null 2>&1 &`.";
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
@@ -39,12 +41,28 @@ fn explain(run: &Run, slow: &[(&Visit, Micros)]) -> Option<Finding> {
     let (&(visit, time), others) = slow.split_first()?;
     let is_running = visit.end.is_none() && run.commands[run.phases[visit.phase].command].life.live;
     let has_succeeded = visit.end.is_some() && !visit.failed();
-    let finding = Finding::new(summary(visit, time, is_running))
+    let command = &run.commands[run.phases[visit.phase].command];
+    let seen =
+        command.inspections.iter().rfind(|(at, _)| visit.end.is_none_or(|end| *at <= end.at) && *at >= visit.ready.at);
+    let seen = seen.map(|(_, inspection)| inspection);
+    // Among several provisioners, it is not known whose that is.
+    let left_behind = seen.and_then(|seen| seen.left_behind.first()).filter(|_| others.is_empty());
+    let mut summary = summary(visit, time, is_running);
+    let finding = match left_behind {
+        Some(child) => {
+            summary += &format!(
+                " Its command has ended, but left `{}` in the background, which holds its output pipe open.",
+                child.program
+            );
+            Finding::new(summary).because(format!("That is process {}.", child.pid)).advising(LEFT_BEHIND_ADVICE)
+        }
+        None => Finding::new(summary).with_no_cause().because_of_all(account::of_cli(run, seen)).advising(ADVICE),
+    };
+    let finding = finding
         .only_a_warning_if(is_running)
         .only_a_note_if(has_succeeded)
         .because_if(!others.is_empty(), format!("The same holds for {}.", count(others.len(), "other resource")))
-        .advising(ADVICE)
-        .in_command(&run.commands[run.phases[visit.phase].command]);
+        .in_command(command);
     Some(Finding { launches: visit.calls.iter().map(|&call| run.calls[call].launch).collect(), ..finding })
 }
 

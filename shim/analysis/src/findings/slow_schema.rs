@@ -6,11 +6,12 @@ use protocol::Rpc;
 use text::units::{count, duration, size};
 
 use super::{Finding, Level, Rule, Unexplained, injection};
+use crate::findings::Finder;
 use crate::model::stats::{covered, group_by};
 use crate::model::{Call, Launch, Purpose, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "slow-schema", severity: Level::Note, rank: 200, find, cause: injection::never };
+    Rule { name: "slow-schema", severity: Level::Note, find: Finder::InRun(find), cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;

@@ -7,10 +7,11 @@ use text::units::{count, duration, size};
 
 use super::injection::{Cause, Injections};
 use super::{Finding, Level, Rule, Unexplained, evidence};
+use crate::findings::Finder;
 use crate::model::stats::{group_by, total};
 use crate::model::{Launch, Run};
 
-pub(super) const RULE: Rule = Rule { name: "slow-start", severity: Level::Error, rank: 30, find, cause };
+pub(super) const RULE: Rule = Rule { name: "slow-start", severity: Level::Error, find: Finder::InRun(find), cause };
 
 /// Terraform's 60 s, less what the last sample may lag.
 const GIVEN_UP: Micros = 57 * SECOND;

@@ -7,11 +7,12 @@ use journal::event::StartCause;
 use text::units::{count, size};
 
 use super::{Finding, Level, Rule, Unexplained, evidence, injection, stack};
+use crate::findings::Finder;
 use crate::model::stats::group_by;
 use crate::model::{Launch, Run};
 
 pub(super) const RULE: Rule =
-    Rule { name: "start-failed", severity: Level::Error, rank: 20, find, cause: injection::never };
+    Rule { name: "start-failed", severity: Level::Error, find: Finder::InRun(find), cause: injection::never };
 
 /// SIGHUP, SIGINT, SIGQUIT, SIGKILL and SIGTERM.
 const SIGNALS_THAT_OTHERS_SEND: [i32; 5] = [1, 2, 3, 9, 15];

@@ -84,10 +84,10 @@ impl ApiRequest {
         self.end.as_ref()?.page
     }
 
-    /// Whether its error's code has one of these parts, which are in lower case and have no `_`.
-    pub fn has_code_with(&self, parts: &[&str]) -> bool {
-        let code = self.error_code().unwrap_or_default().to_lowercase().replace('_', "");
-        parts.iter().any(|part| code.contains(part))
+    pub fn is_a_read(&self) -> bool {
+        let operation = self.start.operation.as_deref().and_then(|name| name.rsplit('/').next()).unwrap_or_default();
+        ["GET", "HEAD"].contains(&self.start.method.as_str())
+            || ["Get", "Describe", "List", "Head"].iter().any(|verb| operation.starts_with(verb))
     }
 
     pub fn states(&self) -> &[String] {

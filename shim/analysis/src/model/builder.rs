@@ -2,12 +2,15 @@
 
 use std::collections::HashMap;
 
-use journal::event::{Abort, ApiBody, ApiEnd, ApiStart, CallEnd, Check, Entry, Event, Exchange, Party, ProviderExit};
-use journal::ids::{ApiSource, CallId, CommandNumber, LaunchNumber, LogPosition, RequestId, RuleIndex};
+use journal::event::{
+    Abort, ApiBody, ApiEnd, ApiStart, CallEnd, Compared, Entry, Event, Exchange, Party, ProviderExit,
+};
+use journal::ids::{ApiSource, CallId, CallNumber, CommandNumber, LaunchNumber, LogPosition, RequestId, RuleIndex};
 use journal::{Loss, Outcome, Source};
 use os::clock::{Micros, Timestamp};
 use protocol::Rpc;
 
+use super::call::Likeness;
 use super::index::{CallIndex, CommandIndex, LaunchIndex, RequestIndex};
 use super::inspection::Inspected;
 use super::launch::{LockWait, Served};
@@ -128,7 +131,7 @@ impl RunBuilder {
                 }
             }
             Event::CallEnded(end) => self.end_call(call_id(end.call), at, end),
-            Event::Checked(check) => self.add_check(launch, check),
+            Event::Checked(_) | Event::AtFailure(_) | Event::Compared(_) => drop(self.add_to_call(launch, at, event)),
             Event::ApiStarted(start) => self.start_request(launch, at, *start),
             Event::ApiEnded(end) => self.end_request(launch, at, *end),
             Event::ApiBodyRead(body) => self.add_body(launch, *body),
@@ -170,6 +173,8 @@ impl RunBuilder {
             outcome: Outcome::Open,
             cached: None,
             check: None,
+            at_failure: None,
+            comparisons: Vec::new(),
             faults: Vec::new(),
         };
         self.run.calls.push(call);
@@ -185,12 +190,33 @@ impl RunBuilder {
         call.end = Some(end);
     }
 
-    fn add_check(&mut self, launch: LaunchNumber, check: Box<Check>) {
+    /// Open or not.
+    fn numbered_call(&mut self, launch: LaunchNumber, number: CallNumber) -> Option<&mut Call> {
         let launch = self.launch(launch).index;
         let calls = &self.run.launches[launch].calls;
-        if let Ok(position) = calls.binary_search_by_key(&check.call, |&call| self.run.calls[call].id.number) {
-            self.run.calls[calls[position]].check = Some(check);
+        let position = calls.binary_search_by_key(&number, |&call| self.run.calls[call].id.number).ok()?;
+        Some(&mut self.run.calls[calls[position]])
+    }
+
+    /// What was worked out once the call had ended.
+    fn add_to_call(&mut self, launch: LaunchNumber, at: Timestamp, event: Event) -> Option<()> {
+        match event {
+            Event::Checked(check) => {
+                let call = self.numbered_call(launch, check.call)?;
+                call.check = Some(check);
+            }
+            Event::AtFailure(seen) => {
+                let call = self.numbered_call(launch, seen.call)?;
+                call.at_failure = Some(Box::new((at, *seen)));
+            }
+            Event::Compared(compared) => {
+                let other = self.numbered_call(launch, compared.other)?.index;
+                let Compared { call, shared, different, .. } = *compared;
+                self.numbered_call(launch, call)?.comparisons.push(Likeness { other, shared, different });
+            }
+            _ => {}
         }
+        Some(())
     }
 
     fn start_request(&mut self, launch: LaunchNumber, at: Timestamp, start: ApiStart) {
@@ -331,6 +357,7 @@ fn apply_to_command(command: &mut Command, at: Timestamp, event: Event) {
         Event::StillGoing(address, work) => drop(command.last_seen_going.entry(work).or_default().insert(address, at)),
         Event::Interrupted => command.was_interrupted = true,
         Event::Spawned { pid } => command.pid = Some(pid),
+        Event::Inspected(inspection) => command.inspections.push((at, *inspection)),
         Event::LeftRunning => command.left_running = true,
         Event::Prompt { waiting: true } => command.prompts.push((at, None)),
         Event::Prompt { waiting: false } => {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use journal::Outcome;
-use journal::event::{Abort, CallEnd, Check, Traffic};
+use journal::event::{Abort, AtFailure, CallEnd, Check, Traffic};
 use journal::ids::{CallId, LogPosition, RuleIndex};
 use os::clock::{Micros, Timestamp};
 use protocol::{Diagnostic, Rpc, Severity, Subject, codes};
@@ -43,6 +43,17 @@ pub struct Call {
     /// If the schema cache answered it, how long the provider once took to.
     pub cached: Option<Micros>,
     pub check: Option<Box<Check>>,
+    /// These two are only for the first failures of a launch.
+    pub at_failure: Option<Box<(Timestamp, AtFailure)>>,
+    pub comparisons: Vec<Likeness>,
+}
+
+/// How a failed call's arguments compare with another call's, by the names of its own.
+#[derive(Debug)]
+pub struct Likeness {
+    pub other: CallIndex,
+    pub shared: Vec<String>,
+    pub different: Vec<String>,
 }
 
 impl Call {

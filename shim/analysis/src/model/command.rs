@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use journal::event::{CommandStart, Preparation, ProgressLine, Rejection, Work};
+use journal::event::{CommandStart, Inspection, Preparation, ProgressLine, Rejection, Work};
 use journal::ids::{BlockNumber, CommandNumber, LogPosition};
 use os::clock::{Micros, Timestamp};
 use os::exit::Exit;
@@ -35,6 +35,8 @@ pub struct Command {
     pub ordered: HashMap<BlockNumber, Vec<BlockNumber>>,
     /// The addresses that the CLI failed by itself, in order.
     pub rejections: Vec<(String, Rejection)>,
+    /// Of the CLI itself, while it had nothing to log.
+    pub inspections: Vec<(Timestamp, Inspection)>,
     pub was_interrupted: bool,
     /// It ended while the CLI that it had started was still running.
     pub left_running: bool,

@@ -22,7 +22,8 @@ pub struct Inspected {
 
 impl Inspected {
     pub(super) fn new(at: Timestamp, inspection: Inspection, before: Option<&Self>) -> Self {
-        let Inspection { connections, connects, children, open_files, runnable, goroutines } = inspection;
+        let Inspection { connections, connects, children, open_files, runnable, goroutines, left_behind: _ } =
+            inspection;
         let goroutines = match (goroutines, before) {
             (GoroutineReading::Read(goroutines), _) => Arc::new(Ok(goroutines)),
             (GoroutineReading::Unreadable(reason), _) => Arc::new(Err(reason)),

@@ -279,7 +279,9 @@ impl<'a> CallSplitter<'a> {
         for call in calls {
             let requests: Vec<_> = self.run.requests_of(call).collect();
             claims.claim(Part::Held, call.held());
-            claims.claim(Part::Api, requests.iter().map(|request| request.interval()));
+            // What goes on in a tunnel is not known, and it stays open while nothing does.
+            let seen = requests.iter().filter(|request| request.start.tunnelled.is_none());
+            claims.claim(Part::Api, seen.map(|request| request.interval()));
             claims.claim(Part::Retries, pauses_before_retries(call, &requests));
             let rest = claims.take([call.interval()]);
             let cpu = self.share_of_cpu(call).min(rest);

@@ -16,7 +16,8 @@ const MOST_FINDINGS: usize = 3;
 
 /// `report` is the command that shows more.
 pub fn of(run: &Run, findings: &[Finding], report: Option<&str>) -> String {
-    let (notes, problems): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.level == Level::Note);
+    let (notes, problems): (Vec<_>, Vec<_>) =
+        findings.iter().filter(|finding| !finding.is_minor).partition(|finding| finding.level == Level::Note);
     let mention = if notes.is_empty() { String::new() } else { format!("; {}", count(notes.len(), "note")) };
     let mut page = Page(format!("tfshim: {}{mention}\n", headline(run)));
     if let Some((label, text)) = where_the_time_went(run) {

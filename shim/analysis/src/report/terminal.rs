@@ -9,7 +9,7 @@ use super::page::{ERROR, INDENT, Page};
 use super::table::Table;
 use super::{loss_line, notes, tables, time_tables, tracing_notes};
 use crate::comparison::RunEnding;
-use crate::findings::Finding;
+use crate::findings::{Finding, Level};
 use crate::model::wall_time::WallTime;
 use crate::model::{Run, critical_path};
 
@@ -22,8 +22,12 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
     if let Some(loss) = loss_line(run) {
         page.note(&format!("{loss}."));
     }
-    for finding in findings {
+    for finding in findings.iter().filter(|finding| !finding.is_minor) {
         page.finding(run, finding);
+    }
+    // The CLI's own output may be long gone.
+    for finding in findings.iter().filter(|finding| finding.is_minor && finding.level == Level::Error) {
+        page.labelled("Failed", ERROR, &printable(&finding.summary));
     }
     for note in tracing_notes(run).into_iter().chain(notes::skipped_checks(run)) {
         page.note(&note);

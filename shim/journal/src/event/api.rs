@@ -2,7 +2,7 @@
 
 use os::clock::{Micros, Timestamp};
 use protocol::api_answer;
-pub use protocol::api_answer::Page;
+pub use protocol::api_answer::{KubernetesObject, Page};
 use protocol::dial_failure::DialReason;
 use serde::{Deserialize, Serialize};
 
@@ -98,6 +98,8 @@ pub struct ApiEnd {
     /// The states that the answer to a repeated request named.
     #[serde(skip_serializing_if = "is_default")]
     pub states: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub object: Option<KubernetesObject>,
     /// How many seconds the answer's `Date` was ahead of this machine's clock, if that was far off.
     #[serde(skip_serializing_if = "is_default")]
     pub clock_ahead: Option<i64>,
@@ -129,6 +131,8 @@ pub struct ApiBody {
     #[serde(skip_serializing_if = "is_default")]
     pub states: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
+    pub object: Option<KubernetesObject>,
+    #[serde(skip_serializing_if = "is_default")]
     pub page: Option<Page>,
 }
 
@@ -152,6 +156,7 @@ impl ApiEnd {
         self.names_throttling |= body.names_throttling;
         self.error_code = self.error_code.take().or(body.error_code);
         self.states.extend(body.states);
+        self.object = body.object.or(self.object.take());
         self.page = self.page.max(body.page);
     }
 }
@@ -165,6 +170,7 @@ impl ApiBody {
             facts.names_throttling = status != Some(404) && api_answer::names_throttling(&text::clip(body, 1024));
         } else if is_repeat {
             facts.states = api_answer::states(body);
+            facts.object = api_answer::kubernetes_object(body);
         }
         facts
     }

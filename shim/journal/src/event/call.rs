@@ -33,6 +33,9 @@ pub struct CallEnd {
     pub refused: Option<Refused>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub diagnostics: Vec<Diagnostic>,
+    /// The values of the call that are public, and so still stand in those texts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub quoted: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub diagnostics_omitted: u32,
     /// A token for the id in the new state.

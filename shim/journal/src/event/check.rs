@@ -32,6 +32,9 @@ pub struct Check {
     /// Of the provider's own configuration.
     #[serde(skip_serializing_if = "is_default")]
     pub unknown_arguments: Vec<String>,
+    /// The same: those that are not null.
+    #[serde(skip_serializing_if = "is_default")]
+    pub set_arguments: Option<Vec<String>>,
     /// Arguments with their sizes, the largest first.
     #[serde(skip_serializing_if = "is_default")]
     pub large: Vec<(String, u64)>,
@@ -101,4 +104,26 @@ pub struct FilesHeld {
     pub kinds: Descriptors,
     /// The peer to which it had the most connections, with their number.
     pub commonest_peer: Option<(SocketAddr, usize)>,
+}
+
+/// The provider's connections just after a call failed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AtFailure {
+    pub call: CallNumber,
+    pub connections: Vec<super::inspection::Connection>,
+    /// Since the provider started.
+    pub connects: Option<os::inspect::Connects>,
+}
+
+/// How the arguments of a call that failed compare with those of another.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Compared {
+    pub call: CallNumber,
+    pub other: CallNumber,
+    /// Its arguments whose value the other has too, under any name.
+    pub shared: Vec<String>,
+    /// Only for two calls of one type.
+    pub different: Vec<String>,
 }

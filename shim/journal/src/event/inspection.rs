@@ -19,6 +19,9 @@ pub struct Inspection {
     pub connects: Option<Connects>,
     #[serde(skip_serializing_if = "is_default")]
     pub children: Vec<Child>,
+    /// Of the CLI only: processes that are no longer under it, and hold a pipe open from which it reads.
+    #[serde(skip_serializing_if = "is_default")]
+    pub left_behind: Vec<Child>,
     #[serde(skip_serializing_if = "is_default")]
     pub open_files: Option<OpenFiles>,
     /// How long its threads have together been ready to run, and waiting for a core.

@@ -126,6 +126,8 @@ pub enum Event {
     Checked(Box<Check>),
     /// The values of this many calls were not checked, for their size.
     ChecksSkipped(u64),
+    AtFailure(Box<AtFailure>),
+    Compared(Box<Compared>),
     ProxySet(ProxySetting),
     Trusts(TrustStore),
     FilesHeld(Box<FilesHeld>),

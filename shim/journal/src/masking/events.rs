@@ -2,7 +2,7 @@
 
 use protocol::go_code;
 
-use crate::event::Event;
+use crate::event::{Event, KubernetesObject};
 
 pub const LONGEST_DETAIL: usize = 8 * 1024;
 const LONGEST_SUMMARY: usize = 2 * 1024;
@@ -32,6 +32,10 @@ pub fn mask_texts(event: &mut Event, mask: impl Fn(&str, Form) -> String) {
     }
 }
 
+fn names_in(object: &mut Option<KubernetesObject>) -> impl Iterator<Item = &mut String> {
+    object.iter_mut().flat_map(|object| object.reasons.iter_mut().chain(&mut object.finalizers))
+}
+
 fn texts(event: &mut Event) -> Vec<(&mut String, Form, usize)> {
     let free = |text| (text, Form::Free, LONGEST_REASON);
     let name = |text| (text, Form::Name, LONGEST_REASON);
@@ -45,9 +49,12 @@ fn texts(event: &mut Event) -> Vec<(&mut String, Form, usize)> {
         Event::Crash { text } => vec![(text, Form::Crash, LONGEST_CRASH)],
         Event::ApiStarted(start) => start.path.iter_mut().map(free).collect(),
         Event::ApiEnded(end) => {
-            end.error.iter_mut().map(free).chain(end.error_code.iter_mut().chain(&mut end.states).map(name)).collect()
+            let names = end.error_code.iter_mut().chain(&mut end.states).chain(names_in(&mut end.object));
+            end.error.iter_mut().map(free).chain(names.map(name)).collect()
         }
-        Event::ApiBodyRead(body) => body.error_code.iter_mut().chain(&mut body.states).map(name).collect(),
+        Event::ApiBodyRead(body) => {
+            body.error_code.iter_mut().chain(&mut body.states).chain(names_in(&mut body.object)).map(name).collect()
+        }
         Event::WaitsForState(states) => states.iter_mut().map(name).collect(),
         Event::StartFailed(failure) => vec![free(&mut failure.message)],
         Event::ConnectionFailed { reason, .. } | Event::InterceptionRejected { reason, .. } => vec![free(reason)],

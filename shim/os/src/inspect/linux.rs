@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::ops::Range;
 
 use procfs::net::{TcpNetEntry, TcpState};
-use procfs::process::{FDTarget, LimitValue, MMPermissions, MMapPath, Process};
+use procfs::process::{FDPermissions, FDTarget, LimitValue, MMPermissions, MMapPath, Process};
 use procfs::{Current as _, ProcResult, Uptime};
 
 use super::{Child, Connects, Descriptors, OpenFiles, Socket, SocketState, tcp_info};
@@ -98,6 +98,25 @@ pub fn descendants(pid: u32) -> Vec<Child> {
     }
     found.truncate(MOST_DESCENDANTS);
     found
+}
+
+/// Those that began after this process, are no longer under it, and can write to a pipe from which it reads.
+pub fn left_behind(pid: u32) -> Vec<Child> {
+    let pipes = |pid: u32, mode: FDPermissions| -> Vec<u64> {
+        let descriptors = process(pid).and_then(|process| process.fd()).into_iter().flatten().flatten();
+        let inode = |target| if let FDTarget::Pipe(inode) = target { Some(inode) } else { None };
+        descriptors.filter(|it| it.fd > 0 && it.mode().contains(mode)).filter_map(|it| inode(it.target)).collect()
+    };
+    let all = all_processes().unwrap_or_default();
+    let find = |pid: u32| all.iter().find(|process| process.pid == pid);
+    let Some(reader) = find(pid) else { return Vec::new() };
+    let read = pipes(pid, FDPermissions::READ);
+    let is_under_it = |child: &Child| {
+        std::iter::successors(Some(child), |it| find(it.parent)).take(all.len()).any(|it| it.pid == pid)
+    };
+    let strays = all.iter().filter(|other| other.age <= reader.age && !is_under_it(other));
+    let holding = strays.filter(|other| pipes(other.pid, FDPermissions::WRITE).iter().any(|pipe| read.contains(pipe)));
+    holding.take(MOST_DESCENDANTS).cloned().collect()
 }
 
 /// Not every kernel lists a process's children.

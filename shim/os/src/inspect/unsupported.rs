@@ -33,3 +33,7 @@ pub fn time_runnable(_pid: u32) -> Option<Micros> {
 pub(crate) fn program_variables(_pid: u32) -> io::Result<Vec<Range<u64>>> {
     Err(io::ErrorKind::Unsupported.into())
 }
+
+pub fn left_behind(_pid: u32) -> Vec<Child> {
+    Vec::new()
+}

@@ -10,6 +10,12 @@ pub fn unknown_arguments(config: &Value) -> Vec<String> {
     members(config).filter(|(_, value)| has_unknown(value)).map(|(name, _)| name.to_owned()).collect()
 }
 
+/// A block that is absent comes as an empty list.
+pub fn set_arguments(config: &Value) -> Vec<String> {
+    let is_set = |value: &Value| !value.is_nil() && value.as_array().is_none_or(|items| !items.is_empty());
+    members(config).filter(|(_, value)| is_set(value)).map(|(name, _)| name.to_owned()).collect()
+}
+
 /// With their sizes, the largest first. A text counts with its own length, and anything else as it is on the wire.
 pub fn large_arguments(rpc: Rpc, config: &Value) -> Vec<(String, u64)> {
     // Only these send their arguments to an API, whose limits are far below gRPC's.

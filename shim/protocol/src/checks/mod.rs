@@ -8,7 +8,7 @@ mod results;
 mod stored_state;
 mod texts;
 
-pub use arguments::{argument_with_server, is_address_of, large_arguments, unknown_arguments};
+pub use arguments::{argument_with_server, is_address_of, large_arguments, set_arguments, unknown_arguments};
 pub use call_values::{CallValues, TooLarge};
 pub use compare::{SizedMismatch, distinct, has_unknown, mismatches, mismatches_of_result};
 pub use plan::{invalid_attributes, plan_tokens};

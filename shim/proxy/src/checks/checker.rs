@@ -12,6 +12,7 @@ use protocol::{Rpc, Severity, error_text, msgpack_scan};
 use text::token::TokenKey;
 
 use super::CheckSettings;
+use super::comparisons::Comparisons;
 use super::copies::CallCopy;
 use super::earlier_applies::EarlierApplies;
 use super::rewrites::Rewrites;
@@ -27,6 +28,7 @@ pub struct Checker {
     journal: Journal,
     plan_key: Option<TokenKey>,
     rewrites: Rewrites,
+    comparisons: Comparisons,
     surroundings: Surroundings,
     provider_config: Option<Value>,
 }
@@ -39,6 +41,7 @@ impl Checker {
             plan_key: settings.plan_key,
             rewrites: Rewrites::new(earlier_applies),
             surroundings: Surroundings::new(process, journal.clone()),
+            comparisons: Comparisons::default(),
             provider_config: None,
             journal,
         }
@@ -49,7 +52,7 @@ impl Checker {
         let response = copy.response.take();
         let error = error_in(copy.rpc, &response);
         if error.is_some() {
-            self.surroundings.record();
+            self.surroundings.record(copy.number);
         }
         let mut check = Check::default();
         let is_whole = self.check_values(&copy, [&request, &response], error.as_deref(), &mut check).is_ok();
@@ -75,7 +78,13 @@ impl Checker {
         };
         if copy.rpc == Rpc::ConfigureProvider {
             check.unknown_arguments = values.config.as_ref().map(checks::unknown_arguments).unwrap_or_default();
+            check.set_arguments = values.config.as_ref().map(checks::set_arguments);
             self.provider_config.clone_from(&values.config);
+        }
+        if let (Rpc::ApplyResourceChange | Rpc::ReadDataSource, Some(config)) = (copy.rpc, &values.config) {
+            for compared in self.comparisons.add(copy.number, &values.type_name, config, error.is_some()) {
+                self.journal.record(Event::Compared(Box::new(compared)));
+            }
         }
         match (error, copy.rpc) {
             (Some(error), _) => self.check_failure(&values, copy, error, check),

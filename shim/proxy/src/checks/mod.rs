@@ -1,6 +1,7 @@
 //! Copies each call to a thread that looks at its values. The relay never waits for that thread.
 
 mod checker;
+mod comparisons;
 mod copies;
 mod earlier_applies;
 mod rewrites;

@@ -1,34 +1,53 @@
-//! Records what lies around a provider when a call fails, whatever the error: its proxy, its trust store and its open files.
+//! Records what lies around a provider when a call fails, whatever the error: its connections, its open files,
+//! its proxy and its trust store.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use journal::Journal;
-use journal::event::{Event, FilesHeld, ProxySetting, TrustStore};
+use journal::event::{AtFailure, Event, FilesHeld, ProxySetting, TrustStore};
+use journal::ids::CallNumber;
 use os::environment::{text_variable, variable};
-use os::inspect;
+use os::inspect::{self, Connects};
 use protocol::checks::is_address_of;
 
 use crate::api::UserProxy;
+use crate::provider::inspector;
 use crate::provider::process::Process;
 
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
 const TRUST_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
+const MOST_FAILURES: usize = 16;
 
 pub struct Surroundings {
     process: Arc<OnceLock<Process>>,
     journal: Journal,
     has_read_settings: bool,
     most_files_held: u64,
+    connects_before: Option<Connects>,
+    failures: usize,
 }
 
 impl Surroundings {
     pub fn new(process: Arc<OnceLock<Process>>, journal: Journal) -> Self {
-        Self { process, journal, has_read_settings: false, most_files_held: 0 }
+        Self {
+            process,
+            journal,
+            has_read_settings: false,
+            most_files_held: 0,
+            connects_before: inspect::connects(),
+            failures: 0,
+        }
     }
 
-    pub fn record(&mut self) {
-        // First, since the provider may be about to exit.
+    pub fn record(&mut self, call: CallNumber) {
+        // These two first, since the provider may be about to exit.
+        self.failures += 1;
+        if let Some(process) = self.process.get().filter(|_| self.failures <= MOST_FAILURES) {
+            let connections = inspector::connections(&[process.pid, std::process::id()]).unwrap_or_default();
+            let connects = inspect::connects().zip(self.connects_before).map(|(now, before)| now.since(before));
+            self.journal.record(Event::AtFailure(Box::new(AtFailure { call, connections, connects })));
+        }
         if let Some(held) = self.process.get().and_then(|process| files_held(process.pid, self.most_files_held)) {
             self.most_files_held = held.open.count;
             self.journal.record(Event::FilesHeld(Box::new(held)));

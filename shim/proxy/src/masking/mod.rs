@@ -19,6 +19,9 @@ use protocol::summary::MessageReader;
 
 use crate::shared_schema::SharedSchema;
 
+const MOST_QUOTED: usize = 16;
+const LONGEST_QUOTED: usize = 1024;
+
 pub type ReadDeclared = Box<dyn FnOnce() -> Declared + Send>;
 
 #[derive(Clone)]
@@ -82,6 +85,15 @@ impl Masker {
             Form::Free | Form::Crash if is_whole => masking::mask(text, all(), &declared.public),
             Form::Free | Form::Crash => masking::withhold(text),
         });
+        // After the masks, so that this says nothing that the text does not.
+        if let Event::CallEnded(end) = event {
+            let is_quoted = |text: &&String| {
+                end.diagnostics.iter().any(|it| it.summary.contains(*text) || it.detail.contains(*text))
+            };
+            let values = own.iter().flat_map(|values| values.iter()).filter(|value| value.secrecy == Secrecy::Unmarked);
+            let short = values.map(|value| &value.text).filter(|text| text.len() <= LONGEST_QUOTED);
+            end.quoted = short.filter(is_quoted).take(MOST_QUOTED).map(|text| text::on_one_line(text)).collect();
+        }
     }
 }
 

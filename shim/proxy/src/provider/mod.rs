@@ -4,7 +4,7 @@ mod api_log;
 mod client;
 mod crash_text;
 pub mod handshake;
-pub(crate) mod inspector;
+pub mod inspector;
 mod log_filter;
 pub(crate) mod log_levels;
 pub(crate) mod process;

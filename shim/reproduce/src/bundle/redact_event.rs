@@ -68,6 +68,8 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         | Event::ProxySet(ProxySetting { variable: _, server: _, has_credentials: _ })
         | Event::Trusts(TrustStore { certificates: _, variable: _ })
         | Event::FilesHeld(_)
+        | Event::AtFailure(_)
+        | Event::Compared(_)
         | Event::Limits(os::cgroup::Limits { memory: _, machine_memory: _, cpus: _ })
         | Event::Sample(Sample { cpu: _, rss: _, shared: _, throttled: _ })
         | Event::OomKills { count: _ }
@@ -147,6 +149,7 @@ fn call_end(end: &mut CallEnd, stand_ins: &mut StandIns) {
     let CallEnd {
         grpc_message,
         diagnostics,
+        quoted,
         request,
         response,
         call: _,
@@ -159,8 +162,8 @@ fn call_end(end: &mut CallEnd, stand_ins: &mut StandIns) {
         result_id: _,
         log: _,
     } = end;
-    if let Some(message) = grpc_message {
-        prose(message, stand_ins);
+    for text in grpc_message.iter_mut().chain(quoted) {
+        prose(text, stand_ins);
     }
     for Diagnostic { summary, detail, severity: _ } in diagnostics {
         prose(summary, stand_ins);
@@ -172,7 +175,15 @@ fn call_end(end: &mut CallEnd, stand_ins: &mut StandIns) {
 
 /// Peers stay, as hosts do. Its other text is the names of programs, and of functions and files in the provider's source.
 fn inspection(inspection: &mut Inspection) {
-    let Inspection { connections: _, connects: _, children: _, open_files: _, runnable: _, goroutines: _ } = inspection;
+    let Inspection {
+        connections: _,
+        connects: _,
+        children: _,
+        left_behind: _,
+        open_files: _,
+        runnable: _,
+        goroutines: _,
+    } = inspection;
 }
 
 /// Its text is tokens, and the names of attributes and of variables.
@@ -185,6 +196,7 @@ fn check(check: &mut Check) {
         rewritten: _,
         plan: _,
         unknown_arguments: _,
+        set_arguments: _,
         large: _,
         stored_state: _,
         server_source: _,
@@ -237,6 +249,7 @@ fn api_end(end: &mut ApiEnd, stand_ins: &mut StandIns) {
         names_throttling: _,
         error_code: _,
         states: _,
+        object: _,
         clock_ahead: _,
         page: _,
         paired_by_order: _,

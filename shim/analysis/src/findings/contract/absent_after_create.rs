@@ -3,19 +3,22 @@
 
 use journal::Outcome;
 use protocol::Change;
-use text::units::{count, duration};
+use text::units::duration;
 
 use super::resources;
 use crate::findings::finding::Slowness;
-use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::signals::Code;
+use crate::findings::{Finder, Finding, Level, Rule, Unexplained, account, evidence, injection};
 use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "absent-after-create", severity: Level::Error, rank: 58, find, cause: injection::by_status };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "absent-after-create",
+    severity: Level::Error,
+    find: Finder::InRun(find),
+    cause: injection::by_status,
+};
 
-const MOST_ANSWERS: usize = 6;
-const READING_VERBS: [&str; 4] = ["Get", "Describe", "List", "Head"];
 const ADVICE: &str = "look for the object before you apply again, and import it if it is there. The API may show new \
     objects late, or the provider may read it back under another id, region or account.";
 
@@ -46,21 +49,15 @@ fn failed_to_find_its_object(run: &Run, call: &Call) -> bool {
 
 fn exchanges<'a>(run: &'a Run, call: &'a Call) -> Option<Exchanges<'a>> {
     let mut requests: Vec<_> = run.requests_of(call).collect();
-    let last_write = requests.iter().rposition(|request| !is_a_read(request))?;
+    let last_write = requests.iter().rposition(|request| !request.is_a_read())?;
     let reads = requests.split_off(last_write + 1);
     let write = requests[last_write];
     let was_accepted = matches!(write.status(), Some(200..300));
     (was_accepted && !reads.is_empty()).then_some(Exchanges { write, reads })
 }
 
-fn is_a_read(request: &ApiRequest) -> bool {
-    let operation = request.start.operation.as_deref().and_then(|name| name.rsplit('/').next()).unwrap_or_default();
-    ["GET", "HEAD"].contains(&request.start.method.as_str())
-        || READING_VERBS.iter().any(|verb| operation.starts_with(verb))
-}
-
 fn is_not_found(request: &ApiRequest) -> bool {
-    request.status() == Some(404) || request.has_code_with(&["notfound", "nosuch", "doesnotexist", "nonexistent"])
+    request.status() == Some(404) || Code::NotFound.is_in(request)
 }
 
 fn explain(run: &Run, calls: &[&Call]) -> Finding {
@@ -84,7 +81,7 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
     let is_left_out = call.outcome == Outcome::Ok;
     let requests: Vec<_> = run.requests_of(call).collect();
     Finding::new(summary)
-        .because(answers(&requests).unwrap_or_else(|| evidence::api_activity(run, call)))
+        .because(account::steps(&requests).unwrap_or_else(|| evidence::api_activity(run, call)))
         .because_if(is_left_out, "The object may exist all the same, and the state does not have it.")
         .because(evidence::said(call))
         .because(evidence::affected(calls))
@@ -92,14 +89,4 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
         .about_requests(&requests)
         .explaining(calls)
         .with_slowness(Slowness::Explained)
-}
-
-fn answers(requests: &[&ApiRequest]) -> Option<String> {
-    let mut lines = Vec::new();
-    for alike in requests.chunk_by(|one, next| one.name() == next.name() && one.result() == next.result()) {
-        let times = if alike.len() > 1 { format!(", {}", count(alike.len(), "time")) } else { String::new() };
-        lines.push(format!("{} ({}{times})", alike[0].name(), alike[0].result()));
-    }
-    let last = &lines[lines.len().saturating_sub(MOST_ANSWERS)..];
-    (!last.is_empty()).then(|| format!("Its last API requests: {}.", last.join(", then ")))
 }

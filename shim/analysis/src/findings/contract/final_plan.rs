@@ -9,12 +9,16 @@ use protocol::checks::{How, Mismatch, PlanTokens};
 use terraform::resource::block_of;
 
 use super::{differences, resources};
-use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::{Finder, Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
 use crate::model::{Call, Command, Run};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "inconsistent-final-plan", severity: Level::Error, rank: 151, find, cause: injection::never };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "inconsistent-final-plan",
+    severity: Level::Error,
+    find: Finder::InRun(find),
+    cause: injection::never,
+};
 
 const MOST_CULPRITS: usize = 3;
 
@@ -138,6 +142,7 @@ fn blame_others(run: &Run, blamed: &str, culprits: &[&Call], changes: &Changes) 
         .because(format!("The CLI let that pass in silence, since {provider} uses the legacy plugin SDK."))
         .because_of_all(groups.iter().take(MOST_CULPRITS).skip(1).map(other))
         .advising(format!("apply again, since the state now has the new value, and report the bug to {provider}."))
+        .likely_if((!is_certain).then_some("apply that resource alone, with -target, and then the rest."))
         .explaining(culprits)
 }
 

@@ -4,11 +4,11 @@
 use protocol::Rpc;
 
 use super::{differences, resources, way_around};
-use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::{Finder, Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::{Call, Run};
 
 pub(in crate::findings) const RULE: Rule =
-    Rule { name: "inconsistent-result", severity: Level::Error, rank: 150, find, cause: injection::never };
+    Rule { name: "inconsistent-result", severity: Level::Error, find: Finder::InRun(find), cause: injection::never };
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let groups = super::refused(unexplained, Rpc::ApplyResourceChange);

@@ -5,12 +5,12 @@ use journal::event::{Reading, Rewrite};
 use protocol::checks::{How, Mismatch};
 
 use super::{differences, name_of, resources, way_around};
-use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::{Finder, Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::Call;
 use crate::model::stats::group_by;
 
 pub(in crate::findings) const RULE: Rule =
-    Rule { name: "recurring-change", severity: Level::Warning, rank: 165, find, cause: injection::never };
+    Rule { name: "recurring-change", severity: Level::Warning, find: Finder::InRun(find), cause: injection::never };
 
 const MOST_FINDINGS: usize = 10;
 
@@ -50,6 +50,7 @@ fn explain(rewrites: &[Rewrite], calls: &[&Call]) -> Finding {
         .because(evidence.to_owned())
         .because(evidence::affected(calls))
         .advising(advice(mismatches[0]))
+        .likely_if((!is_certain).then_some("apply it, and plan again."))
         .about(calls)
 }
 

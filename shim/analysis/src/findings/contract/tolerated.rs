@@ -6,12 +6,12 @@ use protocol::checks::{How, Mismatch};
 use text::units::count;
 
 use super::{differences, resources};
-use crate::findings::{Finding, Level, Rule, Unexplained, injection};
+use crate::findings::{Finder, Finding, Level, Rule, Unexplained, injection};
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
 pub(in crate::findings) const RULE: Rule =
-    Rule { name: "tolerated-inconsistency", severity: Level::Note, rank: 205, find, cause: injection::never };
+    Rule { name: "tolerated-inconsistency", severity: Level::Note, find: Finder::InRun(find), cause: injection::never };
 
 const MOST_LINES: usize = 8;
 const ADVICE: &str = "nothing, unless one of these comes back as a change in the next plan, or another resource \
@@ -44,5 +44,5 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
     }
     let provider = run.launch_of(calls[0]).title();
     let summary = format!("{provider} gave inconsistent answers, which the CLI tolerates from the legacy plugin SDK.");
-    Finding::new(summary).because_of_all(lines).advising(ADVICE).about(calls)
+    Finding::new(summary).because_of_all(lines).advising(ADVICE).minor_if(true).about(calls)
 }

@@ -6,14 +6,18 @@ use journal::Outcome;
 use journal::event::ServerSource;
 use protocol::Rpc;
 
-use crate::findings::errors::Failure;
 use crate::findings::finding::Slowness;
-use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection, stuck};
+use crate::findings::signals::Failure;
+use crate::findings::{Finder, Finding, Level, Rule, Unexplained, evidence, injection, stuck};
 use crate::model::stats::group_by;
 use crate::model::{Call, Launch, Run};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "unknown-provider-config", severity: Level::Error, rank: 50, find, cause: injection::by_status };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "unknown-provider-config",
+    severity: Level::Error,
+    find: Finder::InRun(find),
+    cause: injection::by_status,
+};
 
 const ADVICE: &str = "first create what those values come from, with -target or in a configuration of its own.";
 
@@ -34,13 +38,17 @@ fn unknown_arguments<'a>(run: &'a Run, launch: &'a Launch) -> &'a [String] {
     configure.map_or(&[], |call| &call.checked().unknown_arguments)
 }
 
-/// Not if the API accepted one of its requests, or the call names its server itself.
+/// Not if the provider has a server to go to, and that has answered: then what is unknown may well be harmless.
 fn may_have_failed_of_it(run: &Run, call: &Call) -> bool {
     let needs_configuration =
         call.rpc.reaches_outside() || matches!(call.rpc, Rpc::ConfigureProvider | Rpc::PlanResourceChange);
-    let has_its_own_server = matches!(call.checked().server_source, Some(ServerSource::Argument(_)));
-    let was_accepted = run.requests_of(call).any(|request| matches!(request.status(), Some(200..300)));
-    needs_configuration && !has_its_own_server && !was_accepted && !run.was_tolerated(call)
+    let has_a_server =
+        matches!(call.checked().server_source, Some(ServerSource::Argument(_) | ServerSource::ProviderArgument(_)));
+    let failure = Failure::of(run, call);
+    let was_answered = run.requests_of(call).any(|request| request.status().is_some())
+        || failure.words.speaks_of_an_answer()
+        || failure.heard_from().next().is_some();
+    needs_configuration && !has_a_server && !was_answered && !run.was_tolerated(call)
 }
 
 fn is_stuck(run: &Run, call: &Call) -> bool {
@@ -55,30 +63,29 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
     let failure = Failure::of(run, call);
     let source = call.checked().server_source.as_ref();
     let has_fallen_back = matches!(source, Some(ServerSource::Variable(_) | ServerSource::Elsewhere));
-    let what_it_did = match failure.server() {
-        Some(server) if has_fallen_back => format!("so it fell back to {server}"),
-        Some(server) => format!("and it went to {server} all the same"),
-        None => "and it went on all the same".to_owned(),
-    };
-    let summary = format!(
-        "{} was configured with {}, which {} unknown until the apply, {what_it_did}.",
-        launch.title(),
-        names.join(", "),
-        if names.len() == 1 { "is" } else { "are" }
-    );
     let result = match call.outcome {
-        _ if call.checked().is_absent => "took an object to be gone, so the plan would create it again",
+        _ if call.checked().is_absent => "took an object to be gone, which the plan would create again,",
         _ if is_stuck(run, call) => "got stuck",
         _ => "failed",
     };
-    let certainty = if has_fallen_back { "That is why" } else { "That is likely why" };
+    let what_it_did =
+        failure.server().filter(|_| has_fallen_back).map(|server| format!(", so it fell back to {server}"));
+    let summary = format!(
+        "{} {result}{} because {} was configured with {}, which {} unknown until the apply{}.",
+        evidence::calls(calls),
+        if has_fallen_back { "" } else { ", likely" },
+        launch.title(),
+        names.join(", "),
+        if names.len() == 1 { "is" } else { "are" },
+        what_it_did.unwrap_or_default()
+    );
     let finding = Finding::new(summary)
         .only_a_warning_if(call.checked().is_absent || (call.outcome == Outcome::Open && launch.life.live))
-        .because(format!("{certainty} {} {result}.", evidence::calls(calls)))
         .because(failure.source_of_server())
         .because(evidence::said(call))
         .because(evidence::affected(calls))
-        .advising(ADVICE);
+        .advising(ADVICE)
+        .likely_if((!has_fallen_back).then_some("plan once with a fixed value in its place."));
     // Where the cause is only likely, a later rule may have more to say of the error.
     let finding = if has_fallen_back { finding.explaining(calls) } else { finding.quoting(calls) };
     finding.with_slowness(if has_fallen_back { Slowness::Explained } else { Slowness::PartlyExplained })

@@ -6,12 +6,12 @@ use protocol::checks::{Misfit, ValueType};
 use terraform::resource::Resource;
 
 use super::resources;
-use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
+use crate::findings::{Finder, Finding, Level, Rule, Unexplained, evidence, injection};
 use crate::model::stats::group_by;
 use crate::model::{Call, Command, Run};
 
 pub(in crate::findings) const RULE: Rule =
-    Rule { name: "unreadable-state", severity: Level::Error, rank: 48, find, cause: injection::never };
+    Rule { name: "unreadable-state", severity: Level::Error, find: Finder::InRun(find), cause: injection::never };
 
 const NEWER_ADVICE: &str = "go back to the version of the provider that wrote the state, or a later one: correct its \
     constraint, and run `init -upgrade`.";

@@ -4,39 +4,30 @@
 use os::clock::SECOND;
 use text::units::duration;
 
-use super::{Failure, Reason};
-use crate::findings::{Finding, Level, Rule, Unexplained, injection};
+use crate::findings::diagnosis::Diagnosis;
+use crate::findings::signals::{Code, Failure, Phrase};
+use crate::findings::{Finder, Level, Rule, injection};
 use crate::model::ApiRequest;
 
 pub(in crate::findings) const RULE: Rule =
-    Rule { name: "clock-skew", severity: Level::Error, rank: 52, find, cause: injection::by_status };
+    Rule { name: "clock-skew", severity: Level::Error, find: Finder::WhyFailed(diagnose), cause: injection::by_status };
 
 /// In seconds. Most APIs allow five minutes.
 const BEYOND_THE_USUAL: u64 = 290;
-/// With these, any offset counts.
-const WORDS_OF_A_CLOCK: [&str; 8] =
-    ["skew", "clock", "not yet valid", "not yet current", "in the future", "before issued", "timestamp", "nbf"];
-const WORDS_OF_TIME: [&str; 4] = ["expired", "too old", "timeframe", "request time"];
 pub const ADVICE: &str =
     "set this machine's clock by NTP. That of a virtual machine or a container falls behind while its host sleeps.";
 
-fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::explain(unexplained.run, unexplained.provider_errors(), reason_for)
-}
-
-fn reason_for(failure: &Failure) -> Option<Reason> {
+fn diagnose(failure: &Failure) -> Option<Diagnosis> {
     let request = failure.last_request.filter(|request| matches!(request.status(), Some(400 | 401 | 403)))?;
     let is_far_off = request.clock_ahead()?.unsigned_abs() >= BEYOND_THE_USUAL;
-    let speaks_of_time = failure.says(&WORDS_OF_TIME) || request.has_code_with(&["expired", "skew"]);
-    let cause = if failure.says(&WORDS_OF_A_CLOCK) || (is_far_off && speaks_of_time) {
-        offset(request)?
-    } else if is_far_off && request.status() == Some(401) {
-        format!("{}, which likely makes its credentials look out of date", offset(request)?)
-    } else {
+    let is_reported = failure.has_code(Code::ClockSkew) || (is_far_off && failure.has_code(Code::Expired));
+    let is_worded = failure.words.has(Phrase::Clock) || (is_far_off && failure.words.has(Phrase::Time));
+    if !is_reported && !is_worded && !(is_far_off && request.status() == Some(401)) {
         return None;
-    };
+    }
     let measured = format!("That is by the Date header of the answer to {} ({}).", request.name(), request.result());
-    Some(Reason::new(cause, ADVICE).under("the clock").because(measured))
+    let diagnosis = Diagnosis::new(offset(request)?, ADVICE).under("the clock").because(measured);
+    Some(diagnosis.likely_unless(is_reported || (is_far_off && is_worded), "run again once the clock is right."))
 }
 
 /// As a clause, if the offset alone is enough for an API to refuse a request.

@@ -2,25 +2,39 @@
 
 use std::collections::BTreeSet;
 
-use journal::event::Unreached;
-use protocol::dial_failure::{DialFailure, DialReason};
-use protocol::error_text;
+use journal::event::{ServerSource, Unreached};
+use protocol::dial_failure::DialReason;
 
-use super::{Failure, Reason};
+use crate::findings::diagnosis::{BY_THE_PROXY, Diagnosis};
+use crate::findings::signals::{Failure, Phrase};
+use crate::findings::{Finder, Level, Rule, injection};
 
-pub(in crate::findings) fn reason_for(failure: &Failure) -> Option<Reason> {
-    let (peer, reason) = match DialFailure::in_error(&failure.text) {
-        Some(dial) => (dial.peer, dial.reason),
-        None => seen_by_proxy(failure)?,
-    };
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: NAME, severity: Level::Error, find: Finder::WhyFailed(diagnose), cause: injection::never };
+const NAME: &str = "cannot-connect";
+
+fn diagnose(failure: &Failure) -> Option<Diagnosis> {
+    let measured = seen_by_proxy(failure);
+    let (peer, reason) = measured.clone().or_else(|| worded(failure))?;
     let (cause, advice) = cause_and_advice(reason, &peer);
-    let mut found = Reason::new(cause, advice);
+    let mut found = Diagnosis::new(cause, advice);
     if reason == DialReason::NameNotFound {
         found = found.because(look_up(failure));
     } else if let Some(server) = failure.server().filter(|server| *server != peer) {
         found = found.because(format!("That is the address of {server}."));
     }
-    Some(found.because(failure.source_of_server()).because(earlier_answers(failure)))
+    let is_its_own_server =
+        failure.call.checked().server_source.as_ref().is_some_and(|it| *it != ServerSource::Elsewhere);
+    let is_counted = reason == DialReason::Refused && is_its_own_server && failure.failed_connects() > Some(0);
+    let found = found.because(failure.source_of_server()).because(earlier_answers(failure));
+    Some(found.likely_unless(measured.is_some() || is_counted, BY_THE_PROXY))
+}
+
+fn worded(failure: &Failure) -> Option<(String, DialReason)> {
+    let dial = failure.words.dial_failure().filter(|_| !failure.was_refused_by_server())?;
+    // The system counts each refusal, so this one was on another machine.
+    let is_refuted = dial.reason == DialReason::Refused && failure.failed_connects() == Some(0);
+    (!is_refuted && !dial.is_to_proxy).then_some((dial.peer, dial.reason))
 }
 
 pub fn cause_and_advice(reason: DialReason, peer: &str) -> (String, &'static str) {
@@ -49,8 +63,8 @@ fn seen_by_proxy(failure: &Failure) -> Option<(String, DialReason)> {
 }
 
 fn look_up(failure: &Failure) -> Option<String> {
-    let resolver = error_text::name_server(&failure.text)?;
-    Some(match failure.says(&["no such host"]) {
+    let resolver = failure.words.name_server()?;
+    Some(match failure.words.has(Phrase::NoSuchHost) {
         true => format!("The DNS server {resolver} answered that there is no such name."),
         false => format!("The DNS server {resolver} gave no proper answer, so the name itself may be right."),
     })

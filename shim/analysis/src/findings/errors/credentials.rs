@@ -1,164 +1,120 @@
 //! The API refuses the provider's credentials: from the start, from some time on, or for one operation.
 //! You see: `401`, `403`, `ExpiredToken`, `AccessDenied`.
 
-use std::sync::LazyLock;
-
-use journal::Outcome;
-use os::clock::{Timestamp, rfc3339};
-use regex_lite::Regex;
-use text::pattern;
+use os::clock::rfc3339;
 use text::units::{count, duration};
 
-use super::{Failure, Reason};
-use crate::findings::{Finding, Level, Rule, Unexplained, evidence, injection};
-use crate::model::{ApiRequest, Call, Launch, Run};
+use crate::findings::diagnosis::Diagnosis;
+use crate::findings::signals::{Code, Failure, Phrase};
+use crate::findings::{Finder, Level, Rule, injection};
+use crate::model::{ApiRequest, Launch, Run};
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "credentials-refused", severity: Level::Error, rank: 57, find, cause: injection::by_status };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "credentials-refused",
+    severity: Level::Error,
+    find: Finder::WhyFailed(diagnose),
+    cause: injection::by_status,
+};
 
-/// Parts of error codes.
-const BAD_CREDENTIALS: [&str; 10] = [
-    "expiredtoken",
-    "tokenexpired",
-    "invalidtoken",
-    "invalidclient",
-    "invalidgrant",
-    "invalidaccesskey",
-    "unrecognizedclient",
-    "authfailure",
-    "authentication",
-    "signaturedoesnotmatch",
-];
-const NO_PERMISSION: [&str; 5] = ["denied", "forbidden", "unauthorizedoperation", "authorization", "insufficientpr"];
+const ADVICE: &str =
+    "check which credentials the provider picks up, and that they are valid for this account and endpoint.";
+const BY_HAND: &str = "send one request to that API by hand, with the same credentials.";
 
-/// What became of the provider's requests or, where none is seen, of its calls.
-struct History {
-    unit: &'static str,
-    /// When each was begun.
-    accepted: Vec<Timestamp>,
-    /// When each was refused.
-    refused: Vec<Timestamp>,
+/// What became of the provider's requests.
+struct History<'a> {
+    accepted: Vec<&'a ApiRequest>,
+    refused: Vec<&'a ApiRequest>,
 }
 
-fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::explain(unexplained.run, unexplained.provider_errors(), reason_for)
-}
-
-fn reason_for(failure: &Failure) -> Option<Reason> {
-    let run = failure.run;
-    match failure.last_request {
-        Some(request) if is_refusal(request) => Some(reason_from_requests(run, request)),
-        None if speaks_of_credentials(failure.call) => {
-            let history = History::of_calls(run, failure.launch);
-            let server = failure.server_or_the_api();
-            history.refusal_of_all(run, &server)
-        }
-        _ => None,
+fn diagnose(failure: &Failure) -> Option<Diagnosis> {
+    let Some(request) = failure.last_request else { return worded(failure) };
+    let server = request.server();
+    let history = History::around(failure.run, request);
+    let last = format!("This call's last request was {} ({}).", request.name(), request.result());
+    if is_refusal(request) {
+        return Some(history.refusal(failure.run, &server, request).because(last));
     }
+    // A 403 has many other reasons, such as a quota, a policy or an object that is being deleted.
+    let is_reported = Code::NoPermission.is_in(request) && !is_for_another_reason(request);
+    let is_forbidden = request.status() == Some(403) && !is_for_another_reason(request);
+    if is_forbidden && !is_reported && failure.words.has(Phrase::Credentials) {
+        return Some(Diagnosis::new(format!("{server} refuses its credentials"), ADVICE).because(last).likely(BY_HAND));
+    }
+    if !is_reported && !(is_forbidden && failure.words.has(Phrase::Permission)) {
+        return None;
+    }
+    let cause = format!("{server} does not allow its credentials to send {} ({})", request.name(), request.result());
+    let others = format!("It accepted {} in this run.", count(history.accepted.len(), "other request"));
+    let diagnosis =
+        Diagnosis::new(cause, "grant that operation to the identity that the provider uses.").because(others);
+    Some(diagnosis.likely_unless(is_reported, BY_HAND))
+}
+
+fn worded(failure: &Failure) -> Option<Diagnosis> {
+    let is_refusal = match failure.words.status() {
+        Some(401) => true,
+        Some(403) | None => failure.words.has(Phrase::Credentials),
+        Some(_) => false,
+    };
+    let cause = || format!("{} refuses its credentials", failure.server_or_the_api());
+    (is_refusal && failure.may_have_asked_its_api()).then(|| Diagnosis::new(cause(), ADVICE).likely(BY_HAND))
+}
+
+fn is_for_another_reason(request: &ApiRequest) -> bool {
+    request.is_throttled() || Code::Quota.is_in(request)
 }
 
 fn is_refusal(request: &ApiRequest) -> bool {
-    let is_for_another_reason =
-        request.is_throttled() || request.has_code_with(&["quota", "limit", "billing", "disabled"]);
-    let says_so = request.has_code_with(&BAD_CREDENTIALS) || request.has_code_with(&NO_PERMISSION);
-    (matches!(request.status(), Some(401 | 403)) || says_so) && !is_for_another_reason
-}
-
-fn speaks_of_credentials(call: &Call) -> bool {
-    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
-            r"(?i)(status|code|error|http|response)\W{0,4}401\b|\bunauthori[sz]ed\b|unauthenticated|authentication failed",
-            r"|(bad|invalid) (api |access )?(token|credentials)|expired ?token|(token|credentials|session)\b.{0,40}expired"
-        ))
-    });
-    WORDS.is_match(&evidence::error_text(call))
-}
-
-fn reason_from_requests(run: &Run, refusal: &ApiRequest) -> Reason {
-    let history = History::of_requests(run, refusal);
-    let server = refusal.server();
-    let lacks_permission = refusal.has_code_with(&NO_PERMISSION) && refusal.status() != Some(401);
-    let of_all =
-        if lacks_permission && !history.accepted.is_empty() { None } else { history.refusal_of_all(run, &server) };
-    let Some(reason) = of_all else {
-        let cause =
-            format!("{server} accepts its credentials, and refuses them for {} ({})", refusal.name(), refusal.result());
-        return Reason::new(cause, "grant that operation to the identity that the provider uses.").because(format!(
-            "It accepted {} in this run, so they are valid.",
-            count(history.accepted.len(), "other request")
-        ));
-    };
-    reason.because(format!("This call's last request was {} ({}).", refusal.name(), refusal.result()))
+    (request.status() == Some(401) || Code::BadCredentials.is_in(request)) && !is_for_another_reason(request)
 }
 
 /// For a call that retries in silence.
 pub fn since_when(run: &Run, request: &ApiRequest) -> Option<String> {
-    if !is_refusal(request) || request.has_code_with(&NO_PERMISSION) {
-        return None;
-    }
-    let reason = History::of_requests(run, request).refusal_of_all(run, "The API")?;
-    Some(format!("{}.", reason.cause))
+    is_refusal(request).then(|| format!("{}.", History::around(run, request).refusal(run, "The API", request).cause))
 }
 
-impl History {
-    fn of_requests(run: &Run, refusal: &ApiRequest) -> Self {
+impl<'a> History<'a> {
+    fn around(run: &'a Run, refusal: &ApiRequest) -> Self {
         let launches = with_same_credentials(run, &run.launches[refusal.launch]);
         // Another host may only have issued the token. But what has expired was good for them all.
         let is_comparable = |other: &&ApiRequest| {
-            (other.start.host == refusal.start.host || refusal.has_code_with(&["expired"]))
+            (other.start.host == refusal.start.host || Code::Expired.is_in(refusal))
                 && launches.iter().any(|launch| launch.index == other.launch)
         };
-        let mut history = Self { unit: "request", accepted: Vec::new(), refused: Vec::new() };
-        for request in run.api().filter(is_comparable) {
-            if is_refusal(request) {
-                history.refused.push(request.until);
-            } else if matches!(request.status(), Some(200..300 | 404)) {
-                history.accepted.push(request.from);
-            }
+        let comparable = || run.api().filter(is_comparable);
+        Self {
+            accepted: comparable().filter(|request| matches!(request.status(), Some(200..300))).collect(),
+            refused: comparable().filter(|request| is_refusal(request)).collect(),
         }
-        history
     }
 
-    fn of_calls(run: &Run, launch: &Launch) -> Self {
-        let mut history = Self { unit: "call", accepted: Vec::new(), refused: Vec::new() };
-        for call in with_same_credentials(run, launch).into_iter().flat_map(|launch| run.calls_of(launch)) {
-            if call.outcome == Outcome::Ok && call.rpc.reaches_outside() && call.type_name().is_some() {
-                history.accepted.push(call.from);
-            } else if call.failed() && speaks_of_credentials(call) {
-                history.refused.push(call.until);
-            }
-        }
-        history
-    }
-
-    /// Absent if they are still accepted for something.
-    fn refusal_of_all(&self, run: &Run, server: &str) -> Option<Reason> {
-        let Some(&last_accepted) = self.accepted.iter().max() else {
-            let advice = "check which credentials the provider picks up, and that they are valid for this account and \
-                endpoint.";
-            let reason = Reason::new(format!("{server} refused its credentials from the start"), advice);
-            return Some(
-                reason.because(format!("It refused {}, and accepted none.", count(self.refused.len(), self.unit))),
-            );
+    fn refusal(&self, run: &Run, server: &str, refusal: &ApiRequest) -> Diagnosis {
+        let refused = count(self.refused.len(), "request");
+        // A read that passed may be one that needs no credentials.
+        let shows_them_valid = |request: &&&ApiRequest| {
+            !request.is_a_read() || request.start.operation.is_some() || Code::Expired.is_in(refusal)
         };
-        let first_refused = *self.refused.iter().min()?;
-        // A request that was on its way at the time may have gone either way.
-        if last_accepted > first_refused {
-            return None;
+        let last_accepted = self.accepted.iter().filter(shows_them_valid).map(|request| request.from).max();
+        let first_refused = self.refused.iter().map(|request| request.until).min();
+        match last_accepted.zip(first_refused) {
+            _ if self.accepted.is_empty() => {
+                Diagnosis::new(format!("{server} refused its credentials from the start"), ADVICE)
+                    .because(format!("It refused {refused}, and accepted none."))
+            }
+            // A request that was on its way at the time may have gone either way.
+            Some((accepted, first_refused)) if accepted <= first_refused => {
+                let (moment, offset) = (rfc3339(accepted), duration(run.offset(accepted)));
+                let cause = format!(
+                    "{server} accepted its credentials until {moment}, {offset} into the run, and refused them after that"
+                );
+                let advice = "they have likely expired or been revoked: use credentials that outlast the run, or that the \
+                    provider can renew by itself.";
+                let before = count(self.accepted.len(), "request");
+                Diagnosis::new(cause, advice)
+                    .because(format!("It accepted {before}, then refused {refused}, and accepted no more."))
+            }
+            _ => Diagnosis::new(format!("{server} refused its credentials for {}", refusal.name()), ADVICE),
         }
-        let cause = format!(
-            "{server} accepted its credentials until {}, {} into the run, and refused them after that",
-            rfc3339(last_accepted),
-            duration(run.offset(last_accepted))
-        );
-        let advice = "they have likely expired or been revoked: use credentials that outlast the run, or that the \
-            provider can renew by itself.";
-        Some(Reason::new(cause, advice).because(format!(
-            "It accepted {}. From {} into the run it refused {}, and accepted no more.",
-            count(self.accepted.len(), self.unit),
-            duration(run.offset(first_refused)),
-            count(self.refused.len(), self.unit)
-        )))
     }
 }
 

@@ -5,70 +5,43 @@ pub(super) mod certificate;
 pub(super) mod clock_skew;
 pub(super) mod connection;
 pub(super) mod credentials;
-mod failure;
 pub(super) mod open_files;
+pub(super) mod other_provider;
 pub(super) mod proxy_refused;
+pub(super) mod race;
+pub(super) mod retried_change;
 #[cfg(test)]
 mod tests;
 pub(super) mod unexpected_answer;
 
-pub(super) use failure::Failure;
-
+use super::diagnosis::Diagnosis;
 use super::finding::Slowness;
 use super::{Finding, evidence};
 use crate::model::stats::group_by;
 use crate::model::{Call, Run};
 
 const MOST_FINDINGS: usize = 10;
-/// A rule may look through all the requests of the run for each call that it is asked about.
-const MOST_CALLS: usize = 1000;
 
-pub(super) struct Reason {
-    /// It follows "because".
-    cause: String,
-    /// Calls that share this share a finding. It is the cause, unless that has a figure that varies.
-    topic: String,
-    evidence: Vec<String>,
-    advice: String,
-}
-
-impl Reason {
-    fn new(cause: String, advice: impl Into<String>) -> Self {
-        Self { topic: cause.clone(), cause, evidence: Vec::new(), advice: advice.into() }
-    }
-
-    fn under(self, topic: impl Into<String>) -> Self {
-        Self { topic: topic.into(), ..self }
-    }
-
-    fn because(mut self, evidence: impl Into<Option<String>>) -> Self {
-        self.evidence.extend(evidence.into());
-        self
-    }
-}
-
-pub(super) fn explain<'a>(
-    run: &'a Run,
-    calls: impl Iterator<Item = &'a Call>,
-    reason_for: fn(&Failure) -> Option<Reason>,
-) -> Vec<Finding> {
-    let with_reason = calls.filter_map(|call| Some((call, reason_for(&Failure::of(run, call))?))).take(MOST_CALLS);
-    let mut groups: Vec<_> = group_by(with_reason, |(_, reason)| reason.topic.clone()).into_values().collect();
+pub(super) fn findings(run: &Run, diagnosed: Vec<(&Call, Diagnosis)>) -> Vec<Finding> {
+    let alike = group_by(diagnosed, |(_, diagnosis)| (diagnosis.topic.clone(), diagnosis.settled_by.is_some()));
+    let mut groups: Vec<_> = alike.into_values().collect();
     groups.sort_by_key(|group| group[0].0.until);
     groups.iter().take(MOST_FINDINGS).map(|group| word(run, group)).collect()
 }
 
-fn word(run: &Run, group: &[(&Call, Reason)]) -> Finding {
-    let (first, reason) = &group[0];
+fn word(run: &Run, group: &[(&Call, Diagnosis)]) -> Finding {
+    let (first, diagnosis) = &group[0];
     let calls: Vec<_> = group.iter().map(|&(call, _)| call).collect();
     let last_requests: Vec<_> = calls.iter().filter_map(|call| run.requests_of(call).last()).collect();
-    Finding::new(format!("{} failed because {}.", evidence::calls(&calls), reason.cause))
+    Finding::new(format!("{} failed{}.", evidence::calls(&calls), diagnosis.clause()))
         .only_a_note_if(calls.iter().all(|call| run.was_tolerated(call)))
-        .because_of_all(reason.evidence.clone())
+        .because_of_all(diagnosis.evidence.clone())
         .because(evidence::said(first))
         .because(evidence::affected(&calls))
-        .advising(reason.advice.clone())
+        .advising(diagnosis.advice.clone())
+        .likely_if(diagnosis.settled_by.as_deref())
         .about_requests(&last_requests)
         .explaining(&calls)
-        .with_slowness(Slowness::Explained)
+        // What is only likely must not hide what was measured of its time.
+        .with_slowness(if diagnosis.settled_by.is_some() { Slowness::PartlyExplained } else { Slowness::Explained })
 }

@@ -43,7 +43,11 @@ fn gos_own_words_give_the_cause_in_whatever_they_are_wrapped() {
         ),
         ("remote error: tls: certificate required", "certificate-refused", "wants a client certificate"),
         ("http: server gave HTTP response to HTTPS client", "unexpected-answer", "a.test does not speak TLS"),
-        ("invalid character '<' looking for beginning of value", "unexpected-answer", "likely an HTML page"),
+        (
+            "invalid character '<' looking for beginning of value",
+            "unexpected-answer",
+            "likely because a.test answered with an HTML page",
+        ),
     ] {
         assert_found(&failing(&format!("Error making thing: Post \"https://a.test/x\": {words}")), &[kind], &[phrase]);
     }
@@ -60,7 +64,7 @@ fn words_with_no_measured_fact_behind_them_stay_the_providers_error() {
 fn a_missing_permission_is_not_taken_for_credentials_that_expired() {
     let accepted = || answers(Story::launched(), 20, "S3/ListBuckets", 200, None);
     let denied = ends(answers(accepted(), 30, "S3/CreateBucket", 403, Some("AccessDenied")), "no");
-    assert_found(&denied, &["credentials-refused"], &["accepts its credentials, and refuses them for S3/CreateBucket"]);
+    assert_found(&denied, &["credentials-refused"], &["does not allow its credentials to send S3/CreateBucket"]);
     let expired = ends(answers(accepted(), 30, "S3/CreateBucket", 400, Some("ExpiredToken")), "no");
     assert_found(&expired, &["credentials-refused"], &["accepted its credentials until"]);
     let over_quota = ends(answers(accepted(), 30, "S3/CreateBucket", 403, Some("BillingDisabled")), "no");

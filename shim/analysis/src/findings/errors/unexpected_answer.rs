@@ -3,12 +3,17 @@
 
 use journal::event::Page;
 
-use super::{Failure, Reason};
-use crate::findings::{Finding, Level, Rule, Unexplained, injection};
+use crate::findings::diagnosis::{BY_THE_PROXY, Diagnosis};
+use crate::findings::signals::{Failure, Phrase};
+use crate::findings::{Finder, Level, Rule, injection};
 use crate::model::ApiRequest;
 
-pub(in crate::findings) const RULE: Rule =
-    Rule { name: "unexpected-answer", severity: Level::Error, rank: 56, find, cause: injection::by_status };
+pub(in crate::findings) const RULE: Rule = Rule {
+    name: "unexpected-answer",
+    severity: Level::Error,
+    find: Finder::WhyFailed(diagnose),
+    cause: injection::by_status,
+};
 
 const SIGN_IN_ADVICE: &str = "check the credentials, and whether single sign-on, a VPN portal or a proxy stands in \
     front of the API.";
@@ -16,23 +21,20 @@ const ENDPOINT_ADVICE: &str = "check that the endpoint, with its path, is the AP
     for a proxy or a firewall that answers in its place.";
 const GATEWAY_ADVICE: &str = "look at the gateway, load balancer or proxy in front of the API, and at its timeouts.";
 
-fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::explain(unexplained.run, unexplained.provider_errors(), reason_for)
-}
-
-fn reason_for(failure: &Failure) -> Option<Reason> {
+fn diagnose(failure: &Failure) -> Option<Diagnosis> {
     let reason = match failure.last_request {
         Some(request) if request.was_cut_off() => return None,
         Some(request) if request.status().is_some() => seen(failure, request),
         _ => None,
     };
-    Some(reason.or_else(|| inferred(failure))?.because(failure.proxy_on_the_way()))
+    let worded = || Some(inferred(failure).filter(|_| !failure.was_refused_by_server())?.likely(BY_THE_PROXY));
+    Some(reason.or_else(worded)?.because(failure.proxy_on_the_way()))
 }
 
-fn seen(failure: &Failure, request: &ApiRequest) -> Option<Reason> {
+fn seen(failure: &Failure, request: &ApiRequest) -> Option<Diagnosis> {
     // Other rules are about size and rate.
     let status = request.status().filter(|status| ![413, 429].contains(status))?;
-    let is_empty = request.response_bytes() == Some(0) && failure.says(&["eof", "end of json"]);
+    let is_empty = request.response_bytes() == Some(0) && failure.words.has(Phrase::EmptyBody);
     let (answer, advice) = match request.page() {
         Some(Page::SignIn) => ("an HTML sign-in page", SIGN_IN_ADVICE),
         Some(Page::Ordinary) if status >= 500 => ("an HTML error page", GATEWAY_ADVICE),
@@ -42,7 +44,7 @@ fn seen(failure: &Failure, request: &ApiRequest) -> Option<Reason> {
     };
     let cause =
         format!("{} answered with {answer} (HTTP {status}), where the API's data was expected", request.server());
-    Some(Reason::new(cause, advice).because(redirect_before(failure, request)))
+    Some(Diagnosis::new(cause, advice).because(redirect_before(failure, request)))
 }
 
 fn redirect_before(failure: &Failure, last: &ApiRequest) -> Option<String> {
@@ -51,18 +53,15 @@ fn redirect_before(failure: &Failure, last: &ApiRequest) -> Option<String> {
     Some(format!("{} had redirected the request there ({}).", redirect.server(), redirect.result()))
 }
 
-fn inferred(failure: &Failure) -> Option<Reason> {
+fn inferred(failure: &Failure) -> Option<Diagnosis> {
     let server = failure.server_or_the_api();
-    if failure.says(&["server gave http response to https client", "does not look like a tls handshake"]) {
-        let reason = Reason::new(format!("{server} does not speak TLS"), "check the endpoint's scheme and port.");
+    if failure.words.has(Phrase::NotTls) {
+        let reason = Diagnosis::new(format!("{server} does not speak TLS"), "check the endpoint's scheme and port.");
         return Some(reason.because(failure.source_of_server()));
     }
     // A plan or a validation may be parsing the user's own text.
-    if !failure.says(&["invalid character '<' looking for beginning of value"]) || !failure.may_have_asked_its_api() {
+    if !failure.words.has(Phrase::Markup) || !failure.may_have_asked_its_api() {
         return None;
     }
-    let cause = format!("{server} answered with markup, likely an HTML page, where JSON was expected");
-    let more =
-        if failure.run.start.intercepts_api { "" } else { " --api shows the host, the status and any redirect." };
-    Some(Reason::new(cause, format!("{ENDPOINT_ADVICE}{more}")))
+    Some(Diagnosis::new(format!("{server} answered with an HTML page, where JSON was expected"), ENDPOINT_ADVICE))
 }

@@ -4,27 +4,23 @@
 
 use text::units::{count, duration};
 
-use super::{Case, Diagnosis};
+use crate::findings::diagnosis::Diagnosis;
 use crate::findings::errors::{clock_skew, credentials};
-use crate::findings::{Finding, Level, Rule, Unexplained, injection};
+use crate::findings::signals::{Case, Code};
+use crate::findings::{Finder, Level, Rule, injection};
 use crate::model::ApiRequest;
 
 pub(in crate::findings) const RULE: Rule =
-    Rule { name: "api-retries", severity: Level::Error, rank: 63, find, cause: injection::by_status };
+    Rule { name: "api-retries", severity: Level::Error, find: Finder::WhySlow(diagnose), cause: injection::by_status };
 
-fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::find(unexplained, diagnose)
-}
-
-/// By a part of the error's code, in lower case.
-const ADVICE_BY_CODE: [(&[&str], &str); 4] = [
-    (&["expired"], "renew the credentials, and check this machine's clock. No retry can succeed until then."),
-    (&["capacity", "exhausted", "stockout", "allocationfailed"], "choose another zone, region or size."),
-    (&["dependency", "inuse"], "find what still uses this object. It may be something that Terraform does not manage."),
-    (&["quota", "limitexceeded"], "free some of this quota, or ask for a higher one."),
+const ADVICE_BY_CODE: [(Code, &str); 4] = [
+    (Code::Expired, "renew the credentials, and check this machine's clock. No retry can succeed until then."),
+    (Code::NoCapacity, "choose another zone, region or size."),
+    (Code::InUse, "find what still uses this object. It may be something that Terraform does not manage."),
+    (Code::Quota, "free some of this quota, or ask for a higher one."),
 ];
 
-fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+fn diagnose(case: &Case) -> Option<Diagnosis> {
     let series = case.series(ApiRequest::is_error)?;
     let last = series.last();
     let sent = format!(
@@ -46,7 +42,7 @@ fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
 }
 
 fn advice(request: &ApiRequest) -> &'static str {
-    let by_code = ADVICE_BY_CODE.iter().find(|(parts, _)| request.has_code_with(parts));
+    let by_code = ADVICE_BY_CODE.iter().find(|(code, _)| code.is_in(request));
     match (by_code, request.status()) {
         (Some((_, advice)), _) => advice,
         (None, Some(401 | 403)) => "check the credentials, and that they are allowed this operation.",

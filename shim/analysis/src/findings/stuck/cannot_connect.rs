@@ -2,7 +2,6 @@
 //! and the argument or variable that it came from.
 //! You see: `no such host`, `connection refused`, `i/o timeout`, or `Still creating...`.
 
-use std::collections::HashSet;
 use std::net::IpAddr;
 
 use journal::event::{Connection, Unreached};
@@ -12,29 +11,23 @@ use protocol::dial_failure::DialReason;
 use protocol::go_code;
 use text::units::{count, duration};
 
-use super::{Case, Diagnosis, inside};
-use crate::findings::{Finding, Level, Rule, Unexplained, errors, injection};
+use super::inside;
+use crate::findings::diagnosis::{BY_THE_PROXY, Diagnosis};
+use crate::findings::signals::Case;
+use crate::findings::{Finder, Level, Rule, errors, injection};
 use crate::model::inspection::{Inspected, Wait};
 
 pub(in crate::findings) const RULE: Rule =
-    Rule { name: "cannot-connect", severity: Level::Error, rank: 62, find, cause: injection::never };
-
-fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    let mut findings = super::find(unexplained, diagnose);
-    let slow: HashSet<_> = findings.iter().flat_map(|finding| finding.calls.clone()).collect();
-    let failed = unexplained.provider_errors().filter(|call| !slow.contains(&call.index));
-    findings.extend(errors::explain(unexplained.run, failed, errors::connection::reason_for));
-    findings
-}
+    Rule { name: "cannot-connect", severity: Level::Error, find: Finder::WhySlow(diagnose), cause: injection::never };
 
 const WAITS: [Wait; 2] = [Wait::Connection, Wait::NameLookup];
 
-fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+fn diagnose(case: &Case) -> Option<Diagnosis> {
     let ways = [still_connecting, seen_by_proxy, logged, still_looking_up, never_answered];
     ways.into_iter().find_map(|way| way(case))
 }
 
-fn failing(reason: DialReason, peer: &str) -> Diagnosis<'static> {
+fn failing(reason: DialReason, peer: &str) -> Diagnosis {
     let (cause, advice) = errors::connection::cause_and_advice(reason, peer);
     Diagnosis::new(cause, advice)
 }
@@ -43,7 +36,7 @@ fn connecting(inspected: &Inspected) -> impl Iterator<Item = &Connection> {
     inspected.connections().iter().filter(|connection| connection.socket.state == SocketState::Connecting)
 }
 
-fn still_connecting<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+fn still_connecting(case: &Case) -> Option<Diagnosis> {
     let last = case.last().filter(|_| case.may_wait(&[Wait::Connection, Wait::Peer, Wait::Child]))?;
     let connection = connecting(last).next()?;
     let has_it =
@@ -57,7 +50,7 @@ fn still_connecting<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
 }
 
 /// Under `--api`, we connect for the provider.
-fn seen_by_proxy<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+fn seen_by_proxy(case: &Case) -> Option<Diagnosis> {
     let last = case.requests.last().filter(|request| request.start.is_attempt_to_connect)?;
     let diagnosis = match last.unreached() {
         Some(Unreached::Proxy) => Diagnosis::new(
@@ -77,7 +70,7 @@ fn seen_by_proxy<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     Some(diagnosis.because(made).shown_by(&attempts).certain_if(case.requests_are_its_own))
 }
 
-fn logged<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+fn logged(case: &Case) -> Option<Diagnosis> {
     let last_answer = case.requests.iter().rfind(|request| request.status().is_some());
     let since = last_answer.map_or(case.call.from, |request| request.until);
     let failures: Vec<_> =
@@ -91,7 +84,7 @@ fn logged<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     Some(failing(last.reason, &peer).because(evidence).certain_if(case.requests_are_its_own))
 }
 
-fn still_looking_up<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+fn still_looking_up(case: &Case) -> Option<Diagnosis> {
     let looks_up = |inspected: &Inspected| {
         let mut frames = inspected.stacks().iter().flat_map(|stack| &stack.frames);
         frames.any(|frame| frame.function.starts_with(go_code::NAME_RESOLVER))
@@ -107,7 +100,7 @@ fn still_looking_up<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
 }
 
 /// Some providers log each attempt and never its error. The system's own counters then say what became of them.
-fn never_answered<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+fn never_answered(case: &Case) -> Option<Diagnosis> {
     let answered = case.requests.iter().rposition(|request| !request.is_unanswered());
     let attempts = &case.requests[answered.map_or(0, |position| position + 1)..];
     let [first, .., last] = attempts else { return None };
@@ -129,13 +122,13 @@ fn never_answered<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     let is_named = last.start.host.parse::<IpAddr>().is_err();
     let diagnosis = if connects.failed >= counted {
         let failed = format!(
-            "That is the likely cause, since this machine counted {} while the provider ran.",
+            "This machine counted {} while the provider ran.",
             count(connects.failed as usize, "failed connect")
         );
-        failing(DialReason::Refused, &last.server()).because(failed)
+        failing(DialReason::Refused, &last.server()).because(failed).likely(BY_THE_PROXY)
     } else if is_named && connects.begun < counted {
-        let none = "That is the likely cause, since this machine began fewer connections than there were attempts.";
-        failing(DialReason::NameNotFound, &last.start.host).because(none.to_owned())
+        let none = "This machine began fewer connections than there were attempts.";
+        failing(DialReason::NameNotFound, &last.start.host).because(none.to_owned()).likely(BY_THE_PROXY)
     } else {
         let advice = "run with --api, which shows how each attempt ends: with no address, in TLS, or cut off.";
         Diagnosis::new(format!("each of its requests to {} ends with no answer", last.server()), advice)

@@ -5,23 +5,21 @@ use os::clock::SECOND;
 use os::inspect::Child;
 use text::units::duration;
 
-use super::{Case, Diagnosis, inside};
-use crate::findings::{Finding, Level, Rule, Unexplained, injection};
+use super::inside;
+use crate::findings::diagnosis::Diagnosis;
+use crate::findings::signals::Case;
+use crate::findings::{Finder, Level, Rule, injection};
 use crate::model::inspection::Wait;
 
 pub(in crate::findings) const RULE: Rule =
-    Rule { name: "child-process", severity: Level::Error, rank: 68, find, cause: injection::never };
-
-fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::find(unexplained, diagnose)
-}
+    Rule { name: "child-process", severity: Level::Error, find: Finder::WhySlow(diagnose), cause: injection::never };
 
 const ADVICE: &str = "run that program by hand. It may be asking for input, such as a password or a sign-in, that \
     nobody can give it here.";
 const ORPHAN_ADVICE: &str = "make the script redirect the output of whatever it starts in the background.";
 const MOST_CONNECTIONS: usize = 2;
 
-fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+fn diagnose(case: &Case) -> Option<Diagnosis> {
     let last = case.last().filter(|_| case.may_wait(&[Wait::Child]))?;
     let age = last.at - case.call.from;
     let began_in_call = |child: &&Child| (age / 3..age.saturating_add(SECOND)).contains(&child.age);

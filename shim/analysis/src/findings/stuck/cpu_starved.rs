@@ -4,17 +4,14 @@
 
 use text::units::duration;
 
-use super::{Case, Diagnosis};
-use crate::findings::{Finding, Level, Rule, Unexplained, injection};
+use crate::findings::diagnosis::Diagnosis;
+use crate::findings::signals::Case;
+use crate::findings::{Finder, Level, Rule, injection};
 
 pub(in crate::findings) const RULE: Rule =
-    Rule { name: "cpu-starved", severity: Level::Error, rank: 69, find, cause: injection::never };
+    Rule { name: "cpu-starved", severity: Level::Error, find: Finder::WhySlow(diagnose), cause: injection::never };
 
-fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::find(unexplained, diagnose)
-}
-
-fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+fn diagnose(case: &Case) -> Option<Diagnosis> {
     let activity = case.launch.activity(case.interval())?;
     let (cause, waited, advice) = if activity.is_throttled() {
         ("its CPU limit holds it back", activity.throttled?, "raise the CPU limit of the container or the job.")

@@ -7,16 +7,14 @@ use os::clock::{Micros, SECOND, Timestamp};
 use protocol::Rpc;
 use text::units::{count, duration};
 
-use super::{Case, Diagnosis, inside};
-use crate::findings::{Finding, Level, Rule, Unexplained, injection};
+use super::inside;
+use crate::findings::diagnosis::Diagnosis;
+use crate::findings::signals::Case;
+use crate::findings::{Finder, Level, Rule, injection};
 use crate::model::inspection::{Inspected, Wait};
 
 pub(in crate::findings) const RULE: Rule =
-    Rule { name: "deadlock", severity: Level::Error, rank: 67, find, cause: injection::never };
-
-fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::find(unexplained, diagnose)
-}
+    Rule { name: "deadlock", severity: Level::Error, find: Finder::WhySlow(diagnose), cause: injection::never };
 
 const ADVICE: &str = "run with -parallelism=1, or order these resources with `depends_on`. It is a bug in the provider: \
     `tfshim stacks` prints what its authors need.";
@@ -24,7 +22,7 @@ const BLOCKED: [Wait; 2] = [Wait::Lock, Wait::Channel];
 /// Nothing must have moved for this long.
 const SHORTEST_STANDSTILL: Micros = 2 * SECOND;
 
-fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+fn diagnose(case: &Case) -> Option<Diagnosis> {
     if super::succeeded(case.run, case.call) {
         return None;
     }
@@ -42,7 +40,7 @@ fn open_calls(case: &Case, at: Timestamp) -> usize {
 }
 
 /// With the time since which it has been so.
-fn by_stacks<'a>(case: &Case<'a>) -> Option<(Timestamp, Diagnosis<'a>)> {
+fn by_stacks(case: &Case) -> Option<(Timestamp, Diagnosis)> {
     let is_at_a_standstill = |inspected: &&Inspected| {
         let serving = inspected.stacks().iter().filter(|stack| stack.rpc.is_some());
         let all_are_seen = serving.map(|stack| stack.count).sum::<usize>() >= open_calls(case, inspected.at);
@@ -73,7 +71,7 @@ fn is_blocked(inspected: &Inspected, wait: Wait, serves_a_call: bool) -> bool {
 }
 
 /// For a provider whose goroutines cannot be read.
-fn by_log<'a>(case: &Case<'a>) -> Option<(Timestamp, Diagnosis<'a>)> {
+fn by_log(case: &Case) -> Option<(Timestamp, Diagnosis)> {
     let open = case.launch.lock_waits.iter().filter(|wait| wait.until.is_none_or(|until| until > case.until));
     let starts: Vec<_> = open.map(|wait| wait.from).collect();
     if starts.len() < open_calls(case, case.until) || !case.may_wait(&[Wait::Lock]) {

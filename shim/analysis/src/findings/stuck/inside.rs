@@ -37,6 +37,10 @@ pub fn peer(connection: &Connection) -> String {
     if connection.is_to_proxy { format!("the proxy {address}") } else { address.to_string() }
 }
 
+pub fn connection(connection: &Connection) -> String {
+    format!("Its connection to {}: {}.", peer(connection), traffic(connection))
+}
+
 /// Such as `open; 1.2 KiB sent, the last 3.0 s ago; nothing received`.
 pub fn traffic(connection: &Connection) -> String {
     let socket = connection.socket;

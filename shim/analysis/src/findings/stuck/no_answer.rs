@@ -7,17 +7,16 @@ use journal::fault_rule::Action;
 use os::clock::{SECOND, Timestamp};
 use text::units::duration;
 
-use super::{Case, Diagnosis, inside};
+use super::inside;
+use crate::findings::diagnosis::Diagnosis;
 use crate::findings::injection::{Cause, Injections};
-use crate::findings::{Finding, Level, Rule, Unexplained};
+use crate::findings::signals::Case;
+use crate::findings::{Finder, Level, Rule};
 use crate::model::ApiRequest;
 use crate::model::inspection::Wait;
 
-pub(in crate::findings) const RULE: Rule = Rule { name: "no-answer", severity: Level::Error, rank: 66, find, cause };
-
-fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::find(unexplained, diagnose)
-}
+pub(in crate::findings) const RULE: Rule =
+    Rule { name: "no-answer", severity: Level::Error, find: Finder::WhySlow(diagnose), cause };
 
 /// A TLS handshake counts as waiting for a connection.
 const WAITS: [Wait; 2] = [Wait::Peer, Wait::Connection];
@@ -28,9 +27,12 @@ const PROXY_ADVICE: &str =
 const UNTAKEN_ADVICE: &str = "the peer has stopped reading or has gone, or packets of full size are lost on the way. Check \
     the server, and the MTU of any VPN or tunnel.";
 
-fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+fn diagnose(case: &Case) -> Option<Diagnosis> {
     if !case.may_wait(&WAITS) {
         return None;
+    }
+    if let Some(diagnosis) = in_handshake(case) {
+        return Some(diagnosis);
     }
     let request = open_request(case);
     let connection = silent_connection(case, request);
@@ -54,12 +56,34 @@ fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     };
     let mut diagnosis = Diagnosis::new(cause, advice)
         .because(request.map(|request| format!("{} waited for {}.", request.name(), waited(request))))
-        .because(connection.map(|it| format!("Its connection to {}: {}.", inside::peer(it), inside::traffic(it))))
+        .because(connection.map(inside::connection))
         .because(case.stacks_waiting(&WAITS).first().map(|stack| inside::stack(stack)));
     // A server may be at work on a long query.
     diagnosis.may_be_healthy = connection.is_none_or(|connection| connection.socket.unsent_bytes == 0);
     let is_certain = (request.is_some() && case.requests_are_its_own) || case.surely_waits(&WAITS);
     Some(diagnosis.shown_by(request.as_slice()).certain_if(is_certain))
+}
+
+/// Go waits for a connection until its TLS handshake is over. It gives each up after some seconds, and tries another.
+fn in_handshake(case: &Case) -> Option<Diagnosis> {
+    const ONE_PACKET: u64 = 1400;
+    let stay = case.profile.0.iter().find(|stay| stay.wait == Wait::Connection && case.is_explained_by(stay.time))?;
+    let is_unanswered = |connection: &&Connection| {
+        let flow = connection.socket.flow.filter(|_| !connection.is_to_proxy);
+        flow.is_some_and(|flow| flow.sent_bytes + connection.socket.unsent_bytes > 0 && flow.received_bytes == 0)
+    };
+    let seen: Vec<_> = case.inspections.iter().filter_map(|it| it.connections().iter().find(is_unanswered)).collect();
+    let connection = seen.last().filter(|_| seen.len() >= 2 && seen.len() * 2 > case.inspections.len())?;
+    let advice = match connection.socket.flow?.sent_bytes + connection.socket.unsent_bytes > ONE_PACKET {
+        true => {
+            "its hello needs two packets, which some firewalls drop. GODEBUG=tlskyber=0,tlsmlkem=0 makes it smaller."
+        }
+        false => "look for a firewall on the way that filters TLS, and check that this port speaks TLS.",
+    };
+    let cause = format!("its TLS handshake with {} gets no answer", inside::peer(connection));
+    let diagnosis =
+        Diagnosis::new(cause, advice).because(inside::connection(connection)).because(inside::stack(stay.stack));
+    Some(diagnosis.certain_if(case.surely_waits(&[Wait::Connection])))
 }
 
 fn answered_at(case: &Case, request: &ApiRequest) -> Timestamp {

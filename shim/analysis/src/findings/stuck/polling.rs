@@ -7,23 +7,21 @@ use std::collections::BTreeSet;
 use os::clock::Timestamp;
 use text::units::{count, duration};
 
-use super::{Case, Diagnosis, inside};
-use crate::findings::{Finding, Level, Rule, Unexplained, injection};
+use super::inside;
+use crate::findings::diagnosis::Diagnosis;
+use crate::findings::signals::Case;
+use crate::findings::{Finder, Level, Rule, injection};
 use crate::model::ApiRequest;
 use crate::model::inspection::Wait;
 use crate::model::stats::total;
 
 pub(in crate::findings) const RULE: Rule =
-    Rule { name: "polling", severity: Level::Error, rank: 65, find, cause: injection::never };
-
-fn find(unexplained: &Unexplained) -> Vec<Finding> {
-    super::find(unexplained, diagnose)
-}
+    Rule { name: "polling", severity: Level::Error, find: Finder::WhySlow(diagnose), cause: injection::never };
 
 const ADVICE: &str = "look at this object on the service's side, which knows why it does not get on. If it is only slow, \
     raise the resource's `timeouts`.";
 
-fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+fn diagnose(case: &Case) -> Option<Diagnosis> {
     let Some(series) = case.series(|request| request.status().is_some() && !request.is_error()) else {
         return with_no_requests(case);
     };
@@ -41,12 +39,24 @@ fn diagnose<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     };
     let polls = count(series.requests.len(), "time");
     let asked = format!("It has asked {} {polls} in {}.", series.last().name(), duration(series.duration()));
-    let diagnosis = Diagnosis::new(cause, ADVICE).because(asked).may_be_healthy();
+    let diagnosis =
+        Diagnosis::new(cause, ADVICE).because(asked).because(held_back_by(&series.requests)).may_be_healthy();
     Some(diagnosis.shown_by(&series.requests).certain_if(case.requests_are_its_own))
 }
 
+/// What a Kubernetes object last said of itself.
+fn held_back_by(requests: &[&ApiRequest]) -> Option<String> {
+    let object = requests.iter().rev().find_map(|request| request.end.as_ref()?.object.as_ref())?;
+    let parts = [("Its conditions give the reasons", &object.reasons), ("It has the finalizers", &object.finalizers)];
+    let sentences = parts
+        .iter()
+        .filter(|(_, names)| !names.is_empty())
+        .map(|(words, names)| format!("{words} {}.", names.join(", ")));
+    Some(sentences.collect::<Vec<_>>().join(" "))
+}
+
 /// A provider that logs no request still logs what its waiter wants.
-fn with_no_requests<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+fn with_no_requests(case: &Case) -> Option<Diagnosis> {
     let wanted = wanted_states(case, case.until);
     let is_waiter = |function: &str| function.contains("WaitForState");
     let mut stacks = case.last()?.stacks_serving(case.call.rpc_name());

@@ -1,6 +1,6 @@
 //! Each cause, beside what looks like it and is not.
 
-use os::inspect::Connects;
+use os::inspect::{Connects, Flow, Socket, SocketState};
 
 use crate::findings::testing::*;
 
@@ -22,11 +22,60 @@ fn locks_are_a_deadlock_only_if_no_holder_is_at_work() {
     let dead = two_stuck().inspected(LOOKS, &with_stacks(&[(2, LOCKED)])).cut_off();
     assert_found(&dead, &["deadlock", "run-killed"], &["for a lock in main.link (a.go:1)", "For 67.0 s no call"]);
     let queued = two_stuck().inspected(LOOKS, &with_stacks(&[(1, LOCKED), (1, SLEEPING)])).cut_off();
-    assert_found(&queued, &["run-killed", "one-at-a-time", "long-call"], &["waited for it in main.link"]);
+    assert_found(&queued, &["run-killed", "long-call"], &["for a lock in main.link", "in a pause in main.build"]);
     let on_a_timer = two_stuck().inspected(LOOKS, &with_stacks(&[(2, &["runtime.chanrecv", "main.build"])])).cut_off();
     assert_eq!(kinds(&on_a_timer), ["run-killed", "long-call"]);
     let holder_is_running = two_stuck().inspected(LOOKS, &with_stacks(&[(1, LOCKED)])).cut_off();
     assert!(!kinds(&holder_is_running).contains(&"deadlock"));
+}
+
+#[test]
+fn calls_that_wait_for_one_shared_load_are_no_queue() {
+    let ending_at = |ends: [u64; 4]| {
+        let story = ends.iter().fold(Story::launched(), |story, &end| story.call(APPLY, 10..end, ok()));
+        story.inspected(&[3_000, 4_000], &with_stacks(&[(3, LOCKED), (1, SLEEPING)])).shuts_down(20_001).finish()
+    };
+    assert_found(&ending_at([5_000, 10_000, 15_000, 20_000]), &["one-at-a-time"], &["in main.link"]);
+    assert_found(&ending_at([19_900, 19_950, 19_990, 20_000]), &[], &[]);
+}
+
+fn connected(stack: &[&str], sent_bytes: u64, received_bytes: u64, silence: u64) -> Inspection {
+    let flow = Some(Flow { sent_bytes, received_bytes, since_sent: silence * 1000, since_received: silence * 1000 });
+    let peer = "10.0.0.9:443".parse().unwrap();
+    let socket = Socket { inode: 1, peer, state: SocketState::Open, unsent_bytes: 0, unread_bytes: 0, flow };
+    Inspection { connections: Some(vec![Connection { socket, is_to_proxy: false }]), ..with_stacks(&[(1, stack)]) }
+}
+
+fn one_stuck(seen: &Inspection) -> crate::model::Run {
+    Story::launched().open(APPLY, 10).inspected(LOOKS, seen).cut_off()
+}
+
+#[test]
+fn a_handshake_is_unanswered_only_if_nothing_ever_came() {
+    let connecting = ["runtime.selectgo", "net/http.(*Transport).getConn", "main.read"];
+    assert_found(
+        &one_stuck(&connected(&connecting, 1471, 0, 4_000)),
+        &["no-answer", "run-killed"],
+        &["TLS handshake", "two packets"],
+    );
+    assert_eq!(kinds(&one_stuck(&connected(&connecting, 1471, 900, 4_000))), ["run-killed", "long-call"]);
+    assert_eq!(kinds(&one_stuck(&connected(SLEEPING, 1471, 0, 4_000))), ["run-killed", "long-call"]);
+}
+
+#[test]
+fn a_sleep_is_for_a_rate_limit_only_by_its_name_and_with_no_request_between() {
+    let limited = ["time.Sleep", "main.(*RateLimitTransport).RoundTrip"];
+    assert_found(&one_stuck(&connected(&limited, 9, 9, 69_000)), &["api-throttled", "run-killed"], &["Likely"]);
+    assert_eq!(kinds(&one_stuck(&connected(&limited, 9, 9, 1_000))), ["run-killed", "long-call"]);
+    assert_eq!(kinds(&one_stuck(&connected(SLEEPING, 9, 9, 69_000))), ["run-killed", "long-call"]);
+}
+
+#[test]
+fn the_last_sample_does_not_decide_alone() {
+    let waiting = connected(&["net.(*conn).Read", "main.query"], 9, 0, 60_000);
+    let story = Story::launched().open(APPLY, 10).inspected(&[3_000, 30_000, 65_000], &waiting);
+    let run = story.inspected(&[70_000], &with_stacks(&[(1, SLEEPING)])).cut_off();
+    assert_found(&run, &["no-answer", "run-killed"], &["had been waiting", "main.query"]);
 }
 
 #[test]

@@ -39,6 +39,7 @@ pub struct Report<'a> {
 pub(super) struct FindingJson<'a> {
     kind: &'static str,
     severity: Level,
+    confidence: Option<crate::findings::Confidence>,
     summary: &'a str,
     evidence: &'a [String],
     advice: &'a str,
@@ -119,6 +120,7 @@ pub(super) fn finding<'a>(run: &'a Run, finding: &'a Finding) -> FindingJson<'a>
     FindingJson {
         kind: finding.kind,
         severity: finding.level,
+        confidence: finding.confidence,
         summary: &finding.summary,
         evidence: &finding.evidence,
         advice: &finding.advice,

@@ -109,6 +109,7 @@ impl InspectedProcess {
             connections: connections(&family),
             connects: inspect::connects().zip(self.connects_before).map(|(now, before)| now.since(before)),
             children,
+            left_behind: Vec::new(),
             open_files: inspect::open_files(provider),
             runnable: inspect::time_runnable(provider),
             goroutines,
@@ -118,7 +119,7 @@ impl InspectedProcess {
 }
 
 /// If there are too many, those that may be waiting for their peer are kept.
-fn connections(pids: &[u32]) -> Option<Vec<Connection>> {
+pub fn connections(pids: &[u32]) -> Option<Vec<Connection>> {
     let mut sockets = inspect::sockets(pids)?;
     sockets.sort_by_key(|socket| {
         let was_answered = socket.flow.is_none_or(|flow| flow.since_received < flow.since_sent);

@@ -1,31 +1,30 @@
 //! All that is known of one call that ended with an error of the provider's.
 
-use journal::event::ServerSource;
-use protocol::{Rpc, error_text};
+use journal::event::{Connection, ServerSource};
+use os::clock::Timestamp;
+use os::inspect::Flow;
+use protocol::Rpc;
 
-use crate::findings::evidence;
+use super::{Code, Company, Prose};
 use crate::model::{ApiRequest, Call, Launch, Run};
 
 pub struct Failure<'a> {
     pub run: &'a Run,
     pub launch: &'a Launch,
     pub call: &'a Call,
-    /// Its errors on one line. Under `--api`, with our own error in reaching the server.
-    pub text: String,
+    pub words: Prose,
     pub last_request: Option<&'a ApiRequest>,
 }
 
 impl<'a> Failure<'a> {
     pub fn of(run: &'a Run, call: &'a Call) -> Self {
         let last_request = run.requests_of(call).last().or_else(|| last_shared_request(run, call));
-        let our_error = last_request.and_then(|request| request.end.as_ref()?.error.as_deref());
-        let text = text::on_one_line(&format!("{} {}", evidence::error_text(call), our_error.unwrap_or_default()));
-        Self { run, launch: run.launch_of(call), call, text, last_request }
+        Self { run, launch: run.launch_of(call), call, words: Prose::of(call), last_request }
     }
 
     /// Its host, with the port if that is not the usual one.
     pub fn server(&self) -> Option<String> {
-        error_text::server(&self.text).or_else(|| Some(self.last_request?.server()))
+        self.words.server().or_else(|| Some(self.last_request?.server()))
     }
 
     pub fn server_or_the_api(&self) -> String {
@@ -36,10 +35,41 @@ impl<'a> Failure<'a> {
         self.last_request?.status()
     }
 
-    /// Whether its text has one of these phrases, which are in lower case.
-    pub fn says(&self, phrases: &[&str]) -> bool {
-        let text = self.text.to_lowercase();
-        phrases.iter().any(|phrase| text.contains(phrase))
+    pub fn has_code(&self, code: Code) -> bool {
+        self.last_request.is_some_and(|request| code.is_in(request))
+    }
+
+    /// Whether a server is known to have refused it. An error of Go's client in its words is then the server's own.
+    pub fn was_refused_by_server(&self) -> bool {
+        self.status() >= Some(400) || self.is_passed_on()
+    }
+
+    /// The provider has just heard from one server, and its error is about another, of which it was never told.
+    fn is_passed_on(&self) -> bool {
+        let is_unheard_of = self.call.checked().server_source == Some(ServerSource::Elsewhere);
+        is_unheard_of && self.launch.proxy.is_none() && self.heard_from().next().is_some()
+    }
+
+    /// The connections on which something arrived while the call was open.
+    pub fn heard_from(&self) -> impl Iterator<Item = &'a Connection> {
+        let seen = self
+            .call
+            .at_failure
+            .as_deref()
+            .into_iter()
+            .flat_map(|(at, seen)| seen.connections.iter().map(move |it| (*at, it)));
+        let from = self.call.from;
+        let has_spoken = move |at: Timestamp, flow: Flow| flow.received_bytes > 0 && at - flow.since_received >= from;
+        seen.filter(move |(at, it)| it.socket.flow.is_some_and(|flow| has_spoken(*at, flow))).map(|(_, it)| it)
+    }
+
+    /// How many attempts to connect this machine has seen fail since the provider started. Absent if not known.
+    pub fn failed_connects(&self) -> Option<u64> {
+        Some(self.call.at_failure.as_ref()?.1.connects?.failed)
+    }
+
+    pub fn company(&self) -> Company<'a> {
+        Company { run: self.run, call: self.call }
     }
 
     pub fn may_have_asked_its_api(&self) -> bool {

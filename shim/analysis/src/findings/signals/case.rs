@@ -3,6 +3,7 @@
 use journal::event::Goroutines;
 use os::clock::{Micros, Timestamp};
 
+use super::Profile;
 use crate::model::inspection::{Inspected, Wait};
 use crate::model::stats::{Interval, Overlaps, group_by};
 use crate::model::{ApiRequest, Call, Launch, Run};
@@ -19,8 +20,9 @@ pub struct Case<'a> {
     /// Its own, in order. If it has none, those of its time that are known to be no other call's.
     pub requests: Vec<&'a ApiRequest>,
     pub requests_are_its_own: bool,
-    /// Those taken while it was open.
+    /// Those taken while it was open, up to the last that is typical of it.
     pub inspections: &'a [Inspected],
+    pub profile: Profile<'a>,
     /// How many slow calls of its RPC, itself included, were open at its end with no known cause.
     rivals: usize,
 }
@@ -75,9 +77,11 @@ impl<'a> Case<'a> {
         let is_alone = with_no_request.count(call.interval()) <= usize::from(call.requests.is_empty());
         let requests_are_its_own = requests.len() == known || is_alone;
         let inspections = launch.inspections_within((call.from, until));
+        let profile = Profile::of(call, inspections);
+        let inspections = profile.typical_sample(inspections.len()).map_or(inspections, |last| &inspections[..=last]);
         let last_look = inspections.last().map_or(until, |inspected| inspected.at);
         let rivals = of_its_rpc.count((last_look, last_look));
-        Self { run, launch, call, until, requests, requests_are_its_own, inspections, rivals }
+        Self { run, launch, call, until, requests, requests_are_its_own, inspections, profile, rivals }
     }
 
     pub fn age(&self) -> Micros {
