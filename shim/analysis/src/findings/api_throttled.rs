@@ -4,6 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use os::clock::{Micros, SECOND};
+use protocol::api_answer;
 use text::units::{count, duration};
 
 use super::diagnosis::BY_THE_PROXY;
@@ -54,7 +55,7 @@ fn explain_inferred(calls: &[&Call]) -> Finding {
 fn explain_seen(unexplained: &Unexplained, host: &str, mut requests: Vec<&ApiRequest>) -> Option<Finding> {
     let run = unexplained.run;
     requests.sort_by_key(|request| request.from);
-    let throttled: Vec<_> = requests.iter().copied().filter(|request| request.is_throttled()).collect();
+    let throttled: Vec<_> = requests.iter().copied().filter(|request| is_really_throttled(run, request)).collect();
     let first = throttled.first()?;
     // A limit on a rate lets some requests through. A server that gives 429 to all may mean something else by it.
     let is_said = throttled.iter().any(|request| request.end.as_ref().is_some_and(|end| end.names_throttling));
@@ -88,6 +89,20 @@ fn explain_seen(unexplained: &Unexplained, host: &str, mut requests: Vec<&ApiReq
     let gave_up =
         format!("The provider gave up on {}: {}", evidence::calls(&failed), evidence::complaint(first_failed));
     Some(finding.because(gave_up).explaining(&failed))
+}
+
+/// The words in an answer may be the user's own, echoed. Where the call's error quotes it, that can be told.
+fn is_really_throttled(run: &Run, request: &ApiRequest) -> bool {
+    let is_reported =
+        || request.status() == Some(429) || request.error_code().is_some_and(api_answer::names_throttling);
+    let ended_by_it = || {
+        let calls = run.calls_of(&run.launches[request.launch]).filter(|call| request.may_belong_to(call));
+        calls.filter(|call| {
+            call.errors().next().is_some() && call.until - request.until < SECOND && !run.was_interrupted(call)
+        })
+    };
+    request.is_throttled()
+        && (is_reported() || ended_by_it().next().is_none() || ended_by_it().any(speaks_of_throttling))
 }
 
 /// Some logs show only the attempts that failed.

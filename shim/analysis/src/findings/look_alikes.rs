@@ -122,6 +122,28 @@ fn a_429_is_throttling_only_if_something_passes_or_says_so() {
 }
 
 #[test]
+fn a_name_that_a_server_echoes_is_no_throttling() {
+    let with = |words| {
+        let end = ApiEnd { names_throttling: true, ..answered(403) };
+        over(ends(Story::launched().api(20..21, ApiStart::default(), end), error(words)))
+    };
+    assert_found(&with("API rate limit exceeded for this user"), &["api-throttled"], &[]);
+    assert_found(&with(r#"the map "rate limit exceeded" lacks a label"#), NO_CAUSE, &[]);
+}
+
+#[test]
+fn a_handshake_with_a_proxy_is_not_blamed_on_the_server() {
+    let through = |words| failing(&format!(r#"Get "https://a.test": proxyconnect tcp: tls: {words}"#));
+    assert_found(
+        &through("first record does not look like a TLS handshake"),
+        &["unexpected-answer"],
+        &["its proxy does not"],
+    );
+    let unknown = "failed to verify certificate: x509: certificate signed by unknown authority";
+    assert_found(&through(unknown), &["certificate-refused"], &["the certificate of its proxy"]);
+}
+
+#[test]
 fn a_refusal_that_the_provider_swallowed_is_in_the_account() {
     let after = |status| {
         let story = sends(Story::launched().call("ConfigureProvider", 11..30, ok()), 20, "GET", Some(status), None);

@@ -13,8 +13,8 @@ use crate::model::{Run, Visit};
 pub(super) const RULE: Rule =
     Rule { name: "slow-provisioner", severity: Level::Error, find: Finder::InRun(find), cause: injection::never };
 
-const ADVICE: &str = "run its command by hand. It may be asking for input, or have left a program in the background \
-    that holds its output open. A remote one retries its connection until its `timeout`.";
+const ADVICE: &str =
+    "run its command by hand, in case it asks for input. A remote one retries its connection until its `timeout`.";
 const LEFT_BEHIND_ADVICE: &str = "redirect the output of that program, as in `program >/dev/null 2>&1 &`.";
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
@@ -62,6 +62,7 @@ fn explain(run: &Run, slow: &[(&Visit, Micros)]) -> Option<Finding> {
         .only_a_warning_if(is_running)
         .only_a_note_if(has_succeeded)
         .because_if(!others.is_empty(), format!("The same holds for {}.", count(others.len(), "other resource")))
+        .because_if(visit.failed(), "It then failed.")
         .in_command(command);
     Some(Finding { launches: visit.calls.iter().map(|&call| run.calls[call].launch).collect(), ..finding })
 }

@@ -18,7 +18,7 @@ pub(in crate::findings) const RULE: Rule = Rule {
 
 fn diagnose(failure: &Failure) -> Option<Diagnosis> {
     let fault = failure.words.certificate_fault().filter(|_| !failure.was_refused_by_server())?;
-    let server = failure.server_or_the_api();
+    let server = failure.tls_peer();
     let subject = format!("the certificate of {server}");
     let is_unknown = fault == CertificateFault::UnknownAuthority;
     let reason = match fault {
@@ -43,7 +43,7 @@ fn diagnose(failure: &Failure) -> Option<Diagnosis> {
         }
     };
     let has_no_authority = failure.launch.trust_store.as_ref().is_some_and(|store| store.certificates == 0);
-    let step = format!("run `curl -v https://{server}` on this machine, which shows the certificate.");
+    let step = "ask the same URL with `curl -v` on this machine, which shows the certificate.";
     Some(reason.because(failure.proxy_on_the_way()).likely_unless(has_no_authority && is_unknown, step))
 }
 

@@ -22,7 +22,8 @@ fn diagnose(failure: &Failure) -> Option<Diagnosis> {
     let is_far_off = request.clock_ahead()?.unsigned_abs() >= BEYOND_THE_USUAL;
     let is_reported = failure.has_code(Code::ClockSkew) || (is_far_off && failure.has_code(Code::Expired));
     let is_worded = failure.words.has(Phrase::Clock) || (is_far_off && failure.words.has(Phrase::Time));
-    if !is_reported && !is_worded && !(is_far_off && request.status() == Some(401)) {
+    let may_have_aged_its_token = is_far_off && request.status() == Some(401);
+    if !(is_reported || is_worded || may_have_aged_its_token) {
         return None;
     }
     let measured = format!("That is by the Date header of the answer to {} ({}).", request.name(), request.result());

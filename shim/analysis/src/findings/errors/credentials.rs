@@ -29,10 +29,10 @@ struct History<'a> {
 fn diagnose(failure: &Failure) -> Option<Diagnosis> {
     let Some(request) = failure.last_request else { return worded(failure) };
     let server = request.server();
-    let history = History::around(failure.run, request);
+    let history = || History::around(failure.run, request);
     let last = format!("This call's last request was {} ({}).", request.name(), request.result());
     if is_refusal(request) {
-        return Some(history.refusal(failure.run, &server, request).because(last));
+        return Some(history().refusal(failure.run, &server, request).because(last));
     }
     // A 403 has many other reasons, such as a quota, a policy or an object that is being deleted.
     let is_reported = Code::NoPermission.is_in(request) && !is_for_another_reason(request);
@@ -40,11 +40,12 @@ fn diagnose(failure: &Failure) -> Option<Diagnosis> {
     if is_forbidden && !is_reported && failure.words.has(Phrase::Credentials) {
         return Some(Diagnosis::new(format!("{server} refuses its credentials"), ADVICE).because(last).likely(BY_HAND));
     }
-    if !is_reported && !(is_forbidden && failure.words.has(Phrase::Permission)) {
+    let is_worded = is_forbidden && failure.words.has(Phrase::Permission);
+    if !is_reported && !is_worded {
         return None;
     }
     let cause = format!("{server} does not allow its credentials to send {} ({})", request.name(), request.result());
-    let others = format!("It accepted {} in this run.", count(history.accepted.len(), "other request"));
+    let others = format!("It accepted {} in this run.", count(history().accepted.len(), "other request"));
     let diagnosis =
         Diagnosis::new(cause, "grant that operation to the identity that the provider uses.").because(others);
     Some(diagnosis.likely_unless(is_reported, BY_HAND))

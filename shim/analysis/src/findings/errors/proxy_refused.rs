@@ -41,7 +41,7 @@ fn diagnose(failure: &Failure) -> Option<Diagnosis> {
     let source = setting.map(|setting| format!("That proxy is set by {}.", setting.variable));
     let is_measured = failure.status() == Some(407) || failure.last_request.is_some_and(|it| it.unreached().is_some());
     let reason = reason.because(format!("The request never reached {server}.")).because(source);
-    Some(reason.likely_unless(is_measured, format!("run `curl -v https://{server}` in the same shell.")))
+    Some(reason.likely_unless(is_measured, "ask the same URL with `curl -v` in the same shell."))
 }
 
 fn unreachable_proxy(failure: &Failure, proxy: &str) -> Option<Diagnosis> {

@@ -56,7 +56,10 @@ fn redirect_before(failure: &Failure, last: &ApiRequest) -> Option<String> {
 fn inferred(failure: &Failure) -> Option<Diagnosis> {
     let server = failure.server_or_the_api();
     if failure.words.has(Phrase::NotTls) {
-        let reason = Diagnosis::new(format!("{server} does not speak TLS"), "check the endpoint's scheme and port.");
+        let reason = Diagnosis::new(
+            format!("{} does not speak TLS", failure.tls_peer()),
+            "check the scheme and the port in its URL.",
+        );
         return Some(reason.because(failure.source_of_server()));
     }
     // A plan or a validation may be parsing the user's own text.

@@ -5,7 +5,7 @@ use os::clock::Timestamp;
 use os::inspect::Flow;
 use protocol::Rpc;
 
-use super::{Code, Company, Prose};
+use super::{Code, Company, Phrase, Prose};
 use crate::model::{ApiRequest, Call, Launch, Run};
 
 pub struct Failure<'a> {
@@ -29,6 +29,11 @@ impl<'a> Failure<'a> {
 
     pub fn server_or_the_api(&self) -> String {
         self.server().unwrap_or_else(|| "the API".to_owned())
+    }
+
+    /// Whom its TLS handshake was with.
+    pub fn tls_peer(&self) -> String {
+        if self.words.has(Phrase::Proxy) { "its proxy".to_owned() } else { self.server_or_the_api() }
     }
 
     pub fn status(&self) -> Option<u16> {
@@ -77,7 +82,7 @@ impl<'a> Failure<'a> {
     }
 
     pub fn source_of_server(&self) -> Option<String> {
-        Some(match self.call.checked().server_source.as_ref()? {
+        Some(match self.call.checked().server_source.as_ref().filter(|_| !self.words.has(Phrase::Proxy))? {
             ServerSource::Argument(name) => format!("That address comes from its argument {name}."),
             ServerSource::ProviderArgument(name) => format!("That address comes from the provider's argument {name}."),
             ServerSource::Variable(name) => format!("That address is in the environment variable {name}."),

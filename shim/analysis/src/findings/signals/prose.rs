@@ -19,6 +19,8 @@ use crate::model::Call;
 pub enum Phrase {
     Dial,
     NoSuchHost,
+    /// What follows went wrong with a proxy, and not with the server.
+    Proxy,
     Certificate,
     Reset,
     Cut,
@@ -46,8 +48,9 @@ enum Speaker {
 }
 
 /// The words are in lower case, with `|` between them.
-const TABLE: [(Phrase, Speaker, &str); 19] = [
+const TABLE: [(Phrase, Speaker, &str); 20] = [
     (Phrase::Dial, Speaker::Client, "proxyconnect tcp: dial tcp|dial tcp"),
+    (Phrase::Proxy, Speaker::Client, "proxyconnect tcp: tls|proxyconnect tcp: x509"),
     (Phrase::NoSuchHost, Speaker::Client, "no such host"),
     (
         Phrase::Certificate,
@@ -150,9 +153,7 @@ impl Prose {
 
     /// That of the first answer that it speaks of. A later one is a third party's, which the server passes on.
     pub fn status(&self) -> Option<u16> {
-        let has_a_figure =
-            self.text.as_bytes().windows(3).any(|three| matches!(three, [b'4' | b'5', b'0'..=b'9', b'0'..=b'9']));
-        if has_a_figure { self.parties().answer?.0 } else { None }
+        self.parties().answer?.0
     }
 
     pub fn speaks_of_an_answer(&self) -> bool {
@@ -166,16 +167,12 @@ impl Prose {
 
     /// The status 429 alone is not enough, since some servers give it for other reasons.
     pub fn names_throttling(&self) -> bool {
-        match self.status() {
-            // A server that failed may be passing on that it was throttled itself.
-            Some(500..) => false,
-            _ => self.rest_from(Phrase::Throttling).is_some_and(|rest| {
-                let word_start =
-                    self.text[..self.text.len() - rest.len()].trim_end_matches(char::is_alphanumeric).len();
-                rest.to_ascii_lowercase().starts_with("too many")
-                    || api_answer::names_throttling(&self.text[word_start..])
-            }),
-        }
+        let Some(rest) = self.rest_from(Phrase::Throttling) else { return false };
+        let word_start = self.text[..self.text.len() - rest.len()].trim_end_matches(char::is_alphanumeric).len();
+        let is_an_apis =
+            rest.to_ascii_lowercase().starts_with("too many") || api_answer::names_throttling(&self.text[word_start..]);
+        // A server that failed may be passing on that it was throttled itself.
+        is_an_apis && self.status() < Some(500)
     }
 
     /// The server of the provider's own request.
