@@ -21,9 +21,12 @@ bench: build
 test:
 	$(CARGO) test --locked --tests -- --test-threads=4
 
-# One at a time, because each of these keeps two cores busy by itself.
+# These run one at a time, because each keeps two cores busy by itself or needs one to be free.
+ALONE := distribution:: stuck:: limits:: time:: aws addresses:: findings::thirty faults::a_start_delay export::the_ \
+	signals::a_hundred page::an_empty offline::git_bisect relay::
 test-full:
-	$(CARGO) test --locked --tests -- --ignored --test-threads=1 --skip before_a_release
+	$(CARGO) test --locked --tests -- --ignored --test-threads=3 $(ALONE:%=--skip %)
+	$(CARGO) test --locked --tests -- --ignored --test-threads=1 --skip before_a_release $(ALONE)
 
 test-release:
 	$(CARGO) test --locked --tests -- --ignored --test-threads=1 before_a_release

@@ -43,7 +43,6 @@ mod stuck;
 mod unexplained;
 
 pub use finding::{Confidence, Finding, Level, SizeLimit};
-pub use resolver::{of, rules};
 use rule::Finder;
 pub use rule::Rule;
 pub use stuck::inside;
@@ -51,6 +50,79 @@ use unexplained::Unexplained;
 
 #[cfg(test)]
 mod look_alikes;
+
+/// A cause comes before its effects, and the specific before the general. A rule is given only what earlier ones have
+/// not explained, except that hypotheses which stand side by side are weighed against each other.
+const ORDER: &[Rule] = &[
+    // What ends a launch explains every call that died with it.
+    out_of_memory::RULE,
+    start_failed::RULE,
+    slow_start::RULE,
+    panic::RULE,
+    killed::RULE,
+    exited::RULE,
+    // What was wrong before any request was made.
+    interception_rejected::RULE,
+    contract::unreadable_state::RULE,
+    contract::unknown_config::RULE,
+    // Why a provider gave an error.
+    errors::open_files::RULE,
+    errors::clock_skew::RULE,
+    errors::certificate::RULE,
+    errors::proxy_refused::RULE,
+    errors::unexpected_answer::RULE,
+    errors::other_provider::RULE,
+    errors::credentials::RULE,
+    errors::retried_change::RULE,
+    errors::race::RULE,
+    errors::connection::RULE,
+    contract::absent_after_create::RULE,
+    // Why a call is slow.
+    api_throttled::RULE,
+    many_requests::RULE,
+    stuck::cannot_connect::RULE,
+    stuck::api_retries::RULE,
+    stuck::polling::RULE,
+    stuck::no_answer::RULE,
+    stuck::deadlock::RULE,
+    stuck::child_process::RULE,
+    stuck::sleeping::RULE,
+    stuck::cpu_starved::RULE,
+    one_at_a_time::RULE,
+    slow_provisioner::RULE,
+    long_call::RULE,
+    // A run is often killed because it was stuck.
+    run_killed::RULE,
+    // What went wrong with a message.
+    message_too_large::RULE,
+    rpc_stream_reset::RULE,
+    api_stream_reset::RULE,
+    rpc_error::RULE,
+    contract::invalid_plan::RULE,
+    contract::inconsistent_result::RULE,
+    contract::final_plan::RULE,
+    size_threshold::RULE,
+    provider_error::RULE,
+    // What explains no failure of a call.
+    contract::recurring_change::RULE,
+    cli_bound::RULE,
+    cli_stuck::RULE,
+    launch_storm::RULE,
+    memory_pressure::RULE,
+    slow_schema::RULE,
+    contract::tolerated::RULE,
+    fault_not_fired::RULE,
+    command_failed::RULE,
+];
+
+/// One for each kind, in the order of their names.
+pub fn rules() -> Vec<&'static Rule> {
+    crate::model::stats::group_by(ORDER, |rule| rule.name).into_values().map(|rules| rules[0]).collect()
+}
+
+pub fn of(run: &crate::model::Run) -> Vec<Finding> {
+    resolver::resolve(run, ORDER)
+}
 
 #[cfg(test)]
 mod testing {

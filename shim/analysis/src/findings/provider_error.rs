@@ -32,7 +32,8 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
     let may_be_for_size = Sizes::of(run, calls).is_some_and(|sizes| sizes.has_a_wide_gap());
     let more = if may_be_for_size { sizes::evidence(run, calls) } else { Vec::from_iter(evidence::affected(calls)) };
     let account = account::of(run, first);
-    let is_news = may_be_for_size || account.has_news || was_tolerated;
+    // The CLI does not say in which of several directories it ran.
+    let is_news = may_be_for_size || account.has_news || was_tolerated || run.has_several_directories();
     Finding::new(format!("{} failed: {}", evidence::calls(calls), evidence::complaint(first)))
         .only_a_note_if(was_tolerated)
         .with_no_cause()

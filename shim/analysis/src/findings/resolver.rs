@@ -9,70 +9,6 @@ use super::*;
 use crate::model::Run;
 use crate::model::stats::group_by;
 
-/// A cause comes before its effects, and the specific before the general. A rule is given only what earlier ones have
-/// not explained, except that hypotheses which stand side by side are weighed against each other.
-const ORDER: &[Rule] = &[
-    // What ends a launch explains every call that died with it.
-    out_of_memory::RULE,
-    start_failed::RULE,
-    slow_start::RULE,
-    panic::RULE,
-    killed::RULE,
-    exited::RULE,
-    // What was wrong before any request was made.
-    interception_rejected::RULE,
-    contract::unreadable_state::RULE,
-    contract::unknown_config::RULE,
-    // Why a provider gave an error.
-    errors::open_files::RULE,
-    errors::clock_skew::RULE,
-    errors::certificate::RULE,
-    errors::proxy_refused::RULE,
-    errors::unexpected_answer::RULE,
-    errors::other_provider::RULE,
-    errors::credentials::RULE,
-    errors::retried_change::RULE,
-    errors::race::RULE,
-    errors::connection::RULE,
-    contract::absent_after_create::RULE,
-    // Why a call is slow.
-    api_throttled::RULE,
-    many_requests::RULE,
-    stuck::cannot_connect::RULE,
-    stuck::api_retries::RULE,
-    stuck::polling::RULE,
-    stuck::no_answer::RULE,
-    stuck::deadlock::RULE,
-    stuck::child_process::RULE,
-    stuck::sleeping::RULE,
-    stuck::cpu_starved::RULE,
-    one_at_a_time::RULE,
-    slow_provisioner::RULE,
-    long_call::RULE,
-    // A run is often killed because it was stuck.
-    run_killed::RULE,
-    // What went wrong with a message.
-    message_too_large::RULE,
-    rpc_stream_reset::RULE,
-    api_stream_reset::RULE,
-    rpc_error::RULE,
-    contract::invalid_plan::RULE,
-    contract::inconsistent_result::RULE,
-    contract::final_plan::RULE,
-    size_threshold::RULE,
-    provider_error::RULE,
-    // What explains no failure of a call.
-    contract::recurring_change::RULE,
-    cli_bound::RULE,
-    cli_stuck::RULE,
-    launch_storm::RULE,
-    memory_pressure::RULE,
-    slow_schema::RULE,
-    contract::tolerated::RULE,
-    fault_not_fired::RULE,
-    command_failed::RULE,
-];
-
 /// These can hold of a call beside an earlier hypothesis, and be no effect of that.
 const INDEPENDENT: [&str; 2] = [stuck::cpu_starved::RULE.name, errors::other_provider::RULE.name];
 /// The provider's API requests could have said more of these.
@@ -81,13 +17,8 @@ const WANT_REQUESTS: [&str; 4] =
 /// A hypothesis may look through all the requests of the run for each call that it is asked about.
 const MOST_FAILURES: usize = 1000;
 
-/// One for each kind, in the order of their names.
-pub fn rules() -> Vec<&'static Rule> {
-    group_by(ORDER, |rule| rule.name).into_values().map(|rules| rules[0]).collect()
-}
-
 /// The worst come first, and among equals the root cause.
-pub fn of(run: &Run) -> Vec<Finding> {
+pub fn resolve(run: &Run, order: &[Rule]) -> Vec<Finding> {
     let mut unexplained = Unexplained::all_of(run);
     let mut findings = Vec::new();
     let are_weighed_together = |one: &Rule, next: &Rule| {
@@ -96,7 +27,7 @@ pub fn of(run: &Run) -> Vec<Finding> {
             (Finder::WhyFailed(_), Finder::WhyFailed(_)) | (Finder::WhySlow(_), Finder::WhySlow(_))
         )
     };
-    for rules in ORDER.chunk_by(are_weighed_together) {
+    for rules in order.chunk_by(are_weighed_together) {
         let by_rule = match rules[0].find {
             Finder::InRun(find) => vec![find(&unexplained)],
             Finder::WhyFailed(_) => why_calls_failed(&unexplained, rules),
