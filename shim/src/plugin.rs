@@ -116,6 +116,7 @@ fn launch(
     };
     let launch = Launch {
         provider,
+        program: &binary.path,
         journal: writer.journal(),
         terraform,
         socket_folder: sockets.path(),
@@ -174,6 +175,7 @@ fn check_settings(assignment: &Assignment, session: &Session, binary: &Binary) -
     CheckSettings {
         schema_file: folder.join(format!("{SHARED_SCHEMA}{}", fingerprint(format!("{provider} {binary:?}"), 6))),
         earlier_applies: directory.map(|here| (session.home.cache("applies"), format!("{here:?} {provider}"))),
-        plan_key: session.id_key.clone().filter(|_| assignment.plans_and_applies()),
+        key: session.id_key.clone(),
+        plans_twice: assignment.plans_and_applies(),
     }
 }

@@ -69,3 +69,43 @@ fn a_provisioner_is_held_up_by_what_it_left_behind_only_if_that_has_its_output()
     let at_work = with("(tail -f /dev/null --pid=$$ >/dev/null 2>&1 &); sleep 6");
     assert!(at_work.contains("`sleep` (for ") && !at_work.contains("`tail`"), "{at_work}");
 }
+
+#[test]
+fn what_the_provider_warned_of_is_in_the_account_with_no_id_and_no_value() {
+    for (seconds, options) in [(0, ""), (3, "--long-call 2s")] {
+        let api = Server::start(Speaks::Plain, move |_| {
+            Reply::With(201, format!(r#"{{"id":"qzkxcanary","pending":{seconds}}}"#))
+        });
+        let lab = using_api(TERRAFORM, &api, r#"resource "legacy_object" "a" { text = "connection" }"#);
+        lab.apply(options).exits(1);
+        let findings = lab.report()["findings"].to_string();
+        assert!(findings.contains("warned: object … with the text <text> has no capacity yet"), "{findings}");
+        lab.command("grep").args(["-rl", "qzkxcanary"]).arg(lab.path("store")).run().exits(1);
+    }
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_failed_call_is_compared_with_deletes_and_with_other_commands() {
+    let refusing = |method: &'static str| {
+        Server::start(Speaks::Plain, move |seen| match seen.method == method && !seen.target.ends_with("one") {
+            true => Reply::With(400, "{}".into()),
+            false => {
+                let id = if String::from_utf8_lossy(&seen.body).contains("CANARY-one") { "one" } else { "two" };
+                Reply::With(200, format!(r#"{{"id":"{id}"}}"#))
+            }
+        })
+    };
+    let (good, bad) = (refusing("DELETE"), refusing("POST"));
+    let mut lab = using_api(TERRAFORM, &good, TWO_ALIKE);
+    lab.set("SENDS_DELETES", "1");
+    lab.plain("apply -auto-approve").ok();
+    lab.traced("", "destroy -auto-approve").run().exits(1);
+    assert_only(&lab, "provider-error", &["1 call like it passed. It differs in id, password."]);
+
+    let apply = "terraform apply -auto-approve -state";
+    lab.script("both", &format!("{apply}=a\nFALLBACK_ENDPOINT=http://{} {apply}=b", bad.address));
+    lab.tfshim("run -- ./both").run().exits(1);
+    assert_only(&lab, "provider-error", &["which unlike its own has another $FALLBACK_ENDPOINT."]);
+    assert_no_canary(&lab);
+}

@@ -85,6 +85,11 @@ impl Journal {
         self.0.masks.get().map_or(&WithNoCalls, Arc::as_ref)
     }
 
+    /// Takes hold of the values that an event may quote, for one that may be recorded only later.
+    pub fn mask_for(&self, event: &Event) -> Mask {
+        self.masks().prepare(event)
+    }
+
     /// For a text that also goes elsewhere. It can take a moment.
     pub fn masked(&self, text: &str) -> String {
         let mut event = Event::Crash { text: text.to_owned() };

@@ -34,7 +34,9 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
     let directory = invocation.directory(std::env::current_dir().unwrap_or_default());
     let writer = Writer::open(&session.run_folder, Source::command, session.scratch.as_deref());
     let _span = tracing::debug_span!("command", id = writer.command().map(tracing::field::display)).entered();
-    writer.journal().record(Event::CommandStarted(Box::new(describe_command(cli, &invocation, &directory))));
+    let start =
+        CommandStart { environment: session.environment_tokens(), ..describe_command(cli, &invocation, &directory) };
+    writer.journal().record(Event::CommandStarted(Box::new(start)));
     warn_of_exported_values(session, cli, &invocation);
 
     let known_locks = KnownLocks::of(&session.home, &directory);
@@ -117,6 +119,7 @@ pub fn describe_command(cli: Cli, invocation: &Invocation, directory: &Path) -> 
         parallelism: invocation.parallelism(),
         remote_backend: invocation.walks_resources() && workdir::has_remote_backend(directory),
         starts_providers: invocation.starts_providers(),
+        ..CommandStart::default()
     }
 }
 

@@ -22,6 +22,7 @@ pub mod settings;
 pub mod standby;
 pub mod wrapper;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -135,6 +136,16 @@ impl Session {
         if let Some(parent) = trace_context::outgoing(&run, &trace.id, number, trace.is_sampled) {
             command.env(trace_context::VARIABLE, parent);
         }
+    }
+
+    /// They tell in which variables the commands of a script differ.
+    fn environment_tokens(&self) -> BTreeMap<String, String> {
+        let has_several_commands = self.trace.as_ref().is_some_and(|trace| !trace.is_direct);
+        let Some(key) = self.id_key.as_ref().filter(|_| has_several_commands) else { return BTreeMap::new() };
+        let mut tokens = proxy::variables::tokens(std::env::vars_os(), key);
+        // What comes of an input is in the calls' own arguments.
+        tokens.retain(|name, _| !proxy::variables::is_incidental(name) && !name.starts_with("TF_VAR_"));
+        tokens
     }
 
     /// Gives a command the environment that it would have had without us.

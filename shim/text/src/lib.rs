@@ -5,6 +5,7 @@
 
 pub mod escaped_json;
 pub mod lines;
+pub mod search;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 pub mod token;

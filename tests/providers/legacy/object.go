@@ -3,7 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"log"
 	"net/http"
+	"os"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
@@ -29,7 +32,7 @@ func object() *schema.Resource {
 		CreateContext: writeObject,
 		UpdateContext: writeObject,
 		ReadContext:   readObject,
-		DeleteContext: schema.NoopContext,
+		DeleteContext: deleteObject,
 		Importer:      &schema.ResourceImporter{StateContext: schema.ImportStatePassthroughContext},
 	}
 }
@@ -50,6 +53,12 @@ func writeObject(ctx context.Context, data *schema.ResourceData, client any) dia
 		return diag.FromErr(err)
 	}
 	data.SetId(stored["id"].(string))
+	if _, isPending := stored["pending"]; isPending {
+		log.Printf("[WARN] object %s with the text %s has no capacity yet", data.Id(), sent["text"])
+		time.Sleep(time.Duration(stored["pending"].(float64)) * time.Second)
+		data.SetId("")
+		return diag.Errorf("gave up")
+	}
 	if data.Get("reads_back").(bool) {
 		return readObject(ctx, data, client)
 	}
@@ -67,5 +76,14 @@ func readObject(ctx context.Context, data *schema.ResourceData, client any) diag
 			err = errors.Join(err, data.Set(name, value))
 		}
 	}
+	return diag.FromErr(err)
+}
+
+// deleteObject asks the API only for a test that counts its objects.
+func deleteObject(ctx context.Context, data *schema.ResourceData, client any) diag.Diagnostics {
+	if os.Getenv("SENDS_DELETES") == "" {
+		return nil
+	}
+	_, err := client.(*api.Client).Ask(ctx, http.MethodDelete, "/objects/"+data.Id(), nil)
 	return diag.FromErr(err)
 }

@@ -1,5 +1,7 @@
 //! The few lines that stand out about a failed or stuck call, for a person to reason from where no cause is known.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use journal::event::{Goroutines, Inspection};
 use os::go_program::Frame;
 use protocol::go_code;
@@ -8,10 +10,14 @@ use text::units::{count, duration};
 use super::signals::{Company, Failure, Profile};
 use super::{evidence, inside};
 use crate::model::inspection::{Wait, own_frames};
+use crate::model::stats::group_by;
 use crate::model::{ApiRequest, Call, Run};
 
 const MOST_STEPS: usize = 6;
 const MOST_STAYS: usize = 3;
+const MOST_WARNINGS: usize = 2;
+/// Fewer connections to one peer are no more than any client keeps.
+const MANY_CONNECTIONS: usize = 4;
 const MOST_NAMES: usize = 5;
 
 pub struct Account {
@@ -29,6 +35,8 @@ pub fn of(run: &Run, call: &Call) -> Account {
     news.extend(neighbour(&company, &passed));
     news.extend(differences(&company, &passed));
     news.extend(configuration(&company, &passed));
+    news.extend(crowded_peer(run, call));
+    news.extend(warnings(&company));
     let has_news = !news.is_empty() || requests.len() > 1;
     Account { lines: steps(&requests).or_else(|| peers(run, call)).into_iter().chain(news).collect(), has_news }
 }
@@ -36,7 +44,7 @@ pub fn of(run: &Run, call: &Call) -> Account {
 /// Its requests in order, with repeats folded. Of many, the first, the last, and those that went wrong are kept.
 pub fn steps(requests: &[&ApiRequest]) -> Option<String> {
     let rows: Vec<_> =
-        requests.chunk_by(|one, next| one.name() == next.name() && one.result() == next.result()).collect();
+        requests.chunk_by(|one, next| step(one) == step(next) && one.result() == next.result()).collect();
     let mut kept = Vec::from_iter(0..rows.len());
     let is_ordinary = |row: usize| !rows[row][0].is_error() && !rows[row][0].is_unanswered();
     kept.sort_by_key(|&row| (row != 0 && row + 1 != rows.len(), is_ordinary(row), std::cmp::Reverse(row)));
@@ -48,9 +56,40 @@ pub fn steps(requests: &[&ApiRequest]) -> Option<String> {
             words.push("…".to_owned());
         }
         let times = if rows[row].len() > 1 { format!(", {}", count(rows[row].len(), "time")) } else { String::new() };
-        words.push(format!("{} ({}{times})", rows[row][0].name(), rows[row][0].result()));
+        words.push(format!("{} ({}{times})", step(rows[row][0]), rows[row][0].result()));
     }
     (!words.is_empty()).then(|| format!("It sent {}.", words.join(", then ")))
+}
+
+/// The path is known only under `--api`.
+fn step(request: &ApiRequest) -> String {
+    let path = request.start.path.as_deref().filter(|_| request.start.operation.is_none());
+    request.name() + &text::clip_middle(path.unwrap_or_default(), 60)
+}
+
+/// A server that has no HTTP, such as a database, has few places for clients.
+fn crowded_peer(run: &Run, call: &Call) -> Option<String> {
+    let seen = run.launch_of(call).files_held.iter().filter_map(|held| held.commonest_peer);
+    let (peer, connections) = seen.max_by_key(|&(_, connections)| connections)?;
+    let is_its_peer = Failure::of(run, call).heard_from().any(|connection| connection.socket.peer == peer);
+    (is_its_peer && connections >= MANY_CONNECTIONS && call.requests.is_empty())
+        .then(|| format!("The provider had up to {connections} connections to {peer} at once."))
+}
+
+/// The newest, with repeats folded. One that its error has too is no news.
+pub fn warnings(company: &Company) -> Vec<String> {
+    let said = evidence::complaint(company.call);
+    let is_news = |text: &str| text.split('…').any(|part| !said.contains(part.trim()));
+    let mut texts = Vec::<(&str, usize)>::new();
+    for warning in company.warnings().filter(|warning| is_news(&warning.text)) {
+        let times = texts.extract_if(.., |(text, _)| *text == warning.text).next().map_or(0, |(_, times)| times);
+        texts.push((&warning.text, times + 1));
+    }
+    let line = |&(text, times): &(&str, usize)| {
+        let often = if times > 1 { " more than once" } else { "" };
+        format!("Meanwhile the provider warned{often}: {}", text::clip_middle(text, 200))
+    };
+    texts[texts.len().saturating_sub(MOST_WARNINGS)..].iter().map(line).collect()
 }
 
 /// For a provider that logs no request, or speaks no HTTP.
@@ -152,16 +191,31 @@ fn configuration(company: &Company, passed: &[&Call]) -> Option<String> {
     let other = run.launch_of(passed.first().filter(|_| passed.iter().all(|call| call.launch != launch.index))?);
     let mut line =
         format!("{} passed under another launch, {} of {}", evidence::calls(passed), other.id(), other.title());
+    let mut contrasts = Vec::new();
     if let Some((ours, theirs)) = company.arguments_of(launch).zip(company.arguments_of(other)) {
-        let only_in =
-            |one: &[String], other: &[String]| Vec::from_iter(one.iter().filter(|name| !other.contains(name)).cloned());
-        for (verb, arguments) in [("sets", only_in(theirs, ours)), ("does not set", only_in(ours, theirs))] {
-            if !arguments.is_empty() {
-                line += &format!(", which unlike its own {verb} {}", names(&arguments));
-            }
-        }
+        contrasts.extend(contrast(ours, theirs, ""));
+    }
+    if let Some((ours, theirs)) = run.command_of(launch).zip(run.command_of(other)) {
+        contrasts.extend(contrast(&ours.start.environment, &theirs.start.environment, "$"));
+    }
+    if !contrasts.is_empty() {
+        line += &format!(", which unlike its own {}", contrasts.join(", and "));
     }
     Some(line + ".")
+}
+
+/// How their settings differ from ours. Each map has tokens by name.
+fn contrast(ours: &BTreeMap<String, String>, theirs: &BTreeMap<String, String>, prefix: &str) -> Vec<String> {
+    let verb = |name: &&String| match (ours.get(*name), theirs.get(*name)) {
+        (None, _) => Some("sets"),
+        (_, None) => Some("does not set"),
+        (our, their) => (our != their).then_some("has another"),
+    };
+    let all: BTreeSet<_> = ours.keys().chain(theirs.keys()).collect();
+    let clause = |(verb, differing): (Option<&str>, Vec<&String>)| {
+        Some(format!("{} {}", verb?, names(&Vec::from_iter(differing.iter().map(|name| format!("{prefix}{name}"))))))
+    };
+    group_by(all, verb).into_iter().filter_map(clause).collect()
 }
 
 pub fn names(names: &[impl AsRef<str>]) -> String {

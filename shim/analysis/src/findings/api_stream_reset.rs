@@ -89,7 +89,7 @@ fn explain_inferred(run: &Run, reset: &str, calls: &[&Call]) -> Finding {
         .because(format!("The reset came {moment}."))
         .because_of_all(sizes::evidence(run, calls))
         .advising(ADVICE)
-        .likely_if(Some("run with --api to see the reset and its sender."))
+        .likely_if(Some(super::diagnosis::by_the_proxy(run)))
         .explaining(calls)
 }
 

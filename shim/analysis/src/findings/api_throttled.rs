@@ -7,7 +7,7 @@ use os::clock::{Micros, SECOND};
 use protocol::api_answer;
 use text::units::{count, duration};
 
-use super::diagnosis::BY_THE_PROXY;
+use super::diagnosis::by_the_proxy;
 use super::finding::Slowness;
 use super::signals::Prose;
 use super::{Finding, Level, Rule, Unexplained, evidence, injection, stuck};
@@ -35,7 +35,7 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let others = unexplained.failures().filter(|call| !covered_calls.contains(&call.index));
     let others: Vec<_> = others.filter(|call| call.requests.is_empty() && speaks_of_throttling(call)).collect();
     if !others.is_empty() {
-        findings.push(explain_inferred(&others));
+        findings.push(explain_inferred(unexplained.run, &others));
     }
     findings
 }
@@ -44,11 +44,11 @@ fn speaks_of_throttling(call: &Call) -> bool {
     Prose::of(call).names_throttling()
 }
 
-fn explain_inferred(calls: &[&Call]) -> Finding {
+fn explain_inferred(run: &Run, calls: &[&Call]) -> Finding {
     Finding::new(format!("The API likely throttled {}.", evidence::calls(calls)))
         .because(format!("The provider said: {}", evidence::complaint(calls[0])))
         .advising(ADVICE)
-        .likely_if(Some(BY_THE_PROXY))
+        .likely_if(Some(by_the_proxy(run)))
         .explaining(calls)
 }
 

@@ -1,8 +1,14 @@
 //! What a hypothesis says of one call.
 
-use crate::model::{ApiRequest, RequestIndex};
+use crate::model::{ApiRequest, RequestIndex, Run};
 
-pub(super) const BY_THE_PROXY: &str = "run with --api, which shows how each request ends.";
+/// The step that settles how a request ends.
+pub(super) fn by_the_proxy(run: &Run) -> &'static str {
+    match run.start.intercepts_api {
+        false => "run with --api, which shows how each request ends.",
+        true => "send the same request with `curl -v` from this machine, since it did not pass through --api.",
+    }
+}
 
 pub(super) struct Diagnosis {
     /// It follows "because".

@@ -136,7 +136,9 @@ pub fn api_activity(run: &Run, call: &Call) -> String {
     }
     let unclaimed = run.api().filter(|request| request.launch == call.launch && request.call.is_none());
     match unclaimed.filter(|request| call.was_open_at(request.from)).count() {
-        0 if run.start.intercepts_api => "No API request was seen.".to_owned(),
+        0 if run.start.intercepts_api => {
+            "No request of its passed through --api, which some connections avoid.".to_owned()
+        }
         0 => "No API request was seen; --api shows those that a provider does not log.".to_owned(),
         some => format!("Meanwhile the provider made {}, for this call or for others.", count(some, "API request")),
     }

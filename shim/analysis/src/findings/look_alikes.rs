@@ -1,7 +1,8 @@
 //! For each hypothesis about an error: the case in which it holds, and those that only resemble it.
 
-use os::inspect::{Connects, Flow, Socket, SocketState};
+use os::inspect::{Connects, Flow, OpenFiles, Socket, SocketState};
 use proptest::prelude::*;
+use protocol::Change;
 use text::testing::seeded;
 
 use super::signals::every_phrase;
@@ -201,7 +202,7 @@ fn a_race_needs_a_conflict_and_a_rival_that_overlapped_shared_a_value_and_won() 
 fn a_provider_is_the_wrong_one_only_if_its_namesake_alone_is_configured() {
     let with = |address: &str, own: &[&str]| {
         let set = |names: &[&str]| Check {
-            set_arguments: Some(names.iter().map(|&name| name.into()).collect()),
+            set_arguments: Some(names.iter().map(|&name| (name.into(), name.into())).collect()),
             ..Check::default()
         };
         let first = Story::launched().call("ConfigureProvider", 11..12, ok()).checked(set(&["owner"])).call(
@@ -219,7 +220,7 @@ fn a_provider_is_the_wrong_one_only_if_its_namesake_alone_is_configured() {
         &["other-provider"],
         &["got other/demo with no configuration, and not acme/demo"],
     );
-    assert_found(&with("r.test/other/demo", &["token"]), NO_CAUSE, &["unlike its own sets owner"]);
+    assert_found(&with("r.test/other/demo", &["token"]), NO_CAUSE, &["does not set token, and sets owner"]);
     assert_found(&with("r.test/acme/demo", &[]), NO_CAUSE, &["passed under another launch"]);
 }
 
@@ -235,6 +236,58 @@ fn an_unknown_argument_is_not_blamed_for_what_a_server_answered() {
     };
     assert_found(&with("no client config"), &["unknown-provider-config"], &["Likely"]);
     assert_found(&with("StatusCode: 404, no such thing"), NO_CAUSE, &["while tags was unknown"]);
+}
+
+#[test]
+fn files_ran_out_only_if_the_provider_itself_was_near_its_limit() {
+    let with = |count, words| {
+        let open = OpenFiles { count, limit: Some(256) };
+        let held = FilesHeld { open, kinds: Default::default(), commonest_peer: None };
+        over(ends(Story::launched(), error(words)).then(91, Event::FilesHeld(Box::new(held))))
+    };
+    assert_found(&with(250, "socket: too many open files"), &["open-files"], &["only 256 files"]);
+    assert_found(&with(9, "socket: too many open files"), NO_CAUSE, &[]);
+    assert_found(&with(250, "status 500: too many open files"), NO_CAUSE, &[]);
+    assert_found(&with(250, "no such role"), NO_CAUSE, &[]);
+}
+
+#[test]
+fn a_clock_that_is_off_is_not_blamed_for_other_refusals() {
+    let with = |status, clock_ahead, words| {
+        let end = ApiEnd { clock_ahead, ..answered(status) };
+        over(ends(Story::launched().api(20..21, ApiStart::default(), end), error(words)))
+    };
+    assert_found(&with(403, Some(900), "the signature has expired"), &["clock-skew"], &["Measured"]);
+    assert_found(&with(400, Some(900), "the name is not allowed"), NO_CAUSE, &[]);
+    assert_found(&with(400, None, "the timestamp is in the future"), NO_CAUSE, &[]);
+    assert_found(&with(500, Some(900), "the clock of the replica is off"), NO_CAUSE, &[]);
+}
+
+#[test]
+fn a_replacement_collides_only_with_an_object_of_its_own_that_is_still_there() {
+    let with = |proposed, is_deleted, words| {
+        let story = Story::launched().call("PlanResourceChange", 11..12, ok()).call(APPLY, 13..14, ok());
+        let mut run = over(story.call(APPLY, 20..30, error(words)));
+        run.calls[0].subject.proposed = Some(proposed);
+        run.calls[1].subject.change = Some(Change::Delete);
+        for (call, is_its_own) in run.calls.iter_mut().zip([true, is_deleted, true]) {
+            call.address = is_its_own.then(|| "demo_thing.a".into());
+        }
+        run
+    };
+    assert_found(&with(Change::Update, false, "it already exists"), &["replacement-collides"], &["Likely"]);
+    assert_found(&with(Change::Create, false, "it already exists"), NO_CAUSE, &[]);
+    assert_found(&with(Change::Update, true, "it already exists"), NO_CAUSE, &[]);
+    assert_found(&with(Change::Update, false, "it is over its quota"), NO_CAUSE, &[]);
+}
+
+#[test]
+fn a_run_with_the_proxy_is_never_told_to_use_it() {
+    for (words, _) in WORDED {
+        let mut run = failing(&format!("creating it: {words}"));
+        run.start.intercepts_api = true;
+        assert!(!super::of(&run)[0].advice.contains("with --api"), "{words}");
+    }
 }
 
 proptest! {

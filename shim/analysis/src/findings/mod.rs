@@ -73,6 +73,7 @@ const ORDER: &[Rule] = &[
     errors::unexpected_answer::RULE,
     errors::other_provider::RULE,
     errors::credentials::RULE,
+    errors::replacement_collides::RULE,
     errors::retried_change::RULE,
     errors::race::RULE,
     errors::connection::RULE,

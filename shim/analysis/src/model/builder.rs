@@ -326,6 +326,7 @@ fn apply_to_process(launch: &mut Launch, at: Timestamp, event: Event) {
         Event::Inspected(inspection) => {
             launch.inspections.push(Inspected::new(at, *inspection, launch.inspections.last()));
         }
+        Event::Warned(warning) => launch.warnings.push((at, *warning)),
         Event::DialFailed(failure) => launch.dial_failures.push((at, failure)),
         Event::WaitsForState(states) => launch.wanted_states.push((at, states)),
         Event::LockWait { lock, is_over: false } => launch.lock_waits.push(LockWait { lock, from: at, until: None }),

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use journal::Outcome;
-use journal::event::{FilesHeld, LaunchStart, Party, ProviderExit, ProxySetting, Sample, StartFailure, TrustStore};
+use journal::event::{
+    FilesHeld, LaunchStart, Party, ProviderExit, ProxySetting, Sample, StartFailure, TrustStore, Warning,
+};
 use journal::ids::{LaunchNumber, RuleIndex};
 use os::cgroup::Limits;
 use os::clock::{Micros, Timestamp};
@@ -55,6 +57,7 @@ pub struct Launch {
     pub limits: Limits,
     pub samples: Vec<(Timestamp, Sample)>,
     pub inspections: Vec<Inspected>,
+    pub warnings: Vec<(Timestamp, Warning)>,
     pub dial_failures: Vec<(Timestamp, DialFailure)>,
     /// Each time that it began to wait for one of some states.
     pub wanted_states: Vec<(Timestamp, Vec<String>)>,

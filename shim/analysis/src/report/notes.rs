@@ -84,6 +84,8 @@ fn command_notes(run: &Run, command: &Command) -> Vec<String> {
 fn api_notes(run: &Run) -> Vec<String> {
     const NO_REQUEST: &str = "--api saw no request. That does not prove that there was none: Go sends nothing for a \
         loopback address through a proxy, and a provider may ignore proxy settings.";
+    const ONLY_LOGGED: &str = "The providers' requests did not pass through --api, so they are known only from the \
+        providers' logs. Go sends nothing for a loopback address through a proxy, and a provider may ignore proxy settings.";
     let mut notes = Vec::new();
     for request in run.api() {
         if let Some(reason) = &request.start.tunnelled {
@@ -93,7 +95,7 @@ fn api_notes(run: &Run) -> Vec<String> {
     }
     let could_have_seen_one = run.start.intercepts_api && !run.life.live && !run.launches.is_empty();
     if could_have_seen_one && run.api().all(|request| request.start.source == ApiSource::Log) {
-        notes.push(NO_REQUEST.to_owned());
+        notes.push(if run.api().next().is_some() { ONLY_LOGGED } else { NO_REQUEST }.to_owned());
     }
     notes
 }

@@ -2,6 +2,7 @@
 //!
 //! An attribute is named as in the schema, such as `rule.protocol`. No name has the key of a map.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use os::inspect::{Descriptors, OpenFiles};
@@ -32,9 +33,9 @@ pub struct Check {
     /// Of the provider's own configuration.
     #[serde(skip_serializing_if = "is_default")]
     pub unknown_arguments: Vec<String>,
-    /// The same: those that are not null.
+    /// The same: those that are not null, each with a token for its value. That is empty in a run that has no key.
     #[serde(skip_serializing_if = "is_default")]
-    pub set_arguments: Option<Vec<String>>,
+    pub set_arguments: Option<BTreeMap<String, String>>,
     /// Arguments with their sizes, the largest first.
     #[serde(skip_serializing_if = "is_default")]
     pub large: Vec<(String, u64)>,
@@ -126,4 +127,17 @@ pub struct Compared {
     pub shared: Vec<String>,
     /// Only for two calls of one type.
     pub different: Vec<String>,
+}
+
+/// What a provider logged at the level of a warning or an error.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Warning {
+    /// With no id and no value.
+    pub text: String,
+    /// These two are those of the call that it was serving, where its log says.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rpc: Option<String>,
+    #[serde(rename = "type", skip_serializing_if = "is_default")]
+    pub type_name: Option<String>,
 }

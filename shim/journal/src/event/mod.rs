@@ -7,6 +7,8 @@ mod inspection;
 mod log;
 mod process;
 
+use std::collections::BTreeMap;
+
 pub use api::*;
 pub use call::*;
 pub use check::*;
@@ -134,6 +136,8 @@ pub enum Event {
     ApiStarted(Box<ApiStart>),
     ApiEnded(Box<ApiEnd>),
     ApiBodyRead(Box<ApiBody>),
+    /// Kept only once a call has failed or is slow, with the time at which it was logged.
+    Warned(Box<Warning>),
     /// The provider logged that it could not connect.
     DialFailed(DialFailure),
     /// The provider logged that it waits for one of these states.
@@ -278,6 +282,9 @@ pub struct CommandStart {
     pub remote_backend: bool,
     /// False for a subcommand such as `init`.
     pub starts_providers: bool,
+    /// Only in a run that may have several commands: a token for each variable that a provider may read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub environment: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -15,6 +15,8 @@ pub enum Form {
     Free,
     /// It has the form of an error's code or of a state's name, which are kept unless they are secrets.
     Name,
+    /// A line of a log, which keeps no value, not even a public one.
+    Logged,
     Crash,
 }
 
@@ -55,6 +57,7 @@ fn texts(event: &mut Event) -> Vec<(&mut String, Form, usize)> {
         Event::ApiBodyRead(body) => {
             body.error_code.iter_mut().chain(&mut body.states).chain(names_in(&mut body.object)).map(name).collect()
         }
+        Event::Warned(warning) => vec![(&mut warning.text, Form::Logged, LONGEST_SUMMARY)],
         Event::WaitsForState(states) => states.iter_mut().map(name).collect(),
         Event::StartFailed(failure) => vec![free(&mut failure.message)],
         Event::ConnectionFailed { reason, .. } | Event::InterceptionRejected { reason, .. } => vec![free(reason)],

@@ -1,5 +1,9 @@
 //! Picks out the arguments of a configuration that are unknown, are large, or name a server.
 
+use std::collections::BTreeMap;
+
+use text::token::TokenKey;
+
 use super::{has_unknown, members};
 use crate::Rpc;
 use crate::value::{self, Value, untyped};
@@ -10,10 +14,11 @@ pub fn unknown_arguments(config: &Value) -> Vec<String> {
     members(config).filter(|(_, value)| has_unknown(value)).map(|(name, _)| name.to_owned()).collect()
 }
 
-/// A block that is absent comes as an empty list.
-pub fn set_arguments(config: &Value) -> Vec<String> {
+/// Each with a token for its value. A block that is absent comes as an empty list.
+pub fn set_arguments(config: &Value, key: Option<&TokenKey>) -> BTreeMap<String, String> {
+    let token = |value: &Value| key.map(|key| key.token(&crate::value::encode(value))).unwrap_or_default();
     let is_set = |value: &Value| !value.is_nil() && value.as_array().is_none_or(|items| !items.is_empty());
-    members(config).filter(|(_, value)| is_set(value)).map(|(name, _)| name.to_owned()).collect()
+    members(config).filter(|(_, value)| is_set(value)).map(|(name, value)| (name.to_owned(), token(value))).collect()
 }
 
 /// With their sizes, the largest first. A text counts with its own length, and anything else as it is on the wire.

@@ -21,7 +21,7 @@ pub struct TooLarge;
 pub struct CallValues {
     pub type_name: String,
     pub config: Option<Value>,
-    /// The state that the call begins with.
+    /// The state that the call begins with. Among applies, only a delete's is read.
     pub prior: Option<Value>,
     pub planned: Option<Value>,
     /// The state that an apply or a refresh ends with.
@@ -76,6 +76,9 @@ impl CallValues {
                 values.type_name = request.type_name;
                 values.config = decode(request.config)?;
                 values.planned = decode(request.planned_state)?;
+                if values.planned.as_ref().is_some_and(Value::is_nil) {
+                    values.prior = decode(request.prior_state)?;
+                }
                 values.result = decode(response.new_state)?;
                 values.is_from_older_sdk = response.legacy_type_system;
             }

@@ -18,7 +18,7 @@ use crate::fault::FaultLayer;
 use crate::provider::inspector::{CallAges, Inspector, InspectorSettings};
 use crate::provider::process::Process;
 use crate::provider::signals::Signals;
-use crate::provider::{self, Provider, Receipts, START_TIMEOUT, StartError};
+use crate::provider::{self, Provider, Receipts, START_TIMEOUT, StartError, Warnings};
 use crate::relay::observe::ObserveLayer;
 use crate::relay::{Notices, Relay};
 use crate::tls::Identity;
@@ -40,6 +40,7 @@ pub struct LiveProvider<'a> {
     /// Set once it has been spawned. A fault that kills finds it here.
     pub process: Arc<OnceLock<Process>>,
     pub receipts: Receipts,
+    pub warnings: Warnings,
     pub inspector: InspectorSettings,
     pub call_ages: CallAges,
     pub on_demand: OnDemand,
@@ -110,7 +111,8 @@ impl LiveProvider<'_> {
             };
             api::start(setup, &mut command).await?;
         }
-        let (process, first_line) = Process::spawn(command, self.journal, logs, self.receipts.clone())?;
+        let (process, first_line) =
+            Process::spawn(command, self.journal, logs, self.receipts.clone(), self.warnings.clone())?;
         let process = self.process.get_or_init(|| process);
         let handshake = tokio::select! {
             handshake = process.handshake(first_line) => handshake,
@@ -130,8 +132,13 @@ impl LiveProvider<'_> {
     }
 
     fn inspect_until_its_end(&self, process: Process) {
-        let inspector =
-            Inspector::start(process.pid, self.inspector.clone(), self.call_ages.clone(), self.journal.clone());
+        let inspector = Inspector::start(
+            process.pid,
+            self.inspector.clone(),
+            self.call_ages.clone(),
+            self.warnings.clone(),
+            self.journal.clone(),
+        );
         tokio::spawn(async move {
             process.ended().await;
             drop(inspector);

@@ -26,7 +26,8 @@ const MOST_ELEMENTS: u64 = 30_000;
 pub struct Checker {
     pub schema: SharedSchema,
     journal: Journal,
-    plan_key: Option<TokenKey>,
+    key: Option<TokenKey>,
+    plans_twice: bool,
     rewrites: Rewrites,
     comparisons: Comparisons,
     surroundings: Surroundings,
@@ -38,7 +39,8 @@ impl Checker {
         let earlier_applies = settings.earlier_applies.map(|(folder, identity)| EarlierApplies::new(folder, identity));
         Self {
             schema: SharedSchema::at(settings.schema_file),
-            plan_key: settings.plan_key,
+            key: settings.key,
+            plans_twice: settings.plans_twice,
             rewrites: Rewrites::new(earlier_applies),
             surroundings: Surroundings::new(process, journal.clone()),
             comparisons: Comparisons::default(),
@@ -47,7 +49,8 @@ impl Checker {
         }
     }
 
-    pub fn check(&mut self, mut copy: CallCopy) {
+    /// Says whether the call ended with an error.
+    pub fn check(&mut self, mut copy: CallCopy) -> bool {
         let request = copy.request.take();
         let response = copy.response.take();
         let error = error_in(copy.rpc, &response);
@@ -62,6 +65,7 @@ impl Checker {
         if check != Check::default() {
             self.journal.record(Event::Checked(Box::new(Check { call: copy.number, ..check })));
         }
+        error.is_some()
     }
 
     fn check_values(
@@ -78,10 +82,12 @@ impl Checker {
         };
         if copy.rpc == Rpc::ConfigureProvider {
             check.unknown_arguments = values.config.as_ref().map(checks::unknown_arguments).unwrap_or_default();
-            check.set_arguments = values.config.as_ref().map(checks::set_arguments);
+            check.set_arguments = values.config.as_ref().map(|config| checks::set_arguments(config, self.key.as_ref()));
             self.provider_config.clone_from(&values.config);
         }
-        if let (Rpc::ApplyResourceChange | Rpc::ReadDataSource, Some(config)) = (copy.rpc, &values.config) {
+        // A delete has no configuration.
+        let arguments = values.config.as_ref().filter(|config| !config.is_nil()).or(values.prior.as_ref());
+        if let (Rpc::ApplyResourceChange | Rpc::ReadDataSource, Some(config)) = (copy.rpc, arguments) {
             for compared in self.comparisons.add(copy.number, &values.type_name, config, error.is_some()) {
                 self.journal.record(Event::Compared(Box::new(compared)));
             }
@@ -145,7 +151,8 @@ impl Checker {
         if planned == prior {
             return Ok(());
         }
-        check.plan = self.plan_key.as_ref().map(|key| checks::plan_tokens(config, planned, key));
+        check.plan =
+            self.key.as_ref().filter(|_| self.plans_twice).map(|key| checks::plan_tokens(config, planned, key));
         if !prior.is_nil() {
             check.rewritten = self.rewrites.among(values, prior, &checks::mismatches(planned, prior, &schema.shape)?);
         }

@@ -17,6 +17,7 @@ use journal::Journal;
 use journal::event::Event;
 pub use settings::CheckSettings;
 
+use crate::provider::Warnings;
 use crate::provider::process::Process;
 use crate::relay::observe::ObserveLayer;
 use crate::worker;
@@ -25,6 +26,8 @@ use crate::worker;
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(400);
 /// A rest after each batch spares the relay from waking the thread for every call.
 const REST: Duration = Duration::from_millis(2);
+/// What the provider logged just before it failed may not have been read yet.
+const LOG_DELAY: Duration = Duration::from_millis(30);
 
 pub struct Checks {
     queue: Arc<Queue>,
@@ -33,13 +36,18 @@ pub struct Checks {
 }
 
 impl Checks {
-    pub fn start(settings: CheckSettings, process: Arc<OnceLock<Process>>, journal: &Journal) -> Self {
+    pub fn start(
+        settings: CheckSettings,
+        process: Arc<OnceLock<Process>>,
+        warnings: Warnings,
+        journal: &Journal,
+    ) -> Self {
         let (queue, inbox) = Queue::new();
         let (alive, finished) = mpsc::channel();
         let mut checker = Checker::new(settings, process, journal.clone());
         worker::spawn("checks of values", journal, move || {
             let _alive = alive;
-            work(&mut checker, &inbox);
+            work(&mut checker, &warnings, &inbox);
         });
         Self { queue, journal: journal.clone(), finished }
     }
@@ -58,16 +66,23 @@ impl Checks {
 }
 
 #[expect(clippy::disallowed_methods, reason = "it has a thread of its own")]
-fn work(checker: &mut Checker, inbox: &mpsc::Receiver<CheckJob>) {
-    while let Ok(first) = inbox.recv() {
+fn work(checker: &mut Checker, warnings: &Warnings, inbox: &mpsc::Receiver<CheckJob>) {
+    let mut is_finished = false;
+    while !is_finished && let Ok(first) = inbox.recv() {
+        let mut has_failure = false;
         for task in std::iter::once(first).chain(inbox.try_iter()) {
             match task {
                 CheckJob::SchemaPiece(piece, _held) => checker.schema.add(&piece),
                 CheckJob::SchemaEnd { is_whole } => checker.schema.end(is_whole),
-                CheckJob::Call(copy) => checker.check(copy),
-                CheckJob::Finish => return,
+                CheckJob::Call(copy) => has_failure |= checker.check(copy),
+                CheckJob::Finish => is_finished = true,
             }
         }
-        std::thread::sleep(REST);
+        if !is_finished {
+            std::thread::sleep(if has_failure { LOG_DELAY } else { REST });
+        }
+        if has_failure {
+            warnings.record();
+        }
     }
 }

@@ -9,6 +9,8 @@ pub struct CheckSettings {
     pub schema_file: PathBuf,
     /// Where what applies did to each type is kept for later runs, and what this directory's provider is known by.
     pub earlier_applies: Option<(PathBuf, String)>,
-    /// Present if the command will plan each change a second time.
-    pub plan_key: Option<TokenKey>,
+    /// For the tokens that stand for values. A lasting install has none.
+    pub key: Option<TokenKey>,
+    /// Whether the command will plan each change a second time.
+    pub plans_twice: bool,
 }

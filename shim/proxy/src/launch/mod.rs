@@ -27,7 +27,7 @@ use crate::masking::Masker;
 pub use crate::masking::ReadDeclared;
 pub use crate::provider::inspector::InspectorSettings;
 use crate::provider::signals::Signals;
-use crate::provider::{self, Receipts, StartError, WaitBudget};
+use crate::provider::{self, Receipts, StartError, WaitBudget, Warnings};
 use crate::recorder::Recorder;
 pub use crate::recorder::RecordingPlace;
 use crate::stack::{PacingLayer, Stack, TurnTakingLayer};
@@ -35,6 +35,7 @@ use crate::tls::Identity;
 
 pub struct Launch<'a> {
     pub provider: &'a Address,
+    pub program: &'a Path,
     pub journal: &'a Journal,
     /// The process that started us.
     pub terraform: u32,
@@ -101,7 +102,8 @@ impl Launch<'_> {
             stack.turn_taking = TurnTakingLayer::start(log, folder, journal).ok();
         }
         stack.record = recorder.as_mut().map(Recorder::record_calls);
-        let checks = Checks::start(self.checks, process.clone(), journal);
+        let warnings = Warnings::new(journal, self.program.to_owned());
+        let checks = Checks::start(self.checks, process.clone(), warnings.clone(), journal);
         stack.checks = Some(checks.layer());
         stack.faults = FaultLayer::of(&faults, Channel::Rpc);
 
@@ -135,6 +137,7 @@ impl Launch<'_> {
                     proxy_argument,
                     process,
                     receipts,
+                    warnings,
                     inspector: self.inspector,
                     call_ages: stack.call_ages.clone(),
                     on_demand: Default::default(),

@@ -9,7 +9,7 @@ use held::{HeldCall, HeldCalls};
 use journal::event::Event;
 use journal::ids::CallNumber;
 use journal::masking::events::{self, Form};
-use journal::masking::{self, Declared, Secrecy, Values};
+use journal::masking::{self, Declared, PublicWords, Secrecy, Values};
 use journal::{Mask, Masks};
 use os::threads::lock;
 use protocol::Rpc;
@@ -83,6 +83,8 @@ impl Masker {
         events::mask_texts(event, |text, form| match form {
             Form::Name => masking::mask(text, all().filter(|it| it.secrecy == Secrecy::Secret), &declared.public),
             Form::Free | Form::Crash if is_whole => masking::mask(text, all(), &declared.public),
+            Form::Logged if is_whole => masking::mask(text, all(), &PublicWords::default()),
+            Form::Logged => String::new(),
             Form::Free | Form::Crash => masking::withhold(text),
         });
         // After the masks, so that this says nothing that the text does not.
@@ -102,7 +104,10 @@ impl Masks for Masker {
         let calls = lock(&self.0.calls);
         let mut own = match event {
             Event::CallEnded(end) => Vec::from_iter(calls.open(end.call)),
-            Event::Crash { .. } => calls.all_open().into_iter().chain(calls.cut_off()).chain(calls.recent()).collect(),
+            // Both are read some time after they were written.
+            Event::Crash { .. } | Event::Warned(_) => {
+                calls.all_open().into_iter().chain(calls.cut_off()).chain(calls.recent()).collect()
+            }
             _ => calls.all_open(),
         };
         own.extend(calls.configuration());

@@ -16,6 +16,7 @@ mod standalone;
 mod start_error;
 pub mod stderr;
 mod wait_budget;
+mod warnings;
 
 use std::io;
 use std::path::Path;
@@ -36,6 +37,7 @@ pub use start_error::StartError;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 pub use wait_budget::WaitBudget;
+pub use warnings::Warnings;
 
 use crate::fault::Killer;
 use crate::relay::Socket;

@@ -13,13 +13,13 @@ use os::spawn;
 use tokio::io::{AsyncBufReadExt as _, AsyncRead, AsyncReadExt as _, BufReader};
 use tokio::sync::{mpsc, watch};
 
-use super::Receipts;
 use super::handshake::{Handshake, LONGEST_LINE};
 use super::sampler::Sampler;
 use super::signals::Pending;
 use super::start_error::StartError;
 pub use super::stderr::Logs;
 use super::stderr::Stderr;
+use super::{Receipts, Warnings};
 
 /// Providers write each log line on its own. Gathering them spares us and Terraform a wake-up for each.
 const GATHER_LOGS: Duration = Duration::from_millis(10);
@@ -52,6 +52,7 @@ impl Process {
         journal: &Journal,
         logs: Logs,
         receipts: Receipts,
+        warnings: Warnings,
     ) -> Result<(Self, FirstLine), StartError> {
         let exits = Arrivals::of(Signal::SIGCHLD).map_err(StartError::system("watch the provider"))?;
         let (stdout, stdout_end) = pipe::open_async().map_err(StartError::system("make a pipe"))?;
@@ -63,7 +64,7 @@ impl Process {
         let pid = child.id();
         journal.record(Event::Spawned { pid });
         let sampler = Sampler::start(pid, journal.clone());
-        let stderr = ReaderThread::start(stderr, GATHER_LOGS, Stderr::new(journal.clone(), logs, receipts));
+        let stderr = ReaderThread::start(stderr, GATHER_LOGS, Stderr::new(journal.clone(), logs, receipts, warnings));
         let stderr = stderr.map_err(StartError::system("start a thread"))?;
 
         let (signals, pending) = mpsc::unbounded_channel();

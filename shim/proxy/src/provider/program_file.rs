@@ -1,6 +1,7 @@
-//! What a provider's file says about the system that it needs, for when the kernel will not run it.
+//! What a provider's file says: which system it needs, and which words it has.
 #![expect(clippy::disallowed_methods, reason = "it is for a worker, or for a start that has failed")]
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{Read as _, Seek as _, SeekFrom};
 use std::path::Path;
@@ -31,6 +32,19 @@ pub fn interpreter(path: &Path) -> Option<String> {
     // To the kernel a carriage return is part of the name.
     let name = line.split(|byte| b" \t\n".contains(byte)).find(|word| !word.is_empty())?;
     Some(String::from_utf8_lossy(name).into_owned())
+}
+
+/// Those that the program's constants have, in either case. None, if it cannot be read.
+pub fn words_among(path: &Path, words: HashSet<&str>) -> HashSet<String> {
+    let words = Vec::from_iter(words);
+    let mut is_there = vec![false; words.len()];
+    let constants = open_elf(path).and_then(|mut program| program.section_header_by_name(".rodata").ok()?.copied());
+    let (offset, length) = constants.map_or((0, u64::MAX), |section| (section.sh_offset, section.sh_size));
+    let _ = File::open(path).and_then(|mut file| {
+        file.seek(SeekFrom::Start(offset))?;
+        text::search::for_words(file.take(length), &words, |index, _| is_there[index] = true)
+    });
+    words.iter().zip(is_there).filter(|(_, is_there)| *is_there).map(|(word, _)| (*word).to_owned()).collect()
 }
 
 fn elf_platform(path: &Path) -> Option<String> {

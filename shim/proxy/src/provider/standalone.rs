@@ -136,7 +136,8 @@ impl StandaloneProvider {
         let identity = Identity::generate()?;
         super::set_up(&mut command, Some(&identity), sockets.path());
         command.env("TF_PLUGIN_MAGIC_COOKIE", COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
-        let (process, first_line) = Process::spawn(command, &Journal::default(), Logs::Discarded, Default::default())?;
+        let (process, first_line) =
+            Process::spawn(command, &Journal::default(), Logs::Discarded, Default::default(), Default::default())?;
         let handshake = tokio::time::timeout(START_TIMEOUT, process.handshake(first_line)).await;
         let handshake = handshake.unwrap_or(Err(StartError::Timeout));
         match handshake.and_then(|handshake| Provider::new(handshake, Some(&identity))) {

@@ -10,10 +10,10 @@ use journal::event::Entry;
 use os::pipe;
 use text::lines::Lines;
 
-use super::Receipts;
 use super::api_log::ApiLog;
 use super::crash_text::CrashText;
 use super::log_filter::LogFilter;
+use super::{Receipts, Warnings};
 
 const LONGEST_LINE: usize = 1024 * 1024;
 const LAST_LINES: usize = 4;
@@ -41,8 +41,8 @@ pub struct Stderr {
 }
 
 impl Stderr {
-    pub fn new(journal: Journal, logs: Logs, receipts: Receipts) -> Self {
-        let scanner = Scanner { api: ApiLog::new(receipts.clone()), ..Scanner::default() };
+    pub fn new(journal: Journal, logs: Logs, receipts: Receipts, warnings: Warnings) -> Self {
+        let scanner = Scanner { api: ApiLog::new(receipts.clone()), warnings, ..Scanner::default() };
         Self { journal, logs, filter: LogFilter::default(), receipts, scanner: Some(scanner) }
     }
 
@@ -85,6 +85,7 @@ pub struct Scanner {
     lines: Lines,
     kept: Kept,
     api: ApiLog,
+    warnings: Warnings,
 }
 
 #[derive(Default)]
@@ -96,7 +97,12 @@ struct Kept {
 
 impl Default for Scanner {
     fn default() -> Self {
-        Self { lines: Lines::new(LONGEST_LINE), kept: Kept::default(), api: ApiLog::default() }
+        Self {
+            lines: Lines::new(LONGEST_LINE),
+            kept: Kept::default(),
+            api: ApiLog::default(),
+            warnings: Warnings::default(),
+        }
     }
 }
 
@@ -106,6 +112,7 @@ impl Scanner {
         self.lines.feed(bytes, |line| {
             self.kept.line(line);
             self.api.read(line, &mut each);
+            self.warnings.read(line);
         });
     }
 

@@ -2,8 +2,11 @@
 //!
 //! Each is known by its exact name. A pattern such as `GITHUB_*` or `BASE_*` would take in some that providers read.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
 use std::sync::LazyLock;
+
+use text::token::TokenKey;
 
 const OUR_PREFIXES: [&str; 2] = ["TFSHIM_", "_TFSHIM_"];
 
@@ -14,4 +17,13 @@ pub fn is_incidental(name: &str) -> bool {
         lines.flat_map(str::split_whitespace).collect()
     });
     NAMES.contains(name) || OUR_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// With the name in each token, equal values do not show as such.
+pub fn tokens(environment: impl IntoIterator<Item = (OsString, OsString)>, key: &TokenKey) -> BTreeMap<String, String> {
+    let with_token = |(name, value): (OsString, OsString)| {
+        let token = key.token(&[name.as_encoded_bytes(), b"=", value.as_encoded_bytes()].concat());
+        (name.to_string_lossy().into_owned(), token)
+    };
+    environment.into_iter().map(with_token).collect()
 }

@@ -2,14 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::io::{self, Read as _};
+use std::io;
 use std::path::Path;
 
-use aho_corasick::AhoCorasick;
 use analysis::model::Run;
 
 const LONGEST_WORD: usize = 128;
-const CHUNK: u64 = 4 * 1024 * 1024;
 const SYNTAX: [&str; 7] = ["true", "false", "null", "http", "https", "arn", "aws"];
 
 #[derive(Default)]
@@ -84,21 +82,12 @@ impl PublicWords {
     /// Looks for each word that has been asked for so far.
     pub fn search(&mut self, program: &Path) -> io::Result<()> {
         let (words, mut results): (Vec<_>, Vec<_>) = self.asked_for.iter_mut().unzip();
-        let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(&words).map_err(io::Error::other)?;
-        let mut file = File::open(program)?;
-        let mut chunk = Vec::new();
-        while (&mut file).take(CHUNK).read_to_end(&mut chunk)? > 0 {
-            for place in finder.find_overlapping_iter(&chunk) {
-                let index = place.pattern().as_usize();
-                if *results[index] != Occurrence::AsSpelt {
-                    let is_as_spelt = chunk[place.range()][1..] == words[index].as_bytes()[1..];
-                    *results[index] = if is_as_spelt { Occurrence::AsSpelt } else { Occurrence::InAnotherCase };
-                }
+        text::search::for_words(File::open(program)?, &words, |index, spelling| {
+            if *results[index] != Occurrence::AsSpelt {
+                let is_as_spelt = spelling[1..] == words[index].as_bytes()[1..];
+                *results[index] = if is_as_spelt { Occurrence::AsSpelt } else { Occurrence::InAnotherCase };
             }
-            // A word may lie across two chunks.
-            chunk.drain(..chunk.len().saturating_sub(LONGEST_WORD));
-        }
-        Ok(())
+        })
     }
 }
 
@@ -109,7 +98,8 @@ mod tests {
     #[test]
     fn a_word_is_found_as_it_is_spelt_also_across_chunks() {
         let program = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&program, [&vec![0; CHUNK as usize - 4][..], b"NextToken 12345"].concat()).unwrap();
+        std::fs::write(&program, [&vec![0; text::search::CHUNK as usize - 4][..], b"NextToken 12345"].concat())
+            .unwrap();
         let mut words = PublicWords::default();
         let asked = ["nextToken", "Token", "TOKEN", "alice", "12345"];
         assert_eq!(asked.map(|word| words.is_in_program(word)), [false; 5]);

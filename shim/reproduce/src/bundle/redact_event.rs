@@ -29,6 +29,10 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         Event::CallEnded(end) => call_end(end, stand_ins),
         Event::ApiStarted(start) => api_start(start, stand_ins),
         Event::ApiEnded(end) => api_end(end, stand_ins),
+        Event::Warned(warning) => {
+            let Warning { text, rpc: _, type_name: _ } = &mut **warning;
+            prose(text, stand_ins);
+        }
         Event::Inspected(inspected) => inspection(inspected),
         Event::Crash { text } => {
             *text = go_code::with_prose_of_crash(&without_folders(text), |prose| stand_ins.clear(prose));
@@ -123,12 +127,14 @@ fn command_start(start: &mut CommandStart, stand_ins: &mut StandIns) {
     let CommandStart {
         line,
         directory,
+        environment,
         program: _,
         subcommand: _,
         parallelism: _,
         remote_backend: _,
         starts_providers: _,
     } = start;
+    environment.clear();
     *line = without_paths(line);
     *directory = stand_ins.of(directory.as_bytes());
 }

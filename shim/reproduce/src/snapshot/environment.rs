@@ -25,13 +25,7 @@ fn path(run_folder: &Path, launch: LaunchNumber) -> PathBuf {
 
 impl Digests {
     pub fn of(environment: impl IntoIterator<Item = (OsString, OsString)>, key: &TokenKey) -> Self {
-        let mut variables = BTreeMap::new();
-        for (name, value) in environment {
-            // With the name in it, equal values do not show as such.
-            let digest = key.token(&[name.as_encoded_bytes(), b"=", value.as_encoded_bytes()].concat());
-            variables.insert(name.to_string_lossy().into_owned(), digest);
-        }
-        Self { format: 1, key: key.token(b""), variables }
+        Self { format: 1, key: key.token(b""), variables: variables::tokens(environment, key) }
     }
 
     pub fn write(&self, run_folder: &Path, launch: LaunchNumber) -> io::Result<()> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use journal::event::{ServerSource, Unreached};
 use protocol::dial_failure::DialReason;
 
-use crate::findings::diagnosis::{BY_THE_PROXY, Diagnosis};
+use crate::findings::diagnosis::{Diagnosis, by_the_proxy};
 use crate::findings::signals::{Failure, Phrase};
 use crate::findings::{Finder, Level, Rule, injection};
 
@@ -27,7 +27,7 @@ fn diagnose(failure: &Failure) -> Option<Diagnosis> {
         failure.call.checked().server_source.as_ref().is_some_and(|it| *it != ServerSource::Elsewhere);
     let is_counted = reason == DialReason::Refused && is_its_own_server && failure.failed_connects() > Some(0);
     let found = found.because(failure.source_of_server()).because(earlier_answers(failure));
-    Some(found.likely_unless(measured.is_some() || is_counted, BY_THE_PROXY))
+    Some(found.likely_unless(measured.is_some() || is_counted, by_the_proxy(failure.run)))
 }
 
 fn worded(failure: &Failure) -> Option<(String, DialReason)> {

@@ -9,6 +9,7 @@ pub(super) mod open_files;
 pub(super) mod other_provider;
 pub(super) mod proxy_refused;
 pub(super) mod race;
+pub(super) mod replacement_collides;
 pub(super) mod retried_change;
 #[cfg(test)]
 mod tests;

@@ -27,7 +27,11 @@ fn diagnose(failure: &Failure) -> Option<Diagnosis> {
     let cause = format!("it got {} with no configuration, and not {}", launch.provider(), configured.provider());
     let advice =
         format!("add `source = \"{}\"` to `required_providers` in that resource's module.", configured.provider());
-    let set = format!("Only {} has a provider block, which sets {}.", configured.provider(), account::names(arguments));
+    let set = format!(
+        "Only {} has a provider block, which sets {}.",
+        configured.provider(),
+        account::names(&Vec::from_iter(arguments.keys()))
+    );
     Some(
         Diagnosis::new(cause, advice)
             .because(set)

@@ -10,10 +10,10 @@ pub(in crate::findings) const RULE: Rule =
     Rule { name: "race", severity: Level::Error, find: Finder::WhyFailed(diagnose), cause: injection::by_status };
 
 fn diagnose(failure: &Failure) -> Option<Diagnosis> {
-    let exists = failure.has_code(Code::AlreadyExists) || failure.words.has(Phrase::AlreadyExists);
     let is_a_conflict = matches!(failure.status().or_else(|| failure.words.status()), Some(409 | 412 | 423));
     let is_about_others = failure.has_code(Code::Busy) || failure.words.has(Phrase::Concurrency);
-    let has_another_reason = exists || failure.has_code(Code::InUse) || failure.has_code(Code::Quota);
+    let has_another_reason =
+        failure.says_that_it_exists() || failure.has_code(Code::InUse) || failure.has_code(Code::Quota);
     if !failure.call.rpc.changes_things() || has_another_reason || !(is_a_conflict || is_about_others) {
         return None;
     }

@@ -2,7 +2,7 @@
 //! You see: `already exists`, for an object that did not.
 
 use crate::findings::diagnosis::Diagnosis;
-use crate::findings::signals::{Code, Failure, Phrase};
+use crate::findings::signals::Failure;
 use crate::findings::{Finder, Level, Rule, account, injection};
 
 pub(in crate::findings) const RULE: Rule = Rule {
@@ -18,7 +18,7 @@ const ADVICE: &str = "import the object, or delete it and apply again. Look at w
 fn diagnose(failure: &Failure) -> Option<Diagnosis> {
     let requests: Vec<_> = failure.run.requests_of(failure.call).collect();
     let [.., before, last] = requests[..] else { return None };
-    let exists = Code::AlreadyExists.is_in(last) || (last.is_error() && failure.words.has(Phrase::AlreadyExists));
+    let exists = last.is_error() && failure.says_that_it_exists();
     let is_the_same = before.name() == last.name() && before.start.path == last.start.path && !last.is_a_read();
     // Any answer below 500 says that the attempt was refused.
     let may_have_worked = before.status().is_none_or(|status| status >= 500) && !before.is_throttled();

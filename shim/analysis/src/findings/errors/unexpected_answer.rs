@@ -3,7 +3,7 @@
 
 use journal::event::Page;
 
-use crate::findings::diagnosis::{BY_THE_PROXY, Diagnosis};
+use crate::findings::diagnosis::{Diagnosis, by_the_proxy};
 use crate::findings::signals::{Failure, Phrase};
 use crate::findings::{Finder, Level, Rule, injection};
 use crate::model::ApiRequest;
@@ -27,7 +27,8 @@ fn diagnose(failure: &Failure) -> Option<Diagnosis> {
         Some(request) if request.status().is_some() => seen(failure, request),
         _ => None,
     };
-    let worded = || Some(inferred(failure).filter(|_| !failure.was_refused_by_server())?.likely(BY_THE_PROXY));
+    let worded =
+        || Some(inferred(failure).filter(|_| !failure.was_refused_by_server())?.likely(by_the_proxy(failure.run)));
     Some(reason.or_else(worded)?.because(failure.proxy_on_the_way()))
 }
 

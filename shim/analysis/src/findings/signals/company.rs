@@ -1,15 +1,18 @@
 //! What else was going on around a call, and how it compares with other calls.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use journal::Outcome;
-use os::clock::{Micros, SECOND};
-use protocol::Rpc;
+use journal::event::Warning;
+use os::clock::{Micros, SECOND, Timestamp};
+use protocol::{Change, Rpc};
 
 use crate::model::stats::{Overlaps, overlap};
 use crate::model::{Call, Launch, Run};
 
 const JUST_BEFORE: Micros = 2 * SECOND;
+/// A line of the log is read a little after it was written.
+const LOG_DELAY: Micros = SECOND / 30;
 
 pub struct Company<'a> {
     pub run: &'a Run,
@@ -40,13 +43,14 @@ impl<'a> Company<'a> {
         neighbours
     }
 
-    /// The calls of its kind, in its command, that succeeded.
+    /// The calls of its kind that succeeded: those of its command, or else those of the other commands.
     pub fn passed(&self) -> Vec<&'a Call> {
         let command = self.run.launch_of(self.call).start.command;
         let kind = |call: &'a Call| (call.rpc, call.type_name(), call.subject.change);
         let alike =
             self.run.calls.iter().filter(|other| other.outcome == Outcome::Ok && kind(other) == kind(self.call));
-        alike.filter(|other| self.run.launch_of(other).start.command == command).collect()
+        let (own, others): (Vec<_>, _) = alike.partition(|other| self.run.launch_of(other).start.command == command);
+        if own.is_empty() { others } else { own }
     }
 
     /// Whether this call overlapped another of its RPC and type, and none of those that passed did so with one that passed.
@@ -66,9 +70,32 @@ impl<'a> Company<'a> {
         sets.reduce(|all, next| &all & &next).unwrap_or_default()
     }
 
-    /// The names of those that its `provider` block sets. Absent if that is not known.
-    pub fn arguments_of(&self, launch: &'a Launch) -> Option<&'a [String]> {
-        self.configuration_of(launch)?.checked().set_arguments.as_deref()
+    /// Those that its `provider` block sets, with tokens for their values. Absent if that is not known.
+    pub fn arguments_of(&self, launch: &'a Launch) -> Option<&'a BTreeMap<String, String>> {
+        self.configuration_of(launch)?.checked().set_arguments.as_ref()
+    }
+
+    /// What the provider logged while the call was open, unless it said that it was serving another kind of call.
+    pub fn warnings(&self) -> impl Iterator<Item = &'a Warning> {
+        let call = self.call;
+        let is_of_its_time = move |at: Timestamp| call.from <= at && at <= call.until + LOG_DELAY;
+        let warnings = self.run.launch_of(call).warnings.iter().filter(move |(at, _)| is_of_its_time(*at));
+        warnings.map(|(_, warning)| warning).filter(move |warning| {
+            warning.rpc.as_ref().is_none_or(|rpc| rpc == call.rpc_name())
+                && warning.type_name.as_deref().is_none_or(|name| call.type_name() == Some(name))
+        })
+    }
+
+    /// Whether the CLI planned its address as a change to an object that it has not deleted since.
+    pub fn is_replacing_a_live_object(&self) -> bool {
+        let command = self.run.launch_of(self.call).start.command;
+        let earlier =
+            self.run.calls.iter().filter(|other| other.address.is_some() && other.address == self.call.address);
+        let earlier = Vec::from_iter(
+            earlier.filter(|other| self.run.launch_of(other).start.command == command && other.from < self.call.from),
+        );
+        earlier.iter().any(|other| other.subject.proposed == Some(Change::Update))
+            && earlier.iter().all(|other| other.subject.change != Some(Change::Delete))
     }
 
     pub fn unknown_arguments(&self) -> &'a [String] {

@@ -44,6 +44,10 @@ impl<'a> Failure<'a> {
         self.last_request.is_some_and(|request| code.is_in(request))
     }
 
+    pub fn says_that_it_exists(&self) -> bool {
+        self.has_code(Code::AlreadyExists) || self.words.has(Phrase::AlreadyExists)
+    }
+
     /// Whether a server is known to have refused it. An error of Go's client in its words is then the server's own.
     pub fn was_refused_by_server(&self) -> bool {
         self.status() >= Some(400) || self.is_passed_on()

@@ -12,7 +12,7 @@ use protocol::go_code;
 use text::units::{count, duration};
 
 use super::inside;
-use crate::findings::diagnosis::{BY_THE_PROXY, Diagnosis};
+use crate::findings::diagnosis::{Diagnosis, by_the_proxy};
 use crate::findings::signals::Case;
 use crate::findings::{Finder, Level, Rule, errors, injection};
 use crate::model::inspection::{Inspected, Wait};
@@ -125,13 +125,12 @@ fn never_answered(case: &Case) -> Option<Diagnosis> {
             "This machine counted {} while the provider ran.",
             count(connects.failed as usize, "failed connect")
         );
-        failing(DialReason::Refused, &last.server()).because(failed).likely(BY_THE_PROXY)
+        failing(DialReason::Refused, &last.server()).because(failed).likely(by_the_proxy(case.run))
     } else if is_named && connects.begun < counted {
         let none = "This machine began fewer connections than there were attempts.";
-        failing(DialReason::NameNotFound, &last.start.host).because(none.to_owned()).likely(BY_THE_PROXY)
+        failing(DialReason::NameNotFound, &last.start.host).because(none.to_owned()).likely(by_the_proxy(case.run))
     } else {
-        let advice = "run with --api, which shows how each attempt ends: with no address, in TLS, or cut off.";
-        Diagnosis::new(format!("each of its requests to {} ends with no answer", last.server()), advice)
+        Diagnosis::new(format!("each of its requests to {} ends with no answer", last.server()), by_the_proxy(case.run))
     };
     let tried =
         format!("It has tried {} {}, and holds no connection for it.", last.name(), count(attempts.len(), "time"));

@@ -19,8 +19,8 @@ use text::units::{count, duration};
 
 use super::diagnosis::Diagnosis;
 use super::finding::Slowness;
-use super::signals::Case;
-use super::{Finding, Level, evidence};
+use super::signals::{Case, Company};
+use super::{Finding, Level, account, evidence};
 use crate::model::stats::{group_by, top};
 use crate::model::{Call, Run};
 
@@ -64,6 +64,7 @@ fn word(group: &[(&Case, Diagnosis)]) -> Finding {
     let slowness = if is_certain { Slowness::Explained } else { Slowness::PartlyExplained };
     finding
         .because_if(has_said_why, format!("It then said: {}", evidence::complaint(case.call)))
+        .because_of_all(account::warnings(&Company { run: case.run, call: case.call }))
         .because(evidence::affected(&calls))
         .because(case.last().and_then(inside::why_no_stacks))
         .advising(diagnosis.advice.clone())

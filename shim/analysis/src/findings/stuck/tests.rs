@@ -1,8 +1,9 @@
 //! Each cause, beside what looks like it and is not.
 
-use os::inspect::{Connects, Flow, Socket, SocketState};
+use os::inspect::{Child, Connects, Flow, Socket, SocketState};
 
 use crate::findings::testing::*;
+use crate::model::time_split::{CallSplitter, Part};
 
 const LOCKED: &[&str] = &["runtime.gopark", "sync.(*Mutex).Lock", "main.link"];
 const SLEEPING: &[&str] = &["runtime.gopark", "time.Sleep", "main.build"];
@@ -143,4 +144,85 @@ fn a_provider_that_waits_for_a_core_is_not_called_waiting() {
     let runnable = |seconds: u64| Inspection { runnable: Some(seconds * 1_000_000), ..with_stacks(&[]) };
     let story = Story::launched().open(APPLY, 10).inspected(&[3_000], &runnable(2)).inspected(&[70_000], &runnable(60));
     assert_found(&story.cut_off(), &["cpu-starved", "run-killed"], &["other work takes the cores"]);
+}
+
+#[test]
+fn a_child_is_waited_for_only_if_it_began_in_the_call_and_a_goroutine_waits_for_one() {
+    let with = |stack: &[&str], age: u64| {
+        let child = Child { pid: 7, parent: 1, program: "helper".into(), age: age * 1000, cpu: 0 };
+        one_stuck(&Inspection { children: vec![child], ..with_stacks(&[(1, stack)]) })
+    };
+    let waiting = ["os.(*Process).Wait", "os/exec.(*Cmd).Wait", "main.run"];
+    assert_found(&with(&waiting, 69_000), &["child-process", "run-killed"], &["`helper`"]);
+    assert_eq!(kinds(&with(SLEEPING, 69_000)), ["run-killed", "long-call"]);
+    assert_eq!(kinds(&with(&waiting, 500_000)), ["run-killed", "long-call"]);
+    assert_eq!(kinds(&with(&waiting, 1_000)), ["run-killed", "long-call"]);
+}
+
+#[test]
+fn a_connect_is_dropped_only_if_the_same_one_lasts_and_the_call_waits_for_it() {
+    let connecting = |stack: &[&str]| {
+        let mut seen = connected(stack, 0, 0, 0);
+        seen.connections.iter_mut().flatten().for_each(|it| it.socket.state = SocketState::Connecting);
+        seen
+    };
+    let dialling = ["runtime.selectgo", "net/http.(*Transport).getConn", "main.read"];
+    assert_found(&one_stuck(&connecting(&dialling)), &["cannot-connect", "run-killed"], &["SYN_SENT"]);
+    assert_eq!(kinds(&one_stuck(&connecting(SLEEPING))), ["run-killed", "long-call"]);
+    let story = Story::launched().open(APPLY, 10).inspected(&[3_000, 30_000], &with_stacks(&[(1, &dialling)]));
+    assert_eq!(kinds(&story.inspected(&[70_000], &connecting(&dialling)).cut_off()), ["run-killed", "long-call"]);
+}
+
+#[test]
+fn a_connection_is_unanswered_only_if_it_is_silent_and_is_this_calls() {
+    let reading = ["net.(*conn).Read", "main.query"];
+    assert_found(&one_stuck(&connected(&reading, 9, 0, 60_000)), &["no-answer", "run-killed"], &[]);
+    assert_eq!(kinds(&one_stuck(&connected(&reading, 9, 9_000, 100))), ["run-killed", "long-call"]);
+    assert_eq!(kinds(&one_stuck(&connected(&reading, 9, 9, 900_000))), ["run-killed", "long-call"]);
+    assert_eq!(kinds(&one_stuck(&connected(SLEEPING, 9, 9, 60_000))), ["run-killed", "long-call"]);
+}
+
+#[test]
+fn repeats_explain_a_call_only_if_they_are_many_and_fill_its_time() {
+    for (status, kind) in [(503, "api-retries"), (200, "polling")] {
+        let after = |times: &[u64], last: u64| {
+            let story = asking(Story::launched().open(APPLY, 10), times.iter().copied(), &answered(status));
+            let put = ApiStart { method: "PUT".into(), ..ApiStart::default() };
+            kinds(&story.api(last..last + 1, put, answered(201)).sample(70_000, 1, 1).cut_off())
+        };
+        assert_eq!(after(&[100, 20_000, 40_000], 60_000), [kind, "run-killed"]);
+        assert_eq!(after(&[100, 40_000], 60_000), ["run-killed", "long-call"]);
+        assert_eq!(after(&[100, 600, 1_100], 1_600), ["run-killed", "long-call"]);
+    }
+}
+
+#[test]
+fn a_polled_kubernetes_object_gives_its_phase_its_reasons_and_its_finalizers() {
+    let object =
+        KubernetesObject { reasons: vec!["SomeFinalizersRemain".into()], finalizers: vec!["a.test/keep".into()] };
+    let end = ApiEnd { states: vec!["Terminating".into()], object: Some(object), ..answered(200) };
+    let run = asking(Story::launched().open(APPLY, 10), (100..70_000).step_by(5_000), &end).cut_off();
+    assert_found(&run, &["polling", "run-killed"], &["Terminating", "SomeFinalizersRemain", "finalizers a.test/keep"]);
+}
+
+#[test]
+fn a_provider_is_not_starved_for_a_brief_wait_or_while_it_mostly_has_a_core() {
+    let with = |runnable: u64, cpu: u64| {
+        let seen = |seconds: u64| Inspection { runnable: Some(seconds * 1_000_000), ..with_stacks(&[]) };
+        let story = Story::launched().open(APPLY, 10).inspected(&[3_000], &seen(0)).sample(70_000, cpu * 1000, 1);
+        kinds(&story.then(70_000, Event::Inspected(Box::new(seen(runnable)))).cut_off())
+    };
+    assert_eq!(with(60, 5), ["cpu-starved", "run-killed"]);
+    assert_eq!(with(5, 0), ["run-killed", "long-call"]);
+    assert_eq!(with(60, 120), ["run-killed", "long-call"]);
+}
+
+#[test]
+fn a_tunnel_that_stays_open_is_no_wait_for_the_api() {
+    let tunnel = ApiStart { tunnelled: Some("asked for".into()), source: ApiSource::Proxy, ..ApiStart::default() };
+    let story = Story::launched().call(APPLY, 10..70_000, ok()).api(20..69_000, tunnel, ApiEnd::default());
+    let run = story.shuts_down(70_001).finish();
+    assert_eq!((kinds(&run), run.calls[0].requests.len()), (vec!["long-call"], 1));
+    let split = CallSplitter::new(&run, &run.launches).of_call(&run.calls[0]);
+    assert_eq!(split.time_in(Part::Api), 0);
 }

@@ -15,6 +15,7 @@ use os::inspect::{self, Connects, SocketState};
 use proxies::Proxies;
 use stacks::StackReader;
 
+use super::Warnings;
 use crate::worker;
 
 const TICK: Duration = Duration::from_millis(250);
@@ -36,7 +37,7 @@ pub struct Inspector {
 }
 
 impl Inspector {
-    pub fn start(pid: u32, settings: InspectorSettings, calls: CallAges, journal: Journal) -> Self {
+    pub fn start(pid: u32, settings: InspectorSettings, calls: CallAges, warnings: Warnings, journal: Journal) -> Self {
         let (stop, stopped) = mpsc::channel();
         worker::spawn("inspector", &journal.clone(), move || {
             let mut subject =
@@ -47,7 +48,9 @@ impl Inspector {
                     && let Some(inspection) = subject.inspect()
                 {
                     journal.record(Event::Inspected(Box::new(inspection)));
+                    warnings.record();
                 }
+                warnings.forget_older_than(calls.oldest().unwrap_or_default() + SLOW);
             }
         });
         Self { _stop: stop }
