@@ -161,6 +161,7 @@ fn with_only(own_words: &HashSet<String>, text: &str) -> String {
 mod tests {
     use super::*;
 
+    #[expect(clippy::disallowed_methods, reason = "a test relays no call")]
     fn recorded(lines: &[&str]) -> Vec<String> {
         let program = tempfile::NamedTempFile::new().unwrap();
         std::io::Write::write_all(&mut &program, b"object %s is not ready: %v happy dog quota is full").unwrap();
