@@ -18,6 +18,19 @@ report() {
 report --format markdown >>"$GITHUB_STEP_SUMMARY"
 report --output "$folder/timeline.html"
 report --output "$folder/report.json"
+
+# What --protect kept holds secrets, and whoever can read the workflow's runs can read the artifact.
+for kept in "$TFSHIM_HOME/protected/$run"-*.results; do
+    [ -f "$kept" ] || continue
+    if [[ $(sed -n '2{p;q}' "$kept") == *'"key":"'* ]]; then
+        cat "$kept" >>"$folder/protected.results"
+    else
+        echo "::warning::The apply's results are not in the artifact, because TFSHIM_PROTECT_KEY was not set."
+    fi
+done
+if [ -f "$folder/protected.results" ]; then
+    echo "::notice::The artifact has the apply's results. Run: tfshim recover protected.results --write"
+fi
 {
     echo "run=$run"
     echo "folder=$folder"

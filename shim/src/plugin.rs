@@ -11,7 +11,7 @@ use os::clock::Timestamp;
 use os::exit::Exit;
 use os::files;
 use proxy::fault::FaultSettings;
-use proxy::launch::{Answers, CheckSettings, InspectorSettings, Launch, RecordingPlace, Waiting};
+use proxy::launch::{Answers, CheckSettings, InspectorSettings, Launch, ProtectionSettings, RecordingPlace, Waiting};
 use proxy::provider::StartError;
 use reproduce::replay::script;
 use reproduce::snapshot::environment::Digests;
@@ -21,7 +21,7 @@ use text::token::fingerprint;
 use crate::messages::{say, say_beside};
 use crate::session::assignment::{Assignment, SAID, SHARED_SCHEMA, SHARED_WAITS};
 use crate::session::known_locks::Recalled;
-use crate::session::{Session, cache, declared};
+use crate::session::{Session, cache, declared, protection, unprotected};
 
 /// go-plugin sets this variable for each plugin that it starts.
 pub fn was_started_by_a_cli() -> bool {
@@ -101,9 +101,15 @@ fn launch(
     let settings = &session.settings;
     let provider = &assignment.provider;
     let sockets = assignment.socket_folder().map_err(StartError::system("make a folder for the socket"))?;
+    let protection = protection_settings(assignment, session, writer, terraform);
+    let is_protected = protection.is_some();
     let command = || {
         let mut command = Command::new(&binary.path);
         session.leave(&mut command);
+        // A signal to the job's whole group would end it in the middle of its calls.
+        if is_protected {
+            os::spawn::in_own_session(&mut command);
+        }
         command
     };
     let recording = match writer.launch() {
@@ -139,6 +145,9 @@ fn launch(
             run_folder: &session.run_folder,
         },
         recording,
+        protection,
+        countdown: session.countdown,
+        may_be_cancelled: session.may_be_cancelled,
     };
     if let Some(replay) = &settings.replay {
         let load_script = || {
@@ -153,6 +162,22 @@ fn launch(
         raises_log: settings.raises_provider_log(),
         api: settings.api().as_ref(),
         cache: &cache,
+    })
+}
+
+fn protection_settings(
+    assignment: &Assignment,
+    session: &Session,
+    writer: &Writer,
+    terraform: u32,
+) -> Option<ProtectionSettings> {
+    let folder = assignment.command_folder().filter(|_| session.settings.protect)?;
+    Some(ProtectionSettings {
+        destination: protection::destination_in(folder)?,
+        // With no journal to number it, its process does.
+        launch: writer.launch().unwrap_or(LaunchNumber(std::process::id())),
+        command_folder: folder.to_owned(),
+        warn: Box::new(move |reason| say_beside(terraform, unprotected::warning(reason))),
     })
 }
 
@@ -176,6 +201,7 @@ fn check_settings(assignment: &Assignment, session: &Session, binary: &Binary) -
         schema_file: folder.join(format!("{SHARED_SCHEMA}{}", fingerprint(format!("{provider} {binary:?}"), 6))),
         earlier_applies: directory.map(|here| (session.home.cache("applies"), format!("{here:?} {provider}"))),
         key: session.id_key.clone(),
+        home: session.settings.replay.is_none().then(|| session.home.clone()),
         plans_twice: assignment.plans_and_applies(),
     }
 }

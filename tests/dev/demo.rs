@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use tfshim_tests::cloud::Cloud;
 use tfshim_tests::jaeger::Jaeger;
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
@@ -36,11 +37,22 @@ pub fn show(tfshim: &Path) {
     let fault = "--fault reset=INTERNAL_ERROR,rpc=ApplyResourceChange,over=16KiB";
     perform("INTERNAL_ERROR between Terraform and the provider", files.traced(fault, "apply -auto-approve"), 1);
 
+    recover_from_a_kill(tfshim);
     let uploads = follow_a_reset(tfshim);
     let page = programs::cache().join("demo/timeline.html");
     uploads.tfshim("report --format html -o").arg(&page).ok();
     println!("\nThe timeline of the last run: {}", page.display());
     println!("To explore these runs: {} --home {} runs", tfshim.display(), programs::cache().join("demo").display());
+}
+
+fn recover_from_a_kill(tfshim: &Path) {
+    let backend = Cloud::start();
+    let configuration = backend.backend_with_no_lock() + include_str!("../scenarios/killed.tf");
+    let lab = lab(tfshim).with(&["random", "time"], &configuration);
+    println!("\n=== A killed apply, with a remote state\n$ tfshim run --protect -- terraform apply -auto-approve");
+    let status = lab.traced("--protect", "apply -auto-approve").status().unwrap();
+    assert_eq!(status.code(), None, "the demo did not go as planned");
+    perform("Recover: what had finished goes back into the state", lab.tfshim("recover --write"), 0);
 }
 
 fn follow_a_reset(tfshim: &Path) -> Lab {

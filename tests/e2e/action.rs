@@ -7,10 +7,12 @@ use nix::sys::signal::Signal;
 use regex_lite::{Captures, Regex};
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::{Ran, Run as _, Running};
+use tfshim_tests::programs::TERRAFORM;
 use tfshim_tests::repository;
 use tfshim_tests::server::{Reply, Server, Speaks};
 use yaml_rust2::{Yaml, YamlLoader};
 
+use crate::recover::{TWO_AND_A_HANG, with_remote_state};
 use crate::{lab, pet, sleeper};
 
 const INDEX_IN_A_MATRIX: &str = "${{ strategy.job-total > 1 && format('-{0}', strategy.job-index) || '' }}";
@@ -219,4 +221,27 @@ fn a_tag_gets_its_release_if_the_checksum_is_right() {
     std::fs::remove_dir_all(lab.path("runner")).unwrap();
     lab.write(format!("{name}.tar.gz"), "damaged");
     Job::run(&lab, &given, |_| {}).failure.unwrap().says("did NOT match");
+}
+
+#[test]
+#[ignore = "heavy"]
+fn what_protect_kept_is_in_the_artifact_only_if_it_is_encrypted() {
+    for key in ["", "a passphrase"] {
+        let (cloud, mut lab) = with_remote_state(TERRAFORM, TWO_AND_A_HANG);
+        lab.set("TFSHIM_PROTECT_KEY", key);
+        let inputs = [("inputs.command", "terraform apply -auto-approve"), ("inputs.options", "--protect")];
+        let job = Job::run(&lab, &inputs, |running| {
+            cloud.wait_for_object("hang");
+            running.signal_group(Signal::SIGKILL);
+        });
+        job.assert_reported("ApplyResourceChange");
+        let artifact = job.artifact.unwrap();
+        assert!(!lab.command("grep").args(["-rq", "CANARY"]).arg(&artifact).run().status.success());
+        let kept = artifact.join("protected.results");
+        assert_eq!(kept.exists(), !key.is_empty());
+        if kept.exists() {
+            cloud.contents().lock = None;
+            lab.tfshim("recover --write").arg(kept).ok().says("2 saved (2 just now)");
+        }
+    }
 }

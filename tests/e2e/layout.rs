@@ -7,7 +7,7 @@ use syn::visit::Visit;
 use syn::{Item, ItemEnum, ItemStruct, UseTree};
 use tfshim_tests::{files_under, repository};
 
-const CRATES: [&str; 10] = [
+const CRATES: [&str; 11] = [
     "shim",
     "shim/analysis",
     "shim/export",
@@ -15,6 +15,7 @@ const CRATES: [&str; 10] = [
     "shim/os",
     "shim/protocol",
     "shim/proxy",
+    "shim/recover",
     "shim/reproduce",
     "shim/terraform",
     "shim/text",

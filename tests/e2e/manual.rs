@@ -5,6 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use regex_lite::Regex;
+use tfshim_tests::cloud::Cloud;
 use tfshim_tests::lab::Lab;
 use tfshim_tests::process::Run as _;
 use tfshim_tests::server::{Reply, Seen, Server, Speaks};
@@ -168,6 +169,14 @@ fn a_failed_run_goes_as_shown() {
     let lab = lab().with(&["tls@2.0.1"], crate::findings::BAD_KEY);
     follow("README.md", &lab);
     follow("docs/guide/failed-run.md", &lab);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_recovery_goes_as_shown() {
+    let backend = Cloud::start();
+    let configuration = backend.backend_with_no_lock() + include_str!("../scenarios/killed.tf");
+    follow("docs/guide/killed-run.md", &lab().with(&["random", "time"], &configuration));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What the end-to-end tests, the demo and the benchmark share. A helper that cannot do its job panics.
 
 pub mod browser;
+pub mod cloud;
 pub mod corporate;
 pub mod jaeger;
 pub mod lab;

@@ -54,6 +54,30 @@ impl Moto {
         Self { address, process }
     }
 
+    /// Makes a bucket, and gives the block that keeps a state in it.
+    pub fn backend(&self) -> String {
+        let endpoint = format!("http://{}", self.address);
+        let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+        client.put(format!("{endpoint}/states")).send().unwrap().error_for_status().unwrap();
+        format!(
+            r#"
+            terraform {{
+              backend "s3" {{
+                bucket                      = "states"
+                key                         = "one.tfstate"
+                region                      = "us-east-1"
+                access_key                  = "CANARY-access"
+                secret_key                  = "CANARY-secret"
+                endpoints                   = {{ s3 = "{endpoint}" }}
+                use_path_style              = true
+                skip_credentials_validation = true
+                skip_metadata_api_check     = true
+                skip_requesting_account_id  = true
+              }}
+            }}"#
+        )
+    }
+
     /// How many requests its own log shows.
     pub fn requests(&self) -> usize {
         self.process.stderr().matches("POST / HTTP").count()

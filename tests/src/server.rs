@@ -52,6 +52,7 @@ pub enum Reply {
     /// INTERNAL_ERROR, after the headers.
     Reset,
     Never,
+    After(Duration, Box<Reply>),
 }
 
 type Handler = Arc<dyn Fn(Seen) -> Reply + Send + Sync>;
@@ -147,7 +148,12 @@ async fn answer(request: Request<Incoming>, handler: Handler) -> Result<Response
     };
     let whole = |body: Vec<u8>| Full::from(body).map_err(|never| match never {}).boxed_unsync();
     let mut response = Response::builder();
-    let (status, content_type, body) = match handler(seen) {
+    let mut reply = handler(seen);
+    while let Reply::After(delay, later) = reply {
+        tokio::time::sleep(delay).await;
+        reply = *later;
+    }
+    let (status, content_type, body) = match reply {
         Reply::With(status, body) => (status, "application/json", whole(body.into())),
         Reply::WithHeader(status, (name, value), body) => {
             response = response.header(name, value);
@@ -167,7 +173,7 @@ async fn answer(request: Request<Incoming>, handler: Handler) -> Result<Response
             (200, "application/grpc", frames(vec![Ok(Frame::data(vec![0; 5].into())), Ok(Frame::trailers(trailers))]))
         }
         Reply::Reset => (200, "application/json", frames(vec![Err(h2::Reason::INTERNAL_ERROR.into())])),
-        Reply::Never => std::future::pending().await,
+        Reply::Never | Reply::After(..) => std::future::pending().await,
     };
     Ok(response.status(status).header("content-type", content_type).body(body).unwrap())
 }

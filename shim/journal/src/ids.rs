@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 macro_rules! number {
     ($(#[$doc:meta])* $name:ident) => {
@@ -119,6 +119,16 @@ impl fmt::Display for RequestId {
 impl Serialize for CallId {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for CallId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse = |text: &str| {
+            let (launch, number) = text.strip_prefix('L')?.split_once('.')?;
+            Some(Self { launch: LaunchNumber(launch.parse().ok()?), number: CallNumber(number.parse().ok()?) })
+        };
+        parse(&String::deserialize(deserializer)?).ok_or_else(|| serde::de::Error::custom("it is not a call's id"))
     }
 }
 

@@ -13,6 +13,7 @@ mod masks;
 mod migration;
 mod outcome;
 mod output;
+pub mod protection;
 mod reader;
 pub mod recording_file;
 mod store;

@@ -13,8 +13,9 @@ use text::token::TokenKey;
 use super::Source;
 use super::reader::{Parser, is_unlocked};
 use crate::event::{Entry, Event, RunStart};
-use crate::ids::RunId;
+use crate::ids::{CommandNumber, RunId};
 
+const PROTECTED: &str = "protected";
 const MOST_RUNS: usize = 200;
 const MOST_BYTES: u64 = 1024 * 1024 * 1024;
 /// A run's own journal holds a few lines; this only guards against a damaged one.
@@ -99,6 +100,27 @@ impl Home {
         self.0.join("shrink")
     }
 
+    /// Where `--protect` keeps a command's results. It is outside the run, which holds no values by default.
+    pub fn protection_file(&self, run: &RunId, command: CommandNumber) -> PathBuf {
+        self.0.join(PROTECTED).join(format!("{run}-{}.results", command.0))
+    }
+
+    pub fn protection_files(&self, run: &RunId) -> Vec<PathBuf> {
+        let mut paths = files::entries(&self.0.join(PROTECTED));
+        paths.retain(|path| files::name(path).starts_with(&format!("{run}-")));
+        paths
+    }
+
+    /// Where `recover` keeps each state that it has written over.
+    pub fn backups(&self) -> PathBuf {
+        self.0.join("backups")
+    }
+
+    /// It has a file for each apply that has not ended in order.
+    pub fn unfinished_applies(&self) -> PathBuf {
+        self.0.join("unfinished")
+    }
+
     pub fn run_folder(&self, id: &RunId) -> PathBuf {
         self.0.join("runs").join(&id.0)
     }
@@ -141,14 +163,15 @@ impl Home {
     }
 
     /// Removes the oldest runs beyond `keep` or beyond the size cap, and returns their number. A run that is still
-    /// going or being read stays, and size alone never removes the newest two.
+    /// going, is being read or has protected results stays, and size alone never removes the newest two.
     pub fn prune(&self, keep: usize) -> usize {
         let mut bytes = 0;
         let mut removed = 0;
         for (rank, run) in self.runs().iter().enumerate() {
             bytes += run.bytes();
             let is_surplus = rank >= keep || (rank > 1 && bytes > MOST_BYTES);
-            if is_surplus && !run.live && remove_unless_in_use(&run.folder) {
+            if is_surplus && !run.live && self.protection_files(&run.id).is_empty() && remove_unless_in_use(&run.folder)
+            {
                 removed += 1;
             }
         }

@@ -31,6 +31,15 @@ pub fn send(pid: u32, signal: Signal) {
     let _ = kill(Pid::from_raw(pid.cast_signed()), signal);
 }
 
+/// Also kills the rest of its group, if it has made one of its own.
+pub fn kill_with_own_group(pid: u32) {
+    let process = Pid::from_raw(pid.cast_signed());
+    if nix::unistd::getpgid(Some(process)) == Ok(process) {
+        send_to_group(pid, Signal::SIGKILL);
+    }
+    send(pid, Signal::SIGKILL);
+}
+
 pub fn send_to_group(leader: u32, signal: Signal) {
     let _ = killpg(Pid::from_raw(leader.cast_signed()), signal);
 }

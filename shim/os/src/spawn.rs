@@ -27,6 +27,12 @@ pub fn in_own_group(command: &mut Command) {
     command.process_group(0);
 }
 
+/// Like [`in_own_group`]. A command that then opens the terminal gets an error, where it would have been stopped.
+pub fn in_own_session(command: &mut Command) {
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+}
+
 /// Replaces this process with the command, and so returns only if that fails.
 pub fn replace_this_process(command: &mut Command) -> io::Error {
     command.exec()

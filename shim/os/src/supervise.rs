@@ -50,6 +50,7 @@ pub struct Supervised {
     program: OsString,
     child: Child,
     signals: Signals,
+    on_hangup: Option<Box<dyn Fn()>>,
     _tie: Option<KillOnExit>,
 }
 
@@ -67,6 +68,17 @@ impl Supervised {
         Self::start_by(command, |command| Ok((command.spawn()?, None)))
     }
 
+    /// Like [`Self::start_untied`], and the child lives through SIGHUP, at which `on_hangup` is called. Under `nohup`
+    /// it never is.
+    pub fn start_safe_from_hangup(mut command: Command, on_hangup: impl Fn() + 'static) -> Result<Self, SpawnError> {
+        spawn::with_signals_ignored(&mut command, SigSet::from(Signal::SIGHUP));
+        let mut started = Self::start_untied(command)?;
+        if !IGNORED_AT_START.contains(Signal::SIGHUP) {
+            started.on_hangup = Some(Box::new(on_hangup));
+        }
+        Ok(started)
+    }
+
     fn start_by(
         mut command: Command,
         start: impl FnOnce(&mut Command) -> io::Result<(Child, Option<KillOnExit>)>,
@@ -78,7 +90,7 @@ impl Supervised {
         let caught = RELAYED.into_iter().chain([Signal::SIGCHLD]);
         let signals = Signals::new(caught.map(|signal| signal as i32)).map_err(failed)?;
         let (child, tie) = start(&mut command).map_err(failed)?;
-        Ok(Self { program, child, signals, _tie: tie })
+        Ok(Self { program, child, signals, on_hangup: None, _tie: tie })
     }
 
     pub fn id(&self) -> u32 {
@@ -104,6 +116,11 @@ impl Supervised {
             if !arrived.is_empty() {
                 std::thread::sleep(GROUP_DELIVERY);
                 arrived.extend(self.signals.pending().filter_map(relayed));
+            }
+            if let Some(on_hangup) = &self.on_hangup
+                && arrived.remove(&Signal::SIGHUP)
+            {
+                on_hangup();
             }
             // Only the first interrupt must not be doubled. A later one is an order to quit either way.
             let has_had_one = has_just_had_one.take_if(|_| arrived.iter().any(is_interrupt));

@@ -11,6 +11,12 @@ use super::{Rpc, framing};
 #[derive(Clone)]
 pub struct EditableMessage(DynamicMessage);
 
+impl From<DynamicMessage> for EditableMessage {
+    fn from(message: DynamicMessage) -> Self {
+        Self(message)
+    }
+}
+
 impl EditableMessage {
     /// Absent for a call whose messages are not declared.
     pub fn request(rpc: Rpc, type_name: &str) -> Option<Self> {

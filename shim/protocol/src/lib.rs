@@ -5,6 +5,7 @@
 
 pub mod address;
 pub mod api_answer;
+pub mod apply;
 mod call_facts;
 pub mod checks;
 pub mod cli;
@@ -12,12 +13,14 @@ pub mod codes;
 pub mod content;
 pub mod dial_failure;
 pub mod editable;
+pub mod error_answer;
 pub mod error_text;
 pub mod field_picker;
 pub mod framing;
 pub mod go_code;
 pub mod message;
 pub mod msgpack_scan;
+pub mod object_tokens;
 pub mod rpc;
 pub mod schema;
 pub mod schema_file;

@@ -140,7 +140,7 @@ fn nest(nesting: i32, shape: Shape) -> Shape {
 
 impl Shape {
     /// Reads a type as Terraform writes it, such as `["list", "string"]`.
-    fn of_type(written: &Json) -> Self {
+    pub fn of_type(written: &Json) -> Self {
         let inner = || Box::new(Self::of_type(&written[1]));
         match written.as_str().or(written[0].as_str()) {
             Some("string") => Self::Text,

@@ -9,6 +9,7 @@ mod checks;
 pub mod fault;
 pub mod launch;
 mod masking;
+mod protection;
 pub mod provider;
 mod recorder;
 pub mod relay;

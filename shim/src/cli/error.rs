@@ -55,6 +55,8 @@ pub enum CliError {
     #[error(transparent)]
     Shrink(#[from] reproduce::shrink::ShrinkError),
     #[error(transparent)]
+    Recover(#[from] ::recover::RecoverError),
+    #[error(transparent)]
     Spawn(#[from] os::supervise::SpawnError),
     #[error(transparent)]
     OpenBundle(#[from] reproduce::bundle::OpenError),

@@ -13,6 +13,7 @@ mod install;
 mod memory_limit;
 mod options;
 mod output;
+mod recover;
 mod replay;
 mod report;
 pub mod run;
@@ -82,6 +83,8 @@ enum Command {
     Show(show::Arguments),
     /// Show what the running providers' goroutines, connections and children are doing
     Stacks(stacks::Arguments),
+    /// List what a run changed that the state lacks, and with --write put it in
+    Recover(recover::Arguments),
     /// Answer Terraform from a recording, or send a recording's requests to a provider
     Replay(replay::Arguments),
     /// Find the smallest request with which a recorded call fails the same way
@@ -161,6 +164,7 @@ fn dispatch(context: &Context, command: Command, cli_command: Vec<OsString>) -> 
         Command::Uninstall(arguments) => install::uninstall(context, &arguments),
         Command::Calls(arguments) => calls::run(context, &arguments),
         Command::Diff(arguments) => return diff::run(context, &arguments),
+        Command::Recover(arguments) => return recover::run(context, &arguments),
         Command::Replay(arguments) => return replay::run(context, &arguments),
         Command::Shrink(arguments) => return shrink::run(context, &arguments),
         Command::Show(arguments) => show::run(context, &arguments),

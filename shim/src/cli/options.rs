@@ -10,9 +10,11 @@ use std::path::Path;
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use journal::protection::{KEY_VARIABLE, Key};
 use journal::{Home, fault_rule};
 use os::environment::{text_variable, variable};
 
+use crate::session::countdown;
 use crate::session::settings::{self, Settings};
 
 pub const DEBUG_LOG: &str = "TFSHIM_DEBUG_LOG";
@@ -39,6 +41,10 @@ impl Options {
             words.extend(self.words_for(option)?);
         }
         let settings = parse(&words)?;
+        countdown::check(&settings)?;
+        if settings.protect {
+            Key::from_environment().map_err(|error| error.to_string())?;
+        }
         if !settings.allow_lost_state {
             for rule in &settings.faults {
                 fault_rule::check_safety(rule, may_apply).map_err(|error| error.to_string())?;
@@ -147,7 +153,7 @@ pub fn settings_from_variables() -> Result<(Option<Home>, Settings), String> {
 /// A near miss is an error. Any other unknown `TFSHIM_` variable may be a script's own, and gets a warning.
 pub fn check_variable_names() -> Result<Vec<String>, String> {
     let mut known: Vec<_> = declared().get_arguments().filter_map(Arg::get_long).map(variable_name).collect();
-    known.extend([HOME, DEBUG_LOG].map(String::from));
+    known.extend([HOME, DEBUG_LOG, KEY_VARIABLE].map(String::from));
     let mut warnings = Vec::new();
     for (name, _) in std::env::vars_os() {
         let Ok(name) = name.into_string() else { continue };

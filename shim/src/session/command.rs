@@ -5,13 +5,12 @@ use std::path::Path;
 use std::process::Command;
 
 use journal::event::{CommandStart, Event};
+use journal::protection::Destination;
 use journal::{Source, Writer};
 use os::environment::text_variable;
 use os::exit::Exit;
-use os::pipe::Stream;
 use os::scratch::Scratch;
-use os::signal::Signal;
-use os::supervise::{self, SpawnError, Supervised};
+use os::supervise::SpawnError;
 use protocol::cli::Cli;
 use reproduce::snapshot;
 use terraform::invocation::Invocation;
@@ -19,13 +18,15 @@ use terraform::override_warning::WarningFilter;
 use terraform::{cli_config, lock_file, workdir};
 use text::describe;
 
-use super::Session;
+use super::execution::Execution;
 use super::known_locks::{self, KnownLocks};
-use super::log_watcher::{self, LogWatcher};
-use super::output::OutputWatcher;
+use super::log_watcher::{self, LogWatcher, OtherReaders};
+use super::note_keeper::NoteKeeper;
 use super::preparation::{self, Preparation};
-use super::running_cli::RunningCli;
-use super::standby::Standby;
+use super::protection::{self, ProtectedCommand};
+use super::time_keeper::TimeLimits;
+use super::unfinished_applies::UnfinishedApplies;
+use super::{Session, unprotected};
 use crate::messages::say;
 
 /// Runs `command`, which is the real CLI. Whatever goes wrong on our side, it runs, if need be untraced.
@@ -38,6 +39,10 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
         CommandStart { environment: session.environment_tokens(), ..describe_command(cli, &invocation, &directory) };
     writer.journal().record(Event::CommandStarted(Box::new(start)));
     warn_of_exported_values(session, cli, &invocation);
+    if let Some(exit) = refuse_if_needed(session, cli, &invocation, &directory, &writer) {
+        writer.close(Some(exit));
+        return Ok(exit);
+    }
 
     let known_locks = KnownLocks::of(&session.home, &directory);
     if invocation.starts_providers() || invocation.subcommand == "init" {
@@ -70,18 +75,94 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
         keep_starting_point(session, &writer, &command, &invocation, &directory);
     }
     let locks_before = if is_traced { lock_file::Saved::read(&directory.join(lock_file::NAME)) } else { None };
-    let log = match &folder {
-        Ok(folder) if is_traced => watch_log(&mut command, folder.path(), &writer),
-        _ => None,
-    };
-    let execution = Execution { session, invocation: &invocation, writer, warning, log };
-    let outcome = execution.run(command, folder.ok());
+    let program = command.get_program().to_owned();
+    let protected =
+        ProtectedCommand { session, cli, program: &program, invocation: &invocation, directory: &directory };
+    let traced_in = folder.as_ref().ok().filter(|_| is_traced).map(Scratch::path);
+    let mut destination = begin_protection(&protected, traced_in, &writer);
+    let unfinished = UnfinishedApplies::of(&session.home, &directory, &workdir::workspace(&directory));
+    let earlier_creates = if invocation.walks_resources() { unfinished.earlier_creates() } else { Default::default() };
+    let earlier_files = earlier_creates.files.clone();
+    let log = traced_in.and_then(|folder| {
+        let notes = destination.as_ref().and_then(|destination| NoteKeeper::open(destination, folder).ok());
+        watch_log(&mut command, folder, &writer, OtherReaders { notes, earlier_creates })
+    });
+    if let Some((unusable, folder)) = destination.take_if(|_| log.is_none()).zip(traced_in) {
+        protection::abandon(&unusable, folder);
+        unprotected::warn(
+            "the CLI's log cannot be read here, and only that has the addresses".to_owned(),
+            writer.journal(),
+        );
+    }
+    let number = writer.command();
+    let own_file =
+        number.filter(|_| invocation.applies_to_state()).and_then(|it| unfinished.add(&session.run_id(), it));
+
+    let execution =
+        Execution { session, invocation: &invocation, writer, warning, log, protection: destination.as_ref() };
+    let ending = execution.run(command, folder.ok());
+    let has_succeeded = ending.as_ref().is_ok_and(|ending| ending.exit.is_success());
+    // Any other status is that of a panic, or of a program in front of the CLI.
+    let ended_by_itself = ending.as_ref().is_ok_and(|ending| matches!(ending.exit.code, Some(0 | 1)));
+    if let Some((destination, number)) = destination.zip(number) {
+        protected.end(number, &destination, has_succeeded, ended_by_itself);
+    }
+    if let Some(own_file) =
+        own_file.filter(|_| has_succeeded || (ended_by_itself && ending.as_ref().is_ok_and(|it| !it.was_interrupted)))
+    {
+        let has_done_all =
+            has_succeeded && !["target", "exclude", "refresh-only"].iter().any(|it| invocation.effective.has(it));
+        earlier_files
+            .iter()
+            .filter(|_| has_done_all)
+            .chain([&own_file])
+            .for_each(|path| drop(std::fs::remove_file(path)));
+    }
+    let outcome = ending.map(|ending| ending.exit_to_repeat());
     if let Some(before) = &locks_before {
         known_locks::mend_after_command(&directory, before);
     } else if invocation.subcommand == "init" && outcome.as_ref().is_ok_and(|exit| exit.is_success()) {
         known_locks.replace();
     }
     outcome
+}
+
+/// Gives the exit status of a command that must not start.
+fn refuse_if_needed(
+    session: &Session,
+    cli: Cli,
+    invocation: &Invocation,
+    directory: &Path,
+    writer: &Writer,
+) -> Option<Exit> {
+    if let Some(limits) = TimeLimits::of(session).filter(|_| invocation.walks_resources() || invocation.may_apply())
+        && let Some(limit) = limits.limit_reached()
+    {
+        writer.journal().record(Event::TimeIsUp(limit));
+        limits.note_work_left();
+        say(format!("`{} {}` is not started, because the run's time is up", cli.program(), invocation.subcommand));
+        return Some(Exit::code(1));
+    }
+    let reason =
+        (session.settings.protect && invocation.applies_to_state()).then(|| protection::refusal(cli, directory))??;
+    say(&reason);
+    writer.journal().record(Event::Untraced { reason });
+    Some(Exit::code(2))
+}
+
+/// `traced_in` is the temporary folder of a command that is traced.
+fn begin_protection(command: &ProtectedCommand, traced_in: Option<&Path>, writer: &Writer) -> Option<Destination> {
+    if !command.session.settings.protect || !command.invocation.applies_to_state() {
+        return None;
+    }
+    let begun = match (traced_in, writer.command()) {
+        (Some(folder), Some(number)) => command.begin(number, folder),
+        (Some(_), None) => Err("the home folder cannot be written".to_owned()),
+        (None, _) => Err("none of its providers is traced".to_owned()),
+    };
+    let destination = begun.map_err(|reason| unprotected::warn(reason, writer.journal())).ok()?;
+    writer.journal().record(Event::Protected);
+    Some(destination)
 }
 
 /// Runs a CLI that has been set up to find us as its providers. They know `folder` as the command's temporary one.
@@ -91,17 +172,18 @@ pub fn replay(session: &Session, cli: Cli, mut command: Command, folder: &Path) 
     let directory = command.get_current_dir().unwrap_or(Path::new("."));
     let start = CommandStart { remote_backend: false, ..describe_command(cli, &invocation, directory) };
     writer.journal().record(Event::CommandStarted(Box::new(start)));
-    let log = watch_log(&mut command, folder, &writer);
+    let log = watch_log(&mut command, folder, &writer, OtherReaders::default());
     // The warning stays in a replay, where it is true that no real provider runs.
     let mut warning = WarningFilter::default();
     warning.keep_users_overrides();
-    let execution = Execution { session, invocation: &invocation, writer, warning: Some(warning), log };
-    execution.run(command, Scratch::new().ok())
+    let execution =
+        Execution { session, invocation: &invocation, writer, warning: Some(warning), log, protection: None };
+    execution.run(command, Scratch::new().ok()).map(|ending| ending.exit_to_repeat())
 }
 
 /// Without the log, calls get their addresses from the CLI's output alone.
-fn watch_log(command: &mut Command, folder: &Path, writer: &Writer) -> Option<LogWatcher> {
-    let attached = LogWatcher::attach(command, folder, writer.journal());
+fn watch_log(command: &mut Command, folder: &Path, writer: &Writer, readers: OtherReaders) -> Option<LogWatcher> {
+    let attached = LogWatcher::attach(command, folder, writer.journal(), readers);
     attached.inspect_err(|error| tracing::debug!(%error, "the CLI's log is not read")).ok()
 }
 
@@ -116,6 +198,7 @@ pub fn describe_command(cli: Cli, invocation: &Invocation, directory: &Path) -> 
         subcommand: invocation.subcommand.clone(),
         line: invocation.redacted(cli.program()),
         directory: directory.display().to_string(),
+        workspace: Some(workdir::workspace(directory)),
         parallelism: invocation.parallelism(),
         remote_backend: invocation.walks_resources() && workdir::has_remote_backend(directory),
         starts_providers: invocation.starts_providers(),
@@ -148,89 +231,5 @@ fn keep_starting_point(
     };
     for reason in left_out {
         writer.journal().record(Event::NotKept { reason });
-    }
-}
-
-/// A command that is ready to start.
-struct Execution<'a> {
-    session: &'a Session,
-    invocation: &'a Invocation,
-    writer: Writer,
-    /// Absent for a command that is not traced.
-    warning: Option<WarningFilter>,
-    log: Option<LogWatcher>,
-}
-
-impl Execution<'_> {
-    fn run(mut self, command: Command, folder: Option<Scratch>) -> Result<Exit, SpawnError> {
-        let outcome = match folder {
-            Some(folder) => self.run_in(command, folder),
-            None => supervise::run(command).map(|exit| (exit, false)),
-        };
-        if let Some(log) = self.log {
-            log.finish();
-        }
-        self.writer.close(outcome.as_ref().ok().map(|(exit, _)| *exit));
-        let (exit, reader_has_left) = outcome?;
-        // Without us, it would have died when its reader left.
-        Ok(if reader_has_left { Exit::signal(Signal::SIGPIPE) } else { exit })
-    }
-
-    /// Also says whether the reader of our output left before the end.
-    fn run_in(&mut self, mut command: Command, folder: Scratch) -> Result<(Exit, bool), SpawnError> {
-        let cli = RunningCli::in_folder(folder.path());
-        let watcher = self.watch_output(&mut command, folder.path());
-        let standby = self.start_standby(folder.path(), watcher.as_ref());
-
-        let started = if standby.is_some() { Supervised::start_untied(command) } else { Supervised::start(command) };
-        let exit = started.and_then(|child| {
-            cli.note_child(child.id());
-            self.writer.journal().record(Event::Spawned { pid: child.id() });
-            let note_interrupt = || {
-                self.writer.journal().record(Event::Interrupted);
-                cli.note_users_interrupt()
-            };
-            let has_just_had_one: &dyn Fn() -> bool = &|| cli.acknowledges_now();
-            child.wait(note_interrupt, watcher.is_some().then_some(has_just_had_one))
-        });
-        let reader_has_left = watcher.is_some_and(OutputWatcher::finish);
-
-        // A program in front of the CLI can end before it does, as on a signal that it does not pass on.
-        let cli_may_live_on = !cli.child_is_cli() && folder.is_needed();
-        match standby {
-            Some(standby) if cli_may_live_on => standby.hand_over(),
-            Some(standby) => standby.dismiss(),
-            None => {}
-        }
-        if cli_may_live_on && cli.is_running() {
-            self.writer.journal().record(Event::LeftRunning);
-        }
-        // What a provisioner left running has inherited the path of the CLI configuration.
-        if cli_may_live_on || (self.invocation.may_apply() && folder.is_needed()) {
-            folder.leave();
-        }
-        Ok((exit?, reader_has_left))
-    }
-
-    fn watch_output(&mut self, command: &mut Command, folder: &Path) -> Option<OutputWatcher> {
-        let stream = match self.invocation.subcommand.as_str() {
-            _ if self.invocation.walks_resources() => Stream::Out,
-            // All that is wanted of a test's output is its word that it was interrupted.
-            "test" if self.invocation.effective.has("json") => Stream::Out,
-            "test" => Stream::Err,
-            _ => return None,
-        };
-        let warning = self.warning.take()?;
-        let key = self.session.id_key.clone()?;
-        OutputWatcher::attach(command, stream, folder, self.writer.journal(), key, warning).ok()
-    }
-
-    /// Only a command that holds a lock or changes things has anything to lose.
-    fn start_standby(&self, folder: &Path, watcher: Option<&OutputWatcher>) -> Option<Standby> {
-        if !self.invocation.walks_resources() && !self.invocation.may_apply() {
-            return None;
-        }
-        let output = watcher.map(|watcher| watcher.source().map(|source| (source, watcher.stream))).transpose().ok()?;
-        Standby::start(folder, &self.session.run_folder, output).ok()
     }
 }

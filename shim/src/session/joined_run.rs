@@ -34,8 +34,17 @@ pub struct FollowerSetup {
 pub fn join(home: Home, settings: Settings, terraform: u32, started: Timestamp) -> Session {
     let watched = ProcessIdentity::of(terraform);
     let id = RunId(fingerprint(format!("{watched:?}"), 6));
-    let session =
-        Session { run_folder: home.run_folder(&id), scratch: None, home, settings, id_key: None, trace: None };
+    let session = Session {
+        run_folder: home.run_folder(&id),
+        scratch: None,
+        home,
+        settings,
+        id_key: None,
+        trace: None,
+        directory: Default::default(),
+        countdown: None,
+        may_be_cancelled: false,
+    };
     let begun = session.home.create_run(&id).and_then(|_| {
         let directory = std::env::current_dir()?;
         let parent = Parent::inspect(terraform, &directory);

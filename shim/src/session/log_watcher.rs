@@ -20,7 +20,9 @@ use terraform::cli_log::{self, Fact, LogReader};
 use terraform::resource::block_of;
 
 use super::cli_inspector::CliInspector;
+use super::note_keeper::NoteKeeper;
 use super::running_cli::RunningCli;
+use super::unfinished_applies::EarlierCreates;
 
 const READ_EVERY: Duration = Duration::from_millis(40);
 /// A command that is killed is known to have lasted only until its last event.
@@ -31,6 +33,13 @@ const MOST_UNREAD: u64 = 256 * 1024 * 1024;
 /// The launches read the log too, so a line is freed only this many readings later.
 const READINGS_KEPT: usize = 12;
 
+/// What else reads the log, besides the journal.
+#[derive(Default)]
+pub struct OtherReaders {
+    pub notes: Option<NoteKeeper>,
+    pub earlier_creates: EarlierCreates,
+}
+
 pub struct LogWatcher {
     stop: mpsc::Sender<()>,
     thread: JoinHandle<()>,
@@ -38,7 +47,7 @@ pub struct LogWatcher {
 
 impl LogWatcher {
     /// The command is changed only if this succeeds. `folder` is its temporary one.
-    pub fn attach(command: &mut Command, folder: &Path, journal: &Journal) -> io::Result<Self> {
+    pub fn attach(command: &mut Command, folder: &Path, journal: &Journal, readers: OtherReaders) -> io::Result<Self> {
         if variable(cli_log::VARIABLE).is_some() && !variable_is_ours() {
             return Err(io::ErrorKind::AlreadyExists.into());
         }
@@ -54,7 +63,9 @@ impl LogWatcher {
                 newest: clock::now(),
                 graph: Graph::default(),
                 inspector: CliInspector::new(),
+                earlier_creates: readers.earlier_creates,
             },
+            notes: readers.notes,
             read: 0,
             last_recorded: Instant::now(),
             earlier_readings: VecDeque::from([0; READINGS_KEPT]),
@@ -88,6 +99,7 @@ struct LogReading {
     log: MemoryFile,
     reader: LogReader,
     recorder: Recorder,
+    notes: Option<NoteKeeper>,
     read: u64,
     last_recorded: Instant,
     /// How far each of the last readings got.
@@ -127,8 +139,10 @@ impl LogReading {
                 break;
             }
             self.reader.feed(piece, |fact| self.recorder.record(fact));
+            self.notes.iter_mut().for_each(|notes| notes.feed(piece));
             self.read += piece.len() as u64;
         }
+        self.notes.iter_mut().for_each(|notes| notes.write(&self.recorder.journal));
         if self.read > read_before || (self.read > 0 && self.last_recorded.elapsed() >= LONGEST_SILENCE) {
             self.recorder.journal.record(Event::LogRead(LogPosition(self.read)));
             self.last_recorded = Instant::now();
@@ -153,6 +167,7 @@ struct Recorder {
     newest: Timestamp,
     graph: Graph,
     inspector: CliInspector,
+    earlier_creates: EarlierCreates,
 }
 
 /// What has been recorded of the graph. The CLI repeats it for each instance and each phase.
@@ -172,6 +187,7 @@ impl Recorder {
                 self.newest = at.unwrap_or(now).min(now).max(self.newest);
                 self.journal.record_at(self.newest, Event::Logged(position, line));
             }
+            Fact::WillCreate(address) => self.earlier_creates.warn_if_among_them(address, &self.journal),
             Fact::Interrupted => self.cli.note_acknowledgement(),
             Fact::Ordered(address, others) => {
                 let block = self.number_of(address);

@@ -4,22 +4,29 @@ pub mod assignment;
 pub mod cache;
 mod cli_inspector;
 pub mod command;
+pub mod countdown;
 pub mod declared;
+mod execution;
 mod forwarder;
 pub mod hand_made_link;
 pub mod install;
 pub mod joined_run;
 pub mod known_locks;
 mod log_watcher;
+mod note_keeper;
 mod output;
 pub mod overrides;
 pub mod parent;
 mod preparation;
+pub mod protection;
 pub mod real_cli;
 pub mod run;
 pub mod running_cli;
 pub mod settings;
 pub mod standby;
+mod time_keeper;
+pub mod unfinished_applies;
+pub mod unprotected;
 pub mod wrapper;
 
 use std::collections::BTreeMap;
@@ -33,6 +40,7 @@ use journal::ids::{CommandNumber, RunId, TraceId};
 use os::environment::{text_variable, variable};
 use os::random::random_hex;
 use os::{files, stored_path};
+use proxy::launch::Countdown;
 use serde::{Deserialize, Serialize};
 use settings::Settings;
 use terraform::cli_config;
@@ -56,6 +64,12 @@ pub struct Session {
     pub id_key: Option<TokenKey>,
     /// A lasting install starts no command to pass it to.
     pub trace: Option<Trace>,
+    /// Where the run began.
+    #[serde(with = "stored_path")]
+    pub directory: PathBuf,
+    pub countdown: Option<Countdown>,
+    /// Whether an interrupt means that a CI job is being cancelled, and is to be ended in order.
+    pub may_be_cancelled: bool,
 }
 
 /// What it takes to make the spans of the programs that we start part of the run's trace.
@@ -81,6 +95,10 @@ impl Trace {
 }
 
 impl Session {
+    pub fn run_id(&self) -> RunId {
+        RunId(files::name(&self.run_folder).to_owned())
+    }
+
     /// Without `--seed`, it follows from the run's id, so that all the launches of an install agree on it.
     pub fn seed(&self) -> u64 {
         let start_of_id = files::name(&self.run_folder).get(..6).unwrap_or_default();
@@ -93,6 +111,12 @@ impl Session {
         for rule in &self.settings.faults {
             let seed = if rule.chance.is_some() { format!(" (--seed {})", self.seed()) } else { String::new() };
             lines.push(format!("injecting the fault {}{seed}", rule.text));
+        }
+        if self.scratch.is_none() && (self.settings.protect || self.settings.deadline.is_some()) {
+            lines.push(
+                "--protect and --deadline are not in force, because they need `tfshim run` in front of the CLI"
+                    .to_owned(),
+            );
         }
         if self.settings.record {
             lines.push(format!(
@@ -131,9 +155,8 @@ impl Session {
     /// `number` is that of the command which it is, or absent for the run's wrapper.
     fn pass_trace_on(&self, command: &mut Command, number: Option<CommandNumber>) {
         let Some(trace) = &self.trace else { return };
-        let run = RunId(files::name(&self.run_folder).to_owned());
         let number = number.filter(|&number| !trace.is_direct || number != CommandNumber::FIRST);
-        if let Some(parent) = trace_context::outgoing(&run, &trace.id, number, trace.is_sampled) {
+        if let Some(parent) = trace_context::outgoing(&self.run_id(), &trace.id, number, trace.is_sampled) {
             command.env(trace_context::VARIABLE, parent);
         }
     }
@@ -152,7 +175,7 @@ impl Session {
     pub fn leave(&self, command: &mut Command) {
         cli_config::restore(command);
         log_watcher::restore(command);
-        command.env_remove(ACTIVE_COMMAND);
+        command.env_remove(ACTIVE_COMMAND).env_remove(journal::protection::KEY_VARIABLE);
         match &self.trace {
             Some(Trace { users_variable: Some(parent), .. }) => drop(command.env(trace_context::VARIABLE, parent)),
             Some(_) => drop(command.env_remove(trace_context::VARIABLE)),

@@ -19,7 +19,8 @@ use text::describe;
 use text::token::TokenKey;
 
 use super::settings::Settings;
-use super::{Session, Trace, command, wrapper};
+use super::time_keeper::TimeLimits;
+use super::{Session, Trace, command, countdown, wrapper};
 use crate::messages::say;
 
 pub struct OpenRun {
@@ -60,6 +61,9 @@ impl OpenRun {
         let line = if direct { Invocation::parse(arguments).redacted(name) } else { name.to_owned() };
         let writer = Writer::open(&run_folder, |_| Source::Run, Some(scratch.path()));
         let mut session = Session {
+            directory: std::env::current_dir().unwrap_or_default(),
+            countdown: countdown::starting_at(os::clock::now(), &settings),
+            may_be_cancelled: countdown::may_be_cancelled(&settings),
             run_folder,
             scratch: Some(scratch.path().to_owned()),
             home,
@@ -88,22 +92,25 @@ impl OpenRun {
         }
         match cli {
             Some(cli) => command::trace(&self.session, cli, command),
-            None => {
-                self.session.pass_trace_on(&mut command, None);
-                let record = |event| {
-                    if let Some(writer) = &self.writer {
-                        writer.journal().record(event);
-                    }
-                };
-                let child = Supervised::start(command)?;
-                record(Event::Spawned { pid: child.id() });
-                let note_interrupt = || {
-                    record(Event::Interrupted);
-                    true
-                };
-                child.wait(note_interrupt, None)
-            }
+            None => self.execute_script(command),
         }
+    }
+
+    fn execute_script(&self, mut command: Command) -> Result<Exit, SpawnError> {
+        self.session.pass_trace_on(&mut command, None);
+        let journal = self.writer.as_ref().map(|writer| writer.journal().clone()).unwrap_or_default();
+        let child = Supervised::start(command)?;
+        journal.record(Event::Spawned { pid: child.id() });
+        let limits = TimeLimits::of(&self.session);
+        let _keeper = limits.as_ref().and_then(|limits| limits.keep_for_script(child.id(), &journal));
+        let note_interrupt = || {
+            journal.record(Event::Interrupted);
+            limits.as_ref().is_none_or(TimeLimits::note_interrupt)
+        };
+        let exit = child.wait(note_interrupt, None)?;
+        let has_failed_all_the_same =
+            exit.code.is_none_or(|code| code == 0) && limits.is_some_and(|it| it.was_work_left());
+        Ok(if has_failed_all_the_same { Exit::code(1) } else { exit })
     }
 
     /// Closes the journal. The temporary folder stays until this is dropped.

@@ -106,6 +106,26 @@ impl RunningCli {
         self.interrupt_if_wanted();
     }
 
+    /// Also before any launch, as when it waits for a lock.
+    pub fn ask_to_stop_now(&self) {
+        self.ask_to_stop();
+        if let Some(child) = self.read(CHILD)
+            && self.read(CLI).is_none()
+            && self.note_interrupt()
+        {
+            let _ = files::create(&self.folder.join(INTERRUPTED_BY_US));
+            child.signal(Signal::SIGTERM);
+        }
+    }
+
+    pub fn kill(&self) {
+        [CLI, CHILD].into_iter().filter_map(|name| self.read(name)).for_each(|process| process.signal(Signal::SIGKILL));
+    }
+
+    pub fn was_interrupted(&self) -> bool {
+        self.folder.join(INTERRUPTED).exists()
+    }
+
     fn interrupt_if_wanted(&self) {
         if let Some(cli) = self.read(CLI)
             && self.folder.join(STOP_WANTED).exists()

@@ -13,6 +13,7 @@ use reproduce::replay::script::ReplaySettings;
 use serde::{Deserialize, Serialize};
 use text::units::parse_duration;
 
+const PROTECTION: &str = "Losing nothing";
 const FAULTS: &str = "Faults";
 const API: &str = "The provider's own requests";
 
@@ -43,6 +44,15 @@ pub struct Settings {
     /// Answer schema requests from disk, and start a provider only when it is needed
     #[arg(long)]
     pub schema_cache: bool,
+    /// Keep what each apply returned until the state has it, for `recover --write`. TFSHIM_PROTECT_KEY encrypts that
+    #[arg(long, help_heading = PROTECTION)]
+    pub protect: bool,
+    /// End the run in order within this time, with its state saved and unlocked
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = PROTECTION)]
+    pub deadline: Option<Micros>,
+    /// How long open calls may still finish before the deadline [default: a tenth of it, and at most 2m]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = PROTECTION)]
+    pub grace: Option<Micros>,
     /// Inject a fault: an action, then selectors, separated by commas. Repeatable
     #[arg(long = "fault", value_name = "RULE", value_parser = Rule::parse)]
     #[arg(long_help = fault_rule::HELP, help_heading = FAULTS)]

@@ -80,7 +80,7 @@ pub struct Invocation {
 #[derive(Debug, Default)]
 pub struct Arguments {
     options: Vec<(String, Option<String>)>,
-    operands: usize,
+    operands: Vec<String>,
 }
 
 impl Invocation {
@@ -145,7 +145,7 @@ impl Invocation {
         match self.subcommand.as_str() {
             "validate" | "show" | "test" => ConstraintCheck::Skipped,
             "graph" if self.effective.has("plan") => ConstraintCheck::Skipped,
-            "apply" if self.effective.operands == 0 => ConstraintCheck::Made,
+            "apply" if self.effective.operands.is_empty() => ConstraintCheck::Made,
             "apply" if self.effective.has_unknown_switch() => ConstraintCheck::Unknown,
             "apply" => ConstraintCheck::Skipped,
             _ if self.starts_providers() => ConstraintCheck::Made,
@@ -158,7 +158,7 @@ impl Invocation {
     }
 
     pub fn names_saved_plan(&self) -> bool {
-        self.subcommand == "apply" && self.typed.operands > 0
+        self.subcommand == "apply" && self.typed.has_operands()
     }
 
     /// The arguments that this was parsed from, without `-chdir`, and with `options` in place of those of their names.
@@ -176,6 +176,11 @@ impl Invocation {
             }
         }
         rewritten
+    }
+
+    /// A test keeps its state in memory, and destroys what it made.
+    pub fn applies_to_state(&self) -> bool {
+        matches!(self.subcommand.as_str(), "apply" | "destroy") && self.starts_providers()
     }
 
     pub fn may_apply(&self) -> bool {
@@ -204,7 +209,7 @@ impl Invocation {
         words.extend(global);
         words.push(self.subcommand.clone());
         words.extend(options);
-        words.extend(std::iter::repeat_n("***".to_owned(), self.typed.operands));
+        words.extend(std::iter::repeat_n("***".to_owned(), self.typed.operands.len()));
         words.retain(|word| !word.is_empty());
         words.join(" ")
     }
@@ -215,7 +220,7 @@ impl Arguments {
         let mut words = words.iter().filter(|word| *word != "--");
         while let Some(word) = words.next() {
             if !word.starts_with('-') {
-                self.operands += 1;
+                self.operands.push(word.clone());
                 continue;
             }
             let option = word.trim_start_matches('-');
@@ -233,7 +238,21 @@ impl Arguments {
     }
 
     pub fn has_operands(&self) -> bool {
-        self.operands > 0
+        !self.operands.is_empty()
+    }
+
+    pub fn last_operand(&self) -> Option<&str> {
+        self.operands.last().map(String::as_str)
+    }
+
+    /// Each option of one of these names, as one word.
+    pub fn words_of(&self, names: &[&str]) -> Vec<String> {
+        let options = self.options.iter().filter(|(name, _)| names.contains(&name.as_str()));
+        let word = |(name, value): &(String, Option<String>)| match value {
+            Some(value) => format!("-{name}={value}"),
+            None => format!("-{name}"),
+        };
+        options.map(word).collect()
     }
 
     pub fn values(&self) -> impl Iterator<Item = &str> {

@@ -3,6 +3,7 @@
 //! Every item here is internal to tfshim, and may change in any release.
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
 
+pub mod blocks;
 pub mod checksum;
 pub mod cli_config;
 pub mod cli_log;
@@ -16,10 +17,13 @@ pub mod lock_file;
 pub mod mirrors;
 pub mod modules;
 pub mod override_warning;
+pub mod own_commands;
+mod parsed;
 pub mod progress;
 pub mod requirements;
 pub mod resource;
 pub mod sensitive;
+pub mod state;
 pub mod unused_types;
 pub mod workdir;
 

@@ -40,6 +40,53 @@ impl<'a> Resource<'a> {
     }
 }
 
+/// A managed resource's address in the parts that a state has.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Instance {
+    /// Such as `module.db["a"]`. It is empty for the root module.
+    pub module: String,
+    pub type_name: String,
+    pub name: String,
+    pub key: Option<Key>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(untagged)]
+pub enum Key {
+    Number(u64),
+    Text(String),
+}
+
+impl Instance {
+    pub fn parse(address: &str) -> Option<Self> {
+        let (resource, "") = Resource::at_start_of(address)? else { return None };
+        let mut rest = Some(address).filter(|_| resource.mode == Mode::Managed)?;
+        while let Some(module) = rest.strip_prefix("module.") {
+            rest = skip_key(split_name(module)?.1).strip_prefix('.')?;
+        }
+        let (name, key) = split_name(rest.get(resource.type_name.len() + 1..)?)?;
+        let key = match key.strip_prefix('[').and_then(|key| key.strip_suffix(']')) {
+            None => None,
+            Some(key) => Some(match key.parse() {
+                Ok(number) => Key::Number(number),
+                Err(_) => Key::Text(hcl_edit::parser::parse_expr(key).ok()?.as_str()?.to_owned()),
+            }),
+        };
+        let module = address[..address.len() - rest.len()].trim_end_matches('.').to_owned();
+        Some(Self { module, type_name: resource.type_name.to_owned(), name: name.to_owned(), key })
+    }
+
+    /// Such as `network.subnets`, as in `init`'s list of modules.
+    pub fn module_key(&self) -> String {
+        Vec::from_iter(block_of(&self.module).split('.').skip(1).step_by(2)).join(".")
+    }
+
+    /// Whether the two differ at most in their own keys.
+    pub fn is_of_same_resource(&self, other: &Self) -> bool {
+        (&self.module, &self.type_name, &self.name) == (&other.module, &other.type_name, &other.name)
+    }
+}
+
 /// The address without its keys, which is that of its block in the configuration.
 pub fn block_of(address: &str) -> String {
     let mut block = String::new();
@@ -87,6 +134,15 @@ mod tests {
         let expected = Resource { address, mode: Mode::Data, type_name: "x_y" };
         assert_eq!(Resource::at_start_of(&line), Some((expected, ": rest")));
         assert_eq!(block_of(address), "module.m.module.n.data.x_y.é");
+    }
+
+    #[test]
+    fn an_instance_has_its_key_as_a_state_stores_it() {
+        let instance = Instance::parse(r#"module.a["x.module.y"].module.b.t_u.n["\"$${é}\n%%{\u0001"]"#).unwrap();
+        assert_eq!(instance.key, Some(Key::Text("\"${é}\n%{\u{1}".into())));
+        assert_eq!((&*instance.module, &*instance.module_key()), (r#"module.a["x.module.y"].module.b"#, "a.b"));
+        assert_eq!(Instance::parse("t_u.n[7]").unwrap().key, Some(Key::Number(7)));
+        assert_eq!(Instance::parse("data.t_u.n"), None);
     }
 
     #[test]

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use os::environment::variable;
+use journal::masking::is_named_like_a_credential;
+use os::environment::{text_variable, variable};
 use os::platform::go_platform;
 use os::{files, stored_path};
 use protocol::address::Address;
@@ -158,4 +159,31 @@ pub(super) fn backend_record(directory: &Path) -> serde_json::Value {
 
 pub fn data_folder(directory: &Path) -> PathBuf {
     directory.join(variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()))
+}
+
+pub fn workspace(directory: &Path) -> String {
+    let selected = || files::read_text(&data_folder(directory).join("environment")).ok();
+    text_variable("TF_WORKSPACE").or_else(selected).as_deref().unwrap_or("default").trim().to_owned()
+}
+
+/// Where the state is kept: the backend's type, and those of its arguments that are not named like credentials.
+pub fn backend(directory: &Path) -> BTreeMap<String, String> {
+    let record = &backend_record(directory)["backend"];
+    let arguments = record["config"].as_object().into_iter().flatten();
+    // In an object store, `key` is the state's path.
+    let places = arguments.filter(|(name, _)| *name == "key" || !is_named_like_a_credential(name));
+    let mut backend: BTreeMap<_, _> =
+        places.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))).collect();
+    backend.insert("type".to_owned(), record["type"].as_str().unwrap_or("local").to_owned());
+    backend
+}
+
+/// Absent unless the backend is the local one.
+pub fn local_state_file(directory: &Path, workspace: &str) -> Option<PathBuf> {
+    let backend = Some(backend(directory)).filter(|backend| backend["type"] == "local")?;
+    let argument = |name, usual| directory.join(backend.get(name).map_or(usual, String::as_str));
+    Some(match workspace {
+        "default" => argument("path", "terraform.tfstate"),
+        _ => argument("workspace_dir", "terraform.tfstate.d").join(workspace).join("terraform.tfstate"),
+    })
 }

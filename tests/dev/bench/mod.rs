@@ -15,12 +15,13 @@ use nix::sys::time::TimeValLike as _;
 
 type Part = fn(&Path);
 
-const PARTS: [(&str, Part); 14] = [
+const PARTS: [(&str, Part); 15] = [
     ("calls", relay::calls),
     ("large", relay::large_messages),
     ("memory", relay::memory),
     ("plan", plans::small_and_large),
     ("alike", plans::alike),
+    ("protect", plans::protected),
     ("adverse", adverse::shapes),
     ("naming", adverse::naming),
     ("log", cli_log::memory),

@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use tfshim_tests::cloud::Cloud;
 use tfshim_tests::lab::Lab;
 use tfshim_tests::programs::{self, TERRAFORM};
 use tfshim_tests::server::{Reply, Server, Speaks};
 
-use super::{millis, race};
+use super::{Contender, millis, race};
 
 pub fn untraced(lab: &Lab, provider: &str, words: &str) -> Command {
     with_override(lab, provider, lab.plain(words))
@@ -84,6 +85,26 @@ pub fn alike(tfshim: &Path) {
     let plain = || time(&lab, untraced(&lab, "random", "plan"));
     let traced = || time(&lab, lab.traced("", "plan"));
     race("terraform plan, which refreshes them", "ms", 7, &[("untraced", &plain), ("tfshim run", &traced)]);
+}
+
+/// With a remote state, since Terraform writes a local one after each resource, and that would hide any other cost.
+pub fn protected(tfshim: &Path) {
+    let backend = Cloud::start();
+    let configuration = backend.backend() + "resource \"random_pet\" \"a\" { count = 1000 }";
+    let lab = Lab::new(tfshim, TERRAFORM).with(&["random"], &configuration);
+    let afresh = |options, key| {
+        backend.contents().state.clear();
+        let mut command = lab.traced(options, "apply -auto-approve");
+        command.env("TFSHIM_PROTECT_KEY", key);
+        time(&lab, command)
+    };
+    let identity = age::pq::Identity::generate().to_public().to_string();
+    let contenders: [Contender; 3] = [
+        ("tfshim run", &|| afresh("", "")),
+        ("with --protect", &|| afresh("--protect", "")),
+        ("and with a key", &|| afresh("--protect", &identity)),
+    ];
+    race("terraform apply, 1000 resources, http backend", "ms", 9, &contenders);
 }
 
 pub fn huge(tfshim: &Path) {

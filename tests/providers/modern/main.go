@@ -35,7 +35,10 @@ func (modern) DataSources(context.Context) []func() datasource.DataSource {
 }
 
 func (modern) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{func() resource.Resource { return object{} }}
+	return []func() resource.Resource{
+		func() resource.Resource { return object{} },
+		func() resource.Resource { return rich{} },
+	}
 }
 
 func (modern) Functions(context.Context) []func() function.Function {

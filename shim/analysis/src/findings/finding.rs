@@ -59,6 +59,8 @@ pub struct Finding {
     pub(super) is_about_start: bool,
     pub(super) explains: Explains,
     pub(super) slowness: Slowness,
+    /// The words that give the cause of that, from "because" on.
+    pub(super) cause_of_slowness: Option<String>,
 }
 
 /// A size of request at which calls or API requests begin to fail.
@@ -140,6 +142,7 @@ impl Finding {
             is_about_start: false,
             explains: Explains::Nothing,
             slowness: Slowness::Unexplained,
+            cause_of_slowness: None,
         }
     }
 

@@ -24,7 +24,7 @@ const WAITING_ADVICE: &str = "the provider is waiting. If that is for its API, l
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;
     let long = run.calls.iter().filter(|call| stuck::is_long(run, call));
-    let long = long.filter(|call| unexplained.slowness(call) == Slowness::Unexplained);
+    let long = long.filter(|call| unexplained.slowness(call) == Slowness::Unexplained && !run.was_cut_off(call));
     let groups =
         group_by(long, |&call| (call.rpc_name(), call.type_name(), call.outcome.key(), evidence::common_words(call)));
     let groups = groups.into_values().map(|calls| top(calls, usize::MAX, |call| call.duration()));

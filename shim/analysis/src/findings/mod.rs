@@ -7,6 +7,8 @@ mod cli_bound;
 mod cli_stuck;
 mod command_failed;
 mod contract;
+mod created_twice;
+mod deadline;
 mod diagnosis;
 mod errors;
 mod evidence;
@@ -73,6 +75,7 @@ const ORDER: &[Rule] = &[
     errors::unexpected_answer::RULE,
     errors::other_provider::RULE,
     errors::credentials::RULE,
+    errors::created_earlier::RULE,
     errors::replacement_collides::RULE,
     errors::retried_change::RULE,
     errors::race::RULE,
@@ -93,6 +96,7 @@ const ORDER: &[Rule] = &[
     slow_provisioner::RULE,
     long_call::RULE,
     // A run is often killed because it was stuck.
+    deadline::RULE,
     run_killed::RULE,
     // What went wrong with a message.
     message_too_large::RULE,
@@ -105,6 +109,7 @@ const ORDER: &[Rule] = &[
     size_threshold::RULE,
     provider_error::RULE,
     // What explains no failure of a call.
+    created_twice::RULE,
     contract::recurring_change::RULE,
     cli_bound::RULE,
     cli_stuck::RULE,

@@ -65,7 +65,8 @@ fn why_calls_are_slow(unexplained: &Unexplained, rules: &[Rule]) -> Vec<Vec<Find
     for case in &cases {
         let test = |rule: &Rule| {
             let Finder::WhySlow(diagnose) = rule.find else { return None };
-            diagnose(case).filter(|found| !found.may_be_healthy || stuck::is_long(run, case.call))
+            diagnose(case)
+                .filter(|found| !found.may_be_healthy || stuck::is_long(run, case.call) || run.was_cut_off(case.call))
         };
         weigh(rules, test).for_each(|(rule, diagnosis)| by_rule[rule].push((case, diagnosis)));
     }
@@ -106,12 +107,14 @@ fn complete(run: &Run, rule: &Rule, mut finding: Finding) -> Finding {
     finding.because(evidence::candidates(&calls))
 }
 
-/// A warning that gives the cause of a failure goes before the error that only says that it failed.
+/// A warning that gives the cause of a failure goes before the error that only says that it failed. The
+/// deadline's finding has the causes in it, and is the first of all.
 fn put_in_order(findings: &mut [Finding]) {
     let causeless = findings.iter().filter(|finding| finding.level == Level::Error && finding.confidence.is_none());
     let failed: HashSet<_> = causeless.flat_map(|finding| finding.calls.clone()).collect();
     findings.sort_by_cached_key(|finding| {
         let explains_an_error = finding.confidence.is_some() && finding.calls.iter().any(|call| failed.contains(call));
-        if finding.level == Level::Warning && explains_an_error { Level::Error } else { finding.level }
+        let level = if finding.level == Level::Warning && explains_an_error { Level::Error } else { finding.level };
+        (finding.kind != deadline::RULE.name, level)
     });
 }

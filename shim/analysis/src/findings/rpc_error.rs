@@ -33,6 +33,7 @@ fn explain(run: &Run, calls: &[&Call]) -> Finding {
             "give the replay the same command and variables as the recording, or record again."
         }
         Some(Refused::TypeEmptied) => "run the command again, or without --fast.",
+        Some(Refused::CutOff) => "give the run a later --deadline.",
         None if first.grpc_status() == Some(codes::UNIMPLEMENTED) => {
             "this version of the provider lacks the feature; upgrade it."
         }

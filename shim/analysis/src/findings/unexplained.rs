@@ -15,6 +15,7 @@ pub struct Unexplained<'a> {
     commands_with_error: HashSet<CommandIndex>,
     has_error: bool,
     slowness: HashMap<CallIndex, Slowness>,
+    causes_of_slowness: HashMap<CallIndex, String>,
 }
 
 impl<'a> Unexplained<'a> {
@@ -27,6 +28,7 @@ impl<'a> Unexplained<'a> {
             commands_with_error: HashSet::new(),
             has_error: false,
             slowness: HashMap::new(),
+            causes_of_slowness: HashMap::new(),
         }
     }
 
@@ -34,6 +36,9 @@ impl<'a> Unexplained<'a> {
         for &call in &finding.calls {
             let known = self.slowness.entry(call).or_default();
             *known = finding.slowness.max(*known);
+            if let Some(cause) = &finding.cause_of_slowness {
+                self.causes_of_slowness.entry(call).or_insert_with(|| cause.clone());
+            }
         }
         match finding.explains {
             Explains::Nothing => {}
@@ -68,7 +73,12 @@ impl<'a> Unexplained<'a> {
 
     /// The failures in which the provider gave an error of its own.
     pub fn provider_errors(&self) -> impl Iterator<Item = &'a Call> {
-        self.failures().filter(|call| call.outcome == Outcome::Diagnostics)
+        self.failures().filter(|call| call.outcome == Outcome::Diagnostics && !self.run.was_cut_off(call))
+    }
+
+    /// Why it was slow, in words that can end a sentence.
+    pub fn cause_of(&self, call: &Call) -> Option<&str> {
+        self.causes_of_slowness.get(&call.index).map(String::as_str)
     }
 
     pub(super) fn slowness(&self, call: &Call) -> Slowness {

@@ -49,6 +49,7 @@ impl RunBuilder {
             (Source::Run, Event::RunStarted(start)) => self.run.start = *start,
             (Source::Run, Event::Interrupted) => self.run.was_stopped = true,
             (Source::Run, Event::Spawned { pid }) => self.run.pid = Some(pid),
+            (Source::Run, Event::TimeIsUp(limit)) => self.run.time_limit = Some(limit),
             (Source::Run, _) => {}
             (Source::Command(number), Event::Logged(position, line)) => {
                 let command = self.command(number).index;
@@ -342,6 +343,9 @@ fn apply_to_process(launch: &mut Launch, at: Timestamp, event: Event) {
         Event::ProxySet(proxy) => launch.proxy = Some(proxy),
         Event::Trusts(store) => launch.trust_store = Some(store),
         Event::FilesHeld(held) => launch.files_held.push(*held),
+        Event::StopHeld => launch.interrupted_at = None,
+        Event::StopPassedOn => launch.interrupted_at = Some(at),
+        Event::Unprotected { reason } => launch.unprotected = Some(reason),
         Event::TurnsStopped => launch.turns_stopped = true,
         Event::OomKills { count } => launch.oom_kills = count,
         Event::InterceptionRejected { host, reason } => launch.rejections.push((host, reason)),
@@ -359,6 +363,10 @@ fn apply_to_command(command: &mut Command, at: Timestamp, event: Event) {
         Event::Interrupted => command.was_interrupted = true,
         Event::Spawned { pid } => command.pid = Some(pid),
         Event::Inspected(inspection) => command.inspections.push((at, *inspection)),
+        Event::TimeIsUp(limit) => command.time_limit = Some((at, limit)),
+        Event::CreatedEarlier { address, by } => drop(command.created_earlier.insert(address, by)),
+        Event::Protected => command.is_protected = true,
+        Event::Unprotected { reason } => command.unprotected.push(reason),
         Event::LeftRunning => command.left_running = true,
         Event::Prompt { waiting: true } => command.prompts.push((at, None)),
         Event::Prompt { waiting: false } => {

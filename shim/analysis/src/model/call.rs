@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use journal::Outcome;
-use journal::event::{Abort, AtFailure, CallEnd, Check, Traffic};
+use journal::event::{Abort, AtFailure, CallEnd, Check, Refused, Traffic};
 use journal::ids::{CallId, LogPosition, RuleIndex};
 use os::clock::{Micros, Timestamp};
 use protocol::{Diagnostic, Rpc, Severity, Subject, codes};
@@ -103,6 +103,11 @@ impl Call {
         let is_optional =
             self.rpc.is_go_plugins() || (self.rpc.describes_provider() && self.rpc != Rpc::GetProviderSchema);
         !(is_optional && self.grpc_status() == Some(codes::UNIMPLEMENTED))
+    }
+
+    /// Its error is then tfshim's own.
+    pub fn was_answered_at_deadline(&self) -> bool {
+        self.end.as_ref().is_some_and(|end| end.refused == Some(Refused::CutOff))
     }
 
     pub fn is_open_or_failed(&self) -> bool {

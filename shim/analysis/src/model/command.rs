@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use journal::event::{CommandStart, Inspection, Preparation, ProgressLine, Rejection, Work};
-use journal::ids::{BlockNumber, CommandNumber, LogPosition};
+use journal::event::{CommandStart, Inspection, Preparation, ProgressLine, Rejection, TimeLimit, Work};
+use journal::ids::{BlockNumber, CommandNumber, LogPosition, RunId};
 use os::clock::{Micros, Timestamp};
 use os::exit::Exit;
 
@@ -37,6 +37,13 @@ pub struct Command {
     pub rejections: Vec<(String, Rejection)>,
     /// Of the CLI itself, while it had nothing to log.
     pub inspections: Vec<(Timestamp, Inspection)>,
+    /// Where its log last showed it saving its state.
+    pub last_save: Option<LogPosition>,
+    /// The addresses that it was about to create, and for which an earlier run may have left an object.
+    pub created_earlier: BTreeMap<String, RunId>,
+    pub is_protected: bool,
+    pub unprotected: Vec<String>,
+    pub time_limit: Option<(Timestamp, TimeLimit)>,
     pub was_interrupted: bool,
     /// It ended while the CLI that it had started was still running.
     pub left_running: bool,

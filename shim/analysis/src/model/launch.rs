@@ -70,6 +70,8 @@ pub struct Launch {
     pub checks_skipped: u64,
     pub oom_kills: Option<u64>,
     pub turns_stopped: bool,
+    /// Why `--protect` could not keep all its results.
+    pub unprotected: Option<String>,
     /// Hosts for which the provider refused the proxy's certificate, each with its reason.
     pub rejections: Vec<(String, String)>,
     /// The rules that were injected into its start.

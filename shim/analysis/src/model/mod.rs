@@ -6,6 +6,7 @@ mod assignment;
 mod attribution;
 mod builder;
 mod call;
+pub mod changes;
 mod command;
 mod connections;
 pub mod critical_path;

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use std::path::Path;
 
 use journal::Loss;
-use journal::event::RunStart;
+use journal::event::{RunStart, TimeLimit};
 use journal::fault_rule::{self, Action};
 use journal::ids::{RuleIndex, RunId};
 use os::clock::{Micros, Timestamp};
@@ -37,6 +37,8 @@ pub struct Run {
     pub pid: Option<u32>,
     /// Its script was sent SIGINT or SIGTERM.
     pub was_stopped: bool,
+    /// Its script was ended because the time was up.
+    pub time_limit: Option<TimeLimit>,
 }
 
 impl Run {
@@ -153,6 +155,13 @@ impl Run {
     pub fn was_interrupted(&self, call: &Call) -> bool {
         let stopped_at = self.launch_of(call).interrupted_at;
         call.type_name().is_some() && stopped_at.is_some_and(|at| call.was_open_at(at))
+    }
+
+    /// Whether it did not finish because a deadline or a cancelled job left it no time.
+    pub fn was_cut_off(&self, call: &Call) -> bool {
+        let was_told_to_stop = self.was_interrupted(call) && call.is_open_or_failed();
+        call.was_answered_at_deadline()
+            || (was_told_to_stop && self.command_of(self.launch_of(call)).is_some_and(|it| it.time_limit.is_some()))
     }
 
     pub fn directory_of(&self, launch: LaunchIndex) -> Option<&str> {

@@ -38,6 +38,7 @@ impl WalkBuilder {
                 }
             }
             (LogLine::Rejects(address, rejection), _) => self.add_rejection(run, address, rejection),
+            (LogLine::SavesState, _) => run.commands[self.command].last_save = Some(position),
             (LogLine::PhaseStarted(kind), _) => self.start_phase(run, kind, position, at),
             (_, None) => {}
             (LogLine::PhaseEnded, Some(phase)) => {

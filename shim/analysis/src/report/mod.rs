@@ -11,6 +11,7 @@ mod notes;
 mod page;
 pub mod resource;
 mod savings;
+mod state_at_risk;
 pub mod summary;
 pub mod table;
 mod tables;

@@ -13,7 +13,7 @@ use crate::model::wall_time::parallelism_limit;
 use crate::model::{Command, Run};
 
 pub fn all(run: &Run) -> Vec<String> {
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(super::state_at_risk::line(run));
     if let Some(loss) = loss_line(run) {
         notes.push(loss);
     }
@@ -38,6 +38,10 @@ pub fn tracing_notes(run: &Run) -> Vec<String> {
     }
     for reason in run.commands.iter().flat_map(|command| &command.not_kept) {
         notes.push(format!("The recording is incomplete: {reason}."));
+    }
+    let unprotected = run.commands.iter().flat_map(|command| &command.unprotected);
+    for reason in unprotected.chain(run.launches.iter().flat_map(|launch| &launch.unprotected)) {
+        notes.push(format!("Not protected: {reason}."));
     }
     if run.launches.iter().any(|launch| launch.turns_stopped) {
         notes.push("Some calls may lack their address: the CLI's log was not as tfshim knows it.".to_owned());

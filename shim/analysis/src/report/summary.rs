@@ -2,9 +2,9 @@
 
 use text::units::{count, duration};
 
-use super::page::Page;
+use super::page::{ERROR, Page};
 use super::terminal::headline;
-use super::{notes, savings, tables, time_tables, tracing_notes};
+use super::{notes, savings, state_at_risk, tables, time_tables, tracing_notes};
 use crate::findings::{Finding, Level};
 use crate::model::critical_path::{self, PathStep};
 use crate::model::parallelism::{self, Estimate};
@@ -43,6 +43,9 @@ pub fn of(run: &Run, findings: &[Finding], report: Option<&str>) -> String {
     }
     for finding in problems.iter().take(MOST_FINDINGS).rev() {
         page.finding(run, finding);
+    }
+    if let Some(line) = state_at_risk::line(run) {
+        page.labelled("State", ERROR, &line);
     }
     page.0
 }

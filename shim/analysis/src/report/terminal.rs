@@ -7,7 +7,7 @@ use text::units::{count, duration};
 
 use super::page::{ERROR, INDENT, Page};
 use super::table::Table;
-use super::{loss_line, notes, tables, time_tables, tracing_notes};
+use super::{loss_line, notes, state_at_risk, tables, time_tables, tracing_notes};
 use crate::comparison::RunEnding;
 use crate::findings::{Finding, Level};
 use crate::model::wall_time::WallTime;
@@ -19,6 +19,9 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
     let started = clock::rfc3339(run.life.from);
     page.plain(&format!("Started {started} in {}; {}", run.start.directory, ending(run)), 0);
     page.plain(&headline(run), 0);
+    if let Some(line) = state_at_risk::line(run) {
+        page.labelled("State", ERROR, &line);
+    }
     if let Some(loss) = loss_line(run) {
         page.note(&format!("{loss}."));
     }

@@ -28,7 +28,7 @@ pub struct CallEnd {
     pub grpc_status: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grpc_message: Option<String>,
-    /// Present if that status is tfshim's own, and no provider saw the call.
+    /// Present if the answer is tfshim's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refused: Option<Refused>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -53,6 +53,8 @@ pub enum Refused {
     NotRecorded,
     /// `--fast` left its type out of the schema.
     TypeEmptied,
+    /// The provider had not answered when the time was up.
+    CutOff,
 }
 
 /// One direction of a stream, as its sender put it on the wire.

@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 
 use os::inspect::{Descriptors, OpenFiles};
 use protocol::checks::{Misfit, Mismatch, PlanTokens};
+use protocol::object_tokens::ObjectTokens;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
@@ -45,6 +46,11 @@ pub struct Check {
     /// Of the server that the call's error names.
     #[serde(skip_serializing_if = "is_default")]
     pub server_source: Option<ServerSource>,
+    /// Of an apply: the object before it and after it, under the home's lasting key.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prior: Option<ObjectTokens>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub result: Option<ObjectTokens>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -19,6 +19,8 @@ pub enum LogLine {
     Resource(String, Step),
     /// The CLI fails the resource with this address, though no call has failed.
     Rejects(String, Rejection),
+    /// The CLI begins to write its state to the backend.
+    SavesState,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -46,6 +46,22 @@ pub enum Event {
     },
     /// The command, or the run's script, was sent SIGINT or SIGTERM.
     Interrupted,
+    /// tfshim has begun to end the command, or has refused to start it.
+    TimeIsUp(TimeLimit),
+    /// The shim answered the CLI's `Stop` itself, so that open calls could finish.
+    StopHeld,
+    StopPassedOn,
+    /// The command is about to create this address, for which an earlier run may have left an object outside the state.
+    CreatedEarlier {
+        address: String,
+        by: RunId,
+    },
+    /// `--protect` keeps the results of this command.
+    Protected,
+    /// Why it does not keep them, or not all.
+    Unprotected {
+        reason: String,
+    },
     /// The command ended while the CLI that it had started was still running.
     LeftRunning,
     /// Why this launch ran without one of the checks that the CLI would have made.
@@ -213,6 +229,14 @@ pub struct RunStart {
     pub replay_of: Option<RunId>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TimeLimit {
+    Deadline,
+    /// The CI job was cancelled, and its runner will kill the command in a few seconds.
+    Cancelled,
+}
+
 /// When a call or a start is worth a notice and a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -277,6 +301,8 @@ pub struct CommandStart {
     /// The command with every value that could be a secret left out.
     pub line: String,
     pub directory: String,
+    /// Earlier releases did not record it.
+    pub workspace: Option<String>,
     pub parallelism: Option<u32>,
     /// Whether the backend is one that can run the operation on another machine.
     pub remote_backend: bool,

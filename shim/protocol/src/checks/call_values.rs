@@ -21,7 +21,7 @@ pub struct TooLarge;
 pub struct CallValues {
     pub type_name: String,
     pub config: Option<Value>,
-    /// The state that the call begins with. Among applies, only a delete's is read.
+    /// The state that the call begins with. An apply's is read only if the bound leaves room for it.
     pub prior: Option<Value>,
     pub planned: Option<Value>,
     /// The state that an apply or a refresh ends with.
@@ -76,10 +76,8 @@ impl CallValues {
                 values.type_name = request.type_name;
                 values.config = decode(request.config)?;
                 values.planned = decode(request.planned_state)?;
-                if values.planned.as_ref().is_some_and(Value::is_nil) {
-                    values.prior = decode(request.prior_state)?;
-                }
                 values.result = decode(response.new_state)?;
+                values.prior = decode(request.prior_state).unwrap_or_default();
                 values.is_from_older_sdk = response.legacy_type_system;
             }
             _ => {}

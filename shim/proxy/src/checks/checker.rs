@@ -1,11 +1,13 @@
 //! Decides which checks a call gets, and records what they conclude.
 
+use std::cell::OnceCell;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use journal::Journal;
 use journal::event::{Check, Event, ServerSource, StoredState};
+use journal::{Home, Journal};
 use protocol::checks::{self, CallValues, How, TooLarge};
+use protocol::object_tokens::ObjectTokens;
 use protocol::summary::MessageReader;
 use protocol::value::Value;
 use protocol::{Rpc, Severity, error_text, msgpack_scan};
@@ -27,6 +29,8 @@ pub struct Checker {
     pub schema: SharedSchema,
     journal: Journal,
     key: Option<TokenKey>,
+    home: Option<Home>,
+    lasting_key: OnceCell<Option<TokenKey>>,
     plans_twice: bool,
     rewrites: Rewrites,
     comparisons: Comparisons,
@@ -40,6 +44,8 @@ impl Checker {
         Self {
             schema: SharedSchema::at(settings.schema_file),
             key: settings.key,
+            home: settings.home,
+            lasting_key: OnceCell::new(),
             plans_twice: settings.plans_twice,
             rewrites: Rewrites::new(earlier_applies),
             surroundings: Surroundings::new(process, journal.clone()),
@@ -84,6 +90,12 @@ impl Checker {
             check.unknown_arguments = values.config.as_ref().map(checks::unknown_arguments).unwrap_or_default();
             check.set_arguments = values.config.as_ref().map(|config| checks::set_arguments(config, self.key.as_ref()));
             self.provider_config.clone_from(&values.config);
+        }
+        if copy.rpc == Rpc::ApplyResourceChange
+            && let Some(key) = self.lasting_key.get_or_init(|| self.home.as_ref()?.lasting_key())
+        {
+            check.prior = values.prior.as_ref().and_then(|prior| ObjectTokens::of_value(prior, key));
+            check.result = values.result.as_ref().and_then(|result| ObjectTokens::of_value(result, key));
         }
         // A delete has no configuration.
         let arguments = values.config.as_ref().filter(|config| !config.is_nil()).or(values.prior.as_ref());

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use journal::Home;
 use text::token::TokenKey;
 
 pub struct CheckSettings {
@@ -11,6 +12,8 @@ pub struct CheckSettings {
     pub earlier_applies: Option<(PathBuf, String)>,
     /// For the tokens that stand for values. A lasting install has none.
     pub key: Option<TokenKey>,
+    /// Its lasting key makes the tokens by which `recover` knows an object. A replay has none.
+    pub home: Option<Home>,
     /// Whether the command will plan each change a second time.
     pub plans_twice: bool,
 }

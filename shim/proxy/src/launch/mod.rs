@@ -25,12 +25,15 @@ use crate::checks::Checks;
 use crate::fault::{FaultLayer, FaultSettings, Faults};
 use crate::masking::Masker;
 pub use crate::masking::ReadDeclared;
+pub use crate::protection::{GRAPH_IS_KEPT, ProtectionSettings};
+use crate::protection::{Keeper, ProtectionLayer};
 pub use crate::provider::inspector::InspectorSettings;
 use crate::provider::signals::Signals;
 use crate::provider::{self, Receipts, StartError, WaitBudget, Warnings};
 use crate::recorder::Recorder;
 pub use crate::recorder::RecordingPlace;
-use crate::stack::{PacingLayer, Stack, TurnTakingLayer};
+pub use crate::stack::Countdown;
+use crate::stack::{DeadlineLayer, PacingLayer, Stack, TurnTakingLayer};
 use crate::tls::Identity;
 
 pub struct Launch<'a> {
@@ -52,6 +55,10 @@ pub struct Launch<'a> {
     pub declared: ReadDeclared,
     pub faults: FaultSettings<'a>,
     pub recording: Option<RecordingPlace>,
+    pub protection: Option<ProtectionSettings>,
+    pub countdown: Option<Countdown>,
+    /// Whether an interrupt means that a CI job is being cancelled, and is to be ended in order.
+    pub may_be_cancelled: bool,
 }
 
 /// How long calls may wait in order to be named, and to be paired with their API requests.
@@ -82,7 +89,8 @@ impl Launch<'_> {
 
     async fn run_async(self, answers: Answers<'_>) -> Result<Exit, StartError> {
         let journal = self.journal;
-        let signals = watch_signals(self.terraform)?;
+        let is_protected = self.protection.is_some();
+        let signals = watch_signals(self.terraform, is_protected)?;
         let process = Arc::new(OnceLock::new());
         let faults = Faults::new(&self.faults, self.provider, journal, provider::killer(process.clone()));
         tokio::select! {
@@ -98,9 +106,14 @@ impl Launch<'_> {
         let masker = Masker::new(self.checks.schema_file.clone(), self.declared);
         journal.mask_with(Arc::new(masker.clone()));
         let mut stack = Stack::new(journal, self.id_key, log.clone(), Some(masker));
-        if let (Waiting::AsNeeded, Some(log), Some(folder)) = (&self.waiting, log, self.command_folder) {
-            stack.turn_taking = TurnTakingLayer::start(log, folder, journal).ok();
+        if let (Some(log), Some(folder)) = (&log, self.command_folder)
+            && (matches!(self.waiting, Waiting::AsNeeded) || (is_protected && is_for_the_apply(log, folder)))
+        {
+            stack.turn_taking = TurnTakingLayer::start(log.clone(), folder, journal).ok();
         }
+        let keeper = self.protection.map(|it| Arc::new(Keeper::start(it, self.provider.to_string(), log, journal)));
+        stack.protection = keeper.clone().map(ProtectionLayer);
+        stack.deadline = DeadlineLayer::new(self.countdown, self.may_be_cancelled, journal);
         stack.record = recorder.as_mut().map(Recorder::record_calls);
         let warnings = Warnings::new(journal, self.program.to_owned());
         let checks = Checks::start(self.checks, process.clone(), warnings.clone(), journal);
@@ -150,6 +163,9 @@ impl Launch<'_> {
                 }
             }
         };
+        if let Some(keeper) = keeper {
+            keeper.finish().await;
+        }
         checks.finish();
         if let Some(recorder) = recorder {
             recorder.finish();
@@ -176,7 +192,7 @@ pub fn report_failure(error: &StartError, provider: &Address, terraform: u32) ->
 pub fn refuse(reason: &str, terraform: u32) -> Exit {
     tracing::debug!(reason, "refusing the launch");
     let served = block_on(async {
-        let signals = watch_signals(terraform)?;
+        let signals = watch_signals(terraform, false)?;
         let sockets = Scratch::new().map_err(StartError::system("make a folder for the socket"))?;
         let unwritten = Journal::default();
         let listener = Listener::bind(sockets.path(), identity_if_asked_for()?.as_ref(), &unwritten)?;
@@ -189,7 +205,14 @@ pub fn refuse(reason: &str, terraform: u32) -> Exit {
 }
 
 async fn serve(listener: Listener, stack: &Stack, mut backend: impl Backend) -> Result<Exit, StartError> {
-    let protocol = backend.start().await?;
+    let protocol = match &stack.deadline {
+        None => backend.start().await?,
+        Some(deadline) => tokio::select! {
+            biased;
+            protocol = backend.start() => protocol?,
+            () = deadline.time_is_up() => return Err(StartError::TimeIsUp),
+        },
+    };
     listener.announce(protocol);
     Ok(listener.serve(stack, &backend).await)
 }
@@ -206,8 +229,14 @@ fn open_cli_log(command_folder: &Path) -> Option<Arc<MemoryFile>> {
     MemoryFile::open(&cli_log::link_for_us(command_folder)).ok().map(Arc::new)
 }
 
-fn watch_signals(terraform: u32) -> Result<Signals, StartError> {
-    Signals::watch(terraform).map_err(StartError::system("watch for signals"))
+/// The log is asked first, since the marker is made before the line that would have told is freed.
+#[expect(clippy::disallowed_methods, reason = "no call is relayed yet")]
+fn is_for_the_apply(log: &MemoryFile, command_folder: &Path) -> bool {
+    cli_log::apply::has_just_begun(log) || command_folder.join(GRAPH_IS_KEPT).exists()
+}
+
+fn watch_signals(terraform: u32, is_protected: bool) -> Result<Signals, StartError> {
+    Signals::watch(terraform, is_protected).map_err(StartError::system("watch for signals"))
 }
 
 /// Terraform asks for TLS by sending its own certificate.

@@ -144,7 +144,10 @@ async fn signal_until_exit(
                 tracing::debug!(%signal, ?reason, "signalling the provider");
                 killed_because = killed_because.or(reason);
                 // The child has not been reaped, so its id is still its own.
-                os::signal::send(child.id(), signal);
+                match reason {
+                    Some(KillReason::TerraformGone) => os::signal::kill_with_own_group(child.id()),
+                    _ => os::signal::send(child.id(), signal),
+                }
             }
         }
     }

@@ -23,11 +23,14 @@ pub struct Signals(Arc<tokio::sync::Mutex<mpsc::UnboundedReceiver<Pending>>>);
 
 impl Signals {
     /// From here on no signal but SIGKILL ends the shim. It must outlive the provider, or the reply to a running apply
-    /// and the state in it would be lost.
-    pub fn watch(terraform: u32) -> io::Result<Self> {
+    /// and the state in it would be lost. A protected provider is spared the signals that ask a job to end, and is
+    /// stopped by its CLI alone.
+    pub fn watch(terraform: u32, is_protected: bool) -> io::Result<Self> {
         let (sender, pending) = mpsc::unbounded_channel();
         for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGABRT] {
-            if !is_ignored(signal) {
+            if is_protected && matches!(signal, Signal::SIGTERM | Signal::SIGHUP) {
+                survive(signal);
+            } else if !is_ignored(signal) {
                 tokio::spawn(forward(signal, Arrivals::of(signal)?, sender.clone()));
             }
         }

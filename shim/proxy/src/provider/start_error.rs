@@ -30,6 +30,8 @@ pub enum StartError {
     NoCertificate,
     #[error("the provider printed no handshake within the 60 s that Terraform allows; give it more CPU or memory")]
     Timeout,
+    #[error("the provider had printed no handshake when the time was up; give it more CPU, or a later --deadline")]
+    TimeIsUp,
     #[error(
         "the provider is shut in, and was stopped for starting another program. If it is a script, name the program \
          behind it with --against"
@@ -78,6 +80,7 @@ impl StartError {
             Self::Protocol(_) => StartCause::OldProtocol,
             Self::NoCertificate
             | Self::Timeout
+            | Self::TimeIsUp
             | Self::StartedAProgram
             | Self::Tls(_)
             | Self::Proxy(_)

@@ -58,6 +58,10 @@ macro_rules! with_limits {
 }
 use with_limits;
 
+/// On a request: the size of the CLI's log when it reached the journal's layer.
+#[derive(Clone, Copy)]
+pub struct ArrivedAt(pub journal::ids::LogPosition);
+
 /// The number that the journal's layer has given to a call.
 pub fn call_number(extensions: &http::Extensions) -> Option<CallNumber> {
     extensions.get::<Exchange>()?.call()

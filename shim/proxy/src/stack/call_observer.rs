@@ -21,7 +21,7 @@ use super::turn_taking::Held;
 use crate::masking::{Holding, Masker};
 use crate::provider::inspector::{CallAges, OpenCall};
 use crate::relay::observe::{Ending, ObserveLayer, Observer};
-use crate::relay::{CallStreams, bodies};
+use crate::relay::{ArrivedAt, CallStreams, bodies};
 
 const LONGEST_PATH: usize = 512;
 
@@ -38,8 +38,15 @@ pub fn layer(
     ObserveLayer::new(Party::Terraform, journal.clone(), move |head| {
         let call = CallNumber(next_call.fetch_add(1, Ordering::Relaxed));
         head.extensions.insert(Exchange::Call(call));
+        let log = cli_log.as_deref().and_then(cli_log::position);
+        if let Some(position) = log {
+            head.extensions.insert(ArrivedAt(position));
+        }
         let path = head.uri.path();
-        let mut observer = CallObserver::start(journal.clone(), key.clone(), cli_log.clone(), call, path);
+        let method = text::clip(path, LONGEST_PATH).into_owned();
+        let started = clock::now();
+        journal.record_at(started, Event::CallStarted { call, method, log });
+        let mut observer = CallObserver::start(journal.clone(), key.clone(), cli_log.clone(), call, path, started);
         // go-plugin's streams are open for as long as the provider runs.
         if Rpc::at(path) != Rpc::GoPlugin {
             observer.open = Some(ages.begin(call));
@@ -69,11 +76,8 @@ impl CallObserver {
         cli_log: Option<Arc<MemoryFile>>,
         call: CallNumber,
         path: &str,
+        started: Timestamp,
     ) -> Self {
-        let started = clock::now();
-        let method = text::clip(path, LONGEST_PATH).into_owned();
-        let log = cli_log.as_deref().and_then(cli_log::position);
-        journal.record_at(started, Event::CallStarted { call, method, log });
         let (request, response) = Rpc::at(path).fields();
         Self {
             journal,

@@ -2,6 +2,7 @@
 
 mod call_observer;
 mod crash_delay;
+mod deadline;
 mod pacing;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod turn_taking;
 use std::sync::Arc;
 
 pub use crash_delay::CrashDelay;
+pub use deadline::{Countdown, DeadlineLayer};
 use journal::Journal;
 use os::memory_file::MemoryFile;
 pub use pacing::PacingLayer;
@@ -19,6 +21,7 @@ pub use turn_taking::TurnTakingLayer;
 
 use crate::fault::FaultLayer;
 use crate::masking::Masker;
+use crate::protection::ProtectionLayer;
 use crate::provider::inspector::CallAges;
 use crate::recorder::RefusedRequestLayer;
 use crate::relay::Relay;
@@ -31,8 +34,10 @@ pub struct Stack {
     pub turn_taking: Option<TurnTakingLayer>,
     pub record: Option<ObserveLayer>,
     pub checks: Option<ObserveLayer>,
+    pub deadline: Option<DeadlineLayer>,
     pub faults: Option<FaultLayer>,
     pub proxy_argument: Option<ObserveLayer>,
+    pub protection: Option<ProtectionLayer>,
     pub pacing: Option<PacingLayer>,
 }
 
@@ -50,7 +55,9 @@ impl Stack {
             turn_taking: None,
             record: None,
             checks: None,
+            deadline: None,
             faults: None,
+            protection: None,
             proxy_argument: None,
             pacing: None,
         }
@@ -73,11 +80,18 @@ impl Stack {
             .layer_fn(Relay::new)
             // Before the faults, so that it has the request of a call that one cuts off.
             .option_layer(self.checks.clone())
+            .layer_fn(Relay::new)
+            // Before the faults, so that it also ends a call that one holds up.
+            .option_layer(self.deadline.clone())
+            .layer_fn(Relay::new)
             // Before the backend, so that a request that a fault cuts off never reaches the provider.
             .option_layer(self.faults.clone())
             .layer_fn(Relay::new)
             // After the faults, so that it reads only a configuration that the provider really gets.
             .option_layer(self.proxy_argument.clone())
+            .layer_fn(Relay::new)
+            // After all that can answer in the provider's place, so that it keeps what the provider really said.
+            .option_layer(self.protection.clone())
             .layer_fn(Relay::new)
             // Last, so that it counts only the calls that really go to the provider.
             .option_layer(self.pacing.clone())

@@ -22,6 +22,7 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         Event::LaunchStarted(start) => launch_start(start),
         Event::Progress(line) => progress_line(line, stand_ins),
         Event::StillGoing(address, _)
+        | Event::CreatedEarlier { address, by: _ }
         | Event::Logged(_, LogLine::Resource(address, _) | LogLine::Rejects(address, _)) => {
             *address = without_keys(address, stand_ins);
         }
@@ -41,6 +42,7 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         Event::StartFailed(StartFailure { cause: _, message: reason })
         | Event::Untraced { reason }
         | Event::NotKept { reason }
+        | Event::Unprotected { reason }
         | Event::Unchecked { reason }
         | Event::LockFileMended { outcome: reason }
         | Event::SchemaKeptWhole { reason }
@@ -56,7 +58,11 @@ pub fn redact(event: &mut Event, stand_ins: &mut StandIns) {
         | Event::ApiServed { group: _, with_errors: _ }
         | Event::Logged(_, LogLine::PhaseStarted(_) | LogLine::PhaseEnded | LogLine::PhaseFailed)
         | Event::Logged(_, LogLine::ProviderStarts(_) | LogLine::ProviderReady(_))
-        | Event::Logged(_, LogLine::Prepares(_))
+        | Event::Logged(_, LogLine::Prepares(_) | LogLine::SavesState)
+        | Event::TimeIsUp(_)
+        | Event::StopHeld
+        | Event::StopPassedOn
+        | Event::Protected
         | Event::LogRead(_)
         | Event::TurnsStopped
         | Event::ApiBodyRead(_)
@@ -128,6 +134,7 @@ fn command_start(start: &mut CommandStart, stand_ins: &mut StandIns) {
         line,
         directory,
         environment,
+        workspace,
         program: _,
         subcommand: _,
         parallelism: _,
@@ -135,6 +142,7 @@ fn command_start(start: &mut CommandStart, stand_ins: &mut StandIns) {
         starts_providers: _,
     } = start;
     environment.clear();
+    *workspace = None;
     *line = without_paths(line);
     *directory = stand_ins.of(directory.as_bytes());
 }
@@ -206,7 +214,11 @@ fn check(check: &mut Check) {
         large: _,
         stored_state: _,
         server_source: _,
+        prior,
+        result,
     } = check;
+    // Their key lasts, so they would show which values two bundles share.
+    (*prior, *result) = (None, None);
 }
 
 /// It has only numbers.

@@ -4,7 +4,6 @@
 
 pub mod environment;
 mod references;
-mod starting_state;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -13,12 +12,11 @@ use std::path::{Path, PathBuf};
 
 use analysis::model::Launch;
 use journal::ids::CommandNumber;
-use os::environment::text_variable;
 use os::scratch::Scratch;
 use os::{files, stored_path};
 use serde::{Deserialize, Serialize};
-use starting_state::StateSource;
 use terraform::invocation::Invocation;
+use terraform::own_commands::{LONGEST_PULL, OwnCommands};
 use terraform::sensitive::{Inputs, Sensitive};
 use terraform::workdir;
 
@@ -52,13 +50,16 @@ pub fn path(run_folder: &Path, command: CommandNumber) -> PathBuf {
 /// Gives what had to be left out.
 pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Path) -> io::Result<Vec<String>> {
     let data = workdir::data_folder(directory);
-    let source = StateSource { directory, file: invocation.effective.value_of("state") };
-    let state = starting_state::read(cli, &source, &archive.with_extension("state"));
+    let workspace = workdir::workspace(directory);
+    let state = match invocation.effective.value_of("state") {
+        Some(path) => Ok(files::read_text(&directory.join(path)).unwrap_or_default()),
+        None => OwnCommands::new(cli, directory, &workspace).with_time_limit(LONGEST_PULL).pull_state(),
+    };
     let manifest = files::read_text(&data.join("modules/modules.json")).unwrap_or_default();
     let start = StartingPoint {
         format: FORMAT,
         directory: directory.to_owned(),
-        workspace: workspace(&data),
+        workspace,
         variables: given_variables(),
         options: invocation.effective.variable_options(),
         state: state.as_ref().ok().cloned(),
@@ -86,14 +87,9 @@ pub fn take(archive: &Path, cli: &OsStr, invocation: &Invocation, directory: &Pa
     tar.into_inner()?.finish()?;
     walk.left_out.truncate(5);
     if let Err(error) = state {
-        walk.left_out.push(format!("{error}, so it has no starting state"));
+        walk.left_out.push(format!("{}, so it has no starting state", error.without_output()));
     }
     Ok(walk.left_out)
-}
-
-fn workspace(data_folder: &Path) -> String {
-    let chosen = text_variable("TF_WORKSPACE").or_else(|| files::read_text(&data_folder.join("environment")).ok());
-    chosen.as_deref().unwrap_or("default").trim().to_owned()
 }
 
 struct FileSearch {

@@ -3,6 +3,7 @@
 //! The log holds secrets, so it is a file in memory, and only addresses are ever read out of it. The variable that
 //! asks for it and the wording of its lines are internal to the CLIs: nothing may rely on a line being there.
 
+pub mod apply;
 mod phrases;
 mod reader;
 

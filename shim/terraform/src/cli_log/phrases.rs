@@ -17,6 +17,9 @@ pub enum Message<'a> {
     ReadsSchemaOf(Address),
     PluginExited,
     Interrupted,
+    SavesState,
+    /// The graph of an apply has this address to create.
+    WillCreate(&'a str),
     /// With the name of the graph's node.
     ConfiguresProvider(String),
     /// With the name of the graph's node, which may hold an import's id.
@@ -61,12 +64,22 @@ const PREPARATIONS: [(&str, Preparation); 4] = [
 
 const INTERRUPTS: [&str; 2] = ["terraform: Stop called, ", "tofu: Stop called, "];
 
+/// Of the local backend, and of all others.
+const SAVES: [&str; 2] = ["statemgr.Filesystem: writing snapshot at ", "states/remote: state read lineage is: "];
+
 /// The second is how Terraform up to 1.14.0 and OpenTofu up to 1.8 spell it.
 const WRITERS_OF_STATE: [&str; 2] = ["NodeAbstractResourceInstance", "NodeAbstractResouceInstance"];
 
 pub fn read(message: &str) -> Option<Message<'_>> {
     if INTERRUPTS.iter().any(|start| message.starts_with(start)) {
         return Some(Message::Interrupted);
+    }
+    if SAVES.iter().any(|start| message.starts_with(start)) {
+        return Some(Message::SavesState);
+    }
+    if let Some(rest) = message.strip_prefix("DiffTransformer: found ") {
+        let (action, address) = rest.split_once(" change for ")?;
+        return action.contains("Create").then_some(Message::WillCreate(address_at_start(address)?));
     }
     if let Some(rest) = message.strip_prefix("vertex ") {
         return visit(rest);
@@ -116,7 +129,7 @@ fn schema(message: &str) -> Option<Message<'_>> {
     Address::parse(&address, Cli::Terraform).map(Message::ReadsSchemaOf)
 }
 
-fn phase(message: &str) -> Option<Message<'_>> {
+pub fn phase(message: &str) -> Option<Message<'_>> {
     if let Some(rest) = message.strip_prefix("Building and walking ") {
         let name = rest.split(' ').next()?.trim_matches('\'');
         return Some(Message::BuildsGraph(phase_named(name)));
@@ -248,7 +261,7 @@ fn address_at_start(text: &str) -> Option<&str> {
 }
 
 /// An address has only printable characters, and Go quotes those as JSON does.
-fn unquote(text: &str) -> Option<(String, &str)> {
+pub fn unquote(text: &str) -> Option<(String, &str)> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter();
     let unquoted = values.next()?.ok()?;
     Some((unquoted, text.get(values.byte_offset()..)?))

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
-use journal::event::{LogLine, Step, Task};
+use journal::event::{LogLine, PlannedAction, Step, Task};
 use journal::ids::LogPosition;
 use os::clock::Timestamp;
 use protocol::address::Address;
@@ -14,7 +14,7 @@ use time::format_description::{self, BorrowedFormatItem};
 use super::phrases::{self, Message};
 
 /// Room for a list of some 20,000 blocks that one depends on.
-const LONGEST_LINE: usize = 1024 * 1024;
+pub(super) const LONGEST_LINE: usize = 1024 * 1024;
 /// A line begins with its time and its level, such as `2026-01-01T12:00:00.000+0100 [TRACE] `.
 const LONGEST_HEAD: usize = 40;
 
@@ -28,6 +28,8 @@ pub enum Fact<'a> {
     /// The graph puts the first address before or after each of the others.
     Ordered(&'a str, Vec<&'a str>),
     Interrupted,
+    /// The plan, or the graph of the apply, has this address to create.
+    WillCreate(&'a str),
 }
 
 pub struct LogReader {
@@ -61,6 +63,8 @@ impl LogReader {
             let Some(message) = phrases::read(text) else { return };
             match message {
                 Message::Ordered(address, others) => return each(Fact::Ordered(address, others)),
+                Message::WillCreate(address) => return each(Fact::WillCreate(address)),
+                Message::Step(ref address, Step::Planned(PlannedAction::Create)) => each(Fact::WillCreate(address)),
                 Message::Interrupted => return each(Fact::Interrupted),
                 _ => {}
             }
@@ -112,7 +116,8 @@ impl Walk {
             Message::Step(address, step) if self.plans_removals_by_block => self.take_step_of_removal(address, step),
             Message::Step(address, step) | Message::StepOfDeposed(address, step) => self.take_step(address, step),
             Message::Rejects(address, rejection) => vec![LogLine::Rejects(address, rejection)],
-            Message::Ordered(..) | Message::Interrupted => Vec::new(),
+            Message::SavesState => vec![LogLine::SavesState],
+            Message::Ordered(..) | Message::Interrupted | Message::WillCreate(_) => Vec::new(),
         }
     }
 
@@ -173,7 +178,7 @@ impl Walk {
 }
 
 /// The time and the message. The later lines of a long message have no head, and are passed over.
-fn split_head(line: &[u8]) -> Option<(&str, &str)> {
+pub(super) fn split_head(line: &[u8]) -> Option<(&str, &str)> {
     if !line.first()?.is_ascii_digit() {
         return None;
     }
@@ -241,7 +246,7 @@ mod tests {
                         assert_eq!((at, &log[position.0 as usize..][..5]), (Some(Timestamp(1_250_000)), "1970-"));
                         read.push(format!("{line:?}").replace(r#""x_y.a[\"k\"]", "#, ""));
                     }
-                    Fact::Interrupted => read.push("interrupted".into()),
+                    Fact::Interrupted | Fact::WillCreate(_) => read.push(format!("{fact:?}")),
                     Fact::Ordered(address, others) => read.push(format!("{address}: {}", others.join(" "))),
                 });
             }

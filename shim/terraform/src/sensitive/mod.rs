@@ -15,6 +15,7 @@ use os::files;
 use serde_json::Value as Json;
 
 use super::parse_hcl2;
+use super::parsed::Parsed;
 
 /// Where a command's values come from.
 #[derive(Default)]
@@ -300,19 +301,6 @@ impl Visit for Sensitive {
             true => call.args.iter().for_each(|marked| self.add_definition(MARKED.to_owned(), marked, true)),
             false => visit::visit_func_call(self, call),
         }
-    }
-}
-
-enum Parsed {
-    Json(Json),
-    Native(Body),
-}
-
-impl Parsed {
-    /// A pipe, as in `-var-file=<(sops …)`, is left for the CLI to read.
-    fn of(path: &Path) -> Option<Self> {
-        let text = path.is_file().then(|| files::read_text(path).ok())??;
-        serde_json::from_str(&text).map(Self::Json).ok().or_else(|| parse_hcl2(path, &text).ok().map(Self::Native))
     }
 }
 

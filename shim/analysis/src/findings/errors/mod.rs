@@ -4,6 +4,7 @@
 pub(super) mod certificate;
 pub(super) mod clock_skew;
 pub(super) mod connection;
+pub(super) mod created_earlier;
 pub(super) mod credentials;
 pub(super) mod open_files;
 pub(super) mod other_provider;

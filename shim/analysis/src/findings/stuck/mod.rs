@@ -39,7 +39,7 @@ pub(super) fn succeeded(run: &Run, call: &Call) -> bool {
 
 pub(super) fn is_worth_a_look(run: &Run, call: &Call) -> bool {
     let was_given_up = !call.rpc.is_go_plugins() && call.duration() >= WORTH_A_LOOK && !succeeded(run, call);
-    was_given_up || is_long(run, call)
+    was_given_up || is_long(run, call) || run.was_cut_off(call)
 }
 
 pub(super) fn findings(diagnosed: Vec<(&Case, Diagnosis)>) -> Vec<Finding> {
@@ -59,6 +59,7 @@ fn word(group: &[(&Case, Diagnosis)]) -> Finding {
     };
     let mut finding = Finding::new(format!("{subject} {}{}.", how_it_went(case, diagnosis), diagnosis.clause()));
     finding.level = level(case, diagnosis);
+    finding.cause_of_slowness = is_certain.then(|| diagnosis.clause());
     finding.evidence.clone_from(&diagnosis.evidence);
     let has_said_why = case.call.errors().next().is_some() && !case.run.was_interrupted(case.call);
     let slowness = if is_certain { Slowness::Explained } else { Slowness::PartlyExplained };
