@@ -49,12 +49,11 @@ pub fn run(assignment: &Assignment, session: &Session, terraform: u32, started: 
     let verified = assignment.resolve(session, terraform, recalled.as_ref().map(|recalled| &recalled.lock));
     record_start(writer.journal(), assignment, verified.as_ref().ok(), started);
     if let Some(Recalled { outcome, .. }) = recalled {
-        // Each launch of a command that saves a plan comes to the same outcome.
-        let said = session.run_folder.join(format!("{SAID}{}", fingerprint(&outcome, 6)));
-        if !files::create(&said).is_err_and(|error| error.kind() == std::io::ErrorKind::AlreadyExists) {
-            say_beside(terraform, outcome.clone());
-        }
+        say_once(session, terraform, &outcome);
         writer.journal().record(Event::LockFileMended { outcome });
+    }
+    if assignment.command_folder().is_none() && (session.settings.protect || session.settings.deadline.is_some()) {
+        say_once(session, terraform, "--protect and --deadline are not in force; put `tfshim` in front of the command");
     }
     os::platform::keep_freed_buffers();
     let outcome = match verified {
@@ -70,6 +69,14 @@ pub fn run(assignment: &Assignment, session: &Session, terraform: u32, started: 
         Ok(exit) => exit,
         Err(error) if was_started_by_a_cli() => proxy::launch::report_failure(&error, &assignment.provider, terraform),
         Err(error) => refuse(&format!("{}: {}", assignment.provider, error.to_failure().message), terraform),
+    }
+}
+
+/// For what each launch of a command would say.
+fn say_once(session: &Session, terraform: u32, message: &str) {
+    let said = session.run_folder.join(format!("{SAID}{}", fingerprint(message, 6)));
+    if !files::create(&said).is_err_and(|error| error.kind() == std::io::ErrorKind::AlreadyExists) {
+        say_beside(terraform, message.to_owned());
     }
 }
 

@@ -54,7 +54,7 @@ fn a_provider_that_ignores_stop_still_leaves_the_state_saved_and_unlocked() {
 #[ignore = "heavy"]
 fn a_script_starts_nothing_new_is_ended_and_fails() {
     let (cloud, lab) = with_remote_state(TOFU, &work("quick"));
-    lab.script("deploy", "tofu apply -auto-approve\ntofu plan\ntofu output\ntrap '' TERM\nsleep 100");
+    lab.script("deploy", "tofu apply -auto-approve\ntofu plan\ntofu output\nsh -c \"trap '' TERM; sleep 100\"\nexit 0");
     let ran =
         lab.tfshim("run --protect --deadline 10s --grace 1s -- ./deploy").start().wait_up_to(Duration::from_secs(30));
     ran.exits(1).says("`tofu plan` is not started");
@@ -109,4 +109,15 @@ fn a_run_that_ends_in_time_and_a_ctrl_c_are_left_alone() {
     lab.report_when(|report| report.open("ApplyResourceChange") == 1);
     running.signal_group(Signal::SIGINT);
     running.wait().exits(1).never_says("deadline");
+}
+
+#[test]
+#[ignore = "heavy"]
+fn a_prompt_and_a_held_lock_are_named_and_leave_no_lock_of_the_runs() {
+    let (cloud, lab) = with_remote_state(TERRAFORM, &(work("quick") + "\nvariable \"unset\" {}"));
+    let running = lab.traced("--deadline 7s", "apply").start();
+    running.wait_for("was waiting for an answer at its prompt");
+    running.wait().exits(1);
+    assert!(cloud.contents().lock.replace(r#"{"ID":"another"}"#.into()).is_none());
+    lab.traced("--deadline 6s", "apply -lock-timeout=5m").run().exits(1).says("still waiting for the state's lock");
 }

@@ -152,10 +152,7 @@ fn what_the_cli_would_have_tainted_is_tainted_and_nothing_else() {
         kill_protected(&cloud, &lab, "apply saved");
         fs::remove_file(lab.work.join("saved")).unwrap();
         cloud.contents().lock = None;
-        lab.tfshim("recover --write")
-            .ok()
-            .says("provisioners were not seen to finish")
-            .never_says("Only the providers'");
+        lab.tfshim("recover --write").ok().says("provisioners were not seen to finish").never_says("no plan says");
         let objects = objects_in_state(&lab);
         let tainted = objects.iter().filter(|(_, (_, instance))| instance["status"] == "tainted");
         assert_eq!(Vec::from_iter(tainted.map(|(id, _)| id)), ["broken", "failed", "provisioning"]);
@@ -239,4 +236,95 @@ fn on_a_full_disk_the_apply_goes_on_and_says_so_at_once() {
     running.wait().exits(0).says("this apply goes on unprotected, because its results cannot be written (No space");
     assert_eq!(cloud.contents().objects, ["a"]);
     lab.tfshim("report").ok().says("Not protected");
+}
+
+#[test]
+#[ignore = "heavy"]
+fn under_a_link_it_says_that_it_is_not_in_force() {
+    let lab = crate::pet();
+    lab.link_by_hand("random");
+    let ran = lab.plain("apply -auto-approve").env("TFSHIM_PROTECT", "1").ok();
+    assert_eq!(ran.stderr.matches("--protect and --deadline are not in force").count(), 1, "{}", ran.stderr);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn what_was_moved_removed_or_made_again_since_is_left_as_it_is() {
+    let cloud = Cloud::start();
+    let lab = cloud.serve(lab_for(TERRAFORM), TWO_AND_A_HANG);
+    kill_protected(&cloud, &lab, "apply -auto-approve");
+    lab.plain("state mv modern_rich.done[0] modern_rich.renamed").ok();
+    lab.plain("state rm modern_rich.done[1]").ok();
+    let before = lab.state();
+    let ran = lab.tfshim("recover --write --format json").run().exits(2).says("has changed in the state since");
+    assert_eq!((&rows(&ran.json())[..2], lab.state()), (&[RECOVERED[0], LOST[1]].map(String::from)[..], before));
+
+    let both = r#"
+        resource "modern_rich" "open" { name = "hang" }
+        resource "modern_rich" "again" {
+          name       = "again"
+          depends_on = [modern_rich.open]
+        }"#;
+    let (cloud, lab) = with_remote_state(TERRAFORM, both);
+    cloud.contents().hangs = false;
+    lab.plain("apply -auto-approve").ok();
+    cloud.contents().hangs = true;
+    let running = lab.traced("--protect", "destroy -auto-approve").start();
+    tfshim_tests::eventually("both deletes", || cloud.contents().objects.is_empty().then_some(()));
+    running.signal_group(Signal::SIGKILL);
+    running.wait();
+    cloud.contents().lock = None;
+    cloud.contents().hangs = false;
+    lab.apply("").exits(0);
+    lab.tfshim("recover --write").run().exits(2).says("has changed in the state since");
+    assert_eq!(objects_in_state(&lab).len(), 2);
+}
+
+#[test]
+#[ignore = "heavy"]
+fn the_key_reaches_no_provisioner_and_a_failed_update_may_have_happened() {
+    let configuration = r#"
+        resource "modern_rich" "a" {
+          name = "a"
+          text = "one"
+          provisioner "local-exec" { command = "test -z \"$TFSHIM_PROTECT_KEY\"" }
+        }"#;
+    let (cloud, mut lab) = with_remote_state(TERRAFORM, configuration);
+    lab.set(KEY, "a passphrase");
+    lab.apply("--protect").exits(0);
+    lab.write("main.tf", configuration.replace(r#""one""#, r#""two""#));
+    cloud.contents().refuses_updates = true;
+    for options in ["", "--protect"] {
+        lab.traced(options, "apply -auto-approve").run().exits(1);
+        assert_eq!(listed(&lab, ""), ["may_exist update modern_rich.a"]);
+    }
+    assert!(files_in(&lab, "protected").is_empty());
+}
+
+#[test]
+#[ignore = "heavy"]
+fn with_no_plan_to_ask_no_secret_loses_its_mark_and_what_cannot_be_put_back_is_listed() {
+    let configuration = r#"
+        variable "secret" { sensitive = true }
+        resource "terraform_data" "trigger" {}
+        resource "modern_rich" "done" {
+          name       = "done"
+          text       = var.secret
+          depends_on = [terraform_data.trigger]
+        }
+        resource "modern_rich" "open" {
+          name       = "hang"
+          depends_on = [modern_rich.done]
+        }"#;
+    for (file, content) in [("gone.tfvars", String::new()), ("main.tf", configuration.replace("done", "renamed"))] {
+        let (cloud, lab) = with_remote_state(TERRAFORM, configuration);
+        lab.write("gone.tfvars", r#"secret = "CANARY""#);
+        kill_protected(&cloud, &lab, "apply -auto-approve -var-file gone.tfvars");
+        cloud.contents().lock = None;
+        lab.write(file, content);
+        let ran = lab.tfshim("recover --write").ok().says("For 1 object, no plan says which values are sensitive");
+        ran.says("lost create terraform_data.trigger It passes through no provider");
+        lab.plain("show").ok().says("modern_rich.done").never_says("CANARY");
+        lab.plain("plan -var secret=CANARY").ok().never_says("CANARY");
+    }
 }

@@ -21,6 +21,7 @@ pub struct Contents {
     pub changes: usize,
     /// Otherwise an object whose text begins with `hang` is like any other.
     pub hangs: bool,
+    pub refuses_updates: bool,
     /// Of the changes whose text begins with `timed`.
     pub answers_at: Option<Instant>,
     /// Of each other change.
@@ -97,6 +98,7 @@ impl Contents {
                 return Reply::WithHeader(409, ("reason", ": the object already exists".into()), "{}".into());
             }
             ("POST", _) if is_create => self.objects.push(id.to_owned()),
+            ("POST", _) if self.refuses_updates => return Reply::With(503, "{}".into()),
             (_, None) => return Reply::With(404, "{}".into()),
             ("GET", _) => return Reply::With(200, json!({ "id": id }).to_string()),
             ("DELETE", Some(position)) => drop(self.objects.remove(position)),

@@ -8,16 +8,20 @@ use text::token::TokenKey;
 
 use crate::value::{self, Value};
 
-/// A token begins with this many digits that ignore the order in lists. Without a schema a set looks like a list, and
-/// the CLI sorts a set before it stores it.
-const UNORDERED_DIGITS: usize = 10;
-const ORDERED_DIGITS: usize = 4;
+/// What a journal keeps of a token. It is enough to tell versions apart, and too little to confirm a guessed password.
+const STORED_DIGITS: usize = 2;
+/// An id must also tell an object from thousands of others.
+const STORED_DIGITS_OF_ID: usize = 8;
+/// A float keeps this many digits.
+const EXACT_DIGITS: usize = 15;
 /// No attribute has this name. Its token shows which key the others were made with.
 const KEY_CHECK: &str = "";
 
-/// A token for each top-level attribute that is not null. Journals store this type.
+/// Two tokens for each top-level attribute that is not null. Journals store this type.
+///
+/// The first ignores the order in lists: without a schema a set looks like a list, and the CLI sorts a set.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ObjectTokens(BTreeMap<String, String>);
+pub struct ObjectTokens(BTreeMap<String, [String; 2]>);
 
 impl ObjectTokens {
     /// As it is on the wire. Absent for a null.
@@ -33,59 +37,81 @@ impl ObjectTokens {
         Some(Self(tokens))
     }
 
+    /// For a run's folder, which must not give a value away even to someone who has the key.
+    pub fn shortened(mut self) -> Self {
+        for (name, [unordered, ordered]) in &mut self.0 {
+            unordered.truncate(if name == "id" || name == KEY_CHECK { STORED_DIGITS_OF_ID } else { STORED_DIGITS });
+            ordered.truncate(STORED_DIGITS);
+        }
+        self
+    }
+
     pub fn were_made_with(&self, key: &TokenKey) -> bool {
-        self.0.get(KEY_CHECK) == Some(&token(KEY_CHECK, &Json::Null, key))
+        self.agrees(&Self([(KEY_CHECK.to_owned(), token(KEY_CHECK, &Json::Null, key))].into()), KEY_CHECK, 0)
     }
 
     pub fn has_same_values(&self, other: &Self) -> bool {
-        self.0.keys().chain(other.0.keys()).all(|name| self.unordered(name) == other.unordered(name))
+        self.0.keys().chain(other.0.keys()).all(|name| self.agrees(other, name, 0))
+    }
+
+    /// Whether they agree wherever both have a value, as an object and its import do.
+    pub fn has_no_conflict_with(&self, other: &Self) -> bool {
+        self.0.keys().filter(|name| other.0.contains_key(*name)).all(|name| self.agrees(other, name, 0))
     }
 
     /// Unknown unless both have an id.
     pub fn has_same_id(&self, other: &Self) -> Option<bool> {
-        Some(self.unordered("id")? == other.unordered("id")?)
+        (self.0.contains_key("id") && other.0.contains_key("id")).then(|| self.agrees(other, "id", 0))
+    }
+
+    /// In how many of the other's attributes they agree.
+    pub fn likeness_to(&self, other: &Self) -> usize {
+        other.0.keys().filter(|name| self.agrees(other, name, 0)).count()
     }
 
     /// Whether it is more like the first of two versions than like the second.
     pub fn is_closer_to(&self, first: &Self, second: &Self) -> bool {
-        let likeness = |other: &Self, name: &String| {
-            2 * usize::from(self.unordered(name) == other.unordered(name))
-                + usize::from(self.0.get(name) == other.0.get(name))
-        };
         let names = first.0.keys().chain(second.0.keys().filter(|name| !first.0.contains_key(*name)));
-        let (to_first, to_second) =
-            names.fold((0, 0), |(one, two), name| (one + likeness(first, name), two + likeness(second, name)));
-        to_first > to_second
+        let likeness = |other: &Self| {
+            let count = |which| {
+                names.clone().filter(|name| self.agrees(other, name, 0) && self.agrees(other, name, which)).count()
+            };
+            (count(0), count(1))
+        };
+        likeness(first) > likeness(second)
     }
 
-    fn unordered(&self, name: &str) -> Option<&str> {
-        self.0.get(name)?.get(..UNORDERED_DIGITS)
+    /// `which` picks one of the two tokens. Either side may have been shortened.
+    fn agrees(&self, other: &Self, name: &str, which: usize) -> bool {
+        match (self.0.get(name), other.0.get(name)) {
+            (Some(own), Some(others)) => own[which].bytes().zip(others[which].bytes()).all(|(one, two)| one == two),
+            (own, others) => own.is_none() && others.is_none(),
+        }
     }
 }
 
-fn token(name: &str, value: &Json, key: &TokenKey) -> String {
-    let digits = |keeps_order, count| {
-        let mut token = key.token(format!("{name}={}", canonical(value, keeps_order)).as_bytes());
-        token.truncate(count);
-        token
-    };
-    digits(false, UNORDERED_DIGITS) + &digits(true, ORDERED_DIGITS)
+fn token(name: &str, value: &Json, key: &TokenKey) -> [String; 2] {
+    [name == "id", true].map(|is_exact| key.token(format!("{name}={}", canonical(value, is_exact)).as_bytes()))
 }
 
 /// A number is written as a string, since on the wire it is one wherever a float cannot hold it.
-fn canonical(value: &Json, keeps_order: bool) -> String {
+fn canonical(value: &Json, is_exact: bool) -> String {
     match value {
         Json::Number(number) if number.is_f64() => format!("\"{}\"", number.as_f64().unwrap_or_default()),
         Json::Number(number) => format!("\"{number}\""),
+        // A state's number has been read as a float.
+        Json::String(digits) if !is_exact && digits.len() > EXACT_DIGITS && digits.parse::<i64>().is_err() => {
+            digits.parse::<f64>().map_or_else(|_| value.to_string(), |number| format!("\"{number}\""))
+        }
         Json::Array(items) => {
-            let mut items: Vec<_> = items.iter().map(|item| canonical(item, keeps_order)).collect();
-            if !keeps_order {
+            let mut items: Vec<_> = items.iter().map(|item| canonical(item, is_exact)).collect();
+            if !is_exact {
                 items.sort();
             }
             format!("[{}]", items.join(","))
         }
         Json::Object(members) => {
-            let members = members.iter().map(|(key, member)| format!("{key:?}:{}", canonical(member, keeps_order)));
+            let members = members.iter().map(|(key, member)| format!("{key:?}:{}", canonical(member, is_exact)));
             format!("{{{}}}", Vec::from_iter(members).join(","))
         }
         other => other.to_string(),
@@ -119,6 +145,10 @@ mod tests {
         let Value::Map(members) = &mut sent else { panic!() };
         members.push(("any".into(), Value::Array(vec![Value::Binary(b"\"number\"".into()), 2.into()])));
         let sent = ObjectTokens::of_value(&sent, &key).unwrap();
+        assert_eq!(sent.clone().shortened().0["set"].concat().len(), 4);
+        assert!(sent.clone().shortened().has_same_values(&sent));
+        let third = json!({ "n": "0.3333333333333333333333333333333333333" });
+        assert!(stored(third).has_same_values(&stored(json!({ "n": 1.0 / 3.0 }))));
         let any = json!({ "value": 2, "type": "number" });
         assert!(sent.has_same_values(&stored(json!({ "id": "a", "set": ["x", "y"], "ratio": 0.1, "any": any }))));
         assert!(!sent.has_same_values(&stored(json!({ "id": "a", "set": ["x"], "ratio": 0.1, "any": any }))));

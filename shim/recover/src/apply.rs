@@ -147,7 +147,7 @@ impl Apply {
     /// Removes the protection file. The list of changes stays with the run, since its journal may lack the last ones.
     pub fn remove_own_file(&mut self, home: &Home) {
         let Some(path) = self.own_file.take() else { return };
-        if let Ok(text) = serde_json::to_vec(&self.changes) {
+        if let Ok(text) = serde_json::to_vec(&Vec::from_iter(self.changes.iter().map(Change::shortened))) {
             let _ = files::replace(&self.changes_file(home), &text);
         }
         let _ = std::fs::remove_file(path);
@@ -164,12 +164,28 @@ impl Examined {
         self.state = State::parse(&self.pulled)?;
         let may_move = Blocks::of_all_modules(&self.apply.directory).may_move_objects();
         let moves = if may_move { Moves::Any } else { Moves::Implied };
-        self.verdicts = verdict::of(&self.apply.changes, &self.state, moves, &self.apply.key);
+        self.verdicts = verdict::of(
+            &self.apply.changes,
+            &self.state,
+            self.apply.protected.as_ref().map(|it| &it.base),
+            moves,
+            &self.apply.key,
+        );
         Ok(())
     }
 
+    /// For when nothing is lost.
+    pub fn remove_own_file(&mut self, home: &Home) {
+        for (change, verdict) in self.apply.changes.iter_mut().zip(&self.verdicts) {
+            change.was_saved = verdict.status == Status::Saved;
+        }
+        self.apply.remove_own_file(home);
+    }
+
+    /// Of a provider. Nothing that was kept could bring another back.
     pub fn has_lost_changes(&self) -> bool {
-        self.verdicts.iter().any(|verdict| verdict.status == Status::Lost)
+        let mut judged = self.apply.changes.iter().zip(&self.verdicts);
+        judged.any(|(change, verdict)| verdict.status == Status::Lost && !change.is_built_in())
     }
 }
 

@@ -22,7 +22,7 @@ pub struct Change {
     /// Either is also absent if the call was too large to look at, or its journal ends too soon.
     pub prior: Option<ObjectTokens>,
     pub result: Option<ObjectTokens>,
-    /// What the CLI's log says. It counts only where there are no tokens.
+    /// The CLI's log shows a save after it. That save may not have ended, so this counts only where tokens cannot tell.
     pub was_saved: bool,
 }
 
@@ -42,12 +42,24 @@ impl Change {
             action,
             has_outcome: match action {
                 Action::Delete => call.outcome == Outcome::Ok,
-                _ => check.result.is_some() || (call.outcome == Outcome::Ok && !check.is_absent),
+                _ if call.outcome == Outcome::Ok => !check.is_absent,
+                _ => check.result.is_some() && !is_echo(&check.prior, &check.result),
             },
             prior: check.prior.clone(),
             result: check.result.clone(),
             was_saved: changes::was_saved(command, call),
         })
+    }
+
+    /// Its object exists only in the state, and only the CLI's log shows the change.
+    pub fn is_built_in(&self) -> bool {
+        self.type_name == "terraform_data"
+    }
+
+    /// What may stay in the run's folder.
+    pub fn shortened(&self) -> Self {
+        let [prior, result] = [&self.prior, &self.result].map(|tokens| tokens.clone().map(ObjectTokens::shortened));
+        Self { prior, result, ..self.clone() }
     }
 
     /// Those of another key would match nothing, and so make all look lost.
@@ -56,4 +68,9 @@ impl Change {
             tokens.take_if(|tokens| !tokens.were_made_with(key));
         }
     }
+}
+
+/// A provider returns the prior object with its error also if the update has taken effect.
+pub fn is_echo(prior: &Option<ObjectTokens>, result: &Option<ObjectTokens>) -> bool {
+    prior.as_ref().zip(result.as_ref()).is_some_and(|(prior, result)| prior.has_same_values(result))
 }

@@ -26,8 +26,8 @@ pub enum RecoverError {
     #[error("`{0}` printed something other than the JSON that tfshim knows")]
     Output(&'static str),
     #[error(
-        "the configuration has `moved` blocks, and only a plan shows what they move. Give the plan its variables and \
-         credentials, and run this again"
+        "the configuration has `moved` blocks, and only a plan shows what they move. Give the plan its credentials, and \
+         any missing variable as TF_VAR_NAME, and run this again"
     )]
     MovesUnknown(#[source] Box<RecoverError>),
     #[error("the run's plan cannot be made again")]

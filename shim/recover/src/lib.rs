@@ -7,6 +7,7 @@ mod apply;
 mod attributes;
 mod change;
 mod error;
+mod later_runs;
 mod lineage;
 mod naming;
 mod notes;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use journal::ids::LogPosition;
 use journal::protection::Note;
+use protocol::Change as Action;
 use terraform::resource::block_of;
 
 #[derive(Default)]
@@ -44,6 +45,22 @@ impl Notes {
         let names = [address.to_owned(), block_of(address)];
         names.iter().find_map(|name| {
             self.find(name, |note| if let Note::DependsOn(blocks) = note { Some(&blocks[..]) } else { None })
+        })
+    }
+
+    /// The serial of the first save that the CLI began once it had the result of this create or update.
+    pub fn first_save_after(&self, address: &str, action: Action) -> Option<u64> {
+        let applied = self.find(address, |note| match note {
+            Note::Applies(at, own) if *own == action && action != Action::Delete => Some(*at),
+            _ => None,
+        })?;
+        let taken = self.0.get(address)?.iter().find_map(|note| match note {
+            Note::Takes(at) if *at > applied => Some(*at),
+            _ => None,
+        })?;
+        self.0.get("")?.iter().find_map(|note| match note {
+            Note::Saves { at, serial } if *at > taken => Some(*serial),
+            _ => None,
         })
     }
 

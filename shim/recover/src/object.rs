@@ -61,7 +61,7 @@ impl ObjectMaker<'_> {
         members.set("dependencies", self.notes.dependencies(address));
         members.set("create_before_destroy", self.notes.has(address, &Note::CreatesBeforeDestroy));
         let attributes = members.get("attributes").unwrap_or_default();
-        members.set("sensitive_attributes", self.sensitive_paths(address, &schema, &attributes, before));
+        members.set("sensitive_attributes", self.sensitive_paths(address, intent, &schema, &attributes));
         let is_tainted = match intent.change {
             Action::Create => {
                 self.has_failed(address, (intent, answer), &result, &schema) || self.is_unprovisioned(address)
@@ -106,17 +106,13 @@ impl ObjectMaker<'_> {
             && (has_unknown() || (!answer.is_from_older_sdk && planned.is_some_and(breaks_plan)))
     }
 
-    fn sensitive_paths(
-        &self,
-        address: &str,
-        schema: &TypeSchema,
-        attributes: &Json,
-        before: Option<&Object>,
-    ) -> Vec<Path> {
+    fn sensitive_paths(&self, address: &str, intent: &Intent, schema: &TypeSchema, attributes: &Json) -> Vec<Path> {
         let declared = sensitive_paths::in_schema(&schema.block, attributes);
         let mut paths = match self.plan.marks.get(address) {
             Some(marks) => sensitive_paths::in_plan(marks, attributes, &schema.its_type),
-            None => before.and_then(|object| object.members.get("sensitive_attributes")).unwrap_or_default(),
+            None => {
+                sensitive_paths::of_all_arguments(intent.planned.as_ref().and_then(|it| value::decode(&it.0)).as_ref())
+            }
         };
         paths.retain(|path| !declared.contains(path));
         if self.stores_marks_of_schema {

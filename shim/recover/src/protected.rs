@@ -11,12 +11,9 @@ use terraform::resource::Instance;
 use terraform::state::{State, StateError};
 use text::token::TokenKey;
 
-use crate::change::Change;
+use crate::change::{Change, is_echo};
 use crate::naming;
 use crate::notes::Notes;
-
-/// Its objects exist only in the state, so one that is lost leaves nothing behind.
-const BUILT_IN: &str = "terraform_data";
 
 pub struct Protected {
     pub beginning: Beginning,
@@ -55,6 +52,10 @@ impl Protected {
         Some((&self.intents[*self.positions.get(&call)?], self.answers.get(&call)?))
     }
 
+    pub fn first_save_of(&self, change: &Change) -> Option<u64> {
+        self.notes.first_save_after(change.address.as_deref()?, change.action)
+    }
+
     /// `in_journal` helps to name them, and adds those that could not be kept.
     pub fn changes(&self, in_journal: Vec<Change>, key: &TokenKey) -> Vec<Change> {
         let mut changes: Vec<_> = self.intents.iter().map(|intent| self.unnamed(intent, key)).collect();
@@ -71,6 +72,9 @@ impl Protected {
                 [] => change.address = change.call.and_then(|call| named.get(&call).cloned()),
                 _ => change.possible_addresses = addresses.into_iter().map(String::from).collect(),
             }
+        }
+        for change in &mut changes {
+            change.was_saved = self.first_save_of(change).is_some();
         }
         // The journal may also know of an answer whose line is torn.
         for known in in_journal {
@@ -95,6 +99,8 @@ impl Protected {
     fn unnamed(&self, intent: &Intent, key: &TokenKey) -> Change {
         let tokens = |blob: &Blob| ObjectTokens::of_value(&value::decode(&blob.0)?, key);
         let answer = self.answers.get(&intent.call);
+        let prior = intent.prior.as_ref().and_then(tokens);
+        let result = answer.and_then(|answer| tokens(answer.object.as_ref()?));
         Change {
             call: Some(intent.call),
             address: None,
@@ -103,10 +109,10 @@ impl Protected {
             action: intent.change,
             has_outcome: answer.is_some_and(|answer| match intent.change {
                 Action::Delete => !answer.has_error && answer.object.is_none(),
-                _ => answer.object.is_some(),
+                _ => answer.object.is_some() && !(answer.has_error && is_echo(&prior, &result)),
             }),
-            prior: intent.prior.as_ref().and_then(tokens),
-            result: answer.and_then(|answer| tokens(answer.object.as_ref()?)),
+            prior,
+            result,
             was_saved: false,
         }
     }
@@ -123,17 +129,19 @@ impl Protected {
     /// changed which values are sensitive.
     fn only_announced(&self, address: &str, action: Action) -> Option<Change> {
         let has_succeeded = action != Action::Delete && matches!(self.notes.ending(address), Some((_, false)));
-        let type_name = naming::type_of(address);
-        (!(has_succeeded && action == Action::Update) && type_name != BUILT_IN).then(|| Change {
+        let change = Change {
             call: None,
             address: Some(address.to_owned()),
             possible_addresses: Vec::new(),
-            type_name: type_name.to_owned(),
+            type_name: naming::type_of(address).to_owned(),
             action,
             has_outcome: has_succeeded,
             prior: None,
             result: None,
-            was_saved: false,
-        })
+            was_saved: self.notes.first_save_after(address, action).is_some(),
+        };
+        let is_worth_listing =
+            if change.is_built_in() { has_succeeded } else { !has_succeeded || action != Action::Update };
+        is_worth_listing.then_some(change)
     }
 }

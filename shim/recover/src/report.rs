@@ -1,6 +1,7 @@
 //! What `recover` prints. It holds no value, and no id.
 
 use std::fmt::Write as _;
+use std::path::Path;
 
 use protocol::Change as Action;
 use serde::Serialize;
@@ -17,6 +18,9 @@ use crate::verdict::{Status, Verdict};
 pub struct Report {
     changes: Vec<Row>,
     notes: Vec<String>,
+    /// Its rows need no heading, unless there are others or they are of a workspace.
+    #[serde(skip)]
+    here: String,
 }
 
 #[derive(Serialize)]
@@ -36,7 +40,7 @@ struct Row {
 }
 
 impl Report {
-    pub fn of(applies: &[Examined], mut notes: Vec<String>) -> Self {
+    pub fn of(applies: &[Examined], mut notes: Vec<String>, here: &Path) -> Self {
         let mut changes = Vec::new();
         for examined in applies {
             let judged = examined.apply.changes.iter().zip(&examined.verdicts).zip(&examined.restored);
@@ -48,8 +52,8 @@ impl Report {
                 ));
             }
         }
-        changes.sort_by(|one, other| (&one.directory, &one.address).cmp(&(&other.directory, &other.address)));
-        Self { changes, notes }
+        changes.sort_by(|one, other| (one.place(), &one.address).cmp(&(other.place(), &other.address)));
+        Self { changes, notes, here: here.display().to_string() }
     }
 
     pub fn to_text(&self) -> String {
@@ -63,9 +67,11 @@ impl Report {
             with(Status::Lost),
             with(Status::MayExist),
         );
-        for rows in self.changes.chunk_by(|one, next| one.directory == next.directory) {
-            if rows.len() < self.changes.len() && rows.iter().any(|row| row.written || row.advice.is_some()) {
-                let _ = writeln!(text, "\nIn {}:", printable(&rows[0].directory));
+        for rows in self.changes.chunk_by(|one, next| one.place() == next.place()) {
+            let (directory, workspace) = rows[0].place();
+            let is_obvious = rows.len() == self.changes.len() && (directory, workspace) == (&self.here, "default");
+            if !is_obvious && rows.iter().any(|row| row.written || row.advice.is_some()) {
+                let _ = writeln!(text, "\nIn {}, workspace {}:", printable(directory), printable(workspace));
             }
             write_rows(&mut text, rows);
         }
@@ -102,6 +108,10 @@ fn write_rows(text: &mut String, rows: &[Row]) {
 }
 
 impl Row {
+    fn place(&self) -> (&str, &str) {
+        (&self.directory, &self.workspace)
+    }
+
     fn name(&self) -> String {
         match (&self.address, &self.possible_addresses[..]) {
             (Some(address), _) => address.clone(),
@@ -116,11 +126,13 @@ fn row(examined: &Examined, change: &Change, verdict: &Verdict, restored: Restor
     let is_kept = apply.protected.as_ref().is_some_and(|protected| protected.exchange(change).is_some());
     let can_be_written = is_kept && change.address.is_some() && restored == Restored::Nothing;
     let needs_import = change.action == Action::Create
+        && !change.is_built_in()
         && !verdict.is_address_taken
         && (verdict.status == Status::MayExist || (verdict.status == Status::Lost && !can_be_written));
     let advice = match (verdict.status, restored) {
         (_, Restored::Tainted) => Some(TAINTED.to_owned()),
         (Status::Saved, _) => None,
+        _ if change.is_built_in() => Some(BUILT_IN.to_owned()),
         (Status::Lost, Restored::Refused(obstacle)) => Some(refusal(change, verdict, obstacle)),
         (Status::Lost, _) if can_be_written && !(change.action == Action::Create && verdict.is_address_taken) => {
             Some("Add --write to put this into the state.".to_owned())
@@ -134,7 +146,7 @@ fn row(examined: &Examined, change: &Change, verdict: &Verdict, restored: Restor
         type_name: change.type_name.clone(),
         action: change.action,
         status: verdict.status,
-        written: matches!(restored, Restored::Written | Restored::Tainted),
+        written: restored.is_written(),
         advice,
         import_block: needs_import.then(|| format!("import {{\n  to = {address}\n  id = \"\"\n}}\n")),
         run: apply.run.0.clone(),
@@ -143,16 +155,23 @@ fn row(examined: &Examined, change: &Change, verdict: &Verdict, restored: Restor
     }
 }
 
+const BUILT_IN: &str = "It passes through no provider, so it cannot be put back. The next apply repeats it, with its \
+    provisioners and all that its `replace_triggered_by` sets off. Read that plan with care.";
 const TAINTED: &str = "Its provisioners were not seen to finish, so it is tainted. If they did, `untaint` it.";
 
 fn refusal(change: &Change, verdict: &Verdict, obstacle: Obstacle) -> String {
-    format!("Not written, because {obstacle}. {}", by_hand(change, verdict))
+    match obstacle {
+        Obstacle::ChangedSince if !(change.action == Action::Create && verdict.is_address_taken) => {
+            format!("Not written, because {obstacle}. If that was meant, there is nothing to do.")
+        }
+        _ => format!("Not written, because {obstacle}. {}", by_hand(change, verdict)),
+    }
 }
 
 fn by_hand(change: &Change, verdict: &Verdict) -> &'static str {
     match (change.action, verdict.status) {
         (Action::Create, Status::Lost) if verdict.is_address_taken => {
-            "The state has another object at this address. Look for the run's own at the service, and delete it there."
+            "The state has other values at this address. If the service has a second object, that one is the run's."
         }
         (Action::Create, _) if verdict.is_address_taken => {
             "The state has an object at this address. Unless it is this run's, look for a second one at the service."

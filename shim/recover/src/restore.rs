@@ -1,6 +1,6 @@
 //! Puts a run's lost changes into a state, in memory. An address gets all of its changes or none.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use journal::protection::Note;
 use protocol::Change as Action;
@@ -24,10 +24,18 @@ pub enum Restored {
     Refused(Obstacle),
 }
 
+impl Restored {
+    pub fn is_written(self) -> bool {
+        matches!(self, Self::Written | Self::Tainted)
+    }
+}
+
 pub struct Restorer<'a> {
     pub protected: &'a Protected,
     pub maker: ObjectMaker<'a>,
     pub key: &'a TokenKey,
+    /// The addresses that a later run has created or updated.
+    pub made_later: &'a BTreeSet<String>,
 }
 
 impl Restorer<'_> {
@@ -37,7 +45,7 @@ impl Restorer<'_> {
         for state in [&mut base, state] {
             make_moves(state, &self.maker.plan.moves, &instances);
         }
-        let verdicts = verdict::of(changes, state, Moves::None, self.key);
+        let verdicts = verdict::of(changes, state, Some(&base), Moves::None, self.key);
         let mut restored = vec![Restored::Nothing; changes.len()];
         let mut by_instance = BTreeMap::<_, Vec<_>>::new();
         for (position, instance) in instances.iter().enumerate() {
@@ -52,7 +60,9 @@ impl Restorer<'_> {
         for (instance, positions) in by_instance {
             let own: Vec<_> = positions.iter().map(|&position| (&changes[position], &verdicts[position])).collect();
             let mut address = Address { restorer: self, base: base.at(instance), objects: state.at(instance).to_vec() };
-            match address.restore(&own) {
+            let has_changed =
+                own.iter().any(|(change, it)| it.status == Status::Lost && self.was_undone(change, state));
+            match if has_changed { Err(Obstacle::ChangedSince) } else { address.restore(&own) } {
                 Ok(done) => {
                     positions.iter().zip(done).for_each(|(&position, done)| restored[position] = done);
                     state.objects.insert(instance.clone(), address.objects);
@@ -64,6 +74,14 @@ impl Restorer<'_> {
             }
         }
         restored
+    }
+
+    /// The state can look as it did before the change, and still be newer. A state with a later serial than the save
+    /// that had the change has lost it on purpose, and a deleted object may have been made again with the same values.
+    fn was_undone(&self, change: &Change, state: &State) -> bool {
+        self.protected.first_save_of(change).is_some_and(|serial| state.serial() > serial)
+            || (change.action == Action::Delete
+                && change.address.as_ref().is_some_and(|it| self.made_later.contains(it)))
     }
 }
 

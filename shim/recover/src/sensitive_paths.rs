@@ -1,5 +1,6 @@
 //! The paths of an object that a state marks as sensitive.
 
+use protocol::value::Value;
 use serde_json::{Value as Json, json};
 
 use crate::schemas;
@@ -55,6 +56,14 @@ pub fn in_schema(block: &Json, object: &Json) -> Vec<Path> {
     schemas::members(block)
         .flat_map(|(name, member)| under(attribute(name), of_member(member, &object[name])))
         .collect()
+}
+
+/// For when no plan says which they are: each attribute that the configuration may have set. A mark too many only
+/// costs an update that calls no provider, and one too few would show a secret.
+pub fn of_all_arguments(planned: Option<&Value>) -> Vec<Path> {
+    let members = planned.and_then(Value::as_map).into_iter().flatten();
+    let known = members.filter(|(_, value)| !value.is_nil() && !value.is_ext());
+    known.filter_map(|(name, _)| Some(vec![attribute(name.as_str()?)])).collect()
 }
 
 fn has_any(marks: &Json) -> bool {

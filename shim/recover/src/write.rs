@@ -14,19 +14,20 @@ use terraform::{lock_file, workdir};
 
 use crate::apply::Examined;
 use crate::error::RecoverError;
-use crate::lineage;
 use crate::object::ObjectMaker;
 use crate::plan::Plan;
 use crate::protected::Protected;
-use crate::restore::{Restored, Restorer};
+use crate::restore::Restorer;
 use crate::schemas::Schemas;
+use crate::{later_runs, lineage};
 
 #[derive(Default)]
 pub struct Written {
     pub backup: Option<PathBuf>,
     /// The local state file was empty, and what the run had started from was put back first.
     pub was_truncated: bool,
-    /// Why it is not known which values the configuration makes sensitive.
+    /// For how many objects no plan said which values are sensitive, and why if there was no plan at all.
+    pub marked_whole: usize,
     pub no_plan: Option<RecoverError>,
 }
 
@@ -65,11 +66,17 @@ impl Examined {
             blocks: &blocks,
             stores_marks_of_schema: stores_marks_of_schema(self.apply.cli, &version),
         };
-        let restored = Restorer { protected, maker, key: &self.apply.key }.restore(changes, &mut state);
-        if written.was_truncated || restored.iter().any(|done| matches!(done, Restored::Written | Restored::Tainted)) {
+        let restored =
+            Restorer { protected, maker, key: &self.apply.key, made_later: &later_runs::made_since(home, &self.apply) }
+                .restore(changes, &mut state);
+        if written.was_truncated || restored.iter().any(|done| done.is_written()) {
             written.backup = self.keep_backup(home, users_key)?;
             self.push(state, &version)?;
         }
+        let is_unplanned = |address: &String| !plan.marks.contains_key(address);
+        let made =
+            changes.iter().zip(&restored).filter(|(change, done)| change.action != Action::Delete && done.is_written());
+        written.marked_whole = made.filter(|(change, _)| change.address.as_ref().is_some_and(is_unplanned)).count();
         self.restored = restored;
         self.read_state().map(|()| written)
     }

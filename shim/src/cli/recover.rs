@@ -4,13 +4,15 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use analysis::model::{self, Command, Run};
+use journal::ids::RunId;
 use journal::protection::Key;
-use journal::{Home, InUse};
+use journal::{Home, InUse, StoredRun};
 use os::exit::Exit;
 use recover::report::Report;
 use recover::{Apply, Examined, RecoverError, Written};
 use text::describe;
 use text::token::TokenKey;
+use text::units::count;
 
 use super::output::{self, Format};
 use super::{CliError, Context, TROUBLE, working_directory};
@@ -59,10 +61,12 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
     for apply in applies {
         let place = if has_several { format!("in {}: ", apply.directory.display()) } else { String::new() };
         let done = examine(apply).and_then(|mut one| {
-            let written = if arguments.write { write(&mut one, &home, users_key.as_ref(), &mut notes) } else { Ok(()) };
-            has_trouble |= arguments.write && one.has_lost_changes();
+            if arguments.write {
+                write(&mut one, &home, users_key.as_ref(), &mut notes)?;
+                has_trouble |= one.has_lost_changes();
+            }
             examined.push(one);
-            written
+            Ok(())
         });
         // One directory's trouble does not keep the others from being recovered.
         if let Err(error) = done {
@@ -70,8 +74,13 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<Exit, CliError> {
             has_trouble = true;
         }
     }
+    let here = working_directory()?;
+    let others = unfinished_runs(&home, &here).into_iter().filter(|id| examined.iter().all(|it| it.apply.run != *id));
+    notes.extend(
+        others.map(|id| format!("Run {id} did not end in order either. `tfshim recover {id}` lists its changes.")),
+    );
     if !examined.is_empty() || !has_trouble {
-        let report = Report::of(&examined, notes);
+        let report = Report::of(&examined, notes, &here);
         match arguments.format {
             Format::Json => output::write_json(None, &report)?,
             Format::Text => output::write_styled(None, &report.to_text())?,
@@ -114,14 +123,22 @@ fn is_apply(run: &Run, command: &Command) -> bool {
     matches!(command.start.subcommand.as_str(), "apply" | "destroy") && run.start.replay_of.is_none()
 }
 
+/// The runs that began or applied here and did not end in order, the newest first.
+fn unfinished_runs(home: &Home, here: &Path) -> Vec<RunId> {
+    let is_unfinished =
+        |run: &StoredRun| !home.protection_files(&run.id).is_empty() || UnfinishedApplies::has_any_of(home, &run.id);
+    let applied_here = |run: Run| run.commands.iter().any(|command| Path::new(&command.start.directory) == here);
+    let is_here =
+        |run: &StoredRun| Path::new(&run.start.directory) == here || model::load(&run.folder).is_ok_and(applied_here);
+    home.runs().into_iter().filter(|run| is_unfinished(run) && is_here(run)).map(|run| run.id).collect()
+}
+
 /// A plan that was made since must not hide the killed run, and a run of another directory is never meant.
-fn usual_run(home: &Home, here: &Path) -> Result<journal::ids::RunId, CliError> {
-    let mut runs = home.runs();
-    runs.retain(|run| Path::new(&run.start.directory) == here && run.start.replay_of.is_none());
-    let is_unfinished = |id| !home.protection_files(id).is_empty() || UnfinishedApplies::has_any_of(home, id);
-    let chosen = runs.iter().find(|run| is_unfinished(&run.id)).or(runs.first());
-    let run = chosen.ok_or_else(|| CliError::NoRunHere(here.display().to_string()))?;
-    Ok(run.id.clone())
+fn usual_run(home: &Home, here: &Path) -> Result<RunId, CliError> {
+    let is_here = |run: &StoredRun| Path::new(&run.start.directory) == here && run.start.replay_of.is_none();
+    let newest = || home.runs().into_iter().find(is_here).map(|run| run.id);
+    let chosen = unfinished_runs(home, here).into_iter().next().or_else(newest);
+    chosen.ok_or_else(|| CliError::NoRunHere(here.display().to_string()))
 }
 
 fn examine(apply: Apply) -> Result<Examined, CliError> {
@@ -137,24 +154,25 @@ fn write(
     users_key: Option<&Key>,
     notes: &mut Vec<String>,
 ) -> Result<(), CliError> {
-    let Written { backup, was_truncated, no_plan } = examined.write(home, users_key)?;
+    let Written { backup, was_truncated, marked_whole, no_plan } = examined.write(home, users_key)?;
     if was_truncated {
         notes.push(
             "The kill had left the state file empty, so the state from the run's start was put back too.".to_owned(),
         );
     }
-    notes.extend(no_plan.map(|error| {
-        format!(
-            "Only the providers' own sensitive marks were restored. The next apply adds those of the configuration, as \
-             updates that change no value. The reason is that {}",
-            describe(&error)
-        )
-    }));
+    if marked_whole > 0 {
+        notes.push(format!(
+            "For {}, no plan says which values are sensitive, so all arguments are marked. The next apply corrects \
+             that, with updates that call no provider. The reason is that {}",
+            count(marked_whole, "object"),
+            no_plan.map_or("the configuration no longer has those addresses.".to_owned(), |error| describe(&error))
+        ));
+    }
     notes.extend(
         backup.map(|path| format!("The earlier state is in {}. Delete it when you no longer need it.", path.display())),
     );
     match &examined.apply.own_file {
-        _ if !examined.has_lost_changes() => examined.apply.remove_own_file(home),
+        _ if !examined.has_lost_changes() => examined.remove_own_file(home),
         Some(path) => notes.push(format!(
             "The run's results stay in {}. Delete it once you have dealt with the rest.",
             path.display()

@@ -5,7 +5,6 @@ use std::path::Path;
 use std::process::Command;
 
 use journal::event::{CommandStart, Event};
-use journal::protection::Destination;
 use journal::{Source, Writer};
 use os::environment::text_variable;
 use os::exit::Exit;
@@ -18,15 +17,13 @@ use terraform::override_warning::WarningFilter;
 use terraform::{cli_config, lock_file, workdir};
 use text::describe;
 
+use super::Session;
 use super::execution::Execution;
 use super::known_locks::{self, KnownLocks};
 use super::log_watcher::{self, LogWatcher, OtherReaders};
-use super::note_keeper::NoteKeeper;
 use super::preparation::{self, Preparation};
-use super::protection::{self, ProtectedCommand};
-use super::time_keeper::TimeLimits;
-use super::unfinished_applies::UnfinishedApplies;
-use super::{Session, unprotected};
+use super::protection::ProtectedCommand;
+use super::safeguards::{self, Safeguards};
 use crate::messages::say;
 
 /// Runs `command`, which is the real CLI. Whatever goes wrong on our side, it runs, if need be untraced.
@@ -39,7 +36,7 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
         CommandStart { environment: session.environment_tokens(), ..describe_command(cli, &invocation, &directory) };
     writer.journal().record(Event::CommandStarted(Box::new(start)));
     warn_of_exported_values(session, cli, &invocation);
-    if let Some(exit) = refuse_if_needed(session, cli, &invocation, &directory, &writer) {
+    if let Some(exit) = safeguards::refuse_if_needed(session, cli, &invocation, &directory, &writer) {
         writer.close(Some(exit));
         return Ok(exit);
     }
@@ -51,6 +48,7 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
 
     cli_config::restore(&mut command);
     log_watcher::restore(&mut command);
+    command.env_remove(journal::protection::KEY_VARIABLE);
     // It holds the user's tokens, so it is temporary and apart from the run's folder.
     let folder = Scratch::new();
     let preparation = Preparation { session, cli, invocation: &invocation, directory: &directory, writer: &writer };
@@ -76,48 +74,20 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
     }
     let locks_before = if is_traced { lock_file::Saved::read(&directory.join(lock_file::NAME)) } else { None };
     let program = command.get_program().to_owned();
-    let protected =
-        ProtectedCommand { session, cli, program: &program, invocation: &invocation, directory: &directory };
+    let subject = ProtectedCommand { session, cli, program: &program, invocation: &invocation, directory: &directory };
     let traced_in = folder.as_ref().ok().filter(|_| is_traced).map(Scratch::path);
-    let mut destination = begin_protection(&protected, traced_in, &writer);
-    let unfinished = UnfinishedApplies::of(&session.home, &directory, &workdir::workspace(&directory));
-    let earlier_creates = if invocation.walks_resources() { unfinished.earlier_creates() } else { Default::default() };
-    let earlier_files = earlier_creates.files.clone();
+    let mut safeguards = Safeguards::begin(subject, traced_in, &writer);
     let log = traced_in.and_then(|folder| {
-        let notes = destination.as_ref().and_then(|destination| NoteKeeper::open(destination, folder).ok());
-        watch_log(&mut command, folder, &writer, OtherReaders { notes, earlier_creates })
+        let log = watch_log(&mut command, folder, &writer, safeguards.readers_of_log(folder));
+        if log.is_none() {
+            safeguards.do_without_log(folder, writer.journal());
+        }
+        log
     });
-    if let Some((unusable, folder)) = destination.take_if(|_| log.is_none()).zip(traced_in) {
-        protection::abandon(&unusable, folder);
-        unprotected::warn(
-            "the CLI's log cannot be read here, and only that has the addresses".to_owned(),
-            writer.journal(),
-        );
-    }
-    let number = writer.command();
-    let own_file =
-        number.filter(|_| invocation.applies_to_state()).and_then(|it| unfinished.add(&session.run_id(), it));
-
-    let execution =
-        Execution { session, invocation: &invocation, writer, warning, log, protection: destination.as_ref() };
-    let ending = execution.run(command, folder.ok());
-    let has_succeeded = ending.as_ref().is_ok_and(|ending| ending.exit.is_success());
-    // Any other status is that of a panic, or of a program in front of the CLI.
-    let ended_by_itself = ending.as_ref().is_ok_and(|ending| matches!(ending.exit.code, Some(0 | 1)));
-    if let Some((destination, number)) = destination.zip(number) {
-        protected.end(number, &destination, has_succeeded, ended_by_itself);
-    }
-    if let Some(own_file) =
-        own_file.filter(|_| has_succeeded || (ended_by_itself && ending.as_ref().is_ok_and(|it| !it.was_interrupted)))
-    {
-        let has_done_all =
-            has_succeeded && !["target", "exclude", "refresh-only"].iter().any(|it| invocation.effective.has(it));
-        earlier_files
-            .iter()
-            .filter(|_| has_done_all)
-            .chain([&own_file])
-            .for_each(|path| drop(std::fs::remove_file(path)));
-    }
+    let protection = safeguards.protection.as_ref();
+    let ending =
+        Execution { session, invocation: &invocation, writer, warning, log, protection }.run(command, folder.ok());
+    safeguards.end(ending.as_ref().ok());
     let outcome = ending.map(|ending| ending.exit_to_repeat());
     if let Some(before) = &locks_before {
         known_locks::mend_after_command(&directory, before);
@@ -125,44 +95,6 @@ pub fn trace(session: &Session, cli: Cli, mut command: Command) -> Result<Exit, 
         known_locks.replace();
     }
     outcome
-}
-
-/// Gives the exit status of a command that must not start.
-fn refuse_if_needed(
-    session: &Session,
-    cli: Cli,
-    invocation: &Invocation,
-    directory: &Path,
-    writer: &Writer,
-) -> Option<Exit> {
-    if let Some(limits) = TimeLimits::of(session).filter(|_| invocation.walks_resources() || invocation.may_apply())
-        && let Some(limit) = limits.limit_reached()
-    {
-        writer.journal().record(Event::TimeIsUp(limit));
-        limits.note_work_left();
-        say(format!("`{} {}` is not started, because the run's time is up", cli.program(), invocation.subcommand));
-        return Some(Exit::code(1));
-    }
-    let reason =
-        (session.settings.protect && invocation.applies_to_state()).then(|| protection::refusal(cli, directory))??;
-    say(&reason);
-    writer.journal().record(Event::Untraced { reason });
-    Some(Exit::code(2))
-}
-
-/// `traced_in` is the temporary folder of a command that is traced.
-fn begin_protection(command: &ProtectedCommand, traced_in: Option<&Path>, writer: &Writer) -> Option<Destination> {
-    if !command.session.settings.protect || !command.invocation.applies_to_state() {
-        return None;
-    }
-    let begun = match (traced_in, writer.command()) {
-        (Some(folder), Some(number)) => command.begin(number, folder),
-        (Some(_), None) => Err("the home folder cannot be written".to_owned()),
-        (None, _) => Err("none of its providers is traced".to_owned()),
-    };
-    let destination = begun.map_err(|reason| unprotected::warn(reason, writer.journal())).ok()?;
-    writer.journal().record(Event::Protected);
-    Some(destination)
 }
 
 /// Runs a CLI that has been set up to find us as its providers. They know `folder` as the command's temporary one.

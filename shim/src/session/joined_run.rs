@@ -44,6 +44,7 @@ pub fn join(home: Home, settings: Settings, terraform: u32, started: Timestamp) 
         directory: Default::default(),
         countdown: None,
         may_be_cancelled: false,
+        has_protection_key: false,
     };
     let begun = session.home.create_run(&id).and_then(|_| {
         let directory = std::env::current_dir()?;

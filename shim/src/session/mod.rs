@@ -22,6 +22,7 @@ pub mod protection;
 pub mod real_cli;
 pub mod run;
 pub mod running_cli;
+mod safeguards;
 pub mod settings;
 pub mod standby;
 mod time_keeper;
@@ -70,6 +71,8 @@ pub struct Session {
     pub countdown: Option<Countdown>,
     /// Whether an interrupt means that a CI job is being cancelled, and is to be ended in order.
     pub may_be_cancelled: bool,
+    /// The key is kept from the CLI, so a command that a provisioner starts does not have it.
+    pub has_protection_key: bool,
 }
 
 /// What it takes to make the spans of the programs that we start part of the run's trace.
@@ -111,12 +114,6 @@ impl Session {
         for rule in &self.settings.faults {
             let seed = if rule.chance.is_some() { format!(" (--seed {})", self.seed()) } else { String::new() };
             lines.push(format!("injecting the fault {}{seed}", rule.text));
-        }
-        if self.scratch.is_none() && (self.settings.protect || self.settings.deadline.is_some()) {
-            lines.push(
-                "--protect and --deadline are not in force, because they need `tfshim run` in front of the CLI"
-                    .to_owned(),
-            );
         }
         if self.settings.record {
             lines.push(format!(
@@ -175,7 +172,7 @@ impl Session {
     pub fn leave(&self, command: &mut Command) {
         cli_config::restore(command);
         log_watcher::restore(command);
-        command.env_remove(ACTIVE_COMMAND).env_remove(journal::protection::KEY_VARIABLE);
+        command.env_remove(ACTIVE_COMMAND);
         match &self.trace {
             Some(Trace { users_variable: Some(parent), .. }) => drop(command.env(trace_context::VARIABLE, parent)),
             Some(_) => drop(command.env_remove(trace_context::VARIABLE)),

@@ -66,6 +66,9 @@ impl ProtectedCommand<'_> {
             return Err("the home folder is unusable".to_owned());
         }
         let key = Key::from_environment().map_err(|error| describe(&error))?;
+        if key.is_none() && self.session.has_protection_key {
+            return Err(format!("{KEY_VARIABLE} does not reach it, and its results must not be kept in clear"));
+        }
         let run = self.session.run_id();
         let path = self.session.home.protection_file(&run, number);
         let destination = protection::create(&path, (run, number), key.as_ref(), self.beginning()?);
@@ -136,12 +139,15 @@ impl ProtectedCommand<'_> {
         let run = model::load(&self.session.run_folder).ok()?;
         let command = run.commands.iter().find(|command| command.number == number)?;
         let users_key = Key::from_environment().ok()?;
-        let mut apply = Apply::of_command(home, &run, command, users_key.as_ref(), &home.lasting_key()?).ok()?;
-        if apply.has_changes() {
-            let time_limit = Some(self.time_for_pull()).filter(|limit| ended_by_itself && !limit.is_zero())?;
-            apply = apply.examine(self.program, Some(time_limit)).ok().filter(|it| !it.has_lost_changes())?.apply;
+        let apply = Apply::of_command(home, &run, command, users_key.as_ref(), &home.lasting_key()?).ok();
+        let mut apply = apply.filter(|apply| !apply.is_running())?;
+        if !apply.has_changes() {
+            apply.remove_own_file(home);
+            return Some(());
         }
-        (!apply.is_running()).then(|| apply.remove_own_file(home))
+        let time_limit = Some(self.time_for_pull()).filter(|limit| ended_by_itself && !limit.is_zero())?;
+        let mut examined = apply.examine(self.program, Some(time_limit)).ok()?;
+        (!examined.has_lost_changes()).then(|| examined.remove_own_file(home))
     }
 
     fn time_for_pull(&self) -> Duration {

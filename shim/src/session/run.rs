@@ -19,7 +19,7 @@ use text::describe;
 use text::token::TokenKey;
 
 use super::settings::Settings;
-use super::time_keeper::TimeLimits;
+use super::time_keeper::{TimeKeeper, TimeLimits};
 use super::{Session, Trace, command, countdown, wrapper};
 use crate::messages::say;
 
@@ -63,6 +63,7 @@ impl OpenRun {
         let mut session = Session {
             directory: std::env::current_dir().unwrap_or_default(),
             countdown: countdown::starting_at(os::clock::now(), &settings),
+            has_protection_key: os::environment::variable(journal::protection::KEY_VARIABLE).is_some(),
             may_be_cancelled: countdown::may_be_cancelled(&settings),
             run_folder,
             scratch: Some(scratch.path().to_owned()),
@@ -102,12 +103,13 @@ impl OpenRun {
         let child = Supervised::start(command)?;
         journal.record(Event::Spawned { pid: child.id() });
         let limits = TimeLimits::of(&self.session);
-        let _keeper = limits.as_ref().and_then(|limits| limits.keep_for_script(child.id(), &journal));
+        let keeper = limits.as_ref().and_then(|limits| limits.keep_for_script(child.id(), &journal));
         let note_interrupt = || {
             journal.record(Event::Interrupted);
             limits.as_ref().is_none_or(TimeLimits::note_interrupt)
         };
         let exit = child.wait(note_interrupt, None)?;
+        keeper.into_iter().for_each(TimeKeeper::finish);
         let has_failed_all_the_same =
             exit.code.is_none_or(|code| code == 0) && limits.is_some_and(|it| it.was_work_left());
         Ok(if has_failed_all_the_same { Exit::code(1) } else { exit })

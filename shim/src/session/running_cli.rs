@@ -114,7 +114,8 @@ impl RunningCli {
             && self.note_interrupt()
         {
             let _ = files::create(&self.folder.join(INTERRUPTED_BY_US));
-            child.signal(Signal::SIGTERM);
+            // A prompt for a variable ends on no other signal.
+            child.signal(Signal::SIGINT);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use journal::Journal;
@@ -24,7 +25,16 @@ const COMMANDS: &str = "commands-running";
 
 /// Keeps the time until it is dropped.
 pub struct TimeKeeper {
-    _stop: mpsc::Sender<()>,
+    stop: mpsc::Sender<()>,
+    thread: JoinHandle<Option<()>>,
+}
+
+impl TimeKeeper {
+    /// Waits for a step that it has begun.
+    pub fn finish(self) {
+        drop(self.stop);
+        let _ = self.thread.join();
+    }
 }
 
 /// What the processes of one run share about its time.
@@ -104,15 +114,16 @@ impl TimeLimits {
             wait_until(&|| has_no_command() || clock::now() >= last_moment(countdown) + SECOND)?;
             journal.record(Event::TimeIsUp(TimeLimit::Deadline));
             this.note_work_left();
-            let family = || std::iter::once(pid).chain(inspect::descendants(pid).into_iter().map(|child| child.pid));
-            let asked: Vec<_> = family().map(ProcessIdentity::of).collect();
+            let asked = with_descendants(pid);
             asked.iter().for_each(|process| process.signal(Signal::SIGTERM));
             let asked_at = clock::now();
-            wait_until(&|| clock::now() >= asked_at + step)?;
-            Vec::from_iter(family().map(ProcessIdentity::of))
-                .iter()
-                .chain(&asked)
-                .for_each(|it| it.signal(Signal::SIGKILL));
+            // Its children may outlive it.
+            while clock::now() < asked_at + step && asked.iter().any(ProcessIdentity::is_running) {
+                std::thread::sleep(LOOK_EVERY);
+            }
+            let left = asked.iter().filter(|process| process.is_running());
+            let left: Vec<_> = left.flat_map(|process| with_descendants(process.pid)).collect();
+            left.iter().for_each(|process| process.signal(Signal::SIGKILL));
             Some(())
         })
     }
@@ -126,6 +137,11 @@ impl TimeLimits {
 /// A CLI that is still there at the deadline may be saving its state, so it gets as long again before it is killed.
 fn last_moment(countdown: Countdown) -> Timestamp {
     countdown.end + (countdown.end - countdown.stop)
+}
+
+fn with_descendants(pid: u32) -> Vec<ProcessIdentity> {
+    let descendants = inspect::descendants(pid).into_iter().map(|child| child.pid);
+    std::iter::once(pid).chain(descendants).map(ProcessIdentity::of).collect()
 }
 
 fn open_commands_file(scratch: &Path) -> Option<std::fs::File> {
@@ -150,5 +166,5 @@ fn keep_time(steps: impl FnOnce(WaitUntil) -> Option<()> + Send + 'static) -> Op
     thread
         .inspect_err(|error| say(format!("the deadline cannot be kept ({error})")))
         .ok()
-        .map(|_| TimeKeeper { _stop: stop })
+        .map(|thread| TimeKeeper { stop, thread })
 }

@@ -67,11 +67,15 @@ impl UnfinishedApplies {
 pub struct EarlierCreates {
     /// By address, the run that may have left an object.
     runs: BTreeMap<String, RunId>,
-    pub files: Vec<PathBuf>,
+    files: Vec<PathBuf>,
     warnings: usize,
 }
 
 impl EarlierCreates {
+    pub fn forget(self) {
+        self.files.iter().for_each(|path| drop(std::fs::remove_file(path)));
+    }
+
     /// The CLI creates only what its state lacks, so an object that was saved or imported gets no warning.
     pub fn warn_if_among_them(&mut self, address: &str, journal: &Journal) {
         let Some(run) = self.runs.remove(address) else { return };

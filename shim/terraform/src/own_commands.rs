@@ -9,6 +9,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anstream::adapter::strip_str;
+use journal::protection::KEY_VARIABLE;
 use os::signal::{self, Signal};
 use os::spawn;
 use protocol::cli::Cli;
@@ -63,6 +64,7 @@ impl OwnCommands {
         }
     }
 
+    /// For a pull.
     pub fn with_time_limit(self, limit: Duration) -> Self {
         Self { time_limit: Some(limit), ..self }
     }
@@ -75,20 +77,23 @@ impl OwnCommands {
 
     /// It is empty if there is no state yet.
     pub fn pull_state(&self) -> Result<String, CommandError> {
-        self.read(&["state", "pull"], &[])
-    }
-
-    /// Runs a command that takes no lock and changes nothing, and gives its output.
-    pub fn read(&self, subcommand: &[&str], arguments: &[OsString]) -> Result<String, CommandError> {
-        self.run(subcommand, arguments, |command| {
+        self.run(&["state", "pull"], &[], |command| {
+            spawn::in_own_group(command);
             let (child, _tie) = spawn::tied(command.stdin(Stdio::null()))?;
             self.wait(child)
         })
     }
 
+    /// Runs a command that takes no lock and changes nothing, and gives its output. It is not killed with us, since
+    /// its providers would then stay for ever.
+    pub fn read(&self, subcommand: &[&str], arguments: &[OsString]) -> Result<String, CommandError> {
+        self.run(subcommand, arguments, |command| command.stdin(Stdio::null()).status().map(Some))
+    }
+
     /// If we are killed meanwhile it goes on, and gives its lock back.
     pub fn push_state(&self, state: &str) -> Result<(), CommandError> {
         let pushed = self.run(&["state", "push"], &["-".into()], |command| {
+            spawn::in_own_group(command);
             let mut child = command.stdin(Stdio::piped()).spawn()?;
             // If it has not read all of it, it has failed and says why.
             let _ = child.stdin.take().map(|mut stdin| stdin.write_all(state.as_bytes()));
@@ -123,12 +128,15 @@ impl OwnCommands {
 
     fn command(&self) -> io::Result<Command> {
         let mut command = Command::new(std::path::absolute(&self.program)?);
-        command.current_dir(&self.directory).envs(&self.environment).env("CHECKPOINT_DISABLE", "1");
+        command
+            .current_dir(&self.directory)
+            .envs(&self.environment)
+            .env("CHECKPOINT_DISABLE", "1")
+            .env_remove(KEY_VARIABLE);
         // Some backends have no workspaces, and some refuse the variable.
         if self.workspace != crate::workdir::workspace(&self.directory) {
             command.env("TF_WORKSPACE", &self.workspace);
         }
-        spawn::in_own_group(&mut command);
         cli_config::restore(&mut command);
         for (name, _) in std::env::vars_os() {
             if NOT_FOR_OURS.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {

@@ -40,6 +40,9 @@ fn failure_of_script(run: &Run) -> Option<Finding> {
 }
 
 fn how_it_failed(run: &Run, command: &Command) -> String {
+    if command.pid.is_none() && !command.unprotected.is_empty() {
+        return "was not started, because it could not be protected".to_owned();
+    }
     if let Some(signal) = command.life.exit.and_then(|exit| exit.signal_name()) {
         return format!("was killed by {signal}");
     }

@@ -1,13 +1,15 @@
 //! `--deadline` or a cancelled job ended the run. The finding has each call that was cut off, and why it was slow.
 //! You see: `execution halted`, or `tfshim cut this call off`.
 
-use journal::event::TimeLimit;
+use journal::Outcome;
+use journal::event::{Preparation, TimeLimit};
+use os::exit::Exit;
+use os::signal::Signal;
 use protocol::{Change, Rpc};
 use text::units::{count, duration};
 
 use super::{Finder, Finding, Level, Rule, Unexplained, account, injection};
-use crate::model::changes::AtRisk;
-use crate::model::{Call, Command, Run};
+use crate::model::{Call, Command, Run, changes};
 
 pub(super) const RULE: Rule =
     Rule { name: "deadline", severity: Level::Error, find: Finder::InRun(find), cause: injection::never };
@@ -28,17 +30,40 @@ fn find(unexplained: &Unexplained) -> Vec<Finding> {
         1 => "1 call was cut off".to_owned(),
         calls => format!("{calls} calls were cut off"),
     };
-    let advice = match cut.iter().any(|call| call.rpc == Rpc::ApplyResourceChange) {
-        true => format!("run `tfshim recover {}` before you apply again. It says what to do about each.", run.id),
-        false => "run the command again, which goes on from where it stopped.".to_owned(),
-    };
     let finding = Finding::new(format!("tfshim ended the run {why}, and {outcome}."))
         .because_of_all(cut.iter().map(|call| about_call(unexplained, call)))
-        .because_of_all(ended.iter().filter_map(|command| about_command(run, command)))
+        .because_of_all(ended.iter().flat_map(|command| about_command(run, command)))
         .because_if(run.time_limit.is_some(), format!("`{}` was still running, and was ended.", run.start.command))
-        .advising(advice)
+        .advising(advice(run, &ended, &cut))
         .explaining(&cut);
     vec![ended.into_iter().fold(finding, Finding::in_command)]
+}
+
+fn advice(run: &Run, ended: &[&Command], cut: &[&Call]) -> String {
+    let mut steps = Vec::new();
+    if ended.iter().any(|command| was_killed(command)) {
+        steps.push("release the lock with `force-unlock`".to_owned());
+    }
+    if cut.iter().any(|call| call.rpc == Rpc::ApplyResourceChange) || ended.iter().any(|it| may_lack(run, it) > 0) {
+        steps.push(format!("run `tfshim recover {}`, which says what to do about each change", run.id));
+    }
+    if ended.iter().any(|command| was_at_prompt(command)) {
+        steps.push("give the command its answers, as with -var and -auto-approve".to_owned());
+    }
+    if ended.iter().any(|command| waited_for_lock(command)) {
+        steps.push("see who holds the state's lock".to_owned());
+    }
+    steps.push(if steps.is_empty() { "run the command again." } else { "only then run it again." }.to_owned());
+    steps.join(", and ")
+}
+
+fn was_at_prompt(command: &Command) -> bool {
+    let Some((at, _)) = command.time_limit else { return false };
+    command.prompts.iter().any(|&(from, until)| from <= at && until.is_none_or(|until| until >= at))
+}
+
+fn waited_for_lock(command: &Command) -> bool {
+    matches!(command.unfinished_preparation(), Some((_, Preparation::LocksState)))
 }
 
 fn about_call(unexplained: &Unexplained, call: &Call) -> String {
@@ -60,17 +85,34 @@ fn about_call(unexplained: &Unexplained, call: &Call) -> String {
     format!("{} was cut off after {}. {why} {left}", call.title(), duration(call.duration()))
 }
 
-fn about_command(run: &Run, command: &Command) -> Option<String> {
-    let mut at_risk = AtRisk::default();
-    at_risk.add(run, command);
+/// A save that a killed CLI had begun may not have ended.
+fn may_lack(run: &Run, command: &Command) -> usize {
+    let finished = changes::of(run, command).filter(|call| call.outcome == Outcome::Ok);
+    let is_unsaved = |call: &&Call| command.last_save.is_some() && !changes::was_saved(command, call);
+    finished.filter(|call| was_killed(command) || is_unsaved(call)).count()
+}
+
+fn was_killed(command: &Command) -> bool {
+    command.life.exit == Some(Exit::signal(Signal::SIGKILL))
+}
+
+fn about_command(run: &Run, command: &Command) -> Vec<String> {
     let name = command.name();
+    let mut lines = Vec::new();
     if command.pid.is_none() {
-        Some(format!("`{name}` was not started."))
-    } else if command.life.exit.is_some_and(|exit| exit.signal.is_some()) {
-        Some(format!("`{name}` did not end when it was asked to, and was killed. It may still hold its lock."))
-    } else if command.last_save.is_some() && !at_risk.unsaved.is_empty() {
-        Some(format!("The state may lack {} of `{name}`.", count(at_risk.unsaved.len(), "finished change")))
-    } else {
-        None
+        lines.push(format!("`{name}` was not started."));
     }
+    if was_at_prompt(command) {
+        lines.push(format!("`{name}` was waiting for an answer at its prompt."));
+    }
+    if waited_for_lock(command) {
+        lines.push(format!("`{name}` was still waiting for the state's lock."));
+    }
+    if was_killed(command) {
+        lines.push(format!("`{name}` did not end when it was asked to, and was killed. It may still hold its lock."));
+    }
+    if let finished @ 1.. = may_lack(run, command) {
+        lines.push(format!("The state may lack {} of `{name}`.", count(finished, "finished change")));
+    }
+    lines
 }

@@ -11,8 +11,8 @@ use crate::model::{Launch, Run};
 pub(super) const RULE: Rule =
     Rule { name: "run-killed", severity: Level::Error, find: Finder::InRun(find), cause: injection::never };
 
-const ADVICE: &str = "look for a CI timeout or a terminal that was closed. Send SIGINT first, and give \
-    Terraform time to save its state. Send SIGTERM to the command alone: sent to its group, it kills the providers.";
+const ADVICE: &str = "look for a CI timeout or a terminal that was closed. Set --deadline a little before a \
+    timeout, so that the run ends in order, and --protect, so that a kill loses no result.";
 
 fn find(unexplained: &Unexplained) -> Vec<Finding> {
     let run = unexplained.run;

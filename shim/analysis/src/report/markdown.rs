@@ -7,7 +7,7 @@ use text::{printable, printable_lines};
 
 use super::table::{Align, Table};
 use super::terminal::{ending, headline};
-use super::{notes, tables, time_tables};
+use super::{notes, state_at_risk, tables, time_tables};
 use crate::findings::Finding;
 use crate::model::{Run, critical_path};
 
@@ -17,6 +17,10 @@ const CRASH_LINES: usize = 40;
 pub fn report(run: &Run, findings: &[Finding]) -> String {
     let mut page = format!("## tfshim: {}\n\n", escape(&run.start.command));
     let _ = writeln!(page, "{}\n", escape(&format!("{}; {}.", headline(run), ending(run))));
+    let at_risk = state_at_risk::line(run);
+    if let Some(line) = &at_risk {
+        let _ = writeln!(page, "**State**: {}\n", escape(line));
+    }
     let _ = writeln!(page, "Versions: {}\n", escape(&run.versions().join(", ")));
     for finding in findings.iter().take(MOST_FINDINGS) {
         let _ = writeln!(page, "**{}** (`{}`): {}\n", finding.level.key(), finding.kind, escape(&finding.summary));
@@ -31,7 +35,7 @@ pub fn report(run: &Run, findings: &[Finding]) -> String {
     if findings.len() > MOST_FINDINGS {
         let _ = writeln!(page, "> Left out: {}.\n", count(findings.len() - MOST_FINDINGS, "more finding"));
     }
-    for note in notes::all(run) {
+    for note in notes::all(run).into_iter().filter(|note| Some(note) != at_risk.as_ref()) {
         let _ = writeln!(page, "> {}\n", escape(&note));
     }
     if let Some(crash) = run.launches.iter().find_map(|launch| launch.crash.as_ref()) {

@@ -22,7 +22,10 @@ pub fn name_of(step: &PathStep) -> String {
 
 /// Such as `create`, or `create (interrupted)`.
 pub fn work_of(run: &Run, visit: &Visit) -> String {
+    // An interrupted CLI fails each resource that ends, also one that has succeeded.
+    let time_limit = run.commands[run.phases[visit.phase].command].time_limit;
     let ending = match visit.end {
+        Some(end) if time_limit.is_some_and(|(at, _)| at <= end.at) => " (at the deadline)",
         _ if visit.calls.iter().any(|&call| run.was_interrupted(&run.calls[call])) => " (interrupted)",
         None => " (unfinished)",
         Some(_) if visit.failed() => " (failed)",

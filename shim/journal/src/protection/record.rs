@@ -66,6 +66,13 @@ pub enum Note {
     Deposed(String),
     /// The CLI is about to make the call. Several processes may note one line.
     Applies(LogPosition, Change),
+    /// The CLI puts the call's result into the state that it has in memory.
+    Takes(LogPosition),
+    /// The CLI begins to save its state under this serial. The note has no address.
+    Saves {
+        at: LogPosition,
+        serial: u64,
+    },
     Tainted,
     /// Its create or update is over, with its provisioners.
     Ended {

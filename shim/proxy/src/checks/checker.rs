@@ -94,8 +94,8 @@ impl Checker {
         if copy.rpc == Rpc::ApplyResourceChange
             && let Some(key) = self.lasting_key.get_or_init(|| self.home.as_ref()?.lasting_key())
         {
-            check.prior = values.prior.as_ref().and_then(|prior| ObjectTokens::of_value(prior, key));
-            check.result = values.result.as_ref().and_then(|result| ObjectTokens::of_value(result, key));
+            let tokens = |object: &Option<Value>| Some(ObjectTokens::of_value(object.as_ref()?, key)?.shortened());
+            (check.prior, check.result) = (tokens(&values.prior), tokens(&values.result));
         }
         // A delete has no configuration.
         let arguments = values.config.as_ref().filter(|config| !config.is_nil()).or(values.prior.as_ref());

@@ -16,9 +16,10 @@ const WALKS: &str = "] Starting graph walk: ";
 const PIECE_BYTES: u64 = 256 * 1024;
 
 /// What comes before an address, and what must follow it.
-const FLAGS: [(&str, &str, Note); 4] = [
+const FLAGS: [(&str, &str, Note); 5] = [
     ("DiffTransformer: found CreateThenDelete change for ", "", Note::OutlivesItsReplacement),
     ("maybeTainted: ", " encountered an error during creation", Note::Tainted),
+    ("taintState: ", " encountered an error during creation", Note::Tainted),
     ("evalApply: ", " is tainted", Note::Tainted),
     ("evalApplyProvisioners: ", " is tainted", Note::Tainted),
 ];
@@ -96,10 +97,26 @@ fn of_walk(message: &str, at: LogPosition) -> Option<(String, Note)> {
         let key = rest.strip_prefix(" as ").filter(|key| key.starts_with('['))?;
         return Some((resource.address.to_owned(), Note::ProviderKey(key.to_owned())));
     }
+    if let Some(serial) = serial_being_saved(message) {
+        return Some((String::new(), Note::Saves { at, serial }));
+    }
     match phrases::read(message)? {
+        Message::Step(address, Step::WritesState) => Some((address, Note::Takes(at))),
         Message::Step(address, Step::Applies(Some(change))) => Some((address, Note::Applies(at, change))),
         Message::Done { node, failed } => with_address(&node, "", Note::Ended { at, failed }),
         _ => None,
+    }
+}
+
+fn serial_being_saved(message: &str) -> Option<u64> {
+    let local = "statemgr.Filesystem: state has changed since last snapshot, so incrementing serial to ";
+    match message.strip_prefix(local) {
+        Some(serial) => serial.parse().ok(),
+        None => {
+            let (_, last) =
+                message.strip_prefix("states/remote: state read serial is: ")?.split_once("; serial is: ")?;
+            last.parse::<u64>().ok()?.checked_add(1)
+        }
     }
 }
 
