@@ -196,6 +196,7 @@ fn play(cli: Cli, backend: Backend, seed: u64, victims: &[Victim]) -> usize {
 
     let mut written = 0;
     for &victim in victims {
+        println!("{} {backend:?} {victim:?} seed {seed}", cli.program);
         let trial = prepare(backend);
         trial.apply_and_kill(victim, rng.usize(..=changes), &mut rng);
         let recovered = trial.recover(victim, &mut rng);

@@ -200,13 +200,16 @@ fn a_local_state_that_the_kill_left_empty_is_put_back_whole() {
     let cloud = Cloud::start();
     let lab = cloud.serve(lab_for(TERRAFORM), r#"resource "modern_rich" "first" { name = "first" }"#);
     lab.plain("apply -auto-approve").ok();
-    lab.write("more.tf", TWO_AND_A_HANG);
+    let renamed = "resource \"modern_rich\" \"renamed\" {\nname = \"first\"\ntext = \"new\"\n}\n";
+    lab.write("main.tf", format!("{renamed}moved {{\nfrom = modern_rich.first\nto = modern_rich.renamed\n}}"));
+    lab.write("more.tf", TWO_AND_A_HANG.replace("[modern_rich.done]", "[modern_rich.done, modern_rich.renamed]"));
     kill_protected(&cloud, &lab, "apply -auto-approve");
     fs::remove_file(lab.work.join("terraform.tfstate")).unwrap();
     lab.tfshim("recover --write").run().exits(2).says("its lineage is none yet");
     lab.write("terraform.tfstate", "");
     lab.tfshim("recover --write").ok().says("left the state file empty");
     assert_eq!(lab.instances_in_state(), 3);
+    lab.plain("plan").ok().says("1 to add, 0 to change, 0 to destroy");
 }
 
 #[test]
@@ -327,4 +330,12 @@ fn with_no_plan_to_ask_no_secret_loses_its_mark_and_what_cannot_be_put_back_is_l
         lab.plain("show").ok().says("modern_rich.done").never_says("CANARY");
         lab.plain("plan -var secret=CANARY").ok().never_says("CANARY");
     }
+}
+
+#[test]
+fn a_file_of_format_1_still_opens() {
+    let lab = crate::lab().with(&["random", "time"], include_str!("../scenarios/killed.tf"));
+    let kept = tfshim_tests::repository().join("tests/fixtures/protection-1.results");
+    lab.tfshim("recover --write").arg(kept).ok().says("3 saved (3 just now), 0 lost, 1 may exist").never_says("torn");
+    lab.plain("plan").ok().says("2 to add, 0 to change, 0 to destroy");
 }

@@ -12,6 +12,6 @@ resource "terraform_data" "runner" {
   depends_on = [random_pet.server]
 
   provisioner "local-exec" {
-    command = "sleep 2; kill -KILL $PPID"
+    command = "sleep 3; kill -KILL $PPID"
   }
 }

@@ -60,8 +60,10 @@ impl Restorer<'_> {
         for (instance, positions) in by_instance {
             let own: Vec<_> = positions.iter().map(|&position| (&changes[position], &verdicts[position])).collect();
             let mut address = Address { restorer: self, base: base.at(instance), objects: state.at(instance).to_vec() };
-            let has_changed =
-                own.iter().any(|(change, it)| it.status == Status::Lost && self.was_undone(change, state));
+            let has_changed = own.iter().any(|(change, it)| {
+                it.status == Status::Lost
+                    && (self.was_undone(change, state) || self.is_elsewhere(change, instance, state))
+            });
             match if has_changed { Err(Obstacle::ChangedSince) } else { address.restore(&own) } {
                 Ok(done) => {
                     positions.iter().zip(done).for_each(|(&position, done)| restored[position] = done);
@@ -74,6 +76,14 @@ impl Restorer<'_> {
             }
         }
         restored
+    }
+
+    /// An update that no known move explains must not put its object at a second address.
+    fn is_elsewhere(&self, change: &Change, own: &Instance, state: &State) -> bool {
+        let Some(prior) = change.prior.as_ref().filter(|_| state.at(own).is_empty()) else { return false };
+        let others = state.objects.iter().filter(|(other, _)| other.type_name == own.type_name).flat_map(|(_, it)| it);
+        let mut tokens = others.filter_map(|object| ObjectTokens::of_json(&object.attributes(), self.key));
+        tokens.any(|other| other.has_same_id(prior).unwrap_or_else(|| other.has_same_values(prior)))
     }
 
     /// The state can look as it did before the change, and still be newer. A state with a later serial than the save

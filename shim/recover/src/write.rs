@@ -34,13 +34,12 @@ pub struct Written {
 impl Examined {
     /// Does nothing for an apply that was not protected.
     pub fn write(&mut self, home: &Home, users_key: Option<&Key>) -> Result<Written, RecoverError> {
-        let mut written = Written::default();
+        let mut written = Written { was_truncated: self.refill_truncated_file()?, ..Written::default() };
         let Some(protected) = &self.apply.protected else { return Ok(written) };
         let (changes, directory) = (&self.apply.changes, &self.apply.directory);
-        written.was_truncated = self.pulled.is_empty() && is_truncated(protected, directory);
-        let mut state = if written.was_truncated { protected.base.clone() } else { self.state.clone() };
+        let mut state = self.state.clone();
         lineage::check(protected, &state, directory, (changes, &self.verdicts))?;
-        if !self.has_lost_changes() && !written.was_truncated && !self.may_need_taint(protected) {
+        if !self.has_lost_changes() && !self.may_need_taint(protected) {
             return Ok(written);
         }
         let blocks = Blocks::of_all_modules(directory);
@@ -69,7 +68,7 @@ impl Examined {
         let restored =
             Restorer { protected, maker, key: &self.apply.key, made_later: &later_runs::made_since(home, &self.apply) }
                 .restore(changes, &mut state);
-        if written.was_truncated || restored.iter().any(|done| done.is_written()) {
+        if restored.iter().any(|done| done.is_written()) {
             written.backup = self.keep_backup(home, users_key)?;
             self.push(state, &version)?;
         }
@@ -79,6 +78,15 @@ impl Examined {
         written.marked_whole = made.filter(|(change, _)| change.address.as_ref().is_some_and(is_unplanned)).count();
         self.restored = restored;
         self.read_state().map(|()| written)
+    }
+
+    /// This comes first and by itself, because a plan shows the moves only of objects that the state has.
+    fn refill_truncated_file(&mut self) -> Result<bool, RecoverError> {
+        let needs_it =
+            |protected: &&Protected| self.pulled.is_empty() && is_truncated(protected, &self.apply.directory);
+        let Some(protected) = self.apply.protected.as_ref().filter(needs_it) else { return Ok(false) };
+        self.commands.push_state(&protected.beginning.state).map_err(RecoverError::Push)?;
+        self.read_state().map(|()| true)
     }
 
     fn may_need_taint(&self, protected: &Protected) -> bool {

@@ -11,10 +11,11 @@ use journal::InUse;
 use os::environment::variable;
 use os::memory_file::MemoryFile;
 use os::pipe::{self, ReaderThread, Stream};
-use os::{platform, scratch, spawn};
+use os::{platform, scratch, spawn, threads};
 use terraform::cli_log;
 
 use super::forwarder::Forwarder;
+use super::protection;
 use super::running_cli::RunningCli;
 
 pub const ROLE: &str = "cli-standby";
@@ -22,6 +23,8 @@ const RUN_FOLDER: &str = "_TFSHIM_RUN_FOLDER";
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// The CLI's plugins end a moment after it does.
 const LOOKS_FOR_PLUGINS: usize = 30;
+/// The calls that a protected CLI makes before it has heeded its interrupt still get their addresses from the log.
+const LOG_FOR_LAST_CALLS: Duration = Duration::from_secs(10);
 
 pub struct Standby(Child);
 
@@ -70,7 +73,11 @@ pub fn serve() -> io::Result<()> {
     let parent_was_killed = io::stdin().read_exact(&mut [0]).is_err();
     // With nobody to read it, it would grow for as long as the CLI runs.
     if let Ok(log) = log {
-        log.shut();
+        let rest = if protection::destination_in(&folder).is_some() { LOG_FOR_LAST_CALLS } else { Duration::ZERO };
+        let _ = threads::spawn("log", move || {
+            std::thread::sleep(rest);
+            log.shut();
+        });
     }
     if parent_was_killed {
         cli.pass_on_kill();

@@ -70,7 +70,9 @@ impl OwnCommands {
     }
 
     /// The options and the `TF_VAR_` variables of the user's command. OpenTofu may need them to open its state.
-    pub fn with_inputs(self, cli: Cli, options: &[String], environment: BTreeMap<String, String>) -> Self {
+    pub fn with_inputs(self, cli: Cli, options: &[String], mut environment: BTreeMap<String, String>) -> Self {
+        // They may come from another machine's file.
+        environment.retain(|name, _| name.starts_with("TF_VAR_"));
         let variables = options.iter().filter(|option| cli == Cli::Tofu && option.starts_with("-var"));
         Self { variables: variables.cloned().collect(), environment, ..self }
     }
