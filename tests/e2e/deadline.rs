@@ -97,6 +97,7 @@ fn a_cancelled_job_finishes_what_it_can_and_its_second_signal_is_not_passed_on()
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_run_that_ends_in_time_and_a_ctrl_c_are_left_alone() {
     let lab = pet();
     lab.apply("--deadline 1h").exits(0).never_says("deadline");

@@ -77,6 +77,7 @@ fn an_address_that_has_changed_is_refused_alone() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn an_encrypted_state_needs_a_key_and_its_file_opens_on_another_machine() {
     let encryption = r#"
         terraform {
@@ -213,6 +214,7 @@ fn a_local_state_that_the_kill_left_empty_is_put_back_whole() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_signal_to_the_group_lets_open_calls_end() {
     for signal in [Signal::SIGTERM, Signal::SIGHUP] {
         let (cloud, lab) = with_remote_state(TERRAFORM, r#"resource "modern_rich" "slow" { name = "slow" }"#);

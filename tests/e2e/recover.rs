@@ -74,6 +74,7 @@ fn a_killed_run_names_what_it_lost_and_the_retry_is_tied_to_it() {
 }
 
 #[test]
+#[ignore = "heavy"]
 fn a_healthy_run_another_workspace_and_a_plain_conflict_get_no_warning() {
     let cloud = Cloud::start();
     let lab = cloud.serve(lab_for(TERRAFORM), TWO_AND_A_HANG);

@@ -28,8 +28,8 @@ pub enum CommandError {
     Failed { name: String, said: String },
     #[error("cannot run `{name}`")]
     Io { name: String, source: io::Error },
-    #[error("`{name}` did not end in time")]
-    Timeout { name: String },
+    #[error("`{name}` did not end within {} s", limit.as_secs())]
+    Timeout { name: String, limit: Duration },
 }
 
 impl CommandError {
@@ -123,7 +123,7 @@ impl OwnCommands {
         match run() {
             Ok((Some(status), output, _)) if status.success() => Ok(output),
             Ok((Some(_), _, said)) => Err(CommandError::Failed { name, said: strip_str(&said).to_string() }),
-            Ok((None, ..)) => Err(CommandError::Timeout { name }),
+            Ok((None, ..)) => Err(CommandError::Timeout { name, limit: self.time_limit.unwrap_or_default() }),
             Err(source) => Err(CommandError::Io { name, source }),
         }
     }
