@@ -25,7 +25,7 @@ test:
 ALONE := distribution:: stuck:: limits:: time:: aws addresses:: findings::thirty faults::a_start_delay export::the_ \
 	signals::a_hundred page::an_empty offline::git_bisect relay::
 test-full:
-	$(CARGO) test --locked --tests -- --ignored --test-threads=3 $(ALONE:%=--skip %)
+	$(CARGO) test --locked --tests -- --ignored --test-threads=3 --skip before_a_release $(ALONE:%=--skip %)
 	$(CARGO) test --locked --tests -- --ignored --test-threads=1 --skip before_a_release $(ALONE)
 
 test-release:
